@@ -1,0 +1,1 @@
+"""Checks of joint models, from a study spec to a validation report."""

@@ -1,0 +1,85 @@
+"""One data set, observed or simulated, as arrays.
+
+A *unit* is one integral over the random effects. In the observed data the units are the subjects.
+Stacked simulations and conditioning sets (a subject up to one visit, say) have several units for
+one subject, who lends them all its covariates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import Bools, Floats, Ints, ranges
+
+CENSORED = -1
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One endpoint's values, sorted by unit and time. Ordinal levels are coded 0, 1, 2, ..."""
+
+    unit: Ints
+    time: Floats
+    y: Floats
+
+    @staticmethod
+    def none() -> "Measurements":
+        return Measurements(np.empty(0, np.intp), np.empty(0), np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.unit)
+
+    def where(self, keep: Bools) -> "Measurements":
+        return Measurements(self.unit[keep], self.time[keep], self.y[keep])
+
+    def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
+        """Each row of the given units: its unit's position in `units`, and its own index."""
+        starts = np.searchsorted(self.unit, units)
+        return ranges(starts, np.searchsorted(self.unit, units, side="right") - starts)
+
+    def take(self, units: Ints) -> "Measurements":
+        unit, rows = self.rows_of(units)
+        return Measurements(unit, self.time[rows], self.y[rows])
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Each unit is at risk on (entry, time]; `cause` indexes the causes, or is CENSORED."""
+
+    entry: Floats
+    time: Floats
+    cause: Ints
+
+    @staticmethod
+    def event_free(until: Floats) -> "FollowUp":
+        return FollowUp(np.zeros(len(until)), until, np.full(len(until), CENSORED))
+
+    def take(self, units: Ints) -> "FollowUp":
+        return FollowUp(self.entry[units], self.time[units], self.cause[units])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    subjects: Ints
+    """The subject behind each unit."""
+    measurements: tuple[Measurements, ...]
+    follow_up: FollowUp | None
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def take(self, units: Ints) -> "Dataset":
+        """The given units, in that order; a unit may repeat."""
+        return Dataset(
+            self.subjects[units],
+            tuple(endpoint.take(units) for endpoint in self.measurements),
+            None if self.follow_up is None else self.follow_up.take(units),
+        )
+
+    def stacked(self, copies: int) -> "Dataset":
+        """Copy c of unit i is unit c * len(self) + i."""
+        return self.take(np.tile(np.arange(len(self)), copies))
+
+    def without_measurements(self) -> "Dataset":
+        nothing = tuple(Measurements.none() for _ in self.measurements)
+        return Dataset(self.subjects, nothing, self.follow_up)

@@ -1,0 +1,64 @@
+"""The structure of a model: its endpoints, its causes and their design matrices."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.families import Family
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a linear predictor, offset + fixed @ β + random @ b."""
+
+    fixed: Floats
+    random: Floats
+    offset: Floats
+
+
+class Trajectory(Protocol):
+    """An endpoint's design at any time, with knots and levels frozen."""
+
+    @property
+    def fixed_names(self) -> tuple[str, ...]:
+        """INTERCEPT comes first, where the formula has one and the family takes one."""
+
+    @property
+    def random_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def breaks(self) -> Floats:
+        """(subjects, B) sorted times at which a subject's design jumps, padded with inf."""
+
+    def design(self, subjects: Ints, times: Floats) -> Rows:
+        """One row for each pair of subject and time."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    family: Family
+    trajectory: Trajectory
+    repeated: bool
+    """False for an endpoint measured once, whose rows all have time 0."""
+
+
+@dataclass(frozen=True)
+class Association:
+    endpoint: int
+    form: str
+    """A key of ASSOCIATIONS."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    baseline: str
+    """A key of BASELINES. The baseline owns the intercept."""
+    covariate_names: tuple[str, ...]
+    covariates: Floats
+    """(subjects, covariates), with no intercept column."""
+    offset: Floats
+    associations: tuple[Association, ...]

@@ -1,0 +1,44 @@
+"""A binary value with P(Y = 1) = G(eta)."""
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.families.base import Density, Family
+from jmreport.model.families.links import LINKS
+
+
+class Bernoulli(Family):
+    name = "bernoulli"
+    links = tuple(LINKS)
+    support = "0 and 1"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def start(self, y: Floats) -> tuple[float, Floats]:
+        share = np.array([(y.sum() + 0.5) / (len(y) + 1)])
+        return float(LINKS[self.link].quantile(share)[0]), np.empty(0)
+
+    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
+        link = LINKS[self.link]
+        sign = 2 * y - 1
+        x = sign * eta
+        log = link.log_cdf(x)
+        if order == 0:
+            return Density(log)
+        ratio = np.exp(link.log_pdf(x) - log)
+        second = {(0, 0): ratio * (link.log_pdf_slope(x) - ratio)} if order > 1 else {}
+        return Density(log, [sign * ratio], second)
+
+    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+        return np.where(y == 0, LINKS[self.link].cdf(-eta), y > 0)
+
+    def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+        return np.where(y == 0, LINKS[self.link].cdf(eta), y < 0)
+
+    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
+        return (p > LINKS[self.link].cdf(-eta)).astype(float)
+
+    def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
+        return np.zeros_like(y), np.full_like(y, LINKS[self.link].spread)

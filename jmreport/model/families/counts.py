@@ -1,0 +1,31 @@
+"""What the families of counts share."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from jmreport.model.arrays import Floats
+from jmreport.model.families.base import Family
+
+# NumPy's Poisson sampler refuses a mean near 2**63.
+LARGEST_MEAN = 1e15
+
+
+class CountFamily(Family):
+    links: ClassVar[tuple[str, ...]] = ("log",)
+    support = "whole numbers from 0"
+    counts = True
+
+    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
+        """The least count whose CDF reaches p, by doubling and then bisection."""
+        mean = np.minimum(np.exp(eta), LARGEST_MEAN)
+        high = np.ceil(mean + np.sqrt(mean) * np.clip(ndtri(p), 0, 9))
+        low = np.full_like(high, -1)
+        while (short := (self.cdf(high, eta, own) < p) & (high < LARGEST_MEAN)).any():
+            low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
+        while (high - low > 1).any():
+            middle = np.ceil((low + high) / 2)
+            short = (self.cdf(middle, eta, own) < p) & (middle < high)
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return np.asarray(high)
