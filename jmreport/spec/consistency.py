@@ -1,0 +1,101 @@
+"""Sections that are each valid, but contradict one another."""
+
+from collections.abc import Iterator
+
+from jmreport.errors import quoted
+from jmreport.model.families import FAMILIES
+from jmreport.spec.document import KeyPath
+from jmreport.spec.expression import names_in, parse_statistic
+from jmreport.spec.study import Spec
+
+Conflicts = Iterator[tuple[KeyPath, str, str]]
+
+
+def conflicts(spec: Spec) -> Conflicts:
+    """The place, cause and remedy of each conflict in a resolved spec."""
+    if not spec.endpoints and spec.survival is None:
+        yield (), "The study has nothing to model.", "Add `endpoints`, `survival` or both."
+    yield from _endpoints(spec)
+    yield from _survival(spec)
+    yield from _copula(spec)
+    yield from _checks(spec)
+    yield from _deletions(spec)
+
+
+def _endpoints(spec: Spec) -> Conflicts:
+    for name, endpoint in spec.endpoints.items():
+        if endpoint.data is None:
+            remedy = "Give `data.visits`, `data.subjects` or its own `data`."
+            yield ("endpoints", name), "The endpoint has no data.", remedy
+        elif endpoint.random and not endpoint.data.time and FAMILIES[endpoint.family].quadratic:
+            yield (
+                ("endpoints", name, "random"),
+                "With one measurement a subject, a random effect cannot be told from the error.",
+                "Remove `random`, or give the endpoint a source with a `time`.",
+            )
+
+
+def _survival(spec: Spec) -> Conflicts:
+    if spec.survival is None:
+        return
+    if spec.survival.data is None:
+        yield ("survival",), "Follow-up has no data.", "Give `data.subjects` or its own `data`."
+    for name, event in spec.survival.events.items():
+        path = ("survival", "events", name)
+        if name.lower() in map(str.lower, spec.endpoints):
+            yield path, f"{quoted(name)} names both an event and an endpoint.", "Rename one."
+        for endpoint in event.association:
+            if spec.endpoints[endpoint].random is None:
+                yield (
+                    (*path, "association", endpoint),
+                    f"{endpoint} has no random effects, so nothing links it to the hazard.",
+                    "Give it `random: ~ 1`, or remove the association.",
+                )
+
+
+def _copula(spec: Spec) -> Conflicts:
+    if spec.dependence != "copula":
+        return
+    remedy = "Use `dependence: correlated` with random effects instead."
+    if len(spec.endpoints) < 2:
+        yield ("dependence",), "A copula needs two or more endpoints.", "Remove `dependence`."
+    if spec.survival is not None:
+        yield ("dependence",), "A copula takes no `survival` section.", remedy
+    for name, endpoint in spec.endpoints.items():
+        if endpoint.random is not None:
+            yield ("endpoints", name, "random"), "A copula takes no random effects.", remedy
+        if endpoint.data is not None and endpoint.data.time is not None:
+            cause = "A copula joins endpoints that are measured once, but this one has visits."
+            yield ("endpoints", name), cause, remedy
+
+
+def _checks(spec: Spec) -> Conflicts:
+    for section, needed in (("residuals", 1), ("sequential", 1), ("associations", 2)):
+        if len(spec.endpoints) < needed:
+            for name in getattr(spec, section):
+                cause = f"This check needs {'an endpoint' if needed == 1 else 'two endpoints'}."
+                yield (section, name), cause, "Remove it, or add to `endpoints`."
+    if not any(endpoint.random for endpoint in spec.endpoints.values()):
+        for section in ("residuals", "associations", "discrepancies"):
+            for name, check in getattr(spec, section).items():
+                if check.target == "conditional":
+                    cause = "The model has no random effects to condition on."
+                    yield (section, name, "target"), cause, "Use `target: population`."
+    events = set(spec.survival.events) if spec.survival else set()
+    for name, discrepancy in spec.discrepancies.items():
+        used = names_in(parse_statistic(discrepancy.statistic))
+        if discrepancy.target == "conditional" and events.intersection(used):
+            yield ("discrepancies", name, "statistic"), *CONDITIONAL_ON_EVENTS
+
+
+CONDITIONAL_ON_EVENTS = (
+    "A conditional discrepancy simulates no events, so its statistic cannot use them.",
+    "Use `target: population`.",
+)
+
+
+def _deletions(spec: Spec) -> Conflicts:
+    for name, deletion in spec.deletions.items():
+        if deletion.kind != "full" and spec.survival is None:
+            cause = f"A {deletion.kind} deletion needs a `survival` section."
+            yield ("deletions", name, "kind"), cause, "Use `kind: full`."

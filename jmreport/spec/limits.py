@@ -1,0 +1,15 @@
+"""Stated limits: far above what a study needs, and low enough to refuse a mistake at once."""
+
+SPEC_BYTES = 256 * 2**10
+SPEC_DEPTH = 12
+SPEC_VALUES = 20_000
+"""Counted with aliases expanded."""
+EXPRESSION_LENGTH = 4_000
+EXPRESSION_DEPTH = 40
+FORMULA_TERMS = 200
+DESIGN_COLUMNS = 200
+RANDOM_EFFECTS = 16
+REPLICATES = 100_000
+RANDOMIZATIONS = 1_000
+GROUPS = 100
+FILE_BYTES = 512 * 2**20

@@ -1,0 +1,52 @@
+"""Settings that all checks against simulated data share."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from jmreport.spec import limits
+from jmreport.spec.fields import Section, not_supported
+
+Target = Literal["population", "conditional"]
+Replicates = Annotated[int, Field(ge=1, le=limits.REPLICATES)]
+Level = Annotated[float, Field(ge=0.5, lt=1)]
+
+
+def _not_posterior(reference: object) -> object:
+    if reference == "posterior":
+        raise not_supported("`reference: posterior`", "Use `refit` or `fixed`.")
+    return reference
+
+
+def default_replicates(reference: object) -> int:
+    return 200 if reference == "refit" else 1000
+
+
+class SimulatedCheck(Section):
+    reference: Annotated[Literal["refit", "fixed"], BeforeValidator(_not_posterior)] = "refit"
+    replicates: Replicates = 200
+    level: Level = 0.95
+    prespecified: bool = True
+
+    @classmethod
+    def default_reference(cls, given: dict[str, Any]) -> str:
+        return "refit"
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        reference = given.get("reference", cls.default_reference(given))
+        return {"reference": reference, "replicates": default_replicates(reference)}
+
+
+class AutomaticChecks(Section):
+    """The checks of event times and dropout that every report carries."""
+
+    reference: Annotated[Literal["refit", "fixed", "none"], BeforeValidator(_not_posterior)] = (
+        "refit"
+    )
+    replicates: Replicates = 200
+    level: Level = 0.95
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"replicates": default_replicates(given.get("reference", "refit"))}

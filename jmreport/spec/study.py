@@ -1,0 +1,100 @@
+"""The whole spec, and the defaults that one section takes from another."""
+
+import re
+from typing import Literal, Self, TypeVar
+
+from pydantic import Field, field_validator
+
+from jmreport.errors import RefusalError, quoted
+from jmreport.spec import limits
+from jmreport.spec.associations import AssociationSettings
+from jmreport.spec.deletions import DeletionSettings
+from jmreport.spec.discrepancies import DiscrepancySettings
+from jmreport.spec.endpoints import EndpointSettings
+from jmreport.spec.fields import Named, Section, Several, Text, not_supported
+from jmreport.spec.reference import AutomaticChecks
+from jmreport.spec.residuals import ResidualSettings
+from jmreport.spec.sequential import SequentialSettings
+from jmreport.spec.sources import Data
+from jmreport.spec.survival import Survival
+
+FORMAT_VERSION = 1
+_FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+S = TypeVar("S", bound=Section)
+
+
+class Study(Section):
+    id: str
+    title: Text
+    version: Text
+    protocol: Text | None = None
+    authors: Several[Text] = ()
+    date: Text | None = None
+    purpose: Text | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _can_name_a_folder(cls, name: str) -> str:
+        if not _FOLDER_NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
+            raise RefusalError(
+                f"The id {quoted(name)} cannot name a folder on every system.",
+                "Use up to 64 letters (A to Z) and digits, with `_`, `-` or `.` between them.",
+            )
+        return name
+
+
+class Seeds(Section):
+    master: int = Field(ge=0, lt=2**128)
+    randomizations: int = Field(default=20, ge=1, le=limits.RANDOMIZATIONS)
+
+
+class Spec(Section):
+    unsupported = ("posterior", "predictions", "estimates")
+
+    jmreport: int
+    study: Study
+    seeds: Seeds
+    data: Data
+    endpoints: Named[EndpointSettings] = Field(default_factory=dict)
+    dependence: Literal["correlated", "independent", "copula"] = "correlated"
+    survival: Survival | None = None
+    residuals: Named[ResidualSettings] = Field(default_factory=dict)
+    associations: Named[AssociationSettings] = Field(default_factory=dict)
+    sequential: Named[SequentialSettings] = Field(default_factory=dict)
+    discrepancies: Named[DiscrepancySettings] = Field(default_factory=dict)
+    deletions: Named[DeletionSettings] = Field(default_factory=dict)
+    automatic_checks: AutomaticChecks = Field(default_factory=AutomaticChecks)
+
+    @field_validator("jmreport")
+    @classmethod
+    def _is_this_format(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise not_supported(f"Format version {version}", f"Write `jmreport: {FORMAT_VERSION}`.")
+        return version
+
+    def resolved(self) -> Self:
+        names = tuple(self.endpoints)
+        subjects, visits = self.data.subjects, self.data.visits
+        return self.model_copy(
+            update={
+                "endpoints": {
+                    name: _filled(endpoint, label=name, data=visits or subjects)
+                    for name, endpoint in self.endpoints.items()
+                },
+                "survival": self.survival and _filled(self.survival, data=subjects or visits),
+                "residuals": _all_filled(self.residuals, endpoints=names),
+                "associations": _all_filled(self.associations, endpoints=names),
+                "sequential": _all_filled(self.sequential, orderings=(names,)),
+            }
+        )
+
+
+def _filled(section: S, **defaults: object) -> S:
+    absent = {key: value for key, value in defaults.items() if not getattr(section, key)}
+    return section.model_copy(update=absent)
+
+
+def _all_filled(sections: dict[str, S], **defaults: object) -> dict[str, S]:
+    return {name: _filled(section, **defaults) for name, section in sections.items()}

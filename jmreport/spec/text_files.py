@@ -1,0 +1,38 @@
+"""Reading a user's file: its bytes within a limit, and those bytes as text."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from jmreport.errors import RefusalError, quoted, suggest
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if not path.is_file():
+            siblings = [p.name for p in path.parent.glob("*") if p.suffix == path.suffix]
+            remedy = "Check the path; one in a spec is relative to the spec's folder."
+            if (close := suggest(path.name, siblings)).startswith("Did"):
+                remedy = close
+            raise RefusalError(f"There is no file {str(path)!r}.", remedy)
+        if path.stat().st_size > limit:
+            cause = f"{quoted(path.name)} is larger than the limit of {limit // 2**10:,} KiB."
+            raise RefusalError(cause, "Check that it is the right file, and cut what is not used.")
+        return path.read_bytes()
+    except OSError as error:
+        cause = f"{quoted(path.name)} cannot be read: {error.strerror}."
+        raise RefusalError(cause, "Check its path and permissions.") from None
+
+
+def decode(content: bytes, encoding: str | None = None) -> str:
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            cause = f"The file is not {encoding} text."
+            raise RefusalError(cause, "Correct `encoding`, or remove it.") from None
+    candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+    match = from_bytes(content, cp_isolation=candidates, threshold=1.0).best()
+    if match is None or "\0" in str(match):
+        raise RefusalError("This is not a text file.", "Save it as plain text in UTF-8.")
+    return str(match)
