@@ -54,4 +54,4 @@ class NegativeBinomial(CountFamily):
 
     def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
         mean = rng.gamma(np.exp(own[0]), np.exp(eta - own[0]))
-        return rng.poisson(np.minimum(mean, LARGEST_MEAN)).astype(float)
+        return np.asarray(rng.poisson(np.minimum(mean, LARGEST_MEAN)), float)

@@ -1,0 +1,1 @@
+"""Estimation, on the one likelihood."""

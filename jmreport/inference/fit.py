@@ -1,0 +1,131 @@
+"""The maximum-likelihood fit, with its integration rule refined until the answer holds still."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.inference.optimize import NotConverged, Optimum, Point, Problem, newton
+from jmreport.inference.refinement import Change, Refinement, delta_method
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.jacobian import jacobian, reported_values
+from jmreport.model.protocol import Boundary, Evaluation, Model
+from jmreport.model.rules import Rule
+
+WARM_UP_TOLERANCE = 2.0
+# On too coarse a rule, scores and values disagree and Newton's method crawls.
+PATIENCE = 5
+RESCUES = 3
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The estimates hold the last refinement. Refits use `rule`, the one before it."""
+
+    model: Model
+    data: Dataset
+    rule: Rule
+    theta: Floats
+    log_likelihood: float
+    information: Floats | None = None
+    last_change: Change | None = None
+    boundaries: tuple[Boundary, ...] = ()
+    failure: str | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.model.reported(self.theta))
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return reported_values(self.model.reported, self.theta)
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """NaN without convergence, and for a parameter on a boundary."""
+        if self.failure is not None or self.information is None:
+            return np.full(len(self.names), np.nan)
+        errors = delta_method(jacobian(self.model.reported, self.theta), self.information)
+        return np.where(np.isin(self.names, [b.parameter for b in self.boundaries]), np.nan, errors)
+
+
+def fit(model: Model, data: Dataset) -> Fit:
+    theta, rule = model.start(data)
+    for _ in range(RESCUES):
+        try:
+            return _fit_from(model, data, theta, rule)
+        except NotConverged as stopped:
+            failed = Fit(model, data, rule, stopped.theta, np.nan, failure=stopped.cause)
+        theta, rule = failed.theta, rule.refined(list(range(len(rule.rungs))))
+        if not _can_be_measured(model, rule):
+            break
+    return failed
+
+
+def _fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
+    problem = _problem(model, data, rule)
+    optimum = newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
+    theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
+    near: Evaluation = optimum.last.evaluation
+    suspects: list[int] = []
+    patience: float = PATIENCE
+    while True:
+        problem = _problem(model, data, rule)
+        optimum = newton(problem, problem.start(theta, 2, near), patience=patience)
+        candidate, rough = _measure(model, data, rule, optimum, suspects)
+        if not rough and not optimum.stalled:
+            return candidate
+        rule, suspects = rule.refined(rough), rough
+        if not _can_be_measured(model, rule):
+            return replace(
+                candidate, failure="the finest integration rule still moves the estimates"
+            )
+        theta = optimum.theta if optimum.stalled or candidate.boundaries else candidate.theta
+        near, patience = optimum.last.evaluation, PATIENCE if rough else np.inf
+
+
+def _problem(model: Model, data: Dataset, rule: Rule) -> Problem:
+    return Problem(model.likelihood(data, rule), np.ones(len(data)), np.eye(len(rule.anchor)))
+
+
+def _can_be_measured(model: Model, rule: Rule) -> bool:
+    return all(model.within_reach(rule.refined([k])) for k in range(len(rule.rungs)))
+
+
+def _measure(
+    model: Model, data: Dataset, rule: Rule, optimum: Optimum, suspects: list[int]
+) -> tuple[Fit, list[int]]:
+    """The fit with each direction refined, and the directions whose changes are still too large.
+
+    The suspects go first: while one of them is rough, the others need no trial.
+    """
+    base, drift = optimum.last, optimum.drift
+    boundaries = tuple(model.boundaries(optimum.theta, drift)) if drift.any() else ()
+    inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
+    slopes = jacobian(model.reported, base.theta)[inner]
+    finer: dict[int, Point] = {}
+    excess: dict[int, float] = {}
+    for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in suspects):
+        if direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects):
+            break
+        problem = _problem(model, data, rule.refined([direction]))
+        finer[direction] = problem.start(base.theta, 2, base.evaluation)
+        excess[direction] = Refinement.of(base, [finer[direction]], slopes).change.excess(len(data))
+    total = Refinement.of(base, list(finer.values()), slopes)
+    step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
+    value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ step
+    candidate = Fit(
+        model,
+        data,
+        rule,
+        base.theta + step,
+        float(value),
+        total.information,
+        total.change,
+        boundaries,
+    )
+    worst = max(excess.values(), default=0.0)
+    if max(worst, total.change.excess(len(data))) < 1:
+        return candidate, []
+    return candidate, [k for k in excess if excess[k] >= min(1.0, worst)]

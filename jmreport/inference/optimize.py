@@ -1,0 +1,149 @@
+"""Maximizes a likelihood: Newton's method, or quasi-Newton from a known information matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Evaluation, Likelihood
+
+# Converged: the next step, which is then taken, moves no estimate by more than this many SE.
+TOLERANCE = 0.01
+NEAR = 7.0
+NEWTON_STEPS = 100
+QUASI_NEWTON_STEPS = 9
+HALVINGS = 12
+# Both on the optimizer's scale, where a parameter's effect is of order one.
+LONGEST_STEP = 1.5
+DRIFT = 0.1
+
+
+class NotConverged(Exception):
+    """The optimizer stopped short of a maximum; `theta` is its best point."""
+
+    def __init__(self, cause: str, theta: Floats) -> None:
+        super().__init__(cause, theta)
+        self.cause, self.theta = cause, theta
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Floats
+    evaluation: Evaluation
+    value: float
+    gradient: Floats
+    """Along the problem's directions."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    theta: Floats
+    last: Point
+    """The last point evaluated, one small step before `theta`."""
+    stalled: bool = False
+
+    @property
+    def drift(self) -> Floats:
+        """Where the likelihood is flat and steps stay long, the maximum lies on a boundary."""
+        step = self.theta - self.last.theta
+        return np.where(np.abs(step) > max(DRIFT, 0.05 * np.abs(step).max()), step, 0.0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A likelihood, each subject's weight, and the directions (columns) in which θ is free."""
+
+    likelihood: Likelihood
+    weights: Floats
+    directions: Floats
+
+    def point(self, theta: Floats, evaluation: Evaluation) -> Point:
+        value = float(self.weights @ evaluation.log_likelihoods)
+        return Point(theta, evaluation, value, self.weights @ evaluation.scores @ self.directions)
+
+    def evaluate(self, theta: Floats, order: int, near: Evaluation | None) -> Point | None:
+        """None where θ is outside the model, or too extreme to evaluate."""
+        try:
+            with np.errstate(all="ignore"):
+                point = self.point(
+                    theta, self.likelihood.evaluate(theta, order, self.weights, near)
+                )
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return None
+        total = point.value + point.gradient.sum() + point.evaluation.information.sum()
+        return point if np.isfinite(total) else None
+
+    def start(self, theta: Floats, order: int, near: Evaluation | None = None) -> Point:
+        point = self.evaluate(theta, order, near)
+        if point is None:
+            raise NotConverged("the likelihood cannot be computed at the starting values", theta)
+        return point
+
+    def project(self, information: Floats) -> Floats:
+        return self.directions.T @ information @ self.directions
+
+
+def newton(
+    problem: Problem, point: Point, tolerance: float = TOLERANCE, patience: float = np.inf
+) -> Optimum:
+    """From a point with its information. Once near the maximum, takes at most `patience` passes
+    before it hands back what it has, marked as stalled."""
+    for _ in range(NEWTON_STEPS):
+        curvatures, axes = np.linalg.eigh(problem.project(point.evaluation.information))
+        # Away from a maximum, going uphill along every axis needs the curvature's size only.
+        sizes = np.maximum(np.abs(curvatures), 1e-13 * np.abs(curvatures).max())
+        inverse = (axes / sizes) @ axes.T
+        step = inverse @ point.gradient
+        distance = step @ point.gradient
+        if distance < tolerance**2 and curvatures[0] > 0:
+            return Optimum(point.theta + problem.directions @ _shortened(step), point)
+        for halvings in range(HALVINGS):
+            patience -= distance < NEAR**2
+            if patience < 0:
+                return Optimum(point.theta, point, stalled=True)
+            theta = point.theta + problem.directions @ _shortened(step) / 2**halvings
+            moved = problem.evaluate(theta, 2, point.evaluation)
+            if moved is not None and _is_progress(point, moved, inverse):
+                point = moved
+                break
+        else:
+            raise NotConverged("no step raises the likelihood", point.theta)
+    raise NotConverged(f"no maximum was reached in {NEWTON_STEPS} steps", point.theta)
+
+
+def quasi_newton(problem: Problem, point: Point, information: Floats) -> Optimum:
+    """BFGS from a point near the maximum. Newton's method takes over if that is slow."""
+    matrix = problem.project(information)
+    for _ in range(QUASI_NEWTON_STEPS):
+        try:
+            np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            break
+        step = np.linalg.solve(matrix, point.gradient)
+        distance = step @ point.gradient
+        if np.abs(step).max() > (DRIFT if distance < TOLERANCE**2 else LONGEST_STEP):
+            break
+        theta = point.theta + problem.directions @ step
+        if distance < TOLERANCE**2:
+            return Optimum(theta, point)
+        moved = problem.evaluate(theta, 1, point.evaluation)
+        if moved is None or moved.value < point.value - 0.05:
+            break
+        change = point.gradient - moved.gradient
+        if change @ step < 0.1 * distance:
+            break
+        matrix = matrix + np.outer(change, change) / (change @ step)
+        matrix -= np.outer(point.gradient, point.gradient) / distance
+        point = moved
+    return newton(problem, problem.start(point.theta, 2, point.evaluation))
+
+
+def _shortened(step: Floats) -> Floats:
+    return step / max(1.0, float(np.abs(step).max()) / LONGEST_STEP)
+
+
+def _is_progress(point: Point, moved: Point, inverse: Floats) -> bool:
+    """The nodes follow θ, so near the maximum the value carries integration noise that can hide
+    a real gain. A shorter distance to go then counts as progress."""
+    nearer = moved.gradient @ inverse @ moved.gradient < point.gradient @ inverse @ point.gradient
+    return bool(moved.value > point.value or (nearer and moved.value > point.value - 2))

@@ -1,0 +1,64 @@
+"""Measures integration error: what a finer rule, in each direction, does to a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.optimize import Point
+from jmreport.model.arrays import Floats
+
+ESTIMATE_TOLERANCE = 0.02
+SE_TOLERANCE = 0.01
+# The log-likelihood's error is a sum over subjects.
+LOG_LIKELIHOOD_TOLERANCE, LOG_LIKELIHOOD_TOLERANCE_PER_SUBJECT = 0.02, 2e-4
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a finer rule did to estimates (in SE), SEs (as a share) and the log-likelihood."""
+
+    estimates: float
+    standard_errors: float
+    log_likelihood: float
+
+    def excess(self, n_subjects: int) -> float:
+        """As a multiple of the tolerances."""
+        allowed = LOG_LIKELIHOOD_TOLERANCE + LOG_LIKELIHOOD_TOLERANCE_PER_SUBJECT * n_subjects
+        return max(
+            self.estimates / ESTIMATE_TOLERANCE,
+            self.standard_errors / SE_TOLERANCE,
+            self.log_likelihood / allowed,
+        )
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """The changes that several finer rules make at one point, added up as in a sparse grid."""
+
+    gain: float
+    gradient: Floats
+    move: Floats
+    information: Floats
+    change: Change
+
+    @staticmethod
+    def of(base: Point, finer: list[Point], slopes: Floats) -> "Refinement":
+        """`slopes` is the Jacobian of the reported parameters that are to hold still."""
+        coarse = base.evaluation.information
+        gain = sum(point.value - base.value for point in finer)
+        gradient = sum((point.gradient - base.gradient for point in finer), 0 * base.gradient)
+        information = coarse + sum(point.evaluation.information - coarse for point in finer)
+        move = np.asarray(np.linalg.lstsq(coarse, gradient)[0], float)
+        errors = delta_method(slopes, coarse)
+        change = Change(
+            float(np.max(np.abs(slopes @ move) / errors, initial=0)),
+            float(np.max(np.abs(delta_method(slopes, information) / errors - 1), initial=0)),
+            abs(gain),
+        )
+        return Refinement(gain, gradient, move, information, change)
+
+
+def delta_method(slopes: Floats, information: Floats) -> Floats:
+    """Standard errors of the parameters whose Jacobian is `slopes`."""
+    curvatures, axes = np.linalg.eigh(information)
+    return np.asarray(np.sqrt((slopes @ axes) ** 2 @ (1 / np.maximum(np.abs(curvatures), 1e-200))))

@@ -1,0 +1,82 @@
+"""The covariance of the random effects, as a Cholesky factor with a log diagonal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.scaling import Positions, ScaledEndpoint, indices
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Parameter k is entry (rows[k], columns[k]) of the factor."""
+
+    size: int
+    rows: Ints
+    columns: Ints
+    parameters: slice
+    names: tuple[str, ...]
+    """The effects in the spec's order; `to_reported` takes the model's effects to them."""
+    to_reported: Floats
+    pairs: tuple[tuple[int, int], ...]
+
+    @staticmethod
+    def of(
+        endpoints: tuple[ScaledEndpoint, ...], correlated: bool, places: Positions
+    ) -> "Covariance":
+        order = indices(slice(0, 0), *(endpoint.effects for endpoint in endpoints))
+        size = len(order)
+        random_map, block = np.zeros((size, size)), np.zeros(size, np.intp)
+        for index, endpoint in enumerate(endpoints):
+            random_map[endpoint.effects, endpoint.effects] = endpoint.random_map
+            block[endpoint.effects] = 0 if correlated else index
+        rows, columns = np.nonzero(np.tril(block[:, None] == block))
+        names = tuple(
+            f"{endpoint.source.name}.{name}"
+            for endpoint in endpoints
+            for name in endpoint.source.trajectory.random_names
+        )
+        pairs = tuple(
+            (i, j) for i, j in combinations(range(size), 2) if block[order[i]] == block[order[j]]
+        )
+        parameters = places.take(len(rows))
+        return Covariance(size, rows, columns, parameters, names, random_map[order], pairs)
+
+    @cached_property
+    def on_diagonal(self) -> Bools:
+        return np.asarray(self.rows == self.columns)
+
+    def factor(self, theta: NDArray[Any]) -> NDArray[Any]:
+        values = theta[..., self.parameters].copy()
+        values[..., self.on_diagonal] = np.exp(values[..., self.on_diagonal])
+        factor = np.zeros((*theta.shape[:-1], self.size, self.size), theta.dtype)
+        factor[..., self.rows, self.columns] = values
+        return factor
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        factor = self.to_reported @ self.factor(theta)
+        matrix = factor @ np.swapaxes(factor, -1, -2)
+        sd = np.sqrt(np.diagonal(matrix, axis1=-2, axis2=-1))
+        return {f"sd({name})": sd[..., k] for k, name in enumerate(self.names)} | {
+            self._pair_name(i, j): matrix[..., i, j] / (sd[..., i] * sd[..., j])
+            for i, j in self.pairs
+        }
+
+    def collapsed(self, theta: Floats) -> tuple[list[str], list[str]]:
+        """For a singular covariance: the SDs at zero, and the correlations that are to blame."""
+        factor = self.to_reported @ self.factor(theta)
+        sd = np.linalg.norm(factor, axis=1)
+        at_zero = sd < 0.02 * np.linalg.norm(self.to_reported, axis=1)
+        if at_zero.any():
+            return [f"sd({self.names[k]})" for k in np.flatnonzero(at_zero)], []
+        null = np.abs(np.linalg.svd(factor / sd[:, None])[0][:, -1])
+        involved = null >= min(0.2, np.sort(null)[-min(2, self.size)])
+        return [], [self._pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
+
+    def _pair_name(self, i: int, j: int) -> str:
+        return f"cor({self.names[i]},{self.names[j]})"

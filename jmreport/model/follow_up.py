@@ -1,0 +1,128 @@
+"""Simulated follow-up: new event times, and the visits that they leave room for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
+from jmreport.model.kaplan_meier import draw_censoring
+from jmreport.model.quadrature import Quadrature
+from jmreport.model.structure import Structure
+from jmreport.model.terms.hazard import Hazard
+
+INVERSION_STEPS = 80
+# On the log of the cumulative hazard, before a last Newton step that squares the error.
+INVERSION_TOLERANCE = 1e-3
+DONOR_TRIES = 20
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """The hazards of units whose random effects are known."""
+
+    structure: Structure
+    theta: Floats
+    quadrature: Quadrature
+    subjects: Ints
+    effects: Floats
+    entry: Floats
+
+    def at(self, units: Ints, times: Floats) -> tuple[Floats, Floats]:
+        """The all-cause cumulative hazard since entry, and each cause's hazard."""
+        at_risk = FollowUp(self.entry[units], times, np.full(len(units), CENSORED))
+        values = np.column_stack([np.ones(len(units)), self.effects[units]])
+        cumulative, rates = np.zeros(len(units)), []
+        for cause in self.structure.causes:
+            hazard = Hazard.of(
+                cause,
+                self.structure.n_effects,
+                self.subjects[units],
+                at_risk,
+                self.quadrature.time_points,
+                self.theta,
+            ).at(self.theta)
+            cumulative += hazard.cumulative(hazard.rates(values[:, :, None]))[:, 0]
+            log_rate = np.einsum("ni,ni->n", hazard.loadings[:, -1], values)
+            rates.append(np.exp(np.minimum(log_rate, 300.0)))
+        return cumulative, np.array(rates)
+
+    def invert(self, targets: Floats, until: Floats) -> tuple[Ints, Floats]:
+        """The units whose cumulative hazard reaches its target by `until`, and when it does.
+
+        Newton's method on log H against log time at risk, where a Weibull is a line; a step that
+        leaves the bracket is replaced by bisection.
+        """
+        cumulative, rates = self.at(np.arange(len(until)), until)
+        units = np.flatnonzero(cumulative > targets)
+        cumulative, rates = cumulative[units], rates[:, units]
+        high = np.log(until[units] - self.entry[units])
+        low, position, active = high - 40, high.copy(), np.arange(len(units))
+        for _ in range(INVERSION_STEPS):
+            here = position[active]
+            with np.errstate(all="ignore"):  # a hazard that underflows falls to bisection
+                excess = np.log(cumulative / targets[units[active]])
+                moved = here - excess * cumulative / (rates.sum(axis=0) * np.exp(here))
+            high[active] = np.where(excess > 0, here, high[active])
+            low[active] = np.where(excess > 0, low[active], here)
+            inside = (moved >= low[active]) & (moved <= high[active])
+            position[active] = np.where(inside, moved, (low[active] + high[active]) / 2)
+            settled = inside & (np.abs(excess) < INVERSION_TOLERANCE)
+            active = active[~settled & (high[active] - low[active] > 1e-7)]
+            if not len(active):
+                break
+            times = self.entry[units[active]] + np.exp(position[active])
+            cumulative, rates = self.at(units[active], times)
+        earliest = np.nextafter(self.entry[units], np.inf)
+        return units, np.clip(self.entry[units] + np.exp(position), earliest, until[units])
+
+
+def simulate_follow_up(
+    hazards: Hazards, observed: Dataset, origin: Ints, rng: np.random.Generator
+) -> Dataset:
+    """Follow-up and visits for new units, each a copy of unit `origin` of the observed data."""
+    assert observed.follow_up is not None
+    time = draw_censoring(observed.follow_up, origin, rng)
+    cause = np.full(len(origin), CENSORED)
+    units, event_times = hazards.invert(rng.standard_exponential(len(origin)), time)
+    time[units], cause[units] = event_times, 0
+    if len(hazards.structure.causes) > 1 and len(units):
+        shares = np.cumsum(hazards.at(units, event_times)[1], axis=0)
+        cause[units] = np.sum(shares[:-1] < rng.random(len(units)) * shares[-1], axis=0)
+    seen_until = observed.follow_up.time[origin]
+    outliving = np.flatnonzero(time > seen_until)
+    donors = _draw_donors(observed.follow_up, seen_until[outliving], time[outliving], rng)
+    measurements = []
+    for endpoint, values in zip(hazards.structure.endpoints, observed.measurements, strict=True):
+        own = values.take(origin)
+        if endpoint.source.repeated:
+            lent = values.take(donors)
+            lent = Measurements(outliving[lent.unit], lent.time, lent.y)
+            own = _joined(own, lent.where(lent.time > seen_until[lent.unit]))
+            own = own.where(own.time <= time[own.unit])
+        measurements.append(own)
+    return Dataset(hazards.subjects, tuple(measurements), FollowUp(hazards.entry, time, cause))
+
+
+def _draw_donors(
+    follow_up: FollowUp, since: Floats, until: Floats, rng: np.random.Generator
+) -> Ints:
+    """Random subjects followed up to `until`, and if possible in the study since `since`."""
+    order = np.argsort(follow_up.time, kind="stable")
+    first = np.searchsorted(follow_up.time[order], until)
+    donors = order[rng.integers(first, len(order))]
+    for _ in range(DONOR_TRIES):
+        late = np.flatnonzero(follow_up.entry[donors] > since)
+        if not len(late):
+            break
+        others = order[rng.integers(first[late], len(order))]
+        earlier = follow_up.entry[others] < follow_up.entry[donors[late]]
+        donors[late[earlier]] = others[earlier]
+    return donors
+
+
+def _joined(early: Measurements, late: Measurements) -> Measurements:
+    unit = np.concatenate([early.unit, late.unit])
+    order = np.argsort(unit, kind="stable")
+    time, y = np.concatenate([early.time, late.time]), np.concatenate([early.y, late.y])
+    return Measurements(unit[order], time[order], y[order])

@@ -1,0 +1,101 @@
+"""The joint model: endpoints and hazards that share normal random effects."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model import quadrature
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.follow_up import Hazards, simulate_follow_up
+from jmreport.model.jacobian import running_off
+from jmreport.model.latent import Latent
+from jmreport.model.likelihood import JointLikelihood, survival_to_entry
+from jmreport.model.predictive import predictive
+from jmreport.model.protocol import Boundary, Predictive, Scheme
+from jmreport.model.quadrature import quadrature_of
+from jmreport.model.rules import Rule
+from jmreport.model.sampling import draw_effects
+from jmreport.model.structure import Structure
+
+
+@dataclass(frozen=True)
+class JointModel:
+    structure: Structure
+
+    def start(self, data: Dataset) -> tuple[Floats, Rule]:
+        theta = self.structure.start(data)
+        return theta, Rule(quadrature.first_rungs(self.structure), theta)
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        return self.structure.reported(theta)
+
+    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
+        covariance = self.structure.covariance
+        elsewhere = drift.copy()
+        elsewhere[covariance.parameters] = 0
+        found = [
+            Boundary("infinite", name) for name in running_off(self.reported, theta, elsewhere)
+        ]
+        if (drift[covariance.parameters][covariance.on_diagonal] < 0).any():
+            at_zero, tied = covariance.collapsed(theta)
+            found += [Boundary("zero_variance", name) for name in at_zero]
+            found += [Boundary("perfect_correlation", name) for name in tied]
+        return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
+
+    def within_reach(self, rule: Rule) -> bool:
+        return quadrature.within_reach(self.structure, rule)
+
+    def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
+        return quadrature.describe(self.structure, rule)
+
+    def likelihood(self, data: Dataset, rule: Rule) -> JointLikelihood:
+        return JointLikelihood.of(self.structure, data, quadrature_of(self.structure, rule))
+
+    def effects(
+        self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator
+    ) -> Floats:
+        nodes = quadrature_of(self.structure, rule)
+        return draw_effects(self.structure, theta, data, nodes, draws, rng)
+
+    def latent(
+        self,
+        theta: Floats,
+        data: Dataset,
+        rule: Rule,
+        scheme: Scheme,
+        copies: int,
+        rng: np.random.Generator,
+    ) -> Latent:
+        structure, nodes = self.structure, quadrature_of(self.structure, rule)
+        new_follow_up = scheme is Scheme.SIMULATED and data.follow_up is not None
+        given = data if scheme is Scheme.CONDITIONAL else data.without_measurements()
+        if new_follow_up and data.follow_up is not None:
+            late_entry = data.follow_up.entry.any()
+            given = survival_to_entry(data) if late_entry else replace(given, follow_up=None)
+        effects = self.effects(theta, given, rule, copies, rng)
+        effects = effects.reshape(copies * len(data), structure.n_effects)
+        if new_follow_up and data.follow_up is not None:
+            origin = np.tile(np.arange(len(data)), copies)
+            subjects, entry = data.subjects[origin], data.follow_up.entry[origin]
+            # The fit's rule was measured on the observed follow-up, and this can be longer.
+            finer = replace(nodes, time_points=nodes.time_points + 4)
+            hazards = Hazards(structure, theta, finer, subjects, effects, entry)
+            schedule = simulate_follow_up(hazards, data, origin, rng)
+        else:
+            schedule = data.stacked(copies)
+        predictors = tuple(
+            endpoint.predictor(theta, schedule.subjects[rows.unit], rows.time, effects[rows.unit])
+            for endpoint, rows in zip(structure.endpoints, schedule.measurements, strict=True)
+        )
+        return Latent(schedule, predictors, (None,) * len(predictors))
+
+    def predictive(
+        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
+    ) -> Predictive:
+        if not self.structure.linked:
+            history = replace(history, follow_up=None)
+        nodes = quadrature_of(self.structure, rule)
+        return predictive(self.structure, theta, history, nodes, endpoint, times)

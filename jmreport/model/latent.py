@@ -1,0 +1,31 @@
+"""The last step of every simulation: from predictors to measurements."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.structure import Structure
+
+
+@dataclass(frozen=True)
+class Latent:
+    """Visits and follow-up, with each endpoint's predictor at its visits."""
+
+    schedule: Dataset
+    predictors: tuple[Floats, ...]
+    normal_scores: tuple[Floats | None, ...]
+    """Standard normals that set the measurements' quantiles; None draws them independently."""
+
+    def measured(self, structure: Structure, theta: Floats, rng: np.random.Generator) -> Dataset:
+        measurements = []
+        for j, endpoint in enumerate(structure.endpoints):
+            eta, own, scores = self.predictors[j], theta[endpoint.own], self.normal_scores[j]
+            if scores is None:
+                y = endpoint.family.sample(eta, own, rng)
+            else:
+                y = endpoint.family.quantile(ndtr(np.clip(scores, -8, 8)), eta, own)
+            measurements.append(replace(self.schedule.measurements[j], y=y))
+        return replace(self.schedule, measurements=tuple(measurements))

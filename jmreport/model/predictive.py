@@ -1,0 +1,159 @@
+"""The distribution of a new measurement, given a unit's history.
+
+Nodes that suit the random effects are too far apart for F(y | b), which can be nearly a step. But
+F depends on b through the predictor alone. So the other directions are integrated out first, and
+the predictor's smooth density is then integrated against F on a grid that crowds around the step.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.linalg import hadamard
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.blocks import make_blocks
+from jmreport.model.dataset import Dataset
+from jmreport.model.families import Family
+from jmreport.model.integration import log_joint, place
+from jmreport.model.quadrature import Quadrature
+from jmreport.model.rules import Grid, hermite_grid, normal_grid
+from jmreport.model.structure import Structure
+
+REACH = 6
+KNOTS = np.arange(-REACH, REACH + 1.0)
+STEP_POINTS = 36
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class KnownPredictor:
+    family: Family
+    own: Floats
+    eta: Floats
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        family, own = self.family, self.own
+        return family.cdf(cut, self.eta, own), family.upper_tail(cut, self.eta, own)
+
+
+@dataclass(frozen=True)
+class UncertainPredictor:
+    """The predictor is centre + spread · z, where z has density φ(z) exp(2 sinh(bend(z)))."""
+
+    family: Family
+    own: Floats
+    centre: Floats
+    spread: Floats
+    bend: Floats
+    """(rows, knots). The sinh tames a hazard, whose log density falls exponentially."""
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        least, greatest = self.family.limits
+        below, above = (cut >= greatest).astype(float), (cut < greatest).astype(float)
+        open_rows = np.flatnonzero((cut >= least) & (cut < greatest))
+        for first in range(0, len(open_rows), ROWS_AT_ONCE):
+            rows = open_rows[first : first + ROWS_AT_ONCE]
+            below[rows], above[rows] = self._tails(rows, cut[rows])
+        return below, above
+
+    def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
+        centre, spread = self.centre[rows, None], self.spread[rows, None]
+        step_at, width = self.family.transition(cut[:, None], self.own)
+        step_at, width = (step_at - centre) / spread, width / spread
+        # The smaller tail's mass lies between the bulk and the step.
+        middle = step_at / (1 + width**2)
+        focus, width = np.clip(step_at, middle - 8, middle + 8), np.minimum(width, 20)
+        ends = np.arcsinh((middle - focus + np.array([-7.0, 7.0])) / width)
+        gap = np.diff(ends) / (STEP_POINTS - 1)
+        offsets = width * np.sinh(ends[:, :1] + gap * np.arange(STEP_POINTS))
+        z = focus + offsets
+        mass = np.exp(_log_density(self.bend[rows], z)) * np.hypot(offsets, width) * gap
+        mass /= _total_mass(self.bend[rows])
+        lower = step_at[:, 0] < 0
+        small = np.empty(len(rows))
+        for side, tail in ((lower, self.family.cdf), (~lower, self.family.upper_tail)):
+            eta = centre[side] + spread[side] * z[side]
+            with np.errstate(over="ignore"):
+                values = tail(cut[side, None], eta, self.own)
+            small[side] = np.einsum("nk,nk->n", mass[side], values)
+        small = np.minimum(small, 1.0)
+        return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
+
+
+@cache
+def _spline() -> CubicSpline:
+    return CubicSpline(KNOTS, np.eye(len(KNOTS)))
+
+
+def _log_density(bend: Floats, z: Floats) -> Floats:
+    inside = np.clip(z, -REACH, REACH - 1e-9) + REACH
+    piece = inside.astype(np.intp)
+    inside -= piece
+    piece += (len(KNOTS) - 1) * np.arange(len(z))[:, None]
+    value = np.zeros_like(z)
+    for coefficients in _spline().c:
+        value = value * inside + np.take(bend @ coefficients.T, piece)
+    return np.asarray(2 * np.sinh(value) - 0.5 * z * z)
+
+
+def _total_mass(bend: Floats) -> Floats:
+    z = np.arange(-7.0, 7.1, 0.5)
+    values = bend @ _spline()(np.clip(z, -REACH, REACH)).T
+    return np.asarray(0.5 * np.exp(2 * np.sinh(values) - 0.5 * z * z).sum(axis=1, keepdims=True))
+
+
+@cache
+def _across(size: int) -> Grid:
+    """A small rule for the directions that leave the predictor unchanged."""
+    if size <= 2:
+        return hermite_grid((5,) if size == 1 else (3,) * size)
+    signs = hadamard(1 << (size - 1).bit_length()).astype(float)[:size]
+    count = 2 * signs.shape[1]
+    return normal_grid(np.hstack([signs, -signs]), np.full(count, 1 / count), ())
+
+
+def predictive(
+    structure: Structure,
+    theta: Floats,
+    history: Dataset,
+    quadrature: Quadrature,
+    endpoint_index: int,
+    times: Floats,
+) -> KnownPredictor | UncertainPredictor:
+    endpoint, size = structure.endpoints[endpoint_index], structure.n_effects
+    rows = endpoint.rows(history.subjects, times)
+    centre = rows.offset + rows.fixed @ theta[endpoint.beta]
+    if not rows.random.shape[1]:
+        return KnownPredictor(endpoint.family, theta[endpoint.own], centre)
+    across = _across(size - 1)
+    points = np.vstack([np.repeat(KNOTS, len(across)), np.tile(across.points, len(KNOTS))])
+    grid = Grid(points, np.empty(points.shape[1]), (points.shape[1],) + (1,) * size)
+    spread, bend = np.empty(len(times)), np.empty((len(times), len(KNOTS)))
+    for block in make_blocks(structure, history, replace(quadrature, grid=grid)):
+        units, random = block.units, rows.random[block.units]
+        terms = [term.at(theta) for term in block.terms]
+        placement = place(terms, np.zeros((len(units), size)))
+        centre[units] += np.einsum("ni,ni->n", random, placement.modes[:, endpoint.effects])
+        direction = np.einsum("ni,nij->nj", random, placement.factors[:, endpoint.effects])
+        direction[~direction.any(axis=1), 0] = 1e-9 * endpoint.unit
+        spread[units] = np.linalg.norm(direction, axis=1)
+        turned = placement.factors @ _reflections(direction / spread[units, None])
+        nodes = replace(placement, factors=turned).nodes(points, grid.strides)
+        with np.errstate(over="ignore"):
+            log_mass = log_joint([term.expand(nodes, 0) for term in terms], nodes)
+        log_mass = np.maximum(log_mass, -1e100).reshape(len(units), len(KNOTS), -1)
+        log_mass = np.ascontiguousarray(np.moveaxis(log_mass + across.log_weights, 2, 0))
+        peak = log_mass.max(axis=0)
+        log_ratio = peak + np.log(np.exp(log_mass - peak).sum(axis=0)) + 0.5 * KNOTS**2
+        bend[units] = np.arcsinh((log_ratio - log_ratio[:, REACH, None]) / 2)
+    return UncertainPredictor(endpoint.family, theta[endpoint.own], centre, spread, bend)
+
+
+def _reflections(directions: Floats) -> Floats:
+    """Orthogonal matrices whose first columns are the given unit vectors."""
+    sign = np.where(directions[:, :1] < 0, -1.0, 1.0)
+    normal = directions + sign * np.eye(directions.shape[1])[0]
+    outer = normal[:, :, None] * normal[:, None, :] / np.abs(normal[:, :1, None])
+    return np.asarray(sign[:, :, None] * (outer - np.eye(directions.shape[1])))

@@ -1,0 +1,106 @@
+"""What inference and the checks may ask of a model."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.latent import Latent
+from jmreport.model.rules import Rule
+from jmreport.model.structure import Structure
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The log-likelihood at one θ. Derivatives above the order that was asked for are empty."""
+
+    log_likelihoods: Floats
+    scores: Floats
+    """(subjects, parameters)"""
+    information: Floats
+    """The weighted sum over subjects, or on request (subjects, parameters, parameters)."""
+    modes: Floats
+    """Where the integration was centred, from which the next evaluation can start."""
+
+
+class Likelihood(Protocol):
+    def __len__(self) -> int: ...
+
+    def evaluate(
+        self,
+        theta: Floats,
+        order: int,
+        weights: Floats | None = None,
+        near: Evaluation | None = None,
+    ) -> Evaluation:
+        """Without `weights`, the information is by subject.
+
+        Raises FloatingPointError or LinAlgError where θ is too extreme to evaluate.
+        """
+
+
+class Predictive(Protocol):
+    """The distribution of one value for each row, after any leading axis of draws."""
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        """P(Y <= cut) and P(Y > cut), each accurate where it is small."""
+
+
+class Scheme(StrEnum):
+    """What a simulation keeps of the data that it starts from."""
+
+    HELD = "held"
+    SIMULATED = "simulated"
+    CONDITIONAL = "conditional"
+
+
+@dataclass(frozen=True)
+class Boundary:
+    kind: Literal["infinite", "zero_variance", "perfect_correlation"]
+    parameter: str
+
+
+class Model(Protocol):
+    @property
+    def structure(self) -> Structure: ...
+
+    def start(self, data: Dataset) -> tuple[Floats, Rule]:
+        """Starting values, and the coarsest rule."""
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """Parameters by name, in the data's units. Takes leading axes, and complex θ."""
+
+    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
+        """Name what lies on a boundary, given the direction in which the optimizer runs off."""
+
+    def within_reach(self, rule: Rule) -> bool: ...
+
+    def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
+        """The method, its node counts, and the number of time nodes."""
+
+    def likelihood(self, data: Dataset, rule: Rule) -> Likelihood: ...
+
+    def effects(
+        self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator
+    ) -> Floats:
+        """(draws, units, effects), from each unit's posterior given all that it holds."""
+
+    def latent(
+        self,
+        theta: Floats,
+        data: Dataset,
+        rule: Rule,
+        scheme: Scheme,
+        copies: int,
+        rng: np.random.Generator,
+    ) -> Latent:
+        """Stacked simulations, up to the drawing of the measurements."""
+
+    def predictive(
+        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
+    ) -> Predictive:
+        """One value for each unit of `history`, given all that the unit holds."""

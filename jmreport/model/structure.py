@@ -1,0 +1,105 @@
+"""A joint model's parts, and the parameter vector that they share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats
+from jmreport.model.covariance import Covariance
+from jmreport.model.dataset import Dataset, Measurements
+from jmreport.model.design import Cause, Endpoint
+from jmreport.model.scaling import Positions, ScaledCause, ScaledEndpoint, indices
+
+
+@dataclass(frozen=True)
+class Structure:
+    endpoints: tuple[ScaledEndpoint, ...]
+    covariance: Covariance
+    causes: tuple[ScaledCause, ...]
+    n_parameters: int
+
+    @staticmethod
+    def of(
+        endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...], data: Dataset, correlated: bool
+    ) -> "Structure":
+        # The least normal effects come first: a product rule then visits them on a small sub-grid.
+        order = sorted(
+            range(len(endpoints)),
+            key=lambda j: (endpoints[j].family.quadratic, -endpoints[j].family.n_levels),
+        )
+        places, effect_places = Positions(), Positions()
+        effects = {j: effect_places.take(len(endpoints[j].trajectory.random_names)) for j in order}
+        scaled = tuple(
+            ScaledEndpoint.of(endpoint, data.measurements[j], data.subjects, places, effects[j])
+            for j, endpoint in enumerate(endpoints)
+        )
+        covariance = Covariance.of(scaled, correlated, places)
+        times = np.empty(0) if data.follow_up is None else data.follow_up.time
+        hazards = tuple(
+            ScaledCause.of(cause, index, scaled, data.subjects, times, places)
+            for index, cause in enumerate(causes)
+        )
+        return Structure(scaled, covariance, hazards, places.used)
+
+    @property
+    def n_effects(self) -> int:
+        return self.covariance.size
+
+    @cached_property
+    def linked(self) -> bool:
+        """Whether any hazard depends on an endpoint."""
+        return any(cause.associations for cause in self.causes)
+
+    @property
+    def survival_directions(self) -> Floats:
+        parts = [part for c in self.causes for part in (c.own, c.gamma, c.alpha)]
+        return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        values: dict[str, NDArray[Any]] = {}
+        for endpoint in self.endpoints:
+            values |= endpoint.reported(theta)
+        values |= self.covariance.reported(theta)
+        for cause in self.causes:
+            values |= cause.reported(theta)
+        return values
+
+    def start(self, data: Dataset) -> Floats:
+        theta = np.zeros(self.n_parameters)
+        spread = np.ones(self.n_effects)
+        for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
+            theta[endpoint.beta] = endpoint.first_beta
+            theta[endpoint.own] = endpoint.family.start(values.y)[1]
+            spread[endpoint.effects][1:] = 0.5
+            if endpoint.family.quadratic:
+                fitted = endpoint.predictor(theta, data.subjects[values.unit], values.time)
+                within, between = _split_spread(values, values.y - fitted)
+                has_effects = endpoint.effects.stop > endpoint.effects.start
+                theta[endpoint.own] = np.log(within if has_effects else np.hypot(within, between))
+                spread[endpoint.effects] *= between / endpoint.unit
+        theta[self.covariance.parameters][self.covariance.on_diagonal] = np.log(spread)
+        for cause in self.causes:
+            theta[cause.own] = cause.start(data)
+        return theta
+
+    def restrict(self, data: Dataset, theta: Floats) -> tuple[Floats, Floats]:
+        """A start near theta, and the directions (columns) that these data can estimate."""
+        start, directions = theta.copy(), np.eye(len(theta))
+        for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
+            own = endpoint.own
+            start[own], allowed = endpoint.family.restrict(values.y, theta[own])
+            directions[own, own] = 0
+            directions[own, own.start : own.start + allowed.shape[1]] = allowed
+        return start, directions[:, directions.any(axis=0)]
+
+
+def _split_spread(values: Measurements, residuals: Floats) -> tuple[float, float]:
+    """Rough SDs within and between subjects, neither near zero."""
+    total = float(np.mean(residuals**2))
+    steps = np.diff(residuals)[np.diff(values.unit) == 0]
+    within = float(np.mean(steps**2)) / 2 if len(steps) else total / 2
+    within = min(max(within, 1e-8 * total), 0.8 * total)
+    return within**0.5, (total - within) ** 0.5

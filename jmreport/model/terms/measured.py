@@ -1,0 +1,105 @@
+"""One endpoint's measurements in a block, padded to a common number of visits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Measurements
+from jmreport.model.scaling import ScaledEndpoint, indices
+from jmreport.model.terms.base import (
+    Curvature,
+    Expansion,
+    Local,
+    Nodes,
+    Posterior,
+    after_one,
+    transposed,
+)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Arrays are (units, visits, ...). Padding repeats a real row, with `present` 0."""
+
+    endpoint: ScaledEndpoint
+    fixed: Floats
+    random: Floats
+    offset: Floats
+    y: Floats
+    present: Floats
+
+    @staticmethod
+    def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> "Measured":
+        rows = endpoint.rows(subjects[values.unit], values.time)
+        counts = np.bincount(values.unit, minlength=len(subjects))
+        visit = np.arange(counts.max())
+        present = visit < counts[:, None]
+        index = np.minimum((np.cumsum(counts) - counts)[:, None] + visit * present, len(values) - 1)
+        fixed, random, offset = (
+            np.take(part, index, axis=0) for part in (rows.fixed, rows.random, rows.offset)
+        )
+        return Measured(endpoint, fixed, random, offset, values.y[index], present.astype(float))
+
+    @cached_property
+    def parameters(self) -> Ints:
+        return indices(self.endpoint.beta, self.endpoint.own)
+
+    @cached_property
+    def loadings(self) -> list[Floats]:
+        """For the predictor and then each own parameter, the map from visits to parameters."""
+        present = self.present[:, None, :]
+        return [transposed(self.fixed) * present] + [present] * len(
+            self.endpoint.family.parameter_names
+        )
+
+    def at(self, theta: Floats) -> "BoundMeasured":
+        base = self.offset + self.fixed @ theta[self.endpoint.beta]
+        return BoundMeasured(self, base[:, :, None], theta[self.endpoint.own])
+
+
+@dataclass(frozen=True)
+class BoundMeasured:
+    data: Measured
+    base: Floats
+    own: Floats
+
+    def add_local(self, effects: Floats, total: Local) -> None:
+        data, mine = self.data, self.data.endpoint.effects
+        eta = self.base + data.random @ effects[:, mine, None]
+        density = data.endpoint.family.density(data.y[:, :, None], eta, self.own, 2)
+        random = transposed(data.random * data.present[:, :, None])
+        total.value += np.einsum("nv,nv->n", density.log[:, :, 0], data.present)
+        total.gradient[:, mine] += (random @ density.first[0])[:, :, 0]
+        total.precision[:, mine, mine] -= random @ (data.random * density.second[0, 0])
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        data, mine = self.data, self.data.endpoint.effects
+        stride = nodes.strides[mine.stop if mine.stop > mine.start else 0]
+        effects = np.ascontiguousarray(nodes.values[:, after_one(mine), ::stride])
+        eta = self.base + data.random @ effects
+        density = data.endpoint.family.density(data.y[:, :, None], eta, self.own, order)
+
+        def weights(posterior: Posterior) -> Floats:
+            return posterior.weights.reshape(len(eta), -1, stride) @ np.ones((stride, 1))
+
+        def scores(first: list[Floats]) -> Floats:
+            pairs = zip(data.loadings, first, strict=True)
+            return np.concatenate([loading @ part for loading, part in pairs], axis=1)
+
+        def mean_score(posterior: Posterior) -> Floats:
+            mass = weights(posterior)
+            return scores([part @ mass for part in density.first])[:, :, 0]
+
+        def curvature(posterior: Posterior) -> Curvature:
+            mass, size = weights(posterior), data.fixed.shape[2]
+            places = [slice(0, size)] + [slice(k, k + 1) for k in range(size, len(data.parameters))]
+            hessian = np.zeros((len(eta), len(data.parameters), len(data.parameters)))
+            for (i, j), second in density.second.items():
+                part = data.loadings[i] @ (transposed(data.loadings[j]) * (second @ mass))
+                hessian[:, places[i], places[j]] = part
+                hessian[:, places[j], places[i]] = transposed(part)
+            return Curvature(scores(density.first), hessian)
+
+        return Expansion((data.present[:, None, :] @ density.log)[:, 0], mean_score, curvature)
