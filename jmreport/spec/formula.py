@@ -35,6 +35,10 @@ class Variable:
     def function(self) -> str | None:
         return self.node.function if isinstance(self.node, Call) else None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return names_in(self.node)
+
 
 Term = tuple[Variable, ...]
 _Terms = list[frozenset[Variable]]
@@ -56,7 +60,7 @@ class Formula:
     def columns(self) -> tuple[str, ...]:
         """The names on the right side."""
         parts = (*self.variables, *self.offsets)
-        return tuple(dict.fromkeys(name for part in parts for name in names_in(part.node)))
+        return tuple(dict.fromkeys(name for part in parts for name in part.columns))
 
 
 def parse_formula(text: str) -> Formula:

@@ -1,0 +1,8 @@
+"""From the files that a spec names to one validated cohort."""
+
+from jmreport.data.build import build_cohort
+from jmreport.data.cohort import Cohort
+from jmreport.data.records import Exclusion, Input
+from jmreport.data.statistic import Statistic
+
+__all__ = ["Cohort", "Exclusion", "Input", "Statistic", "build_cohort"]

@@ -1,0 +1,152 @@
+"""One variable of a formula, checked against the data and frozen."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.data.covariates import Covariate, Steps, Time
+from jmreport.data.design import Block, Indicators
+from jmreport.data.interpreter import Bound, bind, evaluate, input_of, number
+from jmreport.data.scope import Scope
+from jmreport.data.selection import Selection
+from jmreport.data.splines import freeze_spline
+from jmreport.data.values import DATE, GROUPED_DIGITS, level_label
+from jmreport.errors import InputError, RefusalError, quoted, suggest
+from jmreport.model.arrays import Floats, Ints
+from jmreport.spec import limits
+from jmreport.spec.expression import Call, Constant, Name
+from jmreport.spec.formula import TERM_FUNCTIONS, Variable
+from jmreport.spec.levels import PLAIN_NUMBER, level_key
+
+_QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Where a design must have a value."""
+
+    rows: Selection
+    """The rows that it is fitted on."""
+    everyone: bool
+    """Simulated follow-up can give a visit to any subject, even one with no measurement."""
+    horizon: float | None = None
+    """The longest follow-up, if the design enters a hazard and so is needed at every time."""
+
+
+def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> Block:
+    call = variable.node if isinstance(variable.node, Call) else None
+    call = call if call is not None and call.function in TERM_FUNCTIONS else None
+    if call is not None and not (call.arguments and variable.columns):
+        raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
+    value = _bound(variable, call, scope, domain)
+    rows, label = domain.rows, variable.label
+    if call is None and value.kind.labels:
+        _refuse_spoilt_numbers(value)
+    is_factor = call.function == "C" if call else bool(value.kind.labels)
+    value = value if is_factor else number(value)
+    fitted = _values(value, rows.subjects, rows.times)
+    if not np.isfinite(fitted).all():
+        owner = scope.owner(variable.columns[0])
+        bad = ~np.isfinite(fitted)
+        bad = bad if owner is scope.selections[0] else np.isin(owner.subjects, rows.subjects[bad])
+        place = rows if owner is scope.selections[0] else owner
+        remedy = "Correct the value, or use a transformation that is defined there."
+        raise InputError([place.problem(bad, f"{label} is not finite.", remedy)])
+    elsewhere = _values_elsewhere(variable, value, scope, domain, is_factor)
+    if is_factor:
+        return _factor(variable, call, value, np.unique(np.append(fitted, elsewhere)))
+    if call is None or call.function == "offset":
+        return Block(value, None, (label,))
+    spline = freeze_spline(call, fitted)
+    return Block(value, spline, tuple(f"{label}[{k + 1}]" for k in range(spline.width)))
+
+
+def _values(value: Bound, subjects: Ints, times: Floats) -> Floats:
+    return evaluate(value, lambda covariate: covariate.at(subjects, times))
+
+
+def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Bound:
+    def resolve(node: Name | Call) -> Bound:
+        assert isinstance(node, Name)
+        covariate = scope.covariate(node.name)
+        _require_present(node.name, covariate, scope, domain)
+        return input_of(covariate, covariate.kind, node.name)
+
+    value = bind(call.arguments[0] if call else variable.node, resolve)
+    if not value.inputs():
+        raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
+    return value
+
+
+def _require_present(name: str, covariate: Covariate, scope: Scope, domain: Domain) -> None:
+    """A missing covariate is neither imputed nor a silent reason to drop a measurement."""
+    owner, rows = scope.owner(name), domain.rows
+    if owner is not scope.selections[0]:
+        rows = owner.take(np.isin(owner.subjects, rows.subjects))
+    if (missing := rows.cells(name).is_missing()).any():
+        remedy = f"Fill it in, or add `where: not missing({name})` to that source."
+        raise InputError([rows.problem(missing, f"The covariate {name} is missing.", remedy)])
+    if domain.everyone:
+        scope.require_everyone(name, covariate, "the survival model needs it for everyone")
+
+
+def _refuse_spoilt_numbers(value: Bound) -> None:
+    """One stray entry must not turn a numeric covariate into a factor."""
+    patterns = (PLAIN_NUMBER, GROUPED_DIGITS, DATE)
+    labels, problem = value.kind.labels, value.kind.not_numbers
+    numeric = any(pattern.fullmatch(label) for label in labels for pattern in patterns)
+    if problem and (numeric or all(_QUANTITY.fullmatch(label) for label in labels)):
+        remedy = f"{problem.remedy} If these are categories, write C({value.label})."
+        raise InputError([replace(problem, remedy=remedy)])
+
+
+def _values_elsewhere(
+    variable: Variable, value: Bound, scope: Scope, domain: Domain, is_factor: bool
+) -> Floats:
+    """The values that simulation and the hazard will meet away from the fitted rows."""
+    uses_time = any(isinstance(covariate, Time) for covariate in value.inputs())
+    if not domain.everyone or (uses_time and domain.horizon is None):
+        return np.empty(0)
+    everyone = np.arange(len(scope.subject_ids))
+    horizon = domain.horizon or 0.0
+    steps = [covariate for covariate in value.inputs() if isinstance(covariate, Steps)]
+    subjects = np.concatenate([everyone, everyone, *(each.subjects for each in steps)])
+    times = np.concatenate([np.repeat([0, horizon], len(everyone)), *(s.starts for s in steps)])
+    # A hazard is integrated over times above 0, so log(time) is usable.
+    values = _values(value, subjects, np.maximum(times, horizon * 1e-9))
+    if uses_time and is_factor:
+        cause = f"{variable.label} has no value between visits, where the hazard needs one."
+        raise RefusalError(cause, "Use a spline of time, or steps such as I(time >= 2).")
+    if not np.isfinite(values).all():
+        who = scope.named(subjects[~np.isfinite(values)])
+        cause = f"{variable.label} is not finite throughout follow-up for subject {who}."
+        raise RefusalError(cause, "Use a transformation that is defined at every time.")
+    return values
+
+
+def _factor(variable: Variable, call: Call | None, value: Bound, levels: Floats) -> Block:
+    """All the indicators, with the reference level first."""
+    if not 2 <= len(levels) <= limits.DESIGN_COLUMNS:
+        cause = (
+            f"{variable.label} has {len(levels):,} level{'s' * (len(levels) > 1)} in these rows."
+        )
+        raise RefusalError(cause, f"A factor needs from 2 to {limits.DESIGN_COLUMNS}.")
+    labels = [level_label(level, value.kind) for level in levels]
+    first, stem = 0, variable.label
+    if call is not None and (call.options or len(call.arguments) > 1):
+        first = _reference_level(call, labels)
+        stem = f"{stem.rpartition(',')[0]})"
+    order = [first, *(k for k in range(len(labels)) if k != first)]
+    return Block(value, Indicators(levels[order]), tuple(f"{stem}[{labels[k]}]" for k in order))
+
+
+def _reference_level(call: Call, labels: list[str]) -> int:
+    match call:
+        case Call(_, (_,), (("ref", Constant(level)),)):
+            keys = [level_key(label) for label in labels]
+            if level_key(str(level)) not in keys:
+                cause = f"There is no level {quoted(str(level))} to be the reference."
+                raise RefusalError(cause, suggest(str(level), labels))
+            return keys.index(level_key(str(level)))
+    raise RefusalError("C() takes a column and at most `ref`.", "Write C(arm, ref = 'placebo').")

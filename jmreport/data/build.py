@@ -1,0 +1,150 @@
+"""The order in which a cohort is built. Each stage notes all its problems before any is raised."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jmreport.data.audit_trail import audit_trail
+from jmreport.data.causes import build_cause
+from jmreport.data.check_columns import deletion_units, residual_columns
+from jmreport.data.cohort import Cohort
+from jmreport.data.discrepancies import build_statistic
+from jmreport.data.endpoints import BuiltEndpoint, build_endpoint
+from jmreport.data.follow_up import read_follow_up, require_events, timed_visits
+from jmreport.data.ledger import Ledger
+from jmreport.data.outcomes import endpoint_outcomes, response_columns, survival_outcomes
+from jmreport.data.scope import Scope
+from jmreport.data.selection import Selection
+from jmreport.data.sources import open_sources
+from jmreport.data.subjects import join_subjects
+from jmreport.errors import Problems
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.design import Cause
+from jmreport.spec import Spec, SpecFile, limits
+from jmreport.spec.sources import Source
+
+Selections = dict[Source | None, Selection]
+
+
+def build_cohort(spec_file: SpecFile) -> Cohort:
+    """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
+    spec, ledger = spec_file.spec, Ledger()
+    problems = ledger.problems
+    opened, digests = open_sources(spec_file, ledger)
+    subject_ids, joined = join_subjects(spec, opened)
+    if not subject_ids:
+        problems.raise_any()
+    selections: Selections = dict(joined.items())
+    responses: dict[str, list[str]] = {}
+    for name, endpoint in spec.endpoints.items():
+        responses[name] = response_columns(endpoint.formula, selections[endpoint.data])
+    outcomes = survival_outcomes(spec) | endpoint_outcomes(responses)
+    scope = Scope((), subject_ids, outcomes)
+
+    follow_up = None
+    if spec.survival is not None:
+        records = _scope_of(spec.survival.data, spec, scope, selections)
+        follow_up = read_follow_up(spec_file, spec.survival, records)
+    selections = _within_follow_up(spec, selections, responses, follow_up)
+    scope = scope.within(selections.get(spec.data.subjects), *selections.values())
+    scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
+
+    built: list[BuiltEndpoint] = []
+    for name in spec.endpoints:
+        with problems.gathering():
+            built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
+    causes = _causes(spec_file, scope, joined, responses, follow_up, problems)
+    _require_size(spec_file, built, causes, problems)
+    if len(built) < len(spec.endpoints):
+        problems.raise_any()
+
+    endpoints = tuple(each.endpoint for each in built)
+    measurements = tuple(each.measurements for each in built)
+    dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
+    sources = tuple(own.selections[0] for own in scopes.values())
+    statistics = {}
+    for name in spec.discrepancies:
+        with problems.gathering():
+            statistics[name] = build_statistic(spec_file, name, scope, sources, endpoints, dataset)
+    axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
+    units = deletion_units(spec_file, scope, problems)
+    problems.raise_any()
+
+    inputs, exclusions, used_cells = audit_trail(ledger, digests, selections.values())
+    return Cohort(
+        subject_ids=subject_ids,
+        dataset=dataset,
+        endpoints=endpoints,
+        causes=causes,
+        levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
+        carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
+        exclusions=exclusions,
+        inputs=inputs,
+        statistics=statistics,
+        axes=axes,
+        groupings=groupings,
+        deletion_units=units,
+        used_cells=used_cells,
+    )
+
+
+def _scope_of(source: Source | None, spec: Spec, scope: Scope, selections: Selections) -> Scope:
+    """A source's own columns win over the subject table's."""
+    return scope.within(selections[source], selections.get(spec.data.subjects))
+
+
+def _within_follow_up(
+    spec: Spec, selections: Selections, responses: dict[str, list[str]], follow_up: FollowUp | None
+) -> Selections:
+    drop_late = spec.data.visits_after_follow_up == "drop"
+    kept: Selections = {}
+    for source, selection in selections.items():
+        columns = [c for n, e in spec.endpoints.items() if e.data == source for c in responses[n]]
+        kept[source] = timed_visits(selection, columns, follow_up, drop_late)
+    return kept
+
+
+def _causes(
+    spec_file: SpecFile,
+    scope: Scope,
+    joined: dict[Source, Selection],
+    responses: dict[str, list[str]],
+    follow_up: FollowUp | None,
+    problems: Problems,
+) -> tuple[Cause, ...]:
+    spec, survival = spec_file.spec, spec_file.spec.survival
+    if survival is None or follow_up is None:
+        return ()
+    scope = _scope_of(survival.data, spec, scope, dict(joined.items()))
+    # A baseline value in the subject table may share its name with the visits' response.
+    tables = {selection.table for selection in scope.selections}
+    shared = {
+        n: responses[n]
+        for n, e in spec.endpoints.items()
+        if e.data and joined[e.data].table in tables
+    }
+    scope = replace(scope, outcomes=endpoint_outcomes(shared) | survival_outcomes(spec))
+    if not problems:
+        with problems.gathering():
+            require_events(spec_file, survival, follow_up)
+    causes = []
+    for name, event in survival.events.items():
+        with problems.gathering():
+            causes.append(build_cause(spec_file, name, event, scope))
+    return tuple(causes)
+
+
+def _require_size(
+    spec_file: SpecFile, built: list[BuiltEndpoint], causes: tuple[Cause, ...], problems: Problems
+) -> None:
+    effects = sum(len(each.endpoint.trajectory.random_names) for each in built)
+    if effects > limits.RANDOM_EFFECTS:
+        cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
+        problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))
+    if causes and not any(each.covariate_names or each.associations for each in causes):
+        for name, deletion in spec_file.spec.deletions.items():
+            if deletion.kind == "risk_set":
+                cause = "The hazard has no covariate or association for a Cox model to estimate."
+                problems.append(
+                    spec_file.problem(("deletions", name), cause, "Use another `kind`.")
+                )

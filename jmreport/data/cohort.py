@@ -1,0 +1,60 @@
+"""The validated data of a study, ready for the model and the checks."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jmreport.data.covariates import Covariate, Grouping
+from jmreport.data.records import Exclusion, Input
+from jmreport.data.statistic import Statistic
+from jmreport.data.table import Cells
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Cause, Endpoint
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    subject_ids: tuple[str, ...]
+    dataset: Dataset
+    endpoints: tuple[Endpoint, ...]
+    causes: tuple[Cause, ...]
+    levels: dict[str, tuple[str, ...]]
+    """Of each ordinal endpoint, in the order of their codes."""
+    carried_forward: tuple[str, ...]
+    """The formulas' covariates that change within a subject."""
+    exclusions: tuple[Exclusion, ...]
+    inputs: tuple[Input, ...]
+    statistics: dict[str, Statistic]
+    axes: dict[tuple[str, int], Covariate]
+    groupings: dict[tuple[str, int], Grouping]
+    deletion_units: dict[str, tuple[Ints, tuple[str, ...]]]
+    used_cells: dict[str, dict[str, Cells]]
+
+    def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
+        """A column that a residual check of this endpoint lists under `against`."""
+        return self.axes[name, endpoint].at(subjects, times)
+
+    def grouping(
+        self, name: str, subjects: Ints, times: Floats, endpoint: int
+    ) -> tuple[Ints, tuple[str, ...]]:
+        """The codes, and all the labels, of a column that such a check lists under `by`."""
+        grouping = self.groupings[name, endpoint]
+        return grouping.at(subjects, times), grouping.labels
+
+    def units(self, name: str) -> tuple[Ints, tuple[str, ...]]:
+        """Each subject's code, and the labels, for a deletion's `unit`."""
+        return self.deletion_units[name]
+
+    @property
+    def used_tables(self) -> dict[str, "pd.DataFrame"]:
+        """The rows and columns that the analysis used, as text, by `Input.name`."""
+        # Imported here, so that a worker process need not.
+        import pandas as pd
+
+        return {
+            name: pd.DataFrame({header: cells.as_list() for header, cells in columns.items()})
+            for name, columns in self.used_cells.items()
+        }

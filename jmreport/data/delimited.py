@@ -1,0 +1,88 @@
+"""CSV and TSV, as people and spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import numpy as np
+
+from jmreport.data.decimals import decimal_marks, with_decimal_points
+from jmreport.data.table import Cells, Table
+from jmreport.errors import InputError, Problem
+
+_DELIMITERS = ",;\t|"
+_HEADER_SEARCH = 50
+_SAMPLE_ROWS = 1000
+
+
+def read_delimited(file: str, text: str, wanted: Collection[str]) -> Table:
+    """`wanted` holds the spec's names in folded case. They show which line is the header."""
+    stream = io.StringIO(text, newline=None)
+    skipped, delimiter = _find_header(list(islice(stream, _HEADER_SEARCH)), wanted)
+    stream.seek(0)
+    records = _records(file, islice(stream, skipped, None), delimiter, skipped)
+    header_line, fields = next(records, (1, []))
+    header = tuple(name.strip() for name in fields)
+    kept: dict[int, list[str]] = {i: [] for i, n in enumerate(header) if n.casefold() in wanted}
+    width = max((i + 1 for i, name in enumerate(header) if name), default=0)
+    lines: list[int] = []
+    lengths: list[int] = []
+    ragged: list[int] = []
+    sample: list[str] = []
+    for line, fields in records:
+        if len(fields) < width or (len(fields) > len(header) and "".join(fields[width:]).strip()):
+            ragged.append(line)
+            continue
+        if len(lines) < _SAMPLE_ROWS:
+            sample.extend(field.strip() for field in fields)
+        lines.append(line)
+        lengths.append(len(fields))
+        for i, cells in kept.items():
+            cells.append(fields[i])
+    # A spare empty field on only some rows may be the last cell, pushed along by a stray comma.
+    if min(lengths, default=0) <= len(header):
+        ragged += [line for line, n in zip(lines, lengths, strict=True) if n > len(header)]
+    if ragged:
+        cause = f"The number of fields is not the {len(header)} of the header (line {header_line})."
+        remedy = f"Fill in the row, remove notes, and quote any value that holds {delimiter!r}."
+        raise InputError([Problem(file, cause, remedy, rows=tuple(sorted(ragged)))])
+    if not lines:
+        remedy = "Give a header, and one row of data a line below it."
+        raise InputError([Problem(file, "The file has no rows of data.", remedy)])
+    marks = decimal_marks(sample)
+    columns = {
+        header[i]: with_decimal_points(Cells.of(c), marks, delimiter) for i, c in kept.items()
+    }
+    return Table(file, header, header_line, np.array(lines), columns)
+
+
+def _find_header(lines: list[str], wanted: Collection[str]) -> tuple[int, str]:
+    """The first line, and the delimiter, that give the most of the spec's names."""
+
+    def merit(candidate: tuple[int, str]) -> tuple[int, int]:
+        number, delimiter = candidate
+        fields = [field.strip().strip('"').strip() for field in lines[number].split(delimiter)]
+        known = len({field.casefold() for field in fields if field.casefold() in wanted})
+        return known, -number if known else sum(map(bool, fields))
+
+    candidates = ((n, delimiter) for n in range(len(lines)) for delimiter in _DELIMITERS)
+    return max(candidates, key=merit, default=(0, ","))
+
+
+def _records(
+    file: str, lines: Iterator[str], delimiter: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the line on which it starts."""
+    # Without `strict`, an unclosed quote would swallow the rows below it.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    start = skipped + 1
+    try:
+        for fields in reader:
+            if "".join(fields).strip():
+                yield start, fields
+            start = skipped + reader.line_num + 1
+    except csv.Error as error:
+        cause = f"The row cannot be split into fields ({error})."
+        remedy = 'Close each quote at the end of its field, and double any " inside it.'
+        raise InputError([Problem(file, cause, remedy, rows=(start,))]) from None

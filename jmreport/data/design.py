@@ -1,0 +1,82 @@
+"""Design matrices at any subject and time. This is in the likelihood's inner loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.data.covariates import Steps
+from jmreport.data.interpreter import Bound, evaluate
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.design import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    levels: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.equal.outer(values, self.levels).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One variable of a formula as columns: itself, a factor's indicators or a spline's basis."""
+
+    value: Bound
+    basis: Callable[[Floats], Floats] | None
+    names: tuple[str, ...]
+
+    @property
+    def varies(self) -> bool:
+        return any(covariate.varies for covariate in self.value.inputs())
+
+    @property
+    def carried_forward(self) -> list[str]:
+        parts = self.value.parts()
+        return [p.label for p in parts if isinstance(p.payload, Steps) and p.payload.varies]
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
+        return values[:, None] if self.basis is None else self.basis(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Each column is a number for the subject, times the factors that change with time."""
+
+    names: tuple[str, ...]
+    steady: Floats
+    """(subjects, columns)."""
+    changing: tuple[tuple[Block, tuple[tuple[int, int], ...]], ...]
+    """Each block, with pairs of a column of the matrix and the block's column that scales it."""
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        matrix = self.steady.take(subjects, axis=0)
+        for block, uses in self.changing:
+            values = block.at(subjects, times)
+            for column, own in uses:
+                matrix[:, column] *= values[:, own]
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaTrajectory:
+    fixed: Matrix
+    random: Matrix
+    offsets: Matrix
+    breaks: Floats
+
+    @property
+    def fixed_names(self) -> tuple[str, ...]:
+        return self.fixed.names
+
+    @property
+    def random_names(self) -> tuple[str, ...]:
+        return self.random.names
+
+    def design(self, subjects: Ints, times: Floats) -> Rows:
+        offset = np.zeros(len(subjects))
+        if self.offsets.names:
+            offset = self.offsets.at(subjects, times).sum(axis=1)
+        return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)

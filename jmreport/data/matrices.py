@@ -1,0 +1,108 @@
+"""From a formula's terms to the columns of a design, with R's treatment contrasts."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from jmreport.data.blocks import Domain, freeze_block
+from jmreport.data.design import Block, Indicators, Matrix
+from jmreport.data.scope import Scope
+from jmreport.errors import Problems, RefusalError, listed
+from jmreport.model.arrays import Floats
+from jmreport.model.design import INTERCEPT
+from jmreport.spec import SpecFile, limits
+from jmreport.spec.document import KeyPath
+from jmreport.spec.formula import Formula, Variable
+
+_Column = tuple[tuple[Block, int], ...]
+"""The product of one column from each of some blocks."""
+
+_COLLINEAR = 1e-7
+_ROUNDING = 1e-12
+
+
+def freeze_blocks(
+    spec_file: SpecFile, key: KeyPath, formula: Formula, scope: Scope, domain: Domain
+) -> dict[Variable, Block]:
+    blocks: dict[Variable, Block] = {}
+    problems = Problems()
+    for variable in (*formula.variables, *formula.offsets):
+        with problems.gathering(), spec_file.at(*key):
+            blocks[variable] = freeze_block(variable, scope, domain)
+    problems.raise_any()
+    return blocks
+
+
+def term_matrix(
+    formula: Formula, blocks: dict[Variable, Block], n_subjects: int, *, with_intercept: bool
+) -> Matrix:
+    """Without `with_intercept`, thresholds or a baseline stand in for the formula's intercept."""
+    intercept: list[_Column] = [()] if formula.intercept and with_intercept else []
+    matrix = _matrix([*intercept, *_columns(formula, blocks)], n_subjects)
+    if len(set(matrix.names)) < len(matrix.names) or INTERCEPT in matrix.names[len(intercept) :]:
+        raise RefusalError("Two parameters would have one name.", "Rename the column.")
+    return matrix
+
+
+def offset_matrix(formula: Formula, blocks: dict[Variable, Block], n_subjects: int) -> Matrix:
+    return _matrix([((blocks[offset], 0),) for offset in formula.offsets], n_subjects)
+
+
+def _columns(formula: Formula, blocks: dict[Variable, Block]) -> Iterator[_Column]:
+    spans_constant = formula.intercept
+    total = 0
+    for position, term in enumerate(formula.terms):
+        choices = []
+        for variable in term:
+            block, rest = blocks[variable], set(term) - {variable}
+            # A factor drops its first level where the term without it is already in the model.
+            contrasts = isinstance(block.basis, Indicators)
+            if contrasts and not spans_constant:
+                contrasts, spans_constant = False, True
+            if contrasts and rest:
+                contrasts = any(rest <= set(earlier) for earlier in formula.terms[:position])
+            choices.append([(block, k) for k in range(contrasts, len(block.names))])
+        total += prod(map(len, choices))
+        if total > limits.DESIGN_COLUMNS:
+            cause = f"The formula makes more than {limits.DESIGN_COLUMNS} columns."
+            raise RefusalError(cause, "Use fewer levels or interactions.")
+        yield from (column[::-1] for column in product(*choices[::-1]))
+
+
+def _matrix(columns: list[_Column], n_subjects: int) -> Matrix:
+    uses: dict[Block, list[tuple[int, int]]] = {}
+    for j, column in enumerate(columns):
+        for block, own in column:
+            uses.setdefault(block, []).append((j, own))
+    names = tuple(":".join(block.names[k] for block, k in c) or INTERCEPT for c in columns)
+    steady = tuple((block, tuple(pairs)) for block, pairs in uses.items() if not block.varies)
+    changing = tuple((block, tuple(pairs)) for block, pairs in uses.items() if block.varies)
+    ones = Matrix(names, np.ones((n_subjects, len(names))), steady)
+    with np.errstate(all="ignore"):
+        return Matrix(names, ones.at(np.arange(n_subjects), np.zeros(n_subjects)), changing)
+
+
+def require_full_rank(names: tuple[str, ...], values: Floats, *, intercept: bool) -> None:
+    """`intercept` says that the model has one, whether or not it is among the columns."""
+    if INTERCEPT in names:
+        names, values = names[1:], values[:, 1:]
+    if not names:
+        return
+    size = np.abs(values).max(axis=0)
+    if not np.isfinite(size).all():
+        cause = f"{listed(np.array(names)[~np.isfinite(size)])} is not finite in some rows."
+        raise RefusalError(cause, "Check the values of its columns.")
+    values = values / np.where(size > 0, size, 1)
+    values = values - values.mean(axis=0) if intercept else values
+    if (flat := np.abs(values).max(axis=0) <= _ROUNDING).any():
+        cause = f"{listed(np.array(names)[flat])} has one value in all the rows that are fitted."
+        raise RefusalError(cause, "Its effect cannot be estimated, so remove it from the formula.")
+    triangle = np.linalg.qr(values / np.linalg.norm(values, axis=0), mode="r")
+    for j, name in enumerate(names):
+        if j >= len(triangle) or abs(triangle[j, j]) < _COLLINEAR:
+            weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
+            others = listed(np.array(names[:j])[np.abs(weights) > 1e-5])
+            cause = f"{name} is collinear with {others} in the rows that are fitted."
+            raise RefusalError(cause, "Their effects cannot be told apart, so remove one.")

@@ -1,0 +1,42 @@
+"""The columns that simulation redraws. Held fixed, they would leak the observed outcome."""
+
+from jmreport.data.selection import Selection
+from jmreport.errors import RefusalError
+from jmreport.spec import Spec
+from jmreport.spec.formula import parse_formula
+
+
+def response_columns(formula_text: str, rows: Selection) -> list[str]:
+    """In `I(y - base) ~ base` the response's column is y, and base is a covariate."""
+    formula = parse_formula(formula_text)
+    assert formula.response is not None
+    own = [name for name in formula.response.columns if rows.has(name) and not rows.is_time(name)]
+    covariates = {name.casefold() for name in formula.columns}
+    return [name for name in own if name.casefold() not in covariates] or own
+
+
+def endpoint_outcomes(responses: dict[str, list[str]]) -> dict[str, RefusalError]:
+    return {
+        column.casefold(): RefusalError(
+            f"{column} is the observed outcome of the endpoint {name}, so it cannot be held fixed "
+            "in simulated data.",
+            f"In a statistic, use the endpoint's name, {name}, which is its modelled response. "
+            "Elsewhere use a baseline column.",
+        )
+        for name, columns in responses.items()
+        for column in columns
+    }
+
+
+def survival_outcomes(spec: Spec) -> dict[str, RefusalError]:
+    if spec.survival is None:
+        return {}
+    events = " or ".join(spec.survival.events)
+    return {
+        column.casefold(): RefusalError(
+            f"{column} is the observed survival {role}, so it cannot be held fixed in simulated "
+            "data.",
+            f"In a statistic, use the event's name, {events}. Elsewhere use a baseline column.",
+        )
+        for role, column in (("time", spec.survival.time), ("status", spec.survival.status))
+    }

@@ -1,0 +1,103 @@
+"""Which column a name in the spec means, and whether it may serve as a covariate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.data.covariates import Covariate, Grouping, Steps, Time
+from jmreport.data.selection import Selection, no_column
+from jmreport.data.values import Kind, level_label
+from jmreport.errors import InputError, RefusalError, listed
+from jmreport.model.arrays import Floats, Ints
+from jmreport.spec import limits
+from jmreport.spec.levels import level_key
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The sources in which to look for a name. The first that has it wins."""
+
+    selections: tuple[Selection, ...]
+    subject_ids: tuple[str, ...]
+    outcomes: dict[str, RefusalError]
+    """By folded name: columns that simulation redraws, so they must never be held fixed."""
+
+    def within(self, *selections: Selection | None) -> "Scope":
+        chosen = dict.fromkeys(selection for selection in selections if selection is not None)
+        return replace(self, selections=tuple(chosen))
+
+    def owner(self, name: str, others: Sequence[str] = ()) -> Selection:
+        for selection in self.selections:
+            if selection.has(name):
+                return selection
+        raise no_column(name, self.selections, others)
+
+    def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Covariate:
+        if any(s.is_time(name) for s in self.selections[:1]):
+            return Time()
+        if name.casefold() in self.outcomes:
+            raise self.outcomes[name.casefold()]
+        owner = self.owner(name)
+        if owner.is_time(name):
+            return Time()
+        values, kind = owner.column(name)
+        keep = ~np.isnan(values) if carry_over_gaps else np.full(len(values), True)
+        n = len(self.subject_ids)
+        steps = Steps.of(kind, owner.subjects[keep], owner.times[keep], values[keep], n)
+        return self._with_unseen_subjects(name, owner, steps)
+
+    def _with_unseen_subjects(self, name: str, owner: Selection, steps: Steps) -> Steps:
+        """A subject with no visit takes its value from the subject table, if that has one."""
+        unseen = np.bincount(owner.subjects, minlength=len(self.subject_ids)) == 0
+        others = [
+            s for s in self.selections if s is not owner and not s.source.time and s.has(name)
+        ]
+        if not unseen.any() or not others:
+            return steps
+        other = others[0].take(unseen[others[0].subjects])
+        values, kind = other.column(name)
+        if kind.labels or steps.kind.labels:
+            code = {level_key(label): i for i, label in enumerate(steps.kind.labels)}
+            values = np.array(
+                [v if np.isnan(v) else code.get(_key(v, kind), np.nan) for v in values], float
+            )
+        filled = steps.values.copy()
+        filled[np.searchsorted(steps.subjects, other.subjects)] = values
+        binary = steps.kind.binary and kind.binary
+        return replace(steps, values=filled, kind=replace(steps.kind, binary=binary))
+
+    def require_everyone(self, name: str, covariate: Covariate, why: str) -> None:
+        if isinstance(covariate, Time) or not np.isnan(covariate.values).any():
+            return
+        lacking = covariate.subjects[np.isnan(covariate.values)]
+        owner = self.owner(name)
+        cause = f"{name} has no value for subject {self.named(lacking)}, but {why}."
+        remedy = "Give it a value in the subject table, or remove the subject there by `where`."
+        raise InputError([owner.problem(np.isin(owner.subjects, lacking), cause, remedy)])
+
+    def require_constant(self, name: str, covariate: Covariate, why: str) -> Steps:
+        if isinstance(covariate, Time):
+            raise RefusalError(f"{name} is the time of a visit, but {why}.", "Use another column.")
+        if covariate.varies:
+            changing = covariate.subjects[np.isfinite(covariate.starts)]
+            owner = self.owner(name)
+            cause = f"{name} changes within subject {self.named(changing)}, but {why}."
+            remedy = "Use a column with one value a subject."
+            raise InputError([owner.problem(np.isin(owner.subjects, changing), cause, remedy)])
+        return covariate
+
+    def grouping(self, name: str, visit_times: Floats) -> Grouping:
+        covariate = self.covariate(name)
+        values = np.unique(visit_times if isinstance(covariate, Time) else covariate.values)
+        if len(values) > limits.GROUPS:
+            cause = f"{name} makes {len(values):,} groups, and the limit is {limits.GROUPS}."
+            raise RefusalError(cause, "Add a column of broader groups to the data.")
+        return Grouping(covariate, values)
+
+    def named(self, subjects: Ints) -> str:
+        return listed((self.subject_ids[i] for i in np.unique(subjects).tolist()), 5)
+
+
+def _key(value: float, kind: Kind) -> float | str:
+    return level_key(level_label(value, kind))

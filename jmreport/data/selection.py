@@ -1,0 +1,125 @@
+"""The rows of a table that one source of the spec stands for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from jmreport.data.ledger import Ledger
+from jmreport.data.records import Exclusion
+from jmreport.data.table import Cells, Table
+from jmreport.data.values import BINARY, DATE, GROUPED_DIGITS, NUMBER, Kind, as_levels, as_numbers
+from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.spec.levels import level_key
+from jmreport.spec.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    ledger: Ledger
+    table: Table
+    source: Source
+    rows: Ints
+    subjects: Ints
+    times: Floats
+    """Zero in a source without a time."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: Ints | Bools) -> Self:
+        rows, subjects, times = self.rows[which], self.subjects[which], self.times[which]
+        return replace(self, rows=rows, subjects=subjects, times=times)
+
+    def has(self, name: str) -> bool:
+        return self.table.find(name) is not None
+
+    def is_time(self, name: str) -> bool:
+        time = self.source.time
+        return time is not None and self.table.find(name) == self.table.find(time)
+
+    def cells(self, name: str) -> Cells:
+        header = self.table.find(name)
+        if header is None:
+            raise no_column(name, [self])
+        self.ledger.used_columns[self.table].add(header)
+        return self.table.columns[header].take(self.rows)
+
+    def problem(self, which: Bools, cause: str, remedy: str) -> Problem:
+        return self.table.problem(self.rows[which], cause, remedy)
+
+    def refuse(self, which: Bools, cause: str, remedy: str) -> None:
+        """Notes a problem if there is any such row, and goes on to find the others."""
+        if which.any():
+            self.ledger.problems.append(self.problem(which, cause, remedy))
+
+    def examples(self, name: str, which: Bools) -> str:
+        return listed(map(quoted, self.take(which).cells(name).texts), 5)
+
+    def exclusions(self, which: Bools, reason: str) -> list[Exclusion]:
+        chosen = self.take(which)
+        lines, ids = self.table.lines[chosen.rows].tolist(), chosen.cells(self.source.id).as_list()
+        return [Exclusion(self.table.file, *row, reason) for row in zip(lines, ids, strict=True)]
+
+    def without(self, which: Bools, reason: str) -> Self:
+        """The only way for a row to leave the analysis."""
+        records = zip(self.rows[which].tolist(), self.exclusions(which, reason), strict=True)
+        self.ledger.dropped[self.table].update(records)
+        return self.take(~which)
+
+    def numbers(self, name: str) -> Floats:
+        """NaN where missing, and where a problem has been noted."""
+        cells = self.cells(name)
+        numbers = as_numbers(cells)
+        if (unread := np.isnan(numbers) & ~cells.is_missing()).any():
+            self.ledger.problems.append(self._not_numbers(name, unread))
+        return numbers
+
+    def column(self, name: str) -> tuple[Floats, Kind]:
+        """Numbers if every value is one, and otherwise levels."""
+        cells = self.cells(name)
+        numbers = as_numbers(cells)
+        unread = np.isnan(numbers) & ~cells.is_missing()
+        if not unread.any():
+            return numbers, BINARY if np.isin(numbers[~np.isnan(numbers)], (0, 1)).all() else NUMBER
+        codes, labels = as_levels(cells)
+        folded = np.array([label.casefold() for label in labels], dtype=object)
+        if len(twins := np.flatnonzero(folded[1:] == folded[:-1])):
+            rows = np.isin(codes, [twins, twins + 1])
+            cause = f"Values of {name} differ only by letter case: {self.examples(name, rows)}."
+            remedy = "Spell each level in one way, and give different levels different names."
+            raise InputError([self.problem(rows, cause, remedy)])
+        return codes, Kind(labels, not_numbers=self._not_numbers(name, unread))
+
+    def declared_levels(self, name: str, levels: Sequence[str], remedy: str) -> Floats:
+        """Each row's position in `levels`. NaN where missing, or where a problem has been noted."""
+        cells = self.cells(name)
+        position = {level_key(level): i for i, level in enumerate(levels)}
+        found = [position.get(level_key(text), np.nan) for text in cells.texts]
+        codes = np.array(found, float)[cells.codes]
+        if (unlisted := np.isnan(codes) & ~cells.is_missing()).any():
+            cause = f"{name} holds {self.examples(name, unlisted)}, which the spec does not list."
+            self.refuse(unlisted, cause, f"The spec lists {listed(levels)}. {remedy}")
+        return codes
+
+    def _not_numbers(self, name: str, unread: Bools) -> Problem:
+        texts = self.take(unread).cells(name).texts
+        found = f"{name} holds {self.examples(name, unread)}"
+        if any(DATE.fullmatch(text) for text in texts):
+            remedy = "Give the time elapsed since each subject's origin, such as randomization."
+            return self.problem(unread, f"{found}: a date stands where a number belongs.", remedy)
+        if any(GROUPED_DIGITS.fullmatch(text) for text in texts):
+            cause = f"{found}, which is ambiguous: the mark may separate thousands or decimals."
+            remedy = "Save the file with commas between fields, decimal points and no separators."
+            return self.problem(unread, cause, remedy)
+        remedy = "Correct each value, or leave it empty (or NA) if it is missing."
+        return self.problem(unread, f"{found}, where a number belongs.", remedy)
+
+
+def no_column(name: str, searched: Sequence[Selection], others: Sequence[str] = ()) -> RefusalError:
+    files = " or ".join(dict.fromkeys(selection.table.file for selection in searched))
+    headers = [header for selection in searched for header in selection.table.header if header]
+    cause = f"There is no column {quoted(name)} in {files}."
+    return RefusalError(cause, suggest(name, [*headers, *others]))

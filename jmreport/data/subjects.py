@@ -1,0 +1,98 @@
+"""Who is in the study, and whose each row is."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from jmreport.data.selection import Selection
+from jmreport.data.values import natural_order
+from jmreport.errors import listed, quoted
+from jmreport.spec import Spec
+from jmreport.spec.sources import Source
+
+_ZERO_DECIMALS = re.compile(r"\.0+$")
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+
+
+def join_subjects(
+    spec: Spec, selections: dict[Source, Selection]
+) -> tuple[tuple[str, ...], dict[Source, Selection]]:
+    """The sorted ids, and each source with its rows sorted by subject and time."""
+    selections = {source: _with_ids(selection) for source, selection in selections.items()}
+    roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
+    members = [selections[roll]] if roll else list(selections.values())
+    ids = {text for member in members for text in member.cells(member.source.id).texts}
+    known = set(ids)
+    if roll:
+        table = selections[roll].table
+        known.update(table.columns[str(table.find(roll.id))].texts)
+    _refuse_look_alikes(list(selections.values()), known)
+    order = tuple(sorted(ids, key=natural_order))
+    index = dict.fromkeys(known, _REMOVED) | {text: i for i, text in enumerate(order)}
+    roll_file = members[0].table.file
+    return order, {
+        source: _sorted(_joined(selection, index, roll_file))
+        for source, selection in selections.items()
+    }
+
+
+_REMOVED, _UNKNOWN = -1, -2
+
+
+def _with_ids(selection: Selection) -> Selection:
+    name = selection.source.id
+    cells = selection.cells(name)
+    missing = cells.is_missing()
+    selection.refuse(missing, f"The id ({name}) is missing.", "Give every row its subject's id.")
+    rounded = np.array([bool(_ROUNDED_BY_SPREADSHEET.fullmatch(text)) for text in cells.texts])
+    cause = f"Ids such as {selection.examples(name, rounded[cells.codes])} have lost their digits."
+    selection.refuse(rounded[cells.codes], cause, "Export the id column as text.")
+    return selection.take(~missing)
+
+
+def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:
+    ids = [selection.cells(selection.source.id) for selection in selections]
+    spellings = defaultdict(list)
+    for text in known.union(*(cells.texts for cells in ids)):
+        spellings[natural_order(_ZERO_DECIMALS.sub("", text))[0]].append(text)
+    twins = sorted(sorted(texts) for texts in spellings.values() if len(texts) > 1)
+    suspects = {text for texts in twins for text in texts}
+    pairs = listed((" and ".join(map(quoted, texts)) for texts in twins), 3)
+    for selection, cells in zip(selections, ids, strict=True):
+        selection.refuse(
+            np.array([text in suspects for text in cells.texts], bool)[cells.codes],
+            f"Some ids differ only by leading zeros, letter case or a final .0: {pairs}.",
+            "Ids are text. Write each subject's id in the same way in every row and file.",
+        )
+
+
+def _joined(selection: Selection, index: dict[str, int], roll_file: str) -> Selection:
+    name = selection.source.id
+    cells = selection.cells(name)
+    subjects = np.array([index.get(text, _UNKNOWN) for text in cells.texts], np.intp)[cells.codes]
+    unknown = subjects == _UNKNOWN
+    cause = f"The subject is not in {roll_file}: {selection.examples(name, unknown)}."
+    selection.refuse(unknown, cause, "Correct the id, add the subject, or use `where`.")
+    selection = replace(selection, subjects=subjects).take(~unknown)
+    reason = f"the subject was removed from {roll_file} by `where`"
+    return selection.without(selection.subjects == _REMOVED, reason)
+
+
+def _sorted(selection: Selection) -> Selection:
+    name = selection.source.time
+    if name is not None:
+        times = selection.numbers(name) + 0.0
+        remedy = "Time counts from the subject's origin. Correct it, or remove the row by `where`."
+        selection.refuse(times < 0, f"The time ({name}) is negative.", remedy)
+        selection = replace(selection, times=times)
+    selection = selection.take(np.lexsort((selection.times, selection.subjects)))
+    same = (np.diff(selection.subjects) == 0) & (np.diff(selection.times) == 0)
+    if same.any():
+        twins = np.append(same, False) | np.append(False, same)
+        who = selection.examples(selection.source.id, twins)
+        cause = f"A subject has more than one row{' at one time' if name else ''}: {who}."
+        remedy = "Keep one, or choose it by `where`."
+        selection.refuse(twins, cause, remedy if name else f"{remedy} Visits need a `time`.")
+    return selection

@@ -1,0 +1,71 @@
+"""What a column's texts mean. Every value becomes a float: NaN if missing, a code if a level."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.data.table import Cells
+from jmreport.errors import Problem
+from jmreport.model.arrays import Floats
+from jmreport.spec.levels import MISSING, PLAIN_NUMBER, TRUTHS
+
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]?[a-z]{3,9}[- ]?\d{2,4}"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ T:].*)?",
+    re.IGNORECASE,
+)
+GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+@dataclass(frozen=True)
+class Kind:
+    labels: tuple[str, ...] = ()
+    """The levels that the values index. Numbers have none."""
+    ordered: bool = False
+    binary: bool = False
+    """Only 0 and 1, so it can serve as a condition."""
+    not_numbers: Problem | None = None
+    """What to tell a user who does arithmetic on a column of text."""
+
+
+NUMBER = Kind()
+BINARY = Kind(binary=True)
+
+
+def as_numbers(cells: Cells) -> Floats:
+    """NaN for whatever is not plainly a number. TRUE and yes are 1 in a binary column."""
+    numbers = np.array([math.nan if t in cells.doubtful else _number(t) for t in cells.texts])
+    unread = np.isnan(numbers)
+    if np.isin(numbers[~unread], (0, 1)).all():
+        words = [cells.texts[code].casefold() for code in np.flatnonzero(unread).tolist()]
+        numbers[unread] = [TRUTHS.get(word, math.nan) for word in words]
+    return np.asarray(numbers[cells.codes])
+
+
+def _number(text: str) -> float:
+    text = text.replace("−", "-")
+    value = float(text) if PLAIN_NUMBER.fullmatch(text) else math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
+    present = (text for text in cells.texts if text.casefold() not in MISSING)
+    labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
+    code = {label: float(i) for i, label in enumerate(labels)}
+    return np.array([code.get(text, math.nan) for text in cells.texts])[cells.codes], labels
+
+
+def natural_order(text: str) -> tuple[tuple[str | tuple[int, str], ...], str]:
+    """A sort key that puts S2 before S10. Look-alikes such as s02 and S2 share its first part."""
+    parts: list[str | tuple[int, str]] = []
+    for i, part in enumerate(_DIGITS.split(text.casefold())):
+        digits = part.lstrip("0")
+        parts.append((len(digits), digits) if i % 2 else part)
+    return tuple(parts), text
+
+
+def level_label(value: float, kind: Kind) -> str:
+    return kind.labels[int(value)] if kind.labels else repr(float(value) + 0).removesuffix(".0")
