@@ -1,0 +1,103 @@
+"""The one-step deletion of every unit: one Newton step from the full fit, on the data left."""
+
+import numpy as np
+
+from jmreport.inference.cox.fit import CoxFit
+from jmreport.inference.cox.information import inverse_root, uninformed
+from jmreport.inference.cox.likelihood import PartialLikelihood
+from jmreport.inference.cox.parts import Parts, lasting_parts, listed_parts
+from jmreport.inference.cox.risk_sets import blocks
+from jmreport.inference.cox.series import ShareSeries
+from jmreport.inference.cox.ties import derivatives
+from jmreport.model.arrays import Floats, Ints
+
+# Where less than this is left of a risk set's weight, or of the information in some direction,
+# subtraction has cost too many digits, and what is left is summed afresh.
+LITTLE_LEFT = 1e-3
+
+
+def one_step(fit: CoxFit, units: Ints) -> Floats:
+    """(units, coefficients): −I₍₋g₎⁻¹ (U − U₍₋g₎) at the full estimates, in the data's units.
+
+    `units` codes each subject's unit from 0. A row is NaN where I₍₋g₎ is singular.
+    """
+    if units.shape != (len(fit.data),) or units.dtype.kind not in "iu" or units.min() < 0:
+        raise ValueError("units must give each subject a whole number from 0")
+    changes = _Changes(fit, units.astype(np.intp))
+    # In these coordinates the full information is the identity.
+    root = inverse_root(changes.set_information.sum(axis=0))
+    remaining = np.eye(len(root)) + root.T @ changes.information @ root
+    little_left = (np.linalg.eigvalsh(remaining) < LITTLE_LEFT).any(axis=1)
+    remaining[little_left] = np.eye(len(root))
+    steps: Floats = np.linalg.solve(remaining, (changes.score @ root)[..., None])[..., 0] @ root.T
+    # Only a few units can each hold nearly all the information in a direction.
+    for unit in np.flatnonzero(little_left):
+        steps[unit] = _step_afresh(
+            fit, np.flatnonzero(units == unit), changes.set_score.sum(axis=0)
+        )
+    return steps
+
+
+def _step_afresh(fit: CoxFit, removed: Ints, full_score: Floats) -> Floats:
+    data, undefined = fit.data.without(removed), np.full(len(full_score), np.nan)
+    if not data.event.any():
+        return undefined
+    likelihood = PartialLikelihood(data, fit.ties, len(full_score))
+    sums = likelihood.sums(fit.coefficients)
+    left = likelihood.total(sums)
+    if len(uninformed(left.information, sums)):
+        return undefined
+    root = inverse_root(left.information)
+    return np.asarray(root @ root.T @ (left.scores[0] - full_score))
+
+
+class _Changes:
+    """What deleting each unit adds to the score and to the information."""
+
+    def __init__(self, fit: CoxFit, units: Ints) -> None:
+        self.likelihood, self.coefficients, self.units = fit.likelihood(), fit.coefficients, units
+        self.sums = self.likelihood.sums(fit.coefficients)
+        self.set_score, self.set_information = derivatives(self.sums, fit.ties)
+        self.score = np.zeros((units.max() + 1, *self.set_score.shape[1:]))
+        self.information = np.zeros((units.max() + 1, *self.set_information.shape[1:]))
+        if fit.data.varying is None:
+            self._delete_lasting(*lasting_parts(self.likelihood, units, fit.coefficients))
+        else:
+            for members in self.likelihood.all_members():
+                self._delete(listed_parts(members, units, fit.coefficients))
+
+    def _delete_lasting(self, parts: Parts, stops: Ints) -> None:
+        # An event takes a denominator with it and changes Efron's fractions: no series for that.
+        has_event = parts.sums.event_counts > 0
+        self._delete(parts[has_event])
+        parts, stops = parts[~has_event], stops[~has_event]
+        series = ShareSeries(self.sums, self.likelihood.ties)
+        small, part, risk_set = series.split(parts.risk_set, stops, parts.sums.weight)
+        self._add(parts.unit, *series.changes(small, parts.sums.survivors))
+        for block in blocks(np.ones_like(part), self.likelihood.block_rows):
+            self._delete(Parts(parts.unit[part[block]], risk_set[block], parts.sums[part[block]]))
+
+    def _delete(self, parts: Parts) -> None:
+        whole = self.sums[parts.risk_set]
+        left = whole - parts.sums
+        score, information = derivatives(left, self.likelihood.ties)
+        lost = np.flatnonzero((left.event_counts > 0) & (left.weight < LITTLE_LEFT * whole.weight))
+        if len(lost):
+            lost = lost[np.argsort(parts.risk_set[lost])]
+            sizes = self.likelihood.risk_sets.sizes[parts.risk_set[lost]]
+            for block in blocks(sizes, self.likelihood.block_rows):
+                rows = lost[block]
+                score[rows], information[rows] = self._derivatives_without(parts[rows])
+        score -= self.set_score[parts.risk_set]
+        information -= self.set_information[parts.risk_set]
+        self._add(parts.unit, score, information)
+
+    def _derivatives_without(self, parts: Parts) -> tuple[Floats, Floats]:
+        subject, position = self.likelihood.risk_sets.members(parts.risk_set)
+        stays = self.units[subject] != parts.unit[position]
+        members = self.likelihood.members(parts.risk_set, subject[stays], position[stays])
+        return derivatives(members.sums(self.coefficients), self.likelihood.ties)
+
+    def _add(self, unit: Ints, score: Floats, information: Floats) -> None:
+        np.add.at(self.score, unit, score)
+        np.add.at(self.information, unit, information)

@@ -1,0 +1,47 @@
+"""The part of each risk set that belongs to a unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.cox.likelihood import Members, PartialLikelihood
+from jmreport.inference.cox.sums import Sums
+from jmreport.inference.cox.tree import Spans
+from jmreport.model.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each row is what one unit adds to one risk set."""
+
+    unit: Ints
+    risk_set: Ints
+    sums: Sums
+
+    def __getitem__(self, rows: Ints | Bools) -> "Parts":
+        return Parts(self.unit[rows], self.risk_set[rows], self.sums[rows])
+
+
+def listed_parts(members: Members, units: Ints, coefficients: Floats) -> Parts:
+    stride = len(members.sets)
+    keys, index = np.unique(units[members.subject] * stride + members.position, return_inverse=True)
+    sums = members.sums_by(index, len(keys), coefficients)
+    return Parts(keys // stride, members.sets[keys % stride], sums)
+
+
+def lasting_parts(
+    likelihood: PartialLikelihood, units: Ints, coefficients: Floats
+) -> tuple[Parts, Ints]:
+    """With time-fixed terms, a unit's part stays the same until a subject of its own joins, fails
+    or leaves. Gives each part at its first set, and the set before which it stops.
+
+    There are at most three for each subject, and one that holds an event lasts for one set.
+    """
+    sets = likelihood.risk_sets
+    stride = len(sets) + 1
+    ends = units * stride + np.array([sets.first, sets.survived, sets.stop])
+    keys, index = np.unique(ends.ravel(), return_inverse=True)
+    first, survived, _ = index.reshape(ends.shape)
+    sums = likelihood.fixed_sums(Spans.between(first, survived, len(keys)), survived, coefficients)
+    held = np.flatnonzero((sums.weight > 0) | (sums.event_counts > 0))
+    return Parts(keys[held] // stride, keys[held] % stride, sums[held]), keys[held + 1] % stride

@@ -1,0 +1,81 @@
+"""One subject's place in the partial likelihood: its score residual, and its risk sets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jmreport.inference.cox.data import Ties
+from jmreport.inference.cox.fit import CoxFit
+from jmreport.inference.cox.risk_sets import blocks
+from jmreport.inference.cox.sums import Sums
+from jmreport.inference.cox.ties import Denominators
+from jmreport.inference.cox.tree import sum_by
+from jmreport.model.arrays import Floats, Ints
+
+
+class HeldRiskSets(NamedTuple):
+    times: Floats
+    sizes: Ints
+    shares: Floats
+    """Of the whole set's relative hazard, before Efron's rule discounts any tied events."""
+
+
+def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
+    """Each (subjects, coefficients): the part from a subject's own event, x − x̄, and the part from
+    its time at risk, −Σ (x − x̄) w dΛ, which includes the moment of that event.
+
+    Their sum is not what deletion takes from the score, as it leaves each x̄ and dΛ unchanged.
+    """
+    likelihood, coefficients = fit.likelihood(), fit.coefficients
+    own_event, at_risk = np.zeros((2, len(fit.data), len(coefficients)))
+    if fit.data.varying is None:
+        means, surviving, failing = _increments(likelihood.sums(coefficients), fit.ties)
+        rows, event = likelihood.fixed, fit.data.event
+        failed_at = likelihood.risk_sets.survived[event]
+        own_event[event] = rows.terms[event] - means[failed_at]
+        exposure = likelihood.survived_sets.sum_within(surviving)
+        exposure[event] += failing[failed_at]
+        return own_event, _at_risk(rows.terms, rows.predictor(coefficients), exposure)
+    for members in likelihood.all_members():
+        means, surviving, failing = _increments(members.sums(coefficients), fit.ties)
+        fails, position = members.fails, members.position
+        own_event[members.subject[fails]] = members.terms[fails] - means[position[fails]]
+        exposure = np.where(fails[:, None], failing[position], surviving[position])
+        by_member = _at_risk(members.terms, members.predictor(coefficients), exposure)
+        at_risk += sum_by(members.subject, by_member, len(at_risk))
+    return own_event, at_risk
+
+
+def _increments(sums: Sums, ties: Ties) -> tuple[Floats, Floats, Floats]:
+    """For each set: x̄ averaged over its events, and Σ (1, x̄) dΛ for a member who survives it and
+    for one who fails in it."""
+    denominators, size = Denominators.of(sums, ties), len(sums.weight)
+    means = denominators.averages(sums)[:, 0]
+    increments = means / denominators.weight[:, None]
+    return (
+        sum_by(denominators.risk_set, means[:, 1:], size) / sums.event_counts[:, None],
+        sum_by(denominators.risk_set, increments, size),
+        sum_by(denominators.risk_set, denominators.fraction[:, None] * increments, size),
+    )
+
+
+def _at_risk(terms: Floats, predictor: Floats, exposure: Floats) -> Floats:
+    weights = np.exp(np.where(exposure[:, 0] > 0, predictor, 0.0))
+    return np.asarray(weights[:, None] * (exposure[:, 1:] - terms * exposure[:, :1]))
+
+
+def risk_sets_holding(fit: CoxFit, subject: int) -> HeldRiskSets:
+    """The risk sets that held the subject, in order of time."""
+    likelihood, coefficients = fit.likelihood(), fit.coefficients
+    risk_sets = likelihood.risk_sets
+    held = np.arange(risk_sets.first[subject], risk_sets.stop[subject])
+    sizes, shares = risk_sets.sizes[held], np.empty(len(held))
+    if fit.data.varying is None:
+        predictor = likelihood.fixed.predictor(coefficients)[subject]
+        shares = np.exp(predictor - np.log(likelihood.sums(coefficients).weight[held]))
+    else:
+        for block in blocks(sizes, likelihood.block_rows):
+            members = likelihood.members(held[block], *risk_sets.members(held[block]))
+            own = members.predictor(coefficients)[members.subject == subject]
+            shares[block] = np.exp(own) / members.sums(coefficients).weight
+    return HeldRiskSets(risk_sets.times[held], sizes, shares)

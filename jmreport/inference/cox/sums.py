@@ -1,0 +1,80 @@
+"""All that the partial likelihood needs to know of a risk set, or of a part of one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.cox.tree import sum_by
+from jmreport.model.arrays import Bools, Floats, Ints
+
+
+def outer(left: Floats, right: Floats) -> Floats:
+    """Row by row."""
+    return left[:, :, None] * right[:, None, :]
+
+
+def with_ones(terms: Floats) -> Floats:
+    return np.hstack([np.ones((len(terms), 1)), terms])
+
+
+def moments(terms: Floats, weights: Floats) -> Floats:
+    """w (1, x)(1, x)ᵀ for each row: w at [0, 0], w x at [0, 1:] and w x xᵀ at [1:, 1:]."""
+    extended = with_ones(terms)
+    return outer(weights[:, None] * extended, extended)
+
+
+def normalized(summed: Floats) -> Floats:
+    """Summed moments over their weight, and zero where there is none."""
+    weight = summed[:, :1, :1]
+    return summed / np.where(weight > 0, weight, np.inf)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """One row for each set. A subject's weight w is its relative hazard."""
+
+    survivors: Floats
+    """The moments of those who are at risk and have no event at this time."""
+    failing: Floats
+    """The moments of those who have their event at this time."""
+    events: Floats
+    """Over the latter, the unweighted sums of 1, of x and of log w, side by side."""
+
+    @staticmethod
+    def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> "Sums":
+        """From one row for each member, whose set is given by `index`."""
+        both = sum_by(index + size * fails, moments(terms, np.exp(predictor)), 2 * size)
+        events = np.column_stack([with_ones(terms[fails]), predictor[fails]])
+        return Sums(both[:size], both[size:], sum_by(index[fails], events, size))
+
+    @staticmethod
+    def joined(parts: list["Sums"]) -> "Sums":
+        return Sums(
+            np.concatenate([part.survivors for part in parts]),
+            np.concatenate([part.failing for part in parts]),
+            np.concatenate([part.events for part in parts]),
+        )
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Sums":
+        return Sums(self.survivors[rows], self.failing[rows], self.events[rows])
+
+    def __sub__(self, part: "Sums") -> "Sums":
+        return Sums(
+            self.survivors - part.survivors, self.failing - part.failing, self.events - part.events
+        )
+
+    @property
+    def weight(self) -> Floats:
+        return self.survivors[:, 0, 0] + self.failing[:, 0, 0]
+
+    @property
+    def event_counts(self) -> Ints:
+        return self.events[:, 0].astype(np.intp)
+
+    @property
+    def event_terms(self) -> Floats:
+        return self.events[:, 1:-1]
+
+    @property
+    def event_predictors(self) -> Floats:
+        return self.events[:, -1]
