@@ -1,0 +1,31 @@
+"""Which nodes a rule stands for. Only three or more discrete endpoints need any."""
+
+from math import prod
+
+from jmreport.model.rules import MOST_NODES, Rule
+from jmreport.model.structure import Structure
+
+# Gauss-Hermite points. Each interval of a unit is a direction, but the last has a closed form.
+POINTS = (4, 6, 8, 12, 18, 28, 40, 56, 80, 112)
+# By direction count. No ladder measures a prediction, so it never takes a coarse rule.
+LEAST_PREDICTIVE_POINTS = {2: 18, 3: 10, 4: 6, 5: 5}
+
+
+def first_rungs(structure: Structure) -> tuple[int, ...]:
+    """Two directions can afford to start higher."""
+    discrete = sum(endpoint.family.discrete for endpoint in structure.endpoints)
+    return (int(discrete == 3),) * (discrete - 1) if discrete > 2 else ()
+
+
+def points(rule: Rule) -> tuple[int, ...]:
+    return tuple(POINTS[rung] for rung in rule.rungs)
+
+
+def predictive_points(fitted: tuple[int, ...], intervals: int) -> tuple[int, ...]:
+    directions = intervals - 1
+    least = LEAST_PREDICTIVE_POINTS.get(directions, 0)
+    return tuple(max(count, least) for count in (fitted + (0,) * directions)[:directions])
+
+
+def within_reach(rule: Rule) -> bool:
+    return all(rung < len(POINTS) for rung in rule.rungs) and prod(points(rule)) <= MOST_NODES

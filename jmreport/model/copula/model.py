@@ -1,0 +1,111 @@
+"""The copula model, as inference and the checks see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats
+from jmreport.model.copula import ladder
+from jmreport.model.copula.correlation import Correlation
+from jmreport.model.copula.likelihood import CopulaLikelihood
+from jmreport.model.copula.predictive import CopulaPredictive
+from jmreport.model.copula.table import Table
+from jmreport.model.dataset import Dataset
+from jmreport.model.jacobian import running_off
+from jmreport.model.latent import Latent
+from jmreport.model.protocol import Boundary, Predictive, Scheme
+from jmreport.model.rules import Rule
+from jmreport.model.structure import Structure
+
+# The nodes multiply with each discrete endpoint, and a seventh leaves no room to refine them.
+MOST_ENDPOINTS = 6
+
+
+@dataclass(frozen=True)
+class CopulaModel:
+    """θ is the structure's parameters, followed by one for each pair of endpoints."""
+
+    structure: Structure
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.structure.endpoints) <= MOST_ENDPOINTS:
+            raise ValueError(f"a copula joins 2 to {MOST_ENDPOINTS} endpoints")
+        if self.structure.n_effects or self.structure.causes:
+            raise ValueError("a copula takes no random effects and no survival model")
+
+    @cached_property
+    def correlation(self) -> Correlation:
+        names = tuple(endpoint.source.name for endpoint in self.structure.endpoints)
+        first = self.structure.n_parameters
+        return Correlation(names, slice(first, first + comb(len(names), 2)))
+
+    def uninformed(self, data: Dataset) -> list[str]:
+        """The correlations of endpoints that no unit holds together."""
+        units = [values.unit for values in data.measurements]
+        return [
+            self.correlation.name((i, j))
+            for i, j in self.correlation.pairs
+            if not np.isin(units[i], units[j]).any()
+        ]
+
+    def start(self, data: Dataset) -> tuple[Floats, Rule]:
+        if names := self.uninformed(data):
+            raise ValueError(f"no subject has both endpoints of {', '.join(names)}")
+        theta = np.concatenate([self.structure.start(data), np.zeros(len(self.correlation.pairs))])
+        return theta, Rule(ladder.first_rungs(self.structure), theta)
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        return self.structure.reported(theta) | self.correlation.reported(theta)
+
+    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
+        in_margins = drift.copy()
+        in_margins[self.correlation.parameters] = 0
+        found = [Boundary("infinite", n) for n in running_off(self.reported, theta, in_margins)]
+        found += [Boundary("perfect_correlation", n) for n in self.correlation.tied(theta, drift)]
+        return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
+
+    def within_reach(self, rule: Rule) -> bool:
+        return ladder.within_reach(rule)
+
+    def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
+        return "copula", ladder.points(rule), 0
+
+    def likelihood(self, data: Dataset, rule: Rule) -> CopulaLikelihood:
+        table = Table.of(self.structure, data)
+        return CopulaLikelihood(self.structure, self.correlation, table, rule)
+
+    def effects(
+        self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator
+    ) -> Floats:
+        return np.empty((draws, len(data), 0))
+
+    def latent(
+        self,
+        theta: Floats,
+        data: Dataset,
+        rule: Rule,
+        scheme: Scheme,
+        copies: int,
+        rng: np.random.Generator,
+    ) -> Latent:
+        """Without random effects or follow-up, the schemes have nothing to differ in."""
+        schedule, endpoints = data.stacked(copies), self.structure.endpoints
+        factor = np.linalg.cholesky(self.correlation.matrix(theta))
+        scores = factor @ rng.standard_normal((len(schedule), len(endpoints))).T
+        predictors = tuple(
+            np.tile(endpoint.predictor(theta, data.subjects[rows.unit], rows.time), copies)
+            for endpoint, rows in zip(endpoints, data.measurements, strict=True)
+        )
+        held = tuple(z[rows.unit] for z, rows in zip(scores, schedule.measurements, strict=True))
+        return Latent(schedule, predictors, held)
+
+    def predictive(
+        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
+    ) -> Predictive:
+        return CopulaPredictive(
+            self.structure, self.correlation, theta, history, ladder.points(rule), endpoint, times
+        )

@@ -1,0 +1,79 @@
+"""A data set with one column for each distinct unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.scaling import ScaledEndpoint
+from jmreport.model.structure import Structure
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One endpoint's values and design, which are zero where a unit does not hold it."""
+
+    held: Bools
+    y: Floats
+    offset: Floats
+    fixed: Floats
+    """(coefficients, units)"""
+
+    def predictor(self, endpoint: ScaledEndpoint, theta: Floats, units: Ints) -> Floats:
+        return np.asarray(
+            self.offset[units] + theta[endpoint.beta] @ self.fixed.take(units, axis=1)
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: tuple[Cells, ...]
+    columns: Ints
+    """The column of each of the data's units."""
+
+    @staticmethod
+    def of(structure: Structure, data: Dataset) -> "Table":
+        # Each endpoint's rows: held, y, offset, then its design.
+        edges = np.cumsum([0] + [3 + len(endpoint.centre) for endpoint in structure.endpoints])
+        table = np.zeros((edges[-1], len(data)))
+        for endpoint, values, part in zip(
+            structure.endpoints, data.measurements, np.split(table, edges[1:-1]), strict=True
+        ):
+            if (np.diff(values.unit) == 0).any():
+                raise ValueError(f"a copula takes one value of {endpoint.source.name} a unit")
+            rows = endpoint.rows(data.subjects[values.unit], values.time)
+            for row, content in zip(part, (1, values.y, rows.offset, *rows.fixed.T), strict=True):
+                row[values.unit] = content
+        distinct, columns = _distinct(table)
+        parts = np.split(distinct, edges[1:-1])
+        return Table(tuple(Cells(p[0] > 0, p[1], p[2], p[3:]) for p in parts), columns)
+
+    def __len__(self) -> int:
+        return len(self.cells[0].y)
+
+    def blocks(self, most_units: int) -> list[tuple[list[int], Ints]]:
+        """Sets of endpoints, each with columns that hold just those."""
+        patterns = np.sum([cells.held << j for j, cells in enumerate(self.cells)], axis=0)
+        blocks = []
+        for pattern in np.flatnonzero(np.bincount(patterns)):
+            held = [j for j in range(len(self.cells)) if pattern >> j & 1]
+            units = np.flatnonzero(patterns == pattern)
+            blocks += [(held, part) for part in np.array_split(units, -(-len(units) // most_units))]
+        return blocks
+
+
+def _distinct(table: Floats) -> tuple[Floats, Ints]:
+    """Like np.unique on columns, at the cost of sorting one key.
+
+    Neighbours are compared in full, so a clash of keys can only leave equal columns apart.
+    """
+    keys = np.einsum("k,kn->n", np.sin(np.arange(1.0, len(table) + 1)), table)
+    order = np.argsort(keys)
+    new = np.arange(len(order)) == 0
+    for row in table:
+        ordered = row[order]
+        new[1:] |= ordered[1:] != ordered[:-1]
+    columns = np.empty_like(order)
+    columns[order] = np.cumsum(new) - 1
+    return table.take(order[new], axis=1), columns
