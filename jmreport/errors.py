@@ -38,6 +38,14 @@ class InputError(Exception):
         return "\n".join(map(str, self.problems))
 
 
+class Altered(Exception):
+    """Files of a run folder that are missing, or no longer match their recorded hashes."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(names)
+        self.names = names
+
+
 class RefusalError(ValueError):
     """A cause and a remedy, raised by code that does not know the file and line."""
 

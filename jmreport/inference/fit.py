@@ -13,6 +13,7 @@ from jmreport.model.jacobian import jacobian, reported_values
 from jmreport.model.protocol import Boundary, Evaluation, Model
 from jmreport.model.rules import Rule
 
+WALD_95 = 1.959963984540054
 WARM_UP_TOLERANCE = 2.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5

@@ -8,6 +8,7 @@ one subject, who lends them all its covariates.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints, ranges
 
@@ -28,6 +29,16 @@ class Measurements:
 
     def __len__(self) -> int:
         return len(self.unit)
+
+    @property
+    def keys(self) -> NDArray[np.complex128]:
+        """Sortable (unit, time) pairs: NumPy orders complex numbers by real part first."""
+        return np.asarray(self.unit + 1j * self.time)
+
+    def same_visits(self, other: "Measurements") -> tuple[Ints, Ints]:
+        """The rows of each that have a row of the other at the same unit and time."""
+        first, stop = (np.searchsorted(other.keys, self.keys, side) for side in ("left", "right"))
+        return np.flatnonzero(stop > first), first[stop > first]
 
     def where(self, keep: Bools) -> "Measurements":
         return Measurements(self.unit[keep], self.time[keep], self.y[keep])

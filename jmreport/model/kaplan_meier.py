@@ -6,7 +6,8 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import CENSORED, FollowUp
 
 
-def _at_risk(follow_up: FollowUp, times: Floats) -> Ints:
+def at_risk(follow_up: FollowUp, times: Floats) -> Ints:
+    """How many are at risk at each time. A subject is at risk on (entry, time]."""
     entered = np.searchsorted(np.sort(follow_up.entry), times)
     return entered - np.searchsorted(np.sort(follow_up.time), times)
 
@@ -17,7 +18,7 @@ def cumulative_incidence(follow_up: FollowUp, n_causes: int, times: Floats) -> F
     event_times, index = np.unique(follow_up.time[ended], return_inverse=True)
     events = np.zeros((n_causes, len(event_times)))
     np.add.at(events, (follow_up.cause[ended], index), 1)
-    hazards = events / _at_risk(follow_up, event_times)
+    hazards = events / at_risk(follow_up, event_times)
     before = np.concatenate([[1.0], np.cumprod(1 - hazards.sum(axis=0))])[:-1]
     incidence = np.column_stack([np.zeros(n_causes), np.cumsum(hazards * before, axis=1)])
     return incidence[:, np.searchsorted(event_times, times, side="right")]
@@ -33,7 +34,7 @@ def draw_censoring(follow_up: FollowUp, units: Ints, rng: np.random.Generator) -
     # An event at a censoring time came first, so it was not at risk of that censoring.
     event_times = np.sort(follow_up.time[~censored])
     tied = np.searchsorted(event_times, times, "right") - np.searchsorted(event_times, times)
-    hazards = counts / (_at_risk(follow_up, times) - tied)
+    hazards = counts / (at_risk(follow_up, times) - tied)
     cumulative = np.cumsum(-np.log(np.maximum(1 - hazards, 1e-100)))
     own = follow_up.time[units]
     spent = np.concatenate([[0.0], cumulative])[np.searchsorted(times, own)]

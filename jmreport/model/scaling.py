@@ -171,6 +171,11 @@ class ScaledCause:
             places.take(len(associations)),
         )
 
+    @property
+    def coefficient_names(self) -> list[str]:
+        terms = (*self.source.covariate_names, *(a.name for a in self.associations))
+        return [f"{self.source.name}.{term}" for term in terms]
+
     def breaks(self, subjects: Ints) -> Floats:
         """The times at which each subject's hazard jumps, sorted and padded with inf."""
         parts = [a.endpoint.source.trajectory.breaks[subjects] for a in self.associations]

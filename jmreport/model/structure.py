@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, Measurements
-from jmreport.model.design import Cause, Endpoint
+from jmreport.model.design import INTERCEPT, Cause, Endpoint
 from jmreport.model.scaling import Positions, ScaledCause, ScaledEndpoint, indices
 
 
@@ -57,6 +57,22 @@ class Structure:
     def survival_directions(self) -> Floats:
         parts = [part for c in self.causes for part in (c.own, c.gamma, c.alpha)]
         return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+
+    @property
+    def survival_names(self) -> list[str]:
+        """These are reported last."""
+        theta = np.zeros(self.n_parameters)
+        return [name for cause in self.causes for name in cause.reported(theta)]
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        """The parameters whose zero means no effect."""
+        return [
+            f"{endpoint.source.name}.{name}"
+            for endpoint in self.endpoints
+            for name in endpoint.source.trajectory.fixed_names
+            if name != INTERCEPT
+        ] + [name for cause in self.causes for name in cause.coefficient_names]
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         values: dict[str, NDArray[Any]] = {}

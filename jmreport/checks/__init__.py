@@ -1,0 +1,1 @@
+"""Checks of a fitted model: one kind a file, over one shared simulated reference."""

@@ -1,0 +1,88 @@
+"""What a check is: some statistics of one data set, observed or simulated alike."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from jmreport.checks.sample import Sample
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Scheme
+from jmreport.results.checks import CheckResult, Label, Scatter
+
+SCATTER_POINTS = 1500
+# Statistics of n residuals vary by about 1/√n. Far less than that is the optimizer's tolerance.
+RESOLUTION = 0.03
+
+
+@dataclass(frozen=True)
+class Value:
+    """One statistic: a single number, or a curve over `x`."""
+
+    values: Floats
+    x: Floats | None = None
+    randomization_sd: float = np.nan
+    resolution: float = 0.0
+    """Replicates that differ by less than this were all matched by their fits."""
+    expectation: Floats | None = None
+    """Under the data set's own estimates, where the statistic is centred on it."""
+    noise: float = np.nan
+    """The variance of `expectation`, which is itself simulated."""
+
+    @staticmethod
+    def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> "Value":
+        """From a statistic of residuals, with one value or curve for each randomization."""
+        randomized = randomized.reshape(len(randomized), -1)
+        spread = randomized.std(axis=0, ddof=1).max() if len(randomized) > 1 else np.nan
+        return Value(randomized.mean(axis=0), x, spread, RESOLUTION / np.sqrt(max(rows, 1)))
+
+    @property
+    def centred(self) -> Floats:
+        return self.values if self.expectation is None else self.values - self.expectation
+
+
+Values = dict[Label, Value]
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a check shows of the observed data, beside its statistics."""
+
+    scatters: tuple[Scatter, ...] = ()
+    table: pd.DataFrame | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Check(ABC):
+    plan: CheckResult
+    """The result, less everything that has to be computed."""
+
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme(self.plan.follow_up)
+
+    @property
+    def inner_scheme(self) -> Scheme | None:
+        """The simulations behind its expectations, if the check centres its statistics."""
+        return None
+
+    @property
+    def randomizes(self) -> bool:
+        return True
+
+    @abstractmethod
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        """Leaves out what does not apply to this data set."""
+
+    def details(self, sample: Sample, rng: np.random.Generator) -> Details:
+        return Details()
+
+
+def scatter(of: tuple[str, ...], against: str, x: Floats, y: Floats) -> Scatter:
+    """Evenly spaced rows, and the extremes, which a reader must not be spared."""
+    rows = np.arange(len(y))
+    if len(y) > SCATTER_POINTS:
+        extremes = [np.argsort(axis)[end] for axis in (x, y) for end in np.s_[:10, -10:]]
+        rows = np.unique(np.concatenate([rows[:: -(-len(y) // SCATTER_POINTS)], *extremes]))
+    return Scatter(of=of, against=against, x=tuple(x[rows]), y=tuple(y[rows].round(3)))

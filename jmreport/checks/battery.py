@@ -1,0 +1,153 @@
+"""Runs a study's checks together: shared replicates, verdicts and the multiplicity adjustment."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+from jmreport.checks.base import Check, Details, Values
+from jmreport.checks.ranking import adjust, at_most
+from jmreport.checks.reference import Layout, Reading, Reference, measure
+from jmreport.checks.sample import INNER_SIMULATIONS, Sample, Study
+from jmreport.checks.verdicts import Judged, judge
+from jmreport.parallel import Workers
+from jmreport.results.checks import CheckResult, Label, Multiplicity, Statistic
+from jmreport.seeds import OBSERVED, Stream
+
+
+@dataclass
+class Battery:
+    results: list[CheckResult] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    replicates: dict[str, pd.DataFrame] = field(default_factory=dict)
+    streams: dict[Stream, range] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """Summed over workers, with an equal share of the replicates' own cost."""
+
+    def used(self, stream: Stream, first: int, last: int) -> None:
+        self.streams[stream] = range(first, max(last + 1, self.streams.get(stream, range(0)).stop))
+
+
+def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
+    battery = Battery()
+    if study.fit.failure is not None:
+        row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="fit_failed")
+        battery.results = [check.plan.model_copy(update={"statistics": (row,)}) for check in checks]
+        return battery
+    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
+    sharing: dict[tuple[str, str], list[Check]] = defaultdict(list)
+    for check in checks:
+        sharing[check.plan.reference, check.plan.follow_up].append(check)
+    found: dict[str, CheckResult] = {}
+    for group in sharing.values():
+        found |= _run_group(sample, group, workers, battery)
+    battery.results = _with_doubts([found[check.plan.id] for check in checks])
+    return battery
+
+
+def multiplicity(results: list[CheckResult]) -> Multiplicity:
+    every = [(statistic, 1 - check.level) for check in results for statistic in check.statistics]
+    judged = [(s, alpha) for s, alpha in every if s.verdict != "inconclusive"]
+    return Multiplicity(
+        statistics=len(every),
+        flagged=sum(s.verdict == "flagged" for s, _ in judged),
+        inconclusive=len(every) - len(judged),
+        expected_by_chance=round(sum(alpha for _, alpha in judged), 10),
+        flagged_after_adjustment=sum((s.p_adjusted or 1) <= at_most(alpha) for s, alpha in judged),
+    )
+
+
+def _run_group(
+    sample: Sample, checks: list[Check], workers: Workers, battery: Battery
+) -> dict[str, CheckResult]:
+    study = sample.study
+    observed = {check.plan.id: _observe(check, sample, battery) for check in checks}
+    layouts = tuple(Layout.of(values) for values, _ in observed.values())
+    reference = Reference(study, tuple(checks), layouts)
+    most = max(check.plan.replicates for check in checks)
+    battery.used(study.replicate_stream(reference.name, reference.scheme), 1, most)
+    label = f"Replicates ({reference.name}, {reference.scheme})"
+    replicates = workers.map(label, reference, range(1, most + 1))
+    plans, judged = {}, {}
+    for check, layout in zip(checks, layouts, strict=True):
+        name, (values, details) = check.plan.id, observed[check.plan.id]
+        readings = [replicate[name] for replicate in replicates[: check.plan.replicates]]
+        plans[name] = check.plan.model_copy(
+            update={
+                "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
+                "inner_simulations": INNER_SIMULATIONS * (check.inner_scheme is not None),
+                "scatters": details.scatters,
+            }
+        )
+        judged[name] = judge_all(plans[name], values, readings, bool(study.fit.boundaries))
+        battery.replicates[name] = _replicate_table(layout, values, readings)
+        battery.seconds[name] += sum(reading.seconds for reading in readings)
+    return with_adjustment(plans, judged)
+
+
+def _observe(check: Check, sample: Sample, battery: Battery) -> tuple[Values, Details]:
+    study, plan, started = sample.study, check.plan, perf_counter()
+    stream = study.randomization_stream(plan.id)
+    values, details = measure(check, sample), check.details(sample, stream.generator(OBSERVED))
+    if check.randomizes:
+        battery.used(stream, OBSERVED, plan.replicates)
+    if check.inner_scheme is not None:
+        battery.used(study.expectation_stream(check.inner_scheme), OBSERVED, plan.replicates)
+    if details.table is not None:
+        battery.tables[plan.id] = details.table
+    battery.seconds[plan.id] = perf_counter() - started
+    return values, details
+
+
+def judge_all(
+    plan: CheckResult, observed: Values, readings: list[Reading], boundary: bool
+) -> list[Judged]:
+    columns = Layout.of(observed).split(np.array([reading.values for reading in readings]))
+    noises = np.array([reading.noise for reading in readings]).T
+    return [
+        judge(plan, label, value, replicates, noise, boundary)
+        for (label, value), replicates, noise in zip(observed.items(), columns, noises, strict=True)
+    ]
+
+
+def with_adjustment(
+    plans: dict[str, CheckResult], judged: dict[str, list[Judged]]
+) -> dict[str, CheckResult]:
+    """Statistics with the same replicates, and a verdict, form one family."""
+    statistics = {name: [one.statistic for one in found] for name, found in judged.items()}
+    for count in {plan.replicates for plan in plans.values()}:
+        family = {
+            (name, k): (one.ranking, one.defined)
+            for name, found in judged.items()
+            for k, one in enumerate(found)
+            if plans[name].replicates == count
+            and one.ranking is not None
+            and one.statistic.reason in (None, "fit_on_boundary")
+        }
+        for (name, k), p in zip(family, adjust(list(family.values()), count + 1), strict=True):
+            statistics[name][k] = statistics[name][k].model_copy(update={"p_adjusted": p})
+    return {
+        name: plan.model_copy(update={"statistics": tuple(statistics[name])})
+        for name, plan in plans.items()
+    }
+
+
+def _with_doubts(results: list[CheckResult]) -> list[CheckResult]:
+    if not any(check.kind == "dropout" and check.count("flagged") for check in results):
+        return results
+    return [check.model_copy(update={"in_doubt": check.kind != "dropout"}) for check in results]
+
+
+def _replicate_table(layout: Layout, observed: Values, readings: list[Reading]) -> pd.DataFrame:
+    """Row 0 is the observed data. A centred statistic stands here less its expectation."""
+    names = [
+        label.name + f" | {label.group}" * bool(label.group) + f" #{k + 1}" * (size > 1)
+        for label, size in zip(layout.labels, layout.sizes, strict=True)
+        for k in range(size)
+    ]
+    rows = [layout.read(observed), *readings]
+    table = pd.DataFrame(np.array([row.values for row in rows]), columns=names)
+    table.insert(0, "failure", [row.failure or "" for row in rows])
+    return table.rename_axis("replicate").reset_index()

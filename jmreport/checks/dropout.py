@@ -1,0 +1,58 @@
+"""Whether a residual predicts leaving the study, or the wait for the next visit.
+
+Every simulated reference assumes that it does not.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.quantile_residuals import Residuals, residuals
+from jmreport.checks.sample import Sample
+from jmreport.checks.summaries import binned_sums, correlation, midranks
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.results.checks import Label
+
+TIME_STRATA = 20
+
+
+@dataclass(frozen=True)
+class DropoutCheck(Check):
+    endpoints: tuple[int, ...]
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        values: Values = {}
+        for j, found in residuals(sample, "population", self.endpoints, rng).items():
+            for kind, rows, outcome in _what_follows(found, sample.data.follow_up):
+                strata = (midranks(found.rows.time[rows]) * TIME_STRATA).astype(np.intp)
+                surprise = _within(strata, outcome[None])
+                if np.abs(surprise).max(initial=0) > 1e-9:
+                    partial = correlation(_within(strata, found.values[:, rows]), surprise)
+                    label = Label(kind=kind, of=(sample.name(j),))
+                    values[label] = Value.averaged(partial, len(rows))
+        return values
+
+
+def _what_follows(
+    found: Residuals, follow_up: FollowUp | None
+) -> Iterator[tuple[str, Ints, Floats]]:
+    """Rows, and what came after each. A last visit before an event is the model's own business."""
+    unit, time, continued = found.rows.unit, found.rows.time, found.successive
+    if not len(continued):
+        return
+    last = np.ones(len(unit), bool)
+    last[continued] = False
+    ended_by_event = False if follow_up is None else follow_up.cause[unit] != CENSORED
+    rows = np.flatnonzero(~(last & ended_by_event))
+    yield "leaving", rows, last[rows].astype(float)
+    gaps = np.diff(time)[continued]
+    yield "visit_gap", continued, midranks(np.round(gaps / gaps.max(), 6))
+
+
+def _within(strata: Ints, values: Floats) -> Floats:
+    """Values less the mean of their stratum, since late visits differ in both respects."""
+    counts = np.maximum(np.bincount(strata, minlength=TIME_STRATA), 1)
+    return np.asarray(values - (binned_sums(strata, TIME_STRATA, values) / counts)[:, strata])

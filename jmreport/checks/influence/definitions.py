@@ -1,0 +1,52 @@
+"""The three definitions of a deletion, behind one interface."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.deletion import LikelihoodDeletion
+from jmreport.inference.fit import Fit
+from jmreport.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Deleter:
+    """Changes are in the parameters' own units: (units, parameters)."""
+
+    names: list[str]
+    estimates: Floats
+    standard_errors: Floats
+    one_step: Floats
+    refit: Callable[[Sequence[int]], list[Floats | str]]
+    """For each unit, the exact change, or why there is none."""
+    score_parts: tuple[Floats, Floats] | None = None
+    """The score residual's parts: own events, and time at risk."""
+
+
+def full(fit: Fit, units: Ints) -> Deleter:
+    deletion = LikelihoodDeletion.of(fit, np.eye(len(fit.theta)), units)
+    return Deleter(fit.names, fit.estimates, fit.standard_errors, deletion.one_step(), deletion)
+
+
+def conditional(fit: Fit, units: Ints) -> Deleter:
+    structure = fit.model.structure
+    deletion = LikelihoodDeletion.of(fit, structure.survival_directions, units)
+    names = structure.survival_names
+    last = slice(-len(names), None)
+    return Deleter(
+        names,
+        fit.estimates[last],
+        fit.standard_errors[last],
+        deletion.one_step()[:, last],
+        _Columns(deletion, last),
+    )
+
+
+@dataclass(frozen=True)
+class _Columns:
+    deletion: LikelihoodDeletion
+    kept: slice
+
+    def __call__(self, units: Sequence[int]) -> list[Floats | str]:
+        return [o if isinstance(o, str) else o[self.kept] for o in self.deletion(units)]

@@ -1,0 +1,92 @@
+"""The `risk_set` deletion: a Cox model for each cause, with the association terms held fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.checks.influence.definitions import Deleter
+from jmreport.checks.summaries import binned_sums
+from jmreport.inference import cox
+from jmreport.inference.fit import Fit
+from jmreport.inference.optimize import NotConverged
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.posterior_means import effects_given_measurements
+from jmreport.model.scaling import ScaledCause
+
+
+@dataclass(frozen=True)
+class AssociationTerms:
+    """A cause's association terms at each subject's E[b | Y], in the data's units."""
+
+    cause: ScaledCause
+    theta: Floats
+    effects: Floats
+
+    def __call__(self, subjects: Ints, times: Floats) -> Floats:
+        terms = []
+        for association in self.cause.associations:
+            endpoint, rows = association.endpoint, association.rows(subjects, times)
+            random = np.vecdot(rows.random, self.effects[subjects, endpoint.effects])
+            terms.append(
+                (rows.offset + rows.fixed @ self.theta[endpoint.beta] + random) * endpoint.unit
+            )
+        return np.column_stack(terms)
+
+
+@dataclass(frozen=True)
+class CoxRefits:
+    fits: tuple[cox.CoxFit, ...]
+    names: tuple[list[str], ...]
+    units: Ints
+
+    def __call__(self, units: Sequence[int]) -> list[Floats | str]:
+        return [self._without(np.flatnonzero(self.units == unit)) for unit in units]
+
+    def _without(self, subjects: Ints) -> Floats | str:
+        changes = []
+        for fit, names in zip(self.fits, self.names, strict=True):
+            try:
+                changes.append(cox.refit_without(fit, subjects) - fit.coefficients)
+            except cox.CoxNotConverged as stopped:
+                return _named(stopped, names)
+        return np.concatenate(changes)
+
+
+def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
+    structure, follow_up = fit.model.structure, fit.data.follow_up
+    assert follow_up is not None
+    effects = effects_given_measurements(structure, fit.theta, fit.data, fit.rule)
+    causes = [cause for cause in structure.causes if cause.coefficient_names]
+    fits = []
+    for cause in causes:
+        data = cox.CoxData(
+            follow_up.entry,
+            follow_up.time,
+            follow_up.cause == cause.index,
+            np.zeros(len(units), np.intp),
+            cause.source.offset,
+            cause.source.covariates,
+            AssociationTerms(cause, fit.theta, effects) if cause.associations else None,
+        )
+        try:
+            fits.append(cox.fit_cox(data, ties))
+        except cox.CoxNotConverged as stopped:
+            cause_in_words = f"in the Cox model, {_named(stopped, cause.coefficient_names)}"
+            raise NotConverged(cause_in_words, stopped.theta) from None
+    parts = np.concatenate([cox.score_residuals(each) for each in fits], axis=2)
+    own, at_risk = (binned_sums(units, units.max() + 1, part.T).T for part in parts)
+    names = tuple(cause.coefficient_names for cause in causes)
+    return Deleter(
+        [name for part in names for name in part],
+        np.concatenate([each.coefficients for each in fits]),
+        np.concatenate([each.standard_errors for each in fits]),
+        np.hstack([cox.one_step(each, units) for each in fits]),
+        CoxRefits(tuple(fits), names, units),
+        (own, at_risk),
+    )
+
+
+def _named(stopped: cox.CoxNotConverged, names: list[str]) -> str:
+    running_off = [names[k] for k in stopped.running_off]
+    return "; ".join(f"{name} runs off to infinity" for name in running_off) or stopped.cause

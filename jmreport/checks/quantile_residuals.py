@@ -1,0 +1,144 @@
+"""Randomized quantile residuals, for each of the three prediction targets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from jmreport.checks.sample import ROWS_AT_ONCE, Sample
+from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.dataset import Dataset, FollowUp, Measurements
+from jmreport.model.families import Family
+from jmreport.model.predictive import KnownPredictor
+from jmreport.model.protocol import Predictive
+
+SMALLEST_TAIL = 1e-300
+
+
+@dataclass(frozen=True)
+class Jump:
+    """F(y⁻) and F(y), each with its complement, which keeps the digits of the upper tail."""
+
+    lower: Floats
+    upper: Floats
+    above_lower: Floats
+    above_upper: Floats
+    discrete: bool
+
+    @staticmethod
+    def of(predictive: Predictive, family: Family, y: Floats) -> "Jump":
+        upper, above_upper = predictive.tails(y)
+        lower, above_lower = predictive.tails(y - 1) if family.discrete else (upper, above_upper)
+        return Jump(np.minimum(lower, upper), upper, above_lower, above_upper, family.discrete)
+
+    def randomized(self, count: int, rng: np.random.Generator) -> Floats:
+        """(randomizations, rows). With no jump and no draw of b, one stands for them all."""
+        below, above = np.atleast_2d(self.upper, self.above_upper)
+        if self.discrete:
+            share = rng.random((count, below.shape[1]))
+            below = self.lower + share * (below - self.lower)
+            above = self.above_lower + share * (above - self.above_lower)
+        depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
+        return np.asarray(np.copysign(depth, below - above))
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """One endpoint's residuals. Arrays are (randomizations, rows), or (rows) if they never vary."""
+
+    rows: Measurements
+    values: Floats
+    jump: Jump
+    fitted: Floats
+    """The linear predictor: at b = 0, or for the conditional target at each draw of b."""
+    predictive: Predictive | None
+
+    @cached_property
+    def successive(self) -> Ints:
+        """The rows that are followed by another of the same subject."""
+        return np.flatnonzero(np.diff(self.rows.unit) == 0)
+
+
+def residuals(
+    sample: Sample, target: str, endpoints: tuple[int, ...], rng: np.random.Generator
+) -> dict[int, Residuals]:
+    fit, count = sample.study.fit, sample.study.randomizations
+    if target == "population" or not fit.model.structure.n_effects:
+        return {j: _population(sample, j, rng) for j in endpoints}
+    effects = fit.model.effects(sample.theta, sample.data, fit.rule, count, rng)
+    found = {}
+    for j in endpoints:
+        endpoint, rows = fit.model.structure.endpoints[j], sample.data.measurements[j]
+        eta = _predictor(sample, j, effects[:, rows.unit])
+        predictive = KnownPredictor(endpoint.family, sample.theta[endpoint.own], eta)
+        jump = Jump.of(predictive, endpoint.family, rows.y)
+        found[j] = Residuals(rows, jump.randomized(count, rng), jump, eta, predictive)
+    return found
+
+
+def sequential_residuals(
+    sample: Sample, ordering: tuple[int, ...], rng: np.random.Generator
+) -> dict[int, Residuals]:
+    found = {}
+    for place, j in enumerate(ordering):
+        jump = _sequential_jump(sample, j, ordering[:place], ordering[place:])
+        values = jump.randomized(sample.study.randomizations, rng)
+        found[j] = Residuals(sample.data.measurements[j], values, jump, _predictor(sample, j), None)
+    return found
+
+
+def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
+    endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
+    return endpoint.predictor(sample.theta, sample.data.subjects[rows.unit], rows.time, effects)
+
+
+def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
+    fit, rows = sample.study.fit, sample.data.measurements[j]
+
+    def predict() -> Predictive:
+        nothing = tuple(Measurements.none() for _ in sample.data.measurements)
+        history = _event_free_at(sample.data, rows, nothing)
+        return fit.model.predictive(sample.theta, history, fit.rule, j, rows.time)
+
+    predictive = sample.by_schedule.once(("population", j), predict)
+    family = fit.model.structure.endpoints[j].family
+    jump = sample.memo.once(("population", j), lambda: Jump.of(predictive, family, rows.y))
+    values = jump.randomized(sample.study.randomizations, rng)
+    return Residuals(rows, values, jump, _predictor(sample, j), predictive)
+
+
+def _event_free_at(data: Dataset, rows: Measurements, seen: tuple[Measurements, ...]) -> Dataset:
+    """One unit for each row. Whoever is measured has survived to that visit, and to entry."""
+    follow_up = None
+    if data.follow_up is not None:
+        follow_up = FollowUp.event_free(np.maximum(rows.time, data.follow_up.entry[rows.unit]))
+    return Dataset(data.subjects[rows.unit], seen, follow_up)
+
+
+def _sequential_jump(
+    sample: Sample, j: int, before: tuple[int, ...], after: tuple[int, ...]
+) -> Jump:
+    """Given earlier visits of all these endpoints, and this visit of those `before`."""
+    fit, data, rows = sample.study.fit, sample.data, sample.data.measurements[j]
+    starts = np.zeros((len(data.measurements), len(rows)), np.intp)
+    counts = starts.copy()
+    for k in before + after:
+        other = data.measurements[k]
+        starts[k] = np.searchsorted(other.unit, rows.unit)
+        stops = np.searchsorted(other.keys, rows.keys, "right" if k in before else "left")
+        counts[k] = stops - starts[k]
+    # Every row holds a copy of its past, so long histories go a part at a time.
+    part = np.cumsum(counts.sum(axis=0)) // ROWS_AT_ONCE
+    family, jumps = fit.model.structure.endpoints[j].family, []
+    for mine in (part == k for k in np.unique(np.append(part, 0))):
+        seen = []
+        for other, start, count in zip(data.measurements, starts, counts, strict=True):
+            unit, index = ranges(start[mine], count[mine])
+            seen.append(Measurements(unit, other.time[index], other.y[index]))
+        history = _event_free_at(data, rows.where(mine), tuple(seen))
+        predictive = fit.model.predictive(sample.theta, history, fit.rule, j, rows.time[mine])
+        jump = Jump.of(predictive, family, rows.y[mine])
+        jumps.append([jump.lower, jump.upper, jump.above_lower, jump.above_upper])
+    lower, upper, above_lower, above_upper = np.concatenate(jumps, axis=1)
+    return Jump(lower, upper, above_lower, above_upper, family.discrete)

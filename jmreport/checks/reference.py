@@ -1,0 +1,109 @@
+"""The simulated reference: each replicate is drawn, refitted, reduced to statistics and let go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+
+from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.sample import Memo, Sample, Study
+from jmreport.inference.optimize import NotConverged
+from jmreport.inference.refit import refit
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Scheme
+from jmreport.results.checks import Label
+
+TOO_EXTREME = "the estimates are too extreme to compute the statistic"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One check on one replicate: the centred statistics end to end, and each one's noise."""
+
+    values: Floats
+    noise: Floats
+    failure: str | None = None
+    seconds: float = field(default=0.0, compare=False)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The statistics that a check has on the observed data, and so must have on each replicate."""
+
+    labels: tuple[Label, ...]
+    sizes: tuple[int, ...]
+
+    @staticmethod
+    def of(observed: Values) -> "Layout":
+        return Layout(tuple(observed), tuple(len(value.values) for value in observed.values()))
+
+    def read(self, values: Values, failure: str | None = None, seconds: float = 0.0) -> Reading:
+        found = [
+            values.get(label) or Value(np.full(size, np.nan))
+            for label, size in zip(self.labels, self.sizes, strict=True)
+        ]
+        flat = np.concatenate([np.empty(0), *(value.centred for value in found)])
+        return Reading(flat, np.array([value.noise for value in found]), failure, seconds)
+
+    def split(self, flat: Floats) -> list[Floats]:
+        """Each statistic's columns."""
+        return np.split(flat, np.cumsum(self.sizes), axis=-1)[:-1]
+
+
+def measure(check: Check, sample: Sample) -> Values:
+    rng = sample.study.randomization_stream(check.plan.id).generator(sample.index)
+    return check.measure(sample, rng)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The checks that share replicates, since they have one reference and one follow-up scheme."""
+
+    study: Study
+    checks: tuple[Check, ...]
+    layouts: tuple[Layout, ...]
+
+    @property
+    def name(self) -> str:
+        return self.checks[0].plan.reference
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.checks[0].scheme
+
+    def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
+        """Replicate `index`, counted from 1. Raises NotConverged."""
+        fit = self.study.fit
+        rng = self.study.replicate_stream(self.name, self.scheme).generator(index)
+        latent = fit.model.latent(fit.theta, fit.data, fit.rule, self.scheme, 1, rng)
+        data = latent.measured(fit.model.structure, fit.theta, rng)
+        if self.name == "refit":
+            return Sample(self.study, data, refit(fit, data), index)
+        if self.scheme is Scheme.SIMULATED or by_schedule is None:
+            by_schedule = Memo()
+        return Sample(self.study, data, fit.theta, index, by_schedule)
+
+    def __call__(self, indices: Sequence[int]) -> list[dict[str, Reading]]:
+        by_schedule = Memo()
+        return [self._readings(index, by_schedule) for index in indices]
+
+    def _readings(self, index: int, by_schedule: Memo) -> dict[str, Reading]:
+        pairs = zip(self.checks, self.layouts, strict=True)
+        due = [(check, layout) for check, layout in pairs if index <= check.plan.replicates]
+        started = perf_counter()
+        try:
+            sample = self.sample(index, by_schedule)
+        except NotConverged as stopped:
+            return {check.plan.id: layout.read({}, stopped.cause) for check, layout in due}
+        readings, shared = {}, (perf_counter() - started) / len(due)
+        for check, layout in due:
+            started, failure = perf_counter(), None
+            try:
+                values = measure(check, sample)
+            except (FloatingPointError, np.linalg.LinAlgError):
+                values, failure = {}, TOO_EXTREME
+            readings[check.plan.id] = layout.read(
+                values, failure, shared + perf_counter() - started
+            )
+        return readings

@@ -1,0 +1,106 @@
+"""Each endpoint's residuals: distribution, dispersion, zeros, serial correlation and trends."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jmreport.checks import summaries
+from jmreport.checks.base import Check, Details, Value, Values, scatter
+from jmreport.checks.quantile_residuals import Residuals, residuals
+from jmreport.checks.sample import Sample
+from jmreport.model.arrays import Floats
+from jmreport.results.checks import Label
+
+
+def uniformity(sample: Sample, j: int, found: Residuals) -> Iterator[tuple[str, Value]]:
+    """What holds of any kind of residual under the model."""
+    r, rows = found.values, len(found.rows)
+    if not rows:
+        return
+    positions = summaries.qq_positions(len(sample.study.cohort.dataset.measurements[j]))
+    yield "qq", Value.averaged(summaries.quantiles(r, positions), rows, positions)
+    centres, densities = summaries.histogram(r)
+    yield "histogram", Value.averaged(densities, rows, centres)
+    yield "dispersion", Value.averaged(r.var(axis=1), rows)
+    if len(found.successive):
+        serial = summaries.correlation(r[:, found.successive], r[:, found.successive + 1])
+        yield "serial_correlation", Value.averaged(serial, rows)
+
+
+@dataclass(frozen=True)
+class ResidualCheck(Check):
+    endpoints: tuple[int, ...]
+    against: tuple[str, ...]
+    by: tuple[str, ...]
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        values: Values = {}
+        for j, found in residuals(sample, self.plan.target, self.endpoints, rng).items():
+            of, rows = (sample.name(j),), len(found.rows)
+            if not rows:
+                continue
+            values |= {Label(kind=kind, of=of): v for kind, v in uniformity(sample, j, found)}
+            if sample.study.cohort.endpoints[j].family.counts:
+                values[Label(kind="zeros", of=of)] = _excess_zeros(found)
+            for axis in self.against:
+                x = _axis(sample, j, found, axis)
+                if np.ptp(x) > 1e-9 * np.abs(x).max():
+                    at, mean, sd = summaries.smooth(found.values, x)
+                    values[Label(kind="trend", of=of, against=axis)] = Value.averaged(
+                        mean, rows, at
+                    )
+                    values[Label(kind="spread", of=of, against=axis)] = Value.averaged(sd, rows, at)
+            for column in self.by:
+                for group, value in _group_means(sample, j, found, column):
+                    values[Label(kind="mean", of=of, group=group)] = value
+        return values
+
+    def details(self, sample: Sample, rng: np.random.Generator) -> Details:
+        cohort, tables, scatters = sample.study.cohort, [], []
+        for j, found in residuals(sample, self.plan.target, self.endpoints, rng).items():
+            endpoint, rows = cohort.endpoints[j], found.rows
+            levels = cohort.levels.get(endpoint.name)
+            columns = {
+                "subject": np.array(cohort.subject_ids)[rows.unit],
+                "time": rows.time if endpoint.repeated else np.nan,
+                "endpoint": endpoint.name,
+                "observed": np.array(levels)[rows.y.astype(np.intp)] if levels else rows.y,
+                "pit_lower": np.atleast_2d(found.jump.lower)[0],
+                "pit_upper": np.atleast_2d(found.jump.upper)[0],
+                "residual": found.values[0],
+            }
+            tables.append(pd.DataFrame(columns))
+            axis = "time" if endpoint.repeated else "fitted"
+            x = np.atleast_2d(_axis(sample, j, found, axis))[0]
+            scatters.append(scatter((endpoint.name,), axis, x, found.values[0]))
+        return Details(tuple(scatters), pd.concat(tables, ignore_index=True))
+
+
+def _axis(sample: Sample, j: int, found: Residuals, name: str) -> Floats:
+    built_in = {"time": found.rows.time, "fitted": found.fitted}
+    if name in built_in:
+        return built_in[name]
+    subjects = sample.data.subjects[found.rows.unit]
+    return sample.study.cohort.column(name, subjects, found.rows.time, j)
+
+
+def _excess_zeros(found: Residuals) -> Value:
+    """The share of zeros, less the share that the model predicts."""
+    assert found.predictive is not None
+    y = found.rows.y
+    predicted = np.atleast_2d(found.predictive.tails(np.zeros(len(y)))[0]).mean(axis=1)
+    # A share moves in steps of 1/n, not 1/√n: one zero where none is due is a finding.
+    return Value.averaged(np.mean(y == 0) - predicted, len(y) ** 2)
+
+
+def _group_means(
+    sample: Sample, j: int, found: Residuals, column: str
+) -> Iterator[tuple[str, Value]]:
+    subjects = sample.data.subjects[found.rows.unit]
+    codes, labels = sample.study.cohort.grouping(column, subjects, found.rows.time, j)
+    counts = np.bincount(codes, minlength=len(labels))
+    sums = summaries.binned_sums(codes, len(labels), found.values)
+    for code in np.flatnonzero(counts):
+        yield labels[code], Value.averaged(sums[:, code] / counts[code], counts[code])

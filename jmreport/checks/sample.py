@@ -1,0 +1,72 @@
+"""One data set with the parameters that it is judged by, and the work that checks share on it."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from jmreport.data import Cohort
+from jmreport.inference.fit import Fit
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.protocol import Scheme
+from jmreport.seeds import Stream
+
+INNER_SIMULATIONS = 20
+ROWS_AT_ONCE = 500_000
+
+T = TypeVar("T")
+
+
+class Memo(dict[Hashable, Any]):
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self:
+            self[key] = make()
+        return cast(T, self[key])
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that a worker needs, and the names of the random streams."""
+
+    cohort: Cohort
+    fit: Fit
+    master_seed: int
+    randomizations: int
+
+    def replicate_stream(self, reference: str, scheme: Scheme) -> Stream:
+        return Stream(self.master_seed, f"replicates/{reference}/{scheme}", "simulated data set")
+
+    def expectation_stream(self, scheme: Scheme) -> Stream:
+        return Stream(self.master_seed, f"expectations/{scheme}", "inner simulations")
+
+    def randomization_stream(self, check_id: str) -> Stream:
+        return Stream(self.master_seed, f"randomizations/{check_id}", "residual randomizations")
+
+
+@dataclass(frozen=True)
+class Sample:
+    study: Study
+    data: Dataset
+    theta: Floats
+    index: int
+    by_schedule: Memo = field(default_factory=Memo)
+    """For what depends only on θ, visits and follow-up; samples that share those share this."""
+    memo: Memo = field(default_factory=Memo)
+
+    def name(self, endpoint: int) -> str:
+        return self.study.cohort.endpoints[endpoint].name
+
+    def simulations(self, scheme: Scheme) -> Iterator[tuple[Dataset, int]]:
+        """The inner simulations at this sample's θ: stacked data sets, each with its count."""
+        size = len(self.data) + sum(map(len, self.data.measurements))
+        at_once = max(1, ROWS_AT_ONCE // size)
+        if at_once < INNER_SIMULATIONS:
+            return self._simulate(scheme, at_once)
+        return iter(self.memo.once(scheme, lambda: list(self._simulate(scheme, at_once))))
+
+    def _simulate(self, scheme: Scheme, at_once: int) -> Iterator[tuple[Dataset, int]]:
+        fit, rng = self.study.fit, self.study.expectation_stream(scheme).generator(self.index)
+        for done in range(0, INNER_SIMULATIONS, at_once):
+            copies = min(at_once, INNER_SIMULATIONS - done)
+            latent = fit.model.latent(self.theta, self.data, fit.rule, scheme, copies, rng)
+            yield latent.measured(fit.model.structure, self.theta, rng), copies

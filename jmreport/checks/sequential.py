@@ -1,0 +1,33 @@
+"""Sequential residuals, which under the model are uniform and independent of their past."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from jmreport.checks.associations import Paired, association
+from jmreport.checks.base import Check, Values
+from jmreport.checks.quantile_residuals import sequential_residuals
+from jmreport.checks.residuals import uniformity
+from jmreport.checks.sample import Sample
+from jmreport.results.checks import Label
+
+
+@dataclass(frozen=True)
+class SequentialCheck(Check):
+    orderings: tuple[tuple[int, ...], ...]
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        values: Values = {}
+        for ordering in self.orderings:
+            group = " > ".join(map(sample.name, ordering))
+            found = sequential_residuals(sample, ordering, rng)
+            for j in ordering:
+                for kind, value in uniformity(sample, j, found[j]):
+                    values[Label(kind=kind, of=(sample.name(j),), group=group)] = value
+            for j, k in combinations(ordering, 2):
+                pair = Paired.of(found[j], found[k], "visit")
+                if len(pair):
+                    label = Label(kind="pearson", of=(sample.name(j), sample.name(k)), group=group)
+                    values[label] = association(pair, "pearson")
+        return values

@@ -1,0 +1,91 @@
+"""Summaries of residuals. Each takes (randomizations, rows) and keeps the first axis."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from jmreport.model.arrays import Floats, Ints
+
+QQ_POINTS = 15
+HISTOGRAM_BINS = 10
+SMOOTH_POINTS, SMOOTH_BINS = 10, 40
+
+
+def midranks(x: Floats) -> Floats:
+    """Ranks along the last axis as shares in (0, 1); ties share their mean."""
+    size = x.shape[-1]
+    order = np.argsort(x, axis=-1)
+    new = np.diff(np.take_along_axis(x, order, axis=-1), axis=-1, prepend=-np.inf) > 0
+    position = np.arange(size)
+    sorted_ranks = np.broadcast_to(position + 0.5, x.shape)
+    if not new.all():
+        first = np.maximum.accumulate(new * position, axis=-1)
+        ends = np.where(np.roll(new, -1, axis=-1), position, size)
+        last = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
+        sorted_ranks = (first + last + 1) / 2
+    ranks = np.empty(x.shape)
+    np.put_along_axis(ranks, order, sorted_ranks / size, axis=-1)
+    return ranks
+
+
+def binned_sums(bins: Ints, count: int, weights: Floats | None = None) -> Floats:
+    """(randomizations, count), where either argument may have one row for all."""
+    if weights is not None:
+        bins, weights = np.broadcast_arrays(bins, weights)
+        weights = weights.ravel()
+    bins = np.atleast_2d(bins)
+    flat = (bins + count * np.arange(len(bins))[:, None]).ravel()
+    return np.bincount(flat, weights, count * len(bins)).reshape(len(bins), count).astype(float)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """NaN, for undefined, where there is nothing to divide by."""
+    return np.asarray(above / np.where(below > 0, below, np.nan))
+
+
+def correlation(x: Floats, y: Floats) -> Floats:
+    if x.shape[-1] < 3:
+        return np.full(max(len(x), len(y)), np.nan)
+    x, y = x - x.mean(axis=-1, keepdims=True), y - y.mean(axis=-1, keepdims=True)
+    return ratio(np.vecdot(x, y), np.sqrt(np.vecdot(x, x) * np.vecdot(y, y)))
+
+
+def qq_positions(rows: int) -> Floats:
+    """Normal quantiles that reach about as far as this many rows do."""
+    return np.linspace(-1, 1, QQ_POINTS) * np.clip(-ndtri(min(2 / rows, 0.5)), 0.5, 3.0)
+
+
+def quantiles(residuals: Floats, positions: Floats) -> Floats:
+    place = ndtr(positions) * (residuals.shape[1] - 1)
+    low, ordered = place.astype(np.intp), np.sort(residuals, axis=1)
+    below, above = ordered[:, low], ordered[:, np.ceil(place).astype(np.intp)]
+    return np.asarray(below + (place - low) * (above - below))
+
+
+def histogram(residuals: Floats) -> tuple[Floats, Floats]:
+    """The bins' centres on the uniform scale, and the density in each."""
+    edges = ndtri(np.arange(1, HISTOGRAM_BINS) / HISTOGRAM_BINS)
+    below = [np.count_nonzero(residuals < edge, axis=1) for edge in edges]
+    counts = np.diff(np.transpose(below), prepend=0, append=residuals.shape[1])
+    centres = (np.arange(HISTOGRAM_BINS) + 0.5) / HISTOGRAM_BINS
+    return centres, counts * HISTOGRAM_BINS / residuals.shape[1]
+
+
+def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
+    """Positions, and the local mean and SD there, by a normal kernel on the ranks of x.
+
+    On ranks, each point rests on a like share of the rows in every data set, and none is empty.
+    """
+    x = np.atleast_2d(x)
+    # Rounding keeps ties that the last bit of a matrix product would split.
+    bins = (midranks(np.round((x - x.min()) / np.ptp(x), 10)) * SMOOTH_BINS).astype(np.intp)
+    gaps = np.subtract.outer(
+        (np.arange(SMOOTH_BINS) + 0.5) / SMOOTH_BINS,
+        (np.arange(SMOOTH_POINTS) + 0.5) / SMOOTH_POINTS,
+    )
+    kernel = np.exp(-0.5 * (gaps * SMOOTH_POINTS) ** 2)
+    mass = binned_sums(bins, SMOOTH_BINS) @ kernel
+    positions, mean, square = (
+        binned_sums(bins, SMOOTH_BINS, values) @ kernel / mass
+        for values in (x, residuals, residuals**2)
+    )
+    return positions.mean(axis=0), mean, np.sqrt(np.maximum(square - mean**2, 0))

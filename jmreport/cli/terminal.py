@@ -1,0 +1,137 @@
+"""What the commands print."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import rich.progress
+import typer
+from rich.console import Console
+
+from jmreport.engine import Plan, Run
+from jmreport.errors import listed
+from jmreport.parallel import Progress
+from jmreport.results.checks import CheckResult
+from jmreport.results.fit import FitResult
+from jmreport.results.influence import DeletionResult
+from jmreport.results.study import DataRecord
+
+NAMED = 4
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal; in a log, a line as each stage starts."""
+    console = Console(stderr=True)
+    bars = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TimeElapsedColumn(),
+        console=console,
+        disable=not console.is_terminal,
+    )
+    tasks: dict[str, rich.progress.TaskID] = {}
+
+    def advance(label: str, done: int, total: int) -> None:
+        if label not in tasks:
+            tasks[label] = bars.add_task(label, total=total)
+            if not console.is_terminal:
+                typer.echo(f"{label} ...", err=True)
+        bars.update(tasks[label], completed=done)
+
+    with bars:
+        yield advance
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        # A user's text must not steer the terminal.
+        typer.echo("".join(char if char.isprintable() else " " for char in line))
+
+
+def planned(plan: Plan) -> Iterator[str]:
+    spec = plan.spec_file.spec
+    yield f"{spec.study.id} {spec.study.version}: the spec and its data are sound."
+    yield from _data(plan.data)
+    yield "Planned checks:"
+    for check in (each.plan for each in plan.checks):
+        post_hoc = "" if check.prespecified else ", post hoc"
+        reference = f"{check.replicates:,} {check.reference} replicates"
+        yield f"  {check.id}: {check.target}, {reference}{post_hoc}"
+    for name, deletion in spec.deletions.items():
+        yield f"  deletions.{name}: {deletion.kind}, by {deletion.unit}, refit {deletion.refit}"
+
+
+def findings(run: Run) -> Iterator[str]:
+    results, count = run.results, run.results.multiplicity
+    yield f"{results.study.id} {results.study.version}: {results.study.title}"
+    yield from _data(results.data)
+    yield from _fit(results.fit)
+    if results.checks:
+        yield (
+            f"Checks: {count.flagged} of {count.statistics} statistics flagged "
+            f"(about {count.expected_by_chance:.2g} expected by chance; "
+            f"{count.flagged_after_adjustment} after adjustment), "
+            f"{count.inconclusive} inconclusive."
+        )
+    for check in results.checks:
+        yield f"  {check.id}: {_verdicts(check)}"
+    if any(check.in_doubt for check in results.checks):
+        yield "Visits or dropout seem to depend on outcomes, so other flags may be false alarms."
+    for deletion in results.deletions:
+        yield f"{deletion.id}: {_influence(deletion)}"
+    yield f"Run folder: {run.folder}"
+    for name, path in run.reports.items():
+        yield f"{name.upper()} report: {path}"
+
+
+def _data(data: DataRecord) -> Iterator[str]:
+    yield f"Subjects: {data.subjects:,}"
+    for endpoint in data.endpoints:
+        yield f"  {endpoint.name}: {endpoint.measurements:,} rows of {endpoint.subjects:,} subjects"
+    for event in data.events:
+        yield f"  {event.name}: {event.events:,} events"
+    if data.subjects_without_measurements:
+        yield f"  with no measurement: {data.subjects_without_measurements:,}"
+    yield "Exclusions:" if data.exclusions else "Exclusions: none"
+    for exclusion in data.exclusions:
+        yield f"  {exclusion.rows:,}: {exclusion.reason}"
+
+
+def _fit(fit: FitResult) -> Iterator[str]:
+    if fit.converged:
+        yield f"Fit: converged, log-likelihood {fit.log_likelihood:.2f}"
+    else:
+        yield f"Fit: FAILED, {fit.failure}. Nothing could be checked."
+    for boundary in fit.boundaries:
+        yield f"  on a boundary ({boundary.kind.replace('_', ' ')}): {boundary.parameter}"
+
+
+def _verdicts(check: CheckResult) -> str:
+    flagged = [s for s in check.statistics if s.verdict == "flagged"]
+    names = [f"{s.label.name if s.label.of else ''} {s.label.group}".strip() for s in flagged]
+    reasons = sorted({s.reason.replace("_", " ") for s in check.statistics if s.reason})
+    parts = {
+        f"flagged ({listed(names, NAMED)})" if any(names) else "flagged": len(flagged),
+        "not flagged": check.count("not flagged"),
+        f"inconclusive ({listed(reasons)})": check.count("inconclusive"),
+    }
+    verdicts = ", ".join(f"{count} {words}" for words, count in parts.items() if count)
+    return (verdicts or "nothing to test in these data") + (
+        "" if check.prespecified else " [post hoc]"
+    )
+
+
+def _influence(deletion: DeletionResult) -> str:
+    if deletion.failure is not None:
+        return f"FAILED, {deletion.failure}."
+    words = f"{deletion.refitted:,} of {len(deletion.units):,} refitted"
+    words += f", {len(deletion.failed_refits):,} failed"
+    known = [shifts for shifts in deletion.shifts if shifts.largest_shift is not None]
+    if known:
+        top = max(known, key=lambda shifts: abs(shifts.largest_shift or 0))
+        words += (
+            f"; largest shift {top.largest_shift:+.2f} SE in {top.parameter}, without "
+            f"{deletion.unit} {top.largest_unit}{'' if top.largest_is_exact else ' (one-step)'}"
+        )
+    return words

@@ -1,0 +1,116 @@
+"""The data, the fit and the seeds, as the results hold them."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from jmreport.data import Cohort
+from jmreport.inference.fit import WALD_95, Fit
+from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
+from jmreport.results.study import (
+    DataRecord,
+    EndpointRecord,
+    EventRecord,
+    ExclusionCount,
+    SeedRecords,
+    StreamRecord,
+)
+from jmreport.seeds import GENERATOR, Stream
+from jmreport.spec import Spec
+from jmreport.spec.study import Seeds
+
+
+def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
+    data = cohort.dataset
+    follow_up = data.follow_up or FollowUp.event_free(np.empty(0))
+    endpoints = tuple(
+        EndpointRecord(
+            name=endpoint.name,
+            levels=cohort.levels.get(endpoint.name, ()),
+            repeated=endpoint.repeated,
+            measurements=len(rows),
+            subjects=len(np.unique(rows.unit)),
+            **settings.model_dump(include={"label", "family", "link", "formula", "random"}),
+        )
+        for endpoint, rows, settings in zip(
+            cohort.endpoints, data.measurements, spec.endpoints.values(), strict=True
+        )
+    )
+    events = tuple(
+        EventRecord(
+            name=name,
+            events=int(np.sum(follow_up.cause == k)),
+            **settings.model_dump(include={"formula", "baseline", "association"}),
+        )
+        for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
+    )
+    measured = {unit for rows in data.measurements for unit in np.unique(rows.unit)}
+    reasons = Counter(exclusion.reason for exclusion in cohort.exclusions)
+    return DataRecord(
+        time_unit=spec.data.time_unit,
+        subjects=len(data),
+        subjects_without_measurements=len(data) - len(measured) if endpoints else 0,
+        dependence=spec.dependence,
+        endpoints=endpoints,
+        events=events,
+        censored=int(np.sum(follow_up.cause == CENSORED)),
+        late_entries=int(np.count_nonzero(follow_up.entry)),
+        longest_follow_up=follow_up.time.max() if events else None,
+        carried_forward=cohort.carried_forward,
+        exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in sorted(reasons.items())),
+    )
+
+
+def exclusions_table(cohort: Cohort) -> pd.DataFrame:
+    rows = [(e.file, e.row, e.subject, e.reason) for e in cohort.exclusions]
+    return pd.DataFrame(rows, columns=["file", "row", "subject", "reason"])
+
+
+def fit_result(fit: Fit) -> FitResult:
+    is_coefficient = np.isin(fit.names, fit.model.structure.coefficient_names)
+    margins = np.where(is_coefficient, WALD_95 * fit.standard_errors, np.nan)
+    method, nodes, time_nodes = fit.model.describe(fit.rule)
+    change = fit.last_change
+    return FitResult(
+        log_likelihood=fit.log_likelihood,
+        converged=fit.failure is None,
+        failure=fit.failure,
+        boundaries=tuple(
+            BoundaryRecord(kind=b.kind, parameter=b.parameter) for b in fit.boundaries
+        ),
+        integration=Integration(
+            method=method,
+            nodes=nodes,
+            time_nodes=time_nodes,
+            estimate_change=change.estimates if change else None,
+            se_change=change.standard_errors if change else None,
+            log_likelihood_change=change.log_likelihood if change else None,
+        ),
+        estimates=tuple(
+            Estimate(parameter=name, estimate=value, se=se, lower=value - m, upper=value + m)
+            for name, value, se, m in zip(
+                fit.names, fit.estimates, fit.standard_errors, margins, strict=True
+            )
+        ),
+    )
+
+
+def seed_records(seeds: Seeds, streams: dict[Stream, range]) -> SeedRecords:
+    records = (
+        StreamRecord(
+            stream=stream.name,
+            purpose=stream.purpose,
+            key=stream.spawn_key(0)[:-1],
+            first=indices[0],
+            last=indices[-1],
+        )
+        for stream, indices in streams.items()
+    )
+    return SeedRecords(
+        master=seeds.master,
+        randomizations=seeds.randomizations,
+        generator=GENERATOR,
+        streams=tuple(sorted(records, key=lambda record: record.stream)),
+    )

@@ -1,0 +1,63 @@
+"""Means over each subject's posterior: martingale residuals, and the random effects themselves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.blocks import Block, make_blocks
+from jmreport.model.dataset import Dataset
+from jmreport.model.integration import integrate
+from jmreport.model.likelihood import adapt
+from jmreport.model.quadrature import Quadrature, quadrature_of
+from jmreport.model.rules import Rule
+from jmreport.model.structure import Structure
+from jmreport.model.terms.base import Posterior
+from jmreport.model.terms.hazard import Hazard
+
+
+def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rule: Rule) -> Floats:
+    """(subjects, causes): events less the cumulative hazard since entry, averaged over b."""
+    assert data.follow_up is not None
+    quadrature, size = _finer_in_time(structure, rule), structure.n_effects
+    residuals = np.empty((len(data), len(structure.causes)))
+    for block, posterior in _posteriors(structure, theta, data, quadrature):
+        at_risk = data.follow_up.take(block.units)
+        for cause in structure.causes:
+            since_entry = Hazard.of(
+                cause, size, block.subjects, at_risk, quadrature.time_points, quadrature.anchor
+            )
+            hazard = since_entry.at(theta)
+            cumulative = hazard.cumulative(hazard.rates(posterior.nodes.values))
+            expected = np.einsum("nk,nk->n", cumulative, posterior.weights)
+            residuals[block.units, cause.index] = since_entry.event - expected
+    return residuals
+
+
+def effects_given_measurements(
+    structure: Structure, theta: Floats, data: Dataset, rule: Rule
+) -> Floats:
+    """E[b | Y], which leaves the event record out: (subjects, effects)."""
+    means = np.zeros((len(data), structure.n_effects))
+    if structure.n_effects:
+        measured = Dataset(data.subjects, data.measurements, None)
+        for block, posterior in _posteriors(
+            structure, theta, measured, quadrature_of(structure, rule)
+        ):
+            means[block.units] = posterior.moments[:, 0, 1:]
+    return means
+
+
+def _finer_in_time(structure: Structure, rule: Rule) -> Quadrature:
+    """The fit's rule was measured on sums over subjects, and a residual is one subject's."""
+    quadrature = quadrature_of(structure, rule)
+    return Quadrature(quadrature.grid, 2 * quadrature.time_points, quadrature.anchor)
+
+
+def _posteriors(
+    structure: Structure, theta: Floats, data: Dataset, quadrature: Quadrature
+) -> Iterator[tuple[Block, Posterior]]:
+    for block in make_blocks(structure, data, quadrature):
+        start = np.zeros((len(block.units), structure.n_effects))
+        terms, placement = adapt(block, theta, quadrature.grid, start)
+        yield block, integrate(terms, placement, quadrature.grid, 0)[1]

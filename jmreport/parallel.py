@@ -1,0 +1,44 @@
+"""Runs pure tasks on local cores, and says how far they are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Progress = Callable[[str, int, int], None]
+"""Takes a stage's label, how many of its items are done, and how many there are."""
+
+BATCHES_A_WORKER = 12
+
+
+def silent(label: str, done: int, total: int) -> None:
+    """The progress display of a run that shows none."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int = 1
+    progress: Progress = silent
+
+    def map(
+        self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
+    ) -> list[Outcome]:
+        """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
+        size = max(1, -(-len(items) // (BATCHES_A_WORKER * self.jobs)))
+        calls = (delayed(_alone)(task, items[k : k + size]) for k in range(0, len(items), size))
+        outcomes: list[Outcome] = []
+        self.progress(label, 0, len(items))
+        for batch in Parallel(self.jobs, return_as="generator", batch_size=1)(calls):
+            outcomes += batch
+            self.progress(label, len(outcomes), len(items))
+        return outcomes
+
+
+def _alone(task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]) -> list[Outcome]:
+    # More threads would fight the other workers, and would change the order of sums.
+    with threadpool_limits(1):
+        return task(batch)

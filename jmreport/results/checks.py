@@ -1,0 +1,110 @@
+"""A check: statistics of the observed data, each judged against simulated replicates."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from jmreport.results.base import Number, Numbers, Record
+
+Verdict = Literal["flagged", "not flagged", "inconclusive"]
+Alternative = Literal["two_sided", "greater", "less"]
+Reason = Literal[
+    "fit_failed",
+    "fit_on_boundary",
+    "undefined",
+    "too_many_failures",
+    "too_few_replicates",
+    "too_sparse",
+    "matched_by_fit",
+]
+
+
+class Label(Record):
+    kind: str
+    """qq, histogram, dispersion, zeros, serial_correlation, trend, spread, mean; pearson, spearman,
+    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap; or `all`, the one
+    row of a check that could not run."""
+    of: tuple[str, ...] = ()
+    """The endpoints, or the event."""
+    against: str = ""
+    group: str = ""
+    """A subgroup such as `drug=1`, an ordering such as `a > b`, or a pairing (visit, subject)."""
+
+    @property
+    def name(self) -> str:
+        arguments = ", ".join(filter(None, (*self.of, self.against)))
+        return f"{self.kind}({arguments})" if arguments else self.kind
+
+
+class Curve(Record):
+    x: Numbers
+    observed: Numbers
+    expected: Numbers
+    lower: Numbers
+    upper: Numbers
+    """The global envelope: the curve is flagged if it leaves it anywhere."""
+
+
+class Statistic(Record):
+    label: Label
+    verdict: Verdict
+    reason: Reason | None = None
+    """Why the verdict is inconclusive."""
+    observed: Number = None
+    """For a curve, its largest distance from the replicates' mean, in their SDs."""
+    expected: Number = None
+    lower: Number = None
+    upper: Number = None
+    p_value: Number = None
+    p_error: Number = None
+    """The Monte Carlo standard error of `p_value`."""
+    p_adjusted: Number = None
+    randomization_sd: Number = None
+    """The SD over single randomizations; for a curve, the largest along it."""
+    replicates_used: int = 0
+    replicates_undefined: int = 0
+    curve: Curve | None = None
+    replicate_values: Numbers = ()
+    """For a discrepancy: the first 1,000, on the statistic's own scale."""
+
+
+class Scatter(Record):
+    """An even sample of one randomization: a residual against an axis, or against another."""
+
+    of: tuple[str, ...]
+    against: str
+    x: Numbers
+    y: Numbers
+
+
+class CheckResult(Record):
+    id: str
+    kind: Literal["residuals", "associations", "sequential", "discrepancies", "events", "dropout"]
+    target: Literal["population", "conditional", "sequential"]
+    reference: Literal["refit", "fixed"]
+    follow_up: Literal["held", "simulated", "conditional"]
+    replicates: int
+    level: float
+    prespecified: bool
+    alternative: Alternative = "two_sided"
+    expression: str | None = None
+    question: str | None = None
+    inner_simulations: int = 0
+    """Behind each expectation, where the statistic is centred on it."""
+    failed_replicates: dict[str, int] = Field(default_factory=dict)
+    """By cause."""
+    in_doubt: bool = False
+    """Leaving the study depends on outcomes, which this check's reference assumes it does not."""
+    statistics: tuple[Statistic, ...] = ()
+    scatters: tuple[Scatter, ...] = ()
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(statistic.verdict == verdict for statistic in self.statistics)
+
+
+class Multiplicity(Record):
+    statistics: int
+    flagged: int
+    inconclusive: int
+    expected_by_chance: float
+    flagged_after_adjustment: int

@@ -1,0 +1,41 @@
+"""The fitted model."""
+
+from typing import Literal
+
+from jmreport.results.base import Number, Record
+
+
+class Estimate(Record):
+    parameter: str
+    estimate: Number
+    se: Number
+    """None where the fit did not converge, or this parameter is on a boundary."""
+    lower: Number
+    upper: Number
+    """A 95% Wald interval, for the coefficients whose zero means no effect."""
+
+
+class BoundaryRecord(Record):
+    kind: Literal["infinite", "zero_variance", "perfect_correlation"]
+    parameter: str
+
+
+class Integration(Record):
+    method: str
+    """gauss_hermite, sobol, copula, or none where there are no random effects."""
+    nodes: tuple[int, ...]
+    time_nodes: int
+    estimate_change: Number
+    """The largest move of an estimate, in SE, under the last refinement of the rule."""
+    se_change: Number
+    """The largest relative change of a standard error."""
+    log_likelihood_change: Number
+
+
+class FitResult(Record):
+    log_likelihood: Number
+    converged: bool
+    failure: str | None
+    boundaries: tuple[BoundaryRecord, ...]
+    integration: Integration
+    estimates: tuple[Estimate, ...]

@@ -1,0 +1,93 @@
+"""Martingale residuals, case deletions and the subjects that lead them."""
+
+from typing import Literal
+
+from jmreport.results.base import Number, Numbers, Record
+
+
+class FollowUpRecords(Record):
+    """One entry for each subject, in the order of `subjects`."""
+
+    subjects: tuple[str, ...]
+    entry: Numbers
+    time: Numbers
+    event: tuple[str | None, ...]
+    """None where censored."""
+    martingale: dict[str, Numbers]
+    """By event."""
+
+
+class Shifts(Record):
+    """One parameter under a deletion. Shifts are in full-data standard errors."""
+
+    parameter: str
+    estimate: Number
+    se: Number
+    is_coefficient: bool
+    """Whether zero means no effect."""
+    largest_unit: str | None
+    largest_shift: Number
+    largest_is_exact: bool
+    exact: Numbers = ()
+    """By unit; None where it was not refitted, or its refit failed. This column and those below
+    are kept for the survival parameters (in a model without any, for the coefficients)."""
+    one_step: Numbers = ()
+    score_own_event: Numbers = ()
+    score_at_risk: Numbers = ()
+
+
+class Crossing(Record):
+    """A deletion whose shift carries the full-data 95% interval onto zero, or off it."""
+
+    unit: str
+    parameter: str
+    exact: bool
+    estimate: Number
+    lower: Number
+    upper: Number
+
+
+class FailedRefit(Record):
+    unit: str
+    cause: str
+
+
+class DeletionResult(Record):
+    id: str
+    kind: Literal["conditional", "full", "risk_set"]
+    ties: Literal["efron", "breslow"]
+    unit: str
+    failure: str | None = None
+    """Why no deletion could be made at all."""
+    units: tuple[str, ...] = ()
+    refitted: int = 0
+    shifts: tuple[Shifts, ...] = ()
+    failed_refits: tuple[FailedRefit, ...] = ()
+    crossings: tuple[Crossing, ...] = ()
+    leaders: tuple[str, ...] = ()
+    """The units with the largest shift in a coefficient, largest first."""
+
+
+class TrajectoryRecord(Record):
+    endpoint: str
+    times: Numbers
+    observed: Numbers
+    """Ordinal levels are coded 0, 1, 2, ..."""
+    grid: Numbers
+    fitted: Numbers
+    """The mean response on the grid, at the subject's E[b | measurements]."""
+
+
+class RiskSets(Record):
+    """The event times at which a subject was at risk."""
+
+    event: str
+    times: Numbers
+    sizes: tuple[int, ...]
+
+
+class CaseCard(Record):
+    subject: str
+    covariates: dict[str, Number]
+    trajectories: tuple[TrajectoryRecord, ...]
+    risk_sets: tuple[RiskSets, ...]

@@ -1,0 +1,97 @@
+"""All that the report shows: the content of results.json."""
+
+from typing import Literal
+
+from jmreport.results.base import Number, Record
+from jmreport.results.checks import CheckResult, Multiplicity
+from jmreport.results.fit import FitResult
+from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
+
+
+class StudyRecord(Record):
+    id: str
+    title: str
+    version: str
+    protocol: str | None
+    authors: tuple[str, ...]
+    date: str | None
+    purpose: str | None
+
+
+class EndpointRecord(Record):
+    name: str
+    label: str
+    family: str
+    link: str
+    formula: str
+    random: str | None
+    levels: tuple[str, ...]
+    repeated: bool
+    measurements: int
+    subjects: int
+
+
+class EventRecord(Record):
+    name: str
+    formula: str
+    baseline: str
+    association: dict[str, tuple[str, ...]]
+    events: int
+
+
+class ExclusionCount(Record):
+    reason: str
+    rows: int
+
+
+class DataRecord(Record):
+    time_unit: str | None
+    subjects: int
+    subjects_without_measurements: int
+    dependence: Literal["correlated", "independent", "copula"]
+    endpoints: tuple[EndpointRecord, ...]
+    events: tuple[EventRecord, ...]
+    censored: int
+    late_entries: int
+    longest_follow_up: Number
+    carried_forward: tuple[str, ...]
+    exclusions: tuple[ExclusionCount, ...]
+
+
+class StreamRecord(Record):
+    """Generators `first` to `last` of one stream; index 0 serves the observed data."""
+
+    stream: str
+    purpose: str
+    key: tuple[int, ...]
+    """The spawn key of each generator is this key, then its index."""
+    first: int
+    last: int
+
+
+class SeedRecords(Record):
+    master: int
+    randomizations: int
+    generator: str
+    streams: tuple[StreamRecord, ...]
+
+
+class Results(Record):
+    format: Literal[1] = 1
+    study: StudyRecord
+    data: DataRecord
+    fit: FitResult
+    checks: tuple[CheckResult, ...]
+    multiplicity: Multiplicity
+    follow_up: FollowUpRecords | None
+    deletions: tuple[DeletionResult, ...]
+    cases: tuple[CaseCard, ...]
+    seeds: SeedRecords
+
+    @property
+    def complete(self) -> bool:
+        """False where a part of the run failed. A flag or a single failed refit is a finding."""
+        return self.fit.converged and all(deletion.failure is None for deletion in self.deletions)
+
+    def check(self, check_id: str) -> CheckResult:
+        return {check.id: check for check in self.checks}[check_id]

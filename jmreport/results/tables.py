@@ -1,0 +1,83 @@
+"""The CSV forms of the results."""
+
+import pandas as pd
+
+from jmreport.results.study import Results
+
+_FORMULA_START = r"[=+\-@\t\r]"
+
+
+def tables_of(results: Results) -> dict[str, pd.DataFrame]:
+    """The tables that results.json holds in full."""
+    tables = {
+        "estimates": _estimates(results),
+        "checks": _checks(results),
+        "curves": _curves(results),
+        "seeds": _seeds(results),
+    }
+    if results.follow_up is not None and results.follow_up.martingale:
+        rows = [
+            (subject, event, residual)
+            for event, residuals in results.follow_up.martingale.items()
+            for subject, residual in zip(results.follow_up.subjects, residuals, strict=True)
+        ]
+        tables["martingale"] = pd.DataFrame(rows, columns=["subject", "event", "martingale"])
+    return tables
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    guarded = {}
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        text = table[name].dropna().astype(str)
+        risky = text[text.str.match(_FORMULA_START)]
+        risky = risky[pd.to_numeric(risky, errors="coerce").isna()]
+        if len(risky):
+            guarded[str(name)] = ("'" + risky).combine_first(text)
+    return table.assign(**guarded).to_csv(index=False, lineterminator="\n").encode()
+
+
+def _estimates(results: Results) -> pd.DataFrame:
+    rows = [(e.parameter, e.estimate, e.se) for e in results.fit.estimates]
+    return pd.DataFrame(rows, columns=["parameter", "estimate", "se"])
+
+
+def _checks(results: Results) -> pd.DataFrame:
+    numbers = ["observed", "lower", "upper", "p_value", "p_adjusted", "verdict", "reason"]
+    numbers += ["expected", "p_error", "randomization_sd", "replicates_used"]
+    rows = [
+        (
+            *(check.id, check.expression or statistic.label.name, statistic.label.group),
+            *(getattr(statistic, name) for name in numbers),
+            *(check.reference, check.prespecified, check.in_doubt),
+        )
+        for check in results.checks
+        for statistic in check.statistics
+    ]
+    columns = ["check", "statistic", "group", *numbers, "reference", "prespecified", "in_doubt"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _curves(results: Results) -> pd.DataFrame:
+    numbers = ["x", "observed", "expected", "lower", "upper"]
+    rows = [
+        (check.id, statistic.label.name, statistic.label.group, *point)
+        for check in results.checks
+        for statistic in check.statistics
+        if statistic.curve
+        for point in zip(*(getattr(statistic.curve, name) for name in numbers), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["check", "statistic", "group", *numbers])
+
+
+def _seeds(results: Results) -> pd.DataFrame:
+    seeds = results.seeds
+    rows = [
+        (
+            *(f"{stream.stream}/{index}", stream.purpose, seeds.generator, str(seeds.master)),
+            " ".join(map(str, (*stream.key, index))),
+        )
+        for stream in seeds.streams
+        for index in range(stream.first, stream.last + 1)
+    ]
+    return pd.DataFrame(rows, columns=["stream", "purpose", "generator", "entropy", "spawn_key"])

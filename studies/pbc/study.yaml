@@ -1,0 +1,86 @@
+jmreport: 1
+
+study:
+  id: pbc
+  title: Bilirubin, hepatomegaly, oedema and death in primary biliary cirrhosis
+  version: "1.0"
+
+seeds:
+  master: 20270102
+  randomizations: 20
+
+data:
+  time_unit: years
+  subjects: {file: data/subjects.csv, id: id}
+  visits: {file: data/visits.csv, id: id, time: year}
+
+endpoints:
+  bilirubin:
+    family: gaussian
+    formula: log(bili) ~ year
+    random: ~ year
+  hepatomegaly:
+    family: bernoulli
+    formula: hepato ~ year
+    random: ~ 1
+  edema:
+    family: ordinal
+    levels: [none, mild, severe]
+    formula: edema ~ year
+    random: ~ 1
+
+survival:
+  time: years
+  status: status
+  censored: [alive, transplant]
+  events:
+    death:
+      status: [dead]
+      formula: ~ drug + age
+      baseline: weibull
+      association:
+        bilirubin: [value]
+        hepatomegaly: [value]
+        edema: [value]
+
+residuals:
+  population:
+    target: population
+    against: [time, fitted, age]
+    by: [drug]
+  conditional:
+    target: conditional
+    reference: fixed
+
+associations:
+  signs:
+    endpoints: [hepatomegaly, edema]
+    statistics: [pearson, upper_tail]
+
+sequential:
+  both_ways:
+    orderings:
+      - [bilirubin, hepatomegaly, edema]
+      - [edema, hepatomegaly, bilirubin]
+
+discrepancies:
+  both_signs:
+    statistic: count(ever(hepatomegaly == 1) and ever(edema != 'none'))
+    by: [drug]
+  either_sign:
+    statistic: count(ever(hepatomegaly == 1) or ever(edema != 'none'))
+  jaundice_with_severe_edema:
+    statistic: mean(bilirubin > log(10) and edema == 'severe')
+    alternative: greater
+    question: Does the model produce enough visits with both deep jaundice and severe oedema?
+  deaths_after_severe_edema:
+    statistic: count(ever(edema == 'severe') and death)
+
+deletions:
+  event_record:
+    kind: conditional
+  whole_subject:
+    kind: full
+  risk_sets:
+    kind: risk_set
+    ties: efron

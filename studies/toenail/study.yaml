@@ -1,0 +1,24 @@
+jmreport: 1
+
+study:
+  id: toenail
+  title: Toenail infection under two oral treatments
+  version: "1.0"
+
+seeds:
+  master: 1
+
+data:
+  time_unit: months
+  visits: {file: data/visits.csv, id: id, time: month}
+
+endpoints:
+  infection:
+    family: bernoulli
+    formula: severe ~ month * terbinafine
+    random: ~ 1
+
+residuals:
+  population:
+    target: population
+    by: [terbinafine]
