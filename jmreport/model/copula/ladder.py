@@ -7,14 +7,16 @@ from jmreport.model.structure import Structure
 
 # Gauss-Hermite points. Each interval of a unit is a direction, but the last has a closed form.
 POINTS = (4, 6, 8, 12, 18, 28, 40, 56, 80, 112)
+# By direction count. Refits keep the fit's rule, and a replicate's matrix can be nearer to
+# singular than the fit's, so the ladder starts higher where that is cheap.
+FIRST_RUNGS = {2: 3, 3: 1}
 # By direction count. No ladder measures a prediction, so it never takes a coarse rule.
 LEAST_PREDICTIVE_POINTS = {2: 18, 3: 10, 4: 6, 5: 5}
 
 
 def first_rungs(structure: Structure) -> tuple[int, ...]:
-    """Two directions can afford to start higher."""
     discrete = sum(endpoint.family.discrete for endpoint in structure.endpoints)
-    return (int(discrete == 3),) * (discrete - 1) if discrete > 2 else ()
+    return (FIRST_RUNGS.get(discrete - 1, 0),) * (discrete - 1) if discrete > 2 else ()
 
 
 def points(rule: Rule) -> tuple[int, ...]:
