@@ -70,7 +70,8 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     units = deletion_units(spec_file, scope, problems)
     problems.raise_any()
 
-    inputs, exclusions, used_cells = audit_trail(ledger, digests, selections.values())
+    measured = {name: (own.selections[0], responses[name][0]) for name, own in scopes.items()}
+    inputs, exclusions, used_cells = audit_trail(ledger, digests, selections.values(), measured)
     return Cohort(
         subject_ids=subject_ids,
         dataset=dataset,

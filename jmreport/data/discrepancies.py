@@ -91,7 +91,7 @@ class _Binder:
                 levels, family = self.spec.endpoints[name].levels, endpoint.family
                 binary = family.discrete and family.limits == (0, 1) and not levels
                 level = Level.VISIT if endpoint.repeated else Level.SUBJECT
-                return input_of(Response(j, level), Kind(levels, bool(levels), binary), name)
+                return input_of(Response(j, level), Kind(levels, True, binary), name)
         if name in events:
             self.involves_events = True
             return input_of(Outcome(events.index(name)), BINARY, name)
@@ -160,7 +160,7 @@ class _Binder:
                 raise RefusalError(cause, "Remove it: a visit that lacks a value is left out.")
         if function in _TAKE_CONDITIONS:
             return condition(value)
-        keeps_levels = function in ("first", "last") or value.kind.ordered
+        keeps_levels = function in ("first", "last") or value.kind.declared
         return value if function in _KEEP_LEVELS and keeps_levels else number(value)
 
     def _require_visits(self, function: str, arguments: tuple[Bound, ...]) -> None:

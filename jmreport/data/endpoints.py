@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from jmreport.data.blocks import Domain
 from jmreport.data.breaks import find_breaks
 from jmreport.data.design import FormulaTrajectory
@@ -52,7 +54,8 @@ def build_endpoint(
             own_intercept = family.takes_intercept or part == "random"
             matrix = term_matrix(formula, blocks[part], n, with_intercept=own_intercept)
             if not problems:
-                values = matrix.at(rows.subjects, rows.times)
+                with np.errstate(all="ignore"):
+                    values = matrix.at(rows.subjects, rows.times)
                 require_full_rank(matrix.names, values, intercept=formula.intercept)
             matrices[part] = matrix
 

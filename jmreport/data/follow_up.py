@@ -85,8 +85,10 @@ def timed_visits(
         return visits
 
     def measured(rows: Selection) -> Bools:
-        cells = [rows.cells(column) for column in responses if rows.has(column)]
-        return np.any([np.full(len(rows), False), *(~c.is_missing() for c in cells)], axis=0)
+        some = np.full(len(rows), False)
+        for column in responses:
+            some |= ~rows.cells(column).is_missing()
+        return some
 
     if np.isnan(visits.times).any():
         untimed = visits.cells(name).is_missing() & measured(visits)

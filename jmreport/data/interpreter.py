@@ -154,7 +154,7 @@ def _comparison(sign: str, left: Node, right: Node, resolve: Resolve) -> Bound:
 
     def side(node: Node) -> Bound:
         bound = bind(node, resolve)
-        return bound if equality or bound.kind.ordered else number(bound)
+        return bound if equality or bound.kind.declared else number(bound)
 
     if isinstance(right, Constant):
         first = side(left)
@@ -190,4 +190,6 @@ def _literal(literal: Constant, other: Bound) -> Bound:
     if isinstance(key, str):
         cause = f"{other.label} holds numbers, so it is never {quoted(text)}."
         raise RefusalError(cause, "Compare it with a number.")
+    if other.kind.declared and other.kind.binary and not 0 <= key <= 1:
+        raise RefusalError(f"{other.label} is 0 or 1, and never {key:g}.", "Compare it with 1.")
     return _constant(key)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from jmreport.data.records import Exclusion
 from jmreport.data.table import Table
 from jmreport.errors import Problems
+from jmreport.spec.sources import Source
 
 
 @dataclass
 class Ledger:
     problems: Problems = field(default_factory=Problems)
-    dropped: dict[Table, dict[int, Exclusion]] = field(default_factory=lambda: defaultdict(dict))
-    """By row. It is an exclusion only if no other source on that file keeps the row."""
+    dropped: dict[Source, dict[int, Exclusion]] = field(default_factory=lambda: defaultdict(dict))
+    """By row. Another source on the same file may still keep that row."""
     missing_cells: list[Exclusion] = field(default_factory=list)
     used_columns: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))

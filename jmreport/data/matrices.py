@@ -99,7 +99,7 @@ def require_full_rank(names: tuple[str, ...], values: Floats, *, intercept: bool
     if (flat := np.abs(values).max(axis=0) <= _ROUNDING).any():
         cause = f"{listed(np.array(names)[flat])} has one value in all the rows that are fitted."
         raise RefusalError(cause, "Its effect cannot be estimated, so remove it from the formula.")
-    triangle = np.linalg.qr(values / np.linalg.norm(values, axis=0), mode="r")
+    triangle = np.asarray(np.linalg.qr(values / np.linalg.norm(values, axis=0), mode="r"))
     for j, name in enumerate(names):
         if j >= len(triangle) or abs(triangle[j, j]) < _COLLINEAR:
             weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])

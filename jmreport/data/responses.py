@@ -21,7 +21,7 @@ def read_response(
     """The rows at which the endpoint was measured, and its values there."""
     rows = scope.selections[0]
     if levels:
-        if not isinstance(response.node, Name):
+        if not isinstance(response.node, Name) or rows.is_time(response.node.name):
             raise RefusalError("An ordinal response is a plain column.", "Name the column alone.")
         remedy = "Correct the value, or add it to `levels`."
         y = rows.declared_levels(response.node.name, levels, remedy)
@@ -53,10 +53,10 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
         unread[np.isnan(values) & ~absent] = True
         return input_of(values, NUMBER, node.name)
 
-    if not any(rows.has(name) for name in response.columns):
+    if not any(rows.has(name) and not rows.is_time(name) for name in response.columns):
         scope.owner(response.columns[0])
         raise RefusalError(
-            f"{response.label} is not in the endpoint's own source, {rows.table.file}.",
+            f"{response.label} is not measured in the endpoint's own source, {rows.table.file}.",
             "For an endpoint measured once, give it its own `data` with no `time`.",
         )
     y = evaluate(number(bind(response.node, resolve)), lambda values: values)

@@ -1,7 +1,7 @@
 """Which column a name in the spec means, and whether it may serve as a covariate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Scope:
     subject_ids: tuple[str, ...]
     outcomes: dict[str, RefusalError]
     """By folded name: columns that simulation redraws, so they must never be held fixed."""
+    built: dict[Hashable, Steps] = field(default_factory=dict)
+    """Shared by all scopes, so that a cohort holds each covariate once."""
 
     def within(self, *selections: Selection | None) -> "Scope":
         chosen = dict.fromkeys(selection for selection in selections if selection is not None)
@@ -41,6 +43,12 @@ class Scope:
         owner = self.owner(name)
         if owner.is_time(name):
             return Time()
+        key = self.selections, name, carry_over_gaps
+        if key not in self.built:
+            self.built[key] = self._steps(name, owner, carry_over_gaps)
+        return self.built[key]
+
+    def _steps(self, name: str, owner: Selection, carry_over_gaps: bool) -> Steps:
         values, kind = owner.column(name)
         keep = ~np.isnan(values) if carry_over_gaps else np.full(len(values), True)
         n = len(self.subject_ids)

@@ -66,7 +66,7 @@ class Selection:
     def without(self, which: Bools, reason: str) -> Self:
         """The only way for a row to leave the analysis."""
         records = zip(self.rows[which].tolist(), self.exclusions(which, reason), strict=True)
-        self.ledger.dropped[self.table].update(records)
+        self.ledger.dropped[self.source].update(records)
         return self.take(~which)
 
     def numbers(self, name: str) -> Floats:

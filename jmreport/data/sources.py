@@ -1,6 +1,7 @@
 """Opening the spec's sources: each file is read once, and `where` is applied."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from jmreport.data.delimited import read_delimited
 from jmreport.data.interpreter import Bound, bind, condition, evaluate, input_of
 from jmreport.data.ledger import Ledger
 from jmreport.data.selection import Selection
-from jmreport.data.table import Table
+from jmreport.data.table import Cells, Table
 from jmreport.data.values import Kind
 from jmreport.errors import RefusalError
 from jmreport.spec import Spec, SpecFile, limits
@@ -27,6 +28,8 @@ from jmreport.spec.expression import (
 from jmreport.spec.formula import parse_formula
 from jmreport.spec.sources import Source
 from jmreport.spec.text_files import decode, read_bytes
+
+_FLOAT_ID = re.compile(r"([0-9]+\.0)?")
 
 
 def source_keys(spec: Spec) -> dict[Source, KeyPath]:
@@ -84,10 +87,19 @@ def _select(
         if name is not None:
             with spec_file.at(*key, role):
                 everything.take(everything.rows[:0]).cells(name)
+    _restore_whole_ids(table, source.id)
     if source.where is None:
         return everything
     with spec_file.at(*key, "where"):
         return _where(everything, source.where)
+
+
+def _restore_whole_ids(table: Table, name: str) -> None:
+    """A program that held the ids as floats wrote every one of them with a final .0."""
+    header = str(table.find(name))
+    ids = table.columns[header]
+    if all(_FLOAT_ID.fullmatch(text) for text in ids.texts):
+        table.columns[header] = Cells(tuple(t.removesuffix(".0") for t in ids.texts), ids.codes)
 
 
 def _where(selection: Selection, text: str) -> Selection:

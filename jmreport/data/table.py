@@ -27,8 +27,10 @@ class Cells:
 
     def take(self, rows: Ints) -> "Cells":
         """These rows, without the texts that they do not use."""
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Cells(tuple(self.texts[code] for code in used.tolist()), codes, self.doubtful)
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        texts = tuple(self.texts[code] for code in np.flatnonzero(used).tolist())
+        return Cells(texts, (np.cumsum(used) - 1)[codes], self.doubtful)
 
     def is_missing(self) -> Bools:
         return np.array([text.casefold() in MISSING for text in self.texts], bool)[self.codes]

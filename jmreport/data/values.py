@@ -24,7 +24,8 @@ _DIGITS = re.compile(r"([0-9]+)")
 class Kind:
     labels: tuple[str, ...] = ()
     """The levels that the values index. Numbers have none."""
-    ordered: bool = False
+    declared: bool = False
+    """The spec gives the possible values and their order; they were not just seen in the data."""
     binary: bool = False
     """Only 0 and 1, so it can serve as a condition."""
     not_numbers: Problem | None = None

@@ -43,7 +43,7 @@ def _check_nesting(file: str, text: str) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > limits.SPEC_DEPTH:
+        if depth > limits.SPEC_DEPTH and event.start_mark is not None:
             raise _too_deep(file, event.start_mark.line + 1)
 
 

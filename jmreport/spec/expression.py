@@ -214,7 +214,7 @@ class _Translation:
 def _comparison(operator: ast.cmpop, left: Node, right: Node) -> Node:
     if type(operator) in _OPERATORS:
         return Call(_OPERATORS[type(operator)], (left, right))
-    items = (right,) if isinstance(right, Constant) else ()
+    items: tuple[Node, ...] = (right,) if isinstance(right, Constant) else ()
     if isinstance(right, Call) and right.function == LIST:
         items = right.arguments
     if not items or not all(isinstance(item, Constant) for item in items):

@@ -47,7 +47,8 @@ def load_spec(path: Path | str) -> SpecFile:
     path = Path(path)
     try:
         content = read_bytes(path, limits.SPEC_BYTES)
-        document = read_document(str(path), decode(content))
+        # Text pasted from a web page or a protocol brings no-break spaces with it.
+        document = read_document(str(path), decode(content).replace("\u00a0", " "))
     except RefusalError as refusal:
         raise InputError([Problem(str(path), refusal.cause, refusal.remedy)]) from None
     values = document.values

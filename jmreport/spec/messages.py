@@ -28,7 +28,11 @@ _BOUNDS = {"ge": "at least", "le": "at most", "lt": "less than"}
 def explain(error: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:
     """The place, cause and remedy of each error."""
     details = error.errors()
+    around_errors = {detail["loc"][:-1] for detail in details}
     for detail in details:
+        # pydantic counts only the valid entries of a list, and so finds it too short as well.
+        if detail["type"] == "too_short" and detail["loc"] in around_errors:
+            continue
         path = tuple(key for key in detail["loc"] if key != "[key]")
         refusal = _refusal(detail, path)
         yield path, refusal.cause, refusal.remedy

@@ -1,5 +1,6 @@
 """Reading a user's file: its bytes within a limit, and those bytes as text."""
 
+import unicodedata
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -27,12 +28,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def decode(content: bytes, encoding: str | None = None) -> str:
     if encoding is not None:
         try:
-            return content.decode(encoding).removeprefix("\ufeff")
+            return unicodedata.normalize("NFC", content.decode(encoding).removeprefix("\ufeff"))
         except UnicodeError:
             cause = f"The file is not {encoding} text."
             raise RefusalError(cause, "Correct `encoding`, or remove it.") from None
     candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = from_bytes(content, cp_isolation=candidates, threshold=1.0).best()
+    # Left on, the search for a declared encoding would find a source's `encoding:` in the spec.
+    match = from_bytes(
+        content, cp_isolation=candidates, threshold=1.0, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match):
         raise RefusalError("This is not a text file.", "Save it as plain text in UTF-8.")
-    return str(match)
+    return unicodedata.normalize("NFC", str(match))
