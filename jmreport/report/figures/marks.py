@@ -1,0 +1,68 @@
+"""The marks that several plots share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from jmreport.report.figures.panel import BLUE, GREY, INK, ORANGE, Floats, Panel, shortened
+
+MOST_VECTOR_POINTS = 30
+NAMED, NAME_LENGTH, LETTER_WIDTH, LINE_HEIGHT = 2, 11, 5.5, 10
+VERDICT_MARKS = {
+    "flagged": ("D", ORANGE, ORANGE),
+    "not flagged": ("o", INK, INK),
+    "inconclusive": ("s", GREY, "white"),
+}
+
+
+def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE) -> None:
+    """Only `o` is filled. Many points are rasterized, which keeps the file small and quick."""
+    if not len(x):
+        return
+    few, hollow = len(x) <= 500, marker != "o"
+    axes.plot(
+        x,
+        y,
+        marker,
+        color=colour,
+        markersize=(2.6 if few else 1.7) + hollow,
+        markerfacecolor="none" if hollow else colour,
+        markeredgewidth=0.5 * hollow,
+        alpha=0.75 if few else 0.45,
+        rasterized=len(x) > MOST_VECTOR_POINTS,
+    )
+
+
+def shift_dots(axes: Axes, x: Floats, y: Floats, is_exact: NDArray[np.bool_]) -> None:
+    dots(axes, x[~is_exact], y[~is_exact], "^", GREY)
+    dots(axes, x[is_exact], y[is_exact])
+
+
+def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str) -> None:
+    marker, edge, face = VERDICT_MARKS[verdict]
+    axes.plot(x, y, marker, color=edge, markerfacecolor=face, markersize=3.4, zorder=4)
+
+
+def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Sequence[str]) -> None:
+    """Names the points of largest size, on the side with more room, unless names would collide."""
+    axes, sizes = panel.axes, np.where(np.isfinite(x + y + sizes), np.abs(sizes), -1)
+    limits = np.array([axes.get_xlim(), axes.get_ylim()])
+    heights: list[float] = []
+    for k in np.argsort(-sizes, kind="stable")[:NAMED]:
+        if sizes[k] <= 0:
+            break
+        across, up = (np.array([x[k], y[k]]) - limits[:, 0]) / np.ptp(limits, axis=1) * panel.extent
+        name = shortened(names[k], NAME_LENGTH)
+        if any(abs(up - other) < LINE_HEIGHT for other in heights):
+            continue
+        heights.append(up)
+        fits = across + LETTER_WIDTH * len(name) < panel.extent[0]
+        axes.annotate(
+            name,
+            (x[k], y[k]),
+            (3 if fits else -3, -3),
+            textcoords="offset points",
+            ha="left" if fits else "right",
+        )

@@ -1,0 +1,18 @@
+"""One parameter's shifts against something that each subject has: a residual, or a time."""
+
+from collections.abc import Sequence
+
+from jmreport.report.figures.marks import name_largest, shift_dots
+from jmreport.report.figures.panel import Panel, Picture, floats
+from jmreport.report.shifts import Column
+
+
+def shifts_against(
+    column: Column, subjects: Sequence[str], values: Sequence[float | None], y_label: str
+) -> Picture:
+    panel, by_subject = Panel("third", y_label), dict(zip(subjects, values, strict=True))
+    x = floats([by_subject.get(unit) for unit in column.units])
+    panel.level()
+    shift_dots(panel.axes, x, column.shown, column.is_exact)
+    name_largest(panel, x, column.shown, column.shown, column.units)
+    return panel.picture()

@@ -1,0 +1,96 @@
+"""Sorts the stored verdicts into the groups that the text speaks of. No verdict is made here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from jmreport.results.checks import CheckResult, Statistic
+
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Tally:
+    flagged: list[Statistic]
+    firm: list[Statistic]
+    """Flagged after adjustment too."""
+    weak: list[Statistic]
+    """Flagged before adjustment only."""
+    unflagged: list[Statistic]
+    inconclusive: list[Statistic]
+
+
+def tally(check: CheckResult, statistics: Sequence[Statistic] | None = None) -> Tally:
+    """Of the whole check, or of some of its statistics."""
+    chosen = check.statistics if statistics is None else statistics
+    flagged, unflagged, inconclusive = (
+        [statistic for statistic in chosen if statistic.verdict == verdict]
+        for verdict in ("flagged", "not flagged", "inconclusive")
+    )
+    bound = 1 - check.level + ROUNDING
+    firm = [statistic for statistic in flagged if _adjusted(statistic) <= bound]
+    weak = [statistic for statistic in flagged if _adjusted(statistic) > bound]
+    return Tally(flagged, firm, weak, unflagged, inconclusive)
+
+
+def most_flagged(checks: Iterable[CheckResult]) -> list[tuple[CheckResult, Statistic]]:
+    """For each kind of check that has a flag, the one with the least adjusted p; least first."""
+    flags = [(check, statistic) for check in checks for statistic in tally(check).flagged]
+    first: dict[str, tuple[CheckResult, Statistic]] = {}
+    for check, statistic in sorted(flags, key=lambda flag: _adjusted(flag[1])):
+        first.setdefault(check.kind, (check, statistic))
+    return list(first.values())
+
+
+def by_subject_matter(statistics: Iterable[Statistic]) -> list[list[Statistic]]:
+    """Those of one endpoint, pair or event together, whichever way round a pair is named."""
+    groups = defaultdict(list)
+    for statistic in statistics:
+        groups[frozenset(statistic.label.of)].append(statistic)
+    return list(groups.values())
+
+
+def across_orderings(statistics: Iterable[Statistic]) -> list[list[Statistic]]:
+    """Each sequential statistic with its counterparts under the other orderings."""
+    return [
+        same
+        for group in by_subject_matter(statistics)
+        for _, same in in_order_of_appearance(group, "kind")
+    ]
+
+
+def in_order_of_appearance(
+    statistics: Iterable[Statistic], part: str
+) -> list[tuple[str, list[Statistic]]]:
+    """Grouped by one part of the label. Jinja's own `groupby` would sort them."""
+    groups = defaultdict(list)
+    for statistic in statistics:
+        groups[getattr(statistic.label, part)].append(statistic)
+    return list(groups.items())
+
+
+@dataclass(frozen=True)
+class Excursions:
+    """The points of a curve, by index, that lie outside its envelope."""
+
+    above: list[int]
+    below: list[int]
+
+
+def excursions(statistic: Statistic) -> Excursions:
+    """Only a flagged curve has any: the envelope of an inconclusive one is no test."""
+    found, curve = Excursions([], []), statistic.curve
+    if curve is None or statistic.verdict != "flagged":
+        return found
+    for k, (y, lower, upper) in enumerate(
+        zip(curve.observed, curve.lower, curve.upper, strict=True)
+    ):
+        if y is not None and upper is not None and y > upper + ROUNDING:
+            found.above.append(k)
+        if y is not None and lower is not None and y < lower - ROUNDING:
+            found.below.append(k)
+    return found
+
+
+def _adjusted(statistic: Statistic) -> float:
+    return 1.0 if statistic.p_adjusted is None else statistic.p_adjusted

@@ -1,0 +1,109 @@
+"""Lines up a deletion's stored shifts for display, and keeps track of which ones are exact."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.results.influence import DeletionResult, FollowUpRecords, Shifts
+
+
+@dataclass(frozen=True)
+class Column:
+    """One parameter's shifts by unit. NaN stands for no value."""
+
+    stored: Shifts
+    units: tuple[str, ...]
+    failed: NDArray[np.bool_]
+
+    @cached_property
+    def exact(self) -> NDArray[np.float64]:
+        return np.array(self.stored.exact, float)
+
+    @cached_property
+    def one_step(self) -> NDArray[np.float64]:
+        return np.array(self.stored.one_step, float)
+
+    @cached_property
+    def is_exact(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.exact)
+
+    @cached_property
+    def shown(self) -> NDArray[np.float64]:
+        """A failed refit has no value: its one-step value must not stand in for it."""
+        return np.where(self.is_exact | self.failed, self.exact, self.one_step)
+
+    @property
+    def owner(self) -> str:
+        """The event or endpoint."""
+        return self.stored.parameter.partition(".")[0]
+
+    @property
+    def size(self) -> float:
+        return abs(self.stored.largest_shift or 0.0)
+
+
+@dataclass(frozen=True)
+class UnitShift:
+    column: Column
+    index: int
+
+    @property
+    def value(self) -> float:
+        return float(self.column.shown[self.index])
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.column.is_exact[self.index])
+
+
+@dataclass(frozen=True)
+class DeletionView:
+    stored: DeletionResult
+    columns: list[Column]
+    """The coefficients that have shifts by unit; without any, the other such parameters."""
+
+    @property
+    def leading(self) -> Column | None:
+        return max(self.columns, key=lambda column: column.size, default=None)
+
+    @property
+    def featured(self) -> list[Column]:
+        """The column with the largest shift, and the association term with the largest."""
+        ranked = sorted(self.columns, key=lambda column: -column.size)
+        links = [c for c in ranked if c.stored.parameter.startswith(f"{c.owner}.value(")]
+        return ranked[:1] + [column for column in links[:1] if column is not ranked[0]]
+
+    @property
+    def without_value(self) -> int:
+        """Units that were not refitted and have no one-step value either."""
+        if not self.columns:
+            return 0
+        blank = np.all([np.isnan(column.shown) for column in self.columns], axis=0)
+        return int(np.sum(blank & ~self.columns[0].failed))
+
+    def largest_of(self, unit: str) -> UnitShift | None:
+        index = self.stored.units.index(unit)
+        found = [UnitShift(c, index) for c in self.columns if np.isfinite(c.shown[index])]
+        return max(found, key=lambda shift: abs(shift.value), default=None)
+
+    def shared_with(self, other: "DeletionView") -> list[tuple[Column, Column]]:
+        theirs = {column.stored.parameter: column for column in other.columns}
+        return [
+            (c, theirs[c.stored.parameter]) for c in self.columns if c.stored.parameter in theirs
+        ]
+
+
+def view(deletion: DeletionResult) -> DeletionView:
+    lost = {refit.unit for refit in deletion.failed_refits}
+    failed = np.array([unit in lost for unit in deletion.units], bool)
+    kept = [s for s in deletion.shifts if s.one_step and s.largest_shift is not None]
+    chosen = [shifts for shifts in kept if shifts.is_coefficient] or kept
+    return DeletionView(deletion, [Column(shifts, deletion.units, failed) for shifts in chosen])
+
+
+def largest_residual(follow_up: FollowUpRecords, event: str) -> int | None:
+    """The index of the subject whose martingale residual is farthest from zero."""
+    sizes = np.abs(np.array(follow_up.martingale[event], float))
+    return int(np.nanargmax(sizes)) if np.isfinite(sizes).any() else None

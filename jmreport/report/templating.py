@@ -1,0 +1,46 @@
+"""Finds the templates, and gives them their filters and figures."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from jmreport.report import figures, findings, formats, parameters, shifts
+from jmreport.report.figures.panel import data_uri, house_style
+from jmreport.report.outline import Outline
+
+FILTERS = (
+    *(formats.number, formats.fixed, formats.whole, formats.counted, formats.percent),
+    *(formats.p_value, formats.decimals, formats.letter, formats.breakable, data_uri),
+    *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
+    *(findings.across_orderings, findings.in_order_of_appearance, parameters.blocks),
+    *(shifts.view, shifts.largest_residual),
+)
+
+
+def template_folder() -> Path:
+    """A wheel holds the templates inside the package; a checkout, beside it."""
+    package = Path(__file__).parents[1]
+    shipped = package / "templates"
+    return shipped if shipped.is_dir() else package.parent / "templates"
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(template_folder()),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_trimmed,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
+    )
+    environment.filters.update({function.__name__: function for function in FILTERS})
+    # As globals, the values reach imported macros too.
+    environment.globals.update(values, draw=figures, outline=Outline())
+    with house_style():
+        return environment.get_template(template).render()
+
+
+def _trimmed(value: object) -> object:
+    """A macro can be laid out over several lines and still be followed by a comma."""
+    return value.strip() if isinstance(value, Markup) else value

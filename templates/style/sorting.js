@@ -1,0 +1,26 @@
+// Long tables sort by any column, within their groups of rows. Without scripts they stay as they are.
+for (const table of document.querySelectorAll(".long table")) {
+  const headings = [...table.tHead.rows[0].cells];
+  const body = table.tBodies[0];
+  headings.forEach((heading, column) => {
+    const button = document.createElement("button");
+    button.append(...heading.childNodes);
+    heading.append(button);
+    const text = (row) => row.cells[column].textContent.trim();
+    const value = (row) => parseFloat(text(row).replace(/[,[]/g, "").replaceAll("−", "-"));
+    button.addEventListener("click", () => {
+      const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+      headings.forEach((other) => other.removeAttribute("aria-sort"));
+      heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+      const order = heading.classList.contains("n")
+        ? (a, b) => isNaN(value(a)) - isNaN(value(b)) || sign * (value(a) - value(b)) || 0
+        : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
+      const groups = [{ title: [], rows: [] }];
+      for (const row of body.rows) {
+        if (row.classList.contains("group")) groups.push({ title: [row], rows: [] });
+        else groups.at(-1).rows.push(row);
+      }
+      for (const group of groups) body.append(...group.title, ...group.rows.sort(order));
+    });
+  });
+}
