@@ -46,6 +46,10 @@ class Altered(Exception):
         self.names = names
 
 
+class RunFailed(Exception):
+    """Sound input, with which the work could not go on."""
+
+
 class RefusalError(ValueError):
     """A cause and a remedy, raised by code that does not know the file and line."""
 

@@ -1,9 +1,11 @@
 """Runs pure tasks on local cores, and says how far they are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +19,16 @@ BATCHES_A_WORKER = 12
 
 def silent(label: str, done: int, total: int) -> None:
     """The progress display of a run that shows none."""
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """More threads would fight the other workers, and would change the order of sums."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
+    # pass maps its temporaries afresh, and a fifth of the time goes on page faults.
+    np.empty(30 * 2**20, np.uint8)
+    with threadpool_limits(1):
+        yield
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,5 @@ class Workers:
 
 
 def _alone(task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]) -> list[Outcome]:
-    # More threads would fight the other workers, and would change the order of sums.
-    with threadpool_limits(1):
+    with one_core():
         return task(batch)

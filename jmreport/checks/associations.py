@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from jmreport.checks.base import Check, Details, Value, Values, scatter
+from jmreport.checks.base import Details, Values, scatter
+from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
 from jmreport.checks.summaries import binned_sums, correlation, midranks, ratio
@@ -76,10 +77,10 @@ STATISTICS: dict[str, Callable[[Paired], Floats]] = {
 }
 
 
-def association(pair: Paired, statistic: str) -> Value:
+def association(pair: Paired, statistic: str) -> tuple[Floats, int]:
     if len(pair) < 3:
-        return Value(np.array([np.nan]))
-    return Value.averaged(STATISTICS[statistic](pair), len(pair))
+        return np.full(len(pair.x), np.nan), len(pair)
+    return STATISTICS[statistic](pair), len(pair)
 
 
 def natural_pairing(first: Measurements, second: Measurements) -> str:
@@ -89,26 +90,28 @@ def natural_pairing(first: Measurements, second: Measurements) -> str:
 
 
 @dataclass(frozen=True)
-class AssociationCheck(Check):
-    endpoints: tuple[int, ...]
+class AssociationCheck(DependenceCheck):
     pairs: tuple[tuple[int, int, str], ...]
     statistics: tuple[str, ...]
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        found = residuals(sample, self.plan.target, self.endpoints, rng)
+        return self.centred(sample, found, self._statistics, rng)
+
+    def details(self, sample: Sample, rng: np.random.Generator) -> Details:
+        pairs = self._paired(sample, residuals(sample, self.plan.target, self.endpoints, rng))
+        return Details(tuple(scatter(of, "", p.x[0].round(3), p.y[0]) for of, _, p in pairs))
+
+    def _statistics(self, sample: Sample, found: dict[int, Residuals]) -> Randomized:
         return {
             Label(kind=statistic, of=of, group=pairing): association(pair, statistic)
-            for of, pairing, pair in self._paired(sample, rng)
+            for of, pairing, pair in self._paired(sample, found)
             for statistic in self.statistics
         }
 
-    def details(self, sample: Sample, rng: np.random.Generator) -> Details:
-        pairs = self._paired(sample, rng)
-        return Details(tuple(scatter(of, "", p.x[0].round(3), p.y[0]) for of, _, p in pairs))
-
     def _paired(
-        self, sample: Sample, rng: np.random.Generator
+        self, sample: Sample, found: dict[int, Residuals]
     ) -> list[tuple[tuple[str, str], str, Paired]]:
-        found = residuals(sample, self.plan.target, self.endpoints, rng)
         return [
             ((sample.name(j), sample.name(k)), pairing, Paired.of(found[j], found[k], pairing))
             for j, k, pairing in self.pairs

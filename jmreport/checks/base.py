@@ -1,15 +1,17 @@
 """What a check is: some statistics of one data set, observed or simulated alike."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from jmreport.checks.sample import Sample
+from jmreport.checks.sample import Sample, Study
+from jmreport.checks.summaries import ratio
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import CheckResult, Label, Scatter
+from jmreport.seeds import OBSERVED, Stream
 
 SCATTER_POINTS = 1500
 # Statistics of n residuals vary by about 1/√n. Far less than that is the optimizer's tolerance.
@@ -36,6 +38,15 @@ class Value:
         randomized = randomized.reshape(len(randomized), -1)
         spread = randomized.std(axis=0, ddof=1).max() if len(randomized) > 1 else np.nan
         return Value(randomized.mean(axis=0), x, spread, RESOLUTION / np.sqrt(max(rows, 1)))
+
+    def centred_on(self, inner: Floats) -> "Value":
+        """With the expectation from the same statistic of inner simulations, one in each row."""
+        inner = inner.reshape(len(inner), -1)
+        defined = np.isfinite(inner)
+        count = defined.sum(axis=0) * (2.0 * defined.sum(axis=0) > len(inner))
+        mean = ratio(np.sum(inner, axis=0, where=defined), count)
+        noise = ratio(np.sum((inner - mean) ** 2, axis=0, where=defined), count * (count - 1))
+        return replace(self, expectation=mean, noise=float(noise.mean()))
 
     @property
     def centred(self) -> Floats:
@@ -70,6 +81,15 @@ class Check(ABC):
     @property
     def randomizes(self) -> bool:
         return True
+
+    def streams(self, study: Study) -> dict[Stream, int]:
+        """The random streams that the check draws from, each with its first index."""
+        streams = {study.replicate_stream(self.plan.reference, self.scheme): 1}
+        if self.randomizes:
+            streams[study.randomization_stream(self.plan.id)] = OBSERVED
+        if self.inner_scheme is not None:
+            streams[study.expectation_stream(self.inner_scheme)] = OBSERVED
+        return streams
 
     @abstractmethod
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:

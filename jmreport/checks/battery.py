@@ -1,6 +1,6 @@
 """Runs a study's checks together: shared replicates, verdicts and the multiplicity adjustment."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from time import perf_counter
 
@@ -9,9 +9,10 @@ import pandas as pd
 
 from jmreport.checks.base import Check, Details, Values
 from jmreport.checks.ranking import adjust, at_most
-from jmreport.checks.reference import Layout, Reading, Reference, measure
+from jmreport.checks.reference import Layout, Reading, Reference, measure, sharing_replicates
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample, Study
 from jmreport.checks.verdicts import Judged, judge
+from jmreport.model.arrays import Floats
 from jmreport.parallel import Workers
 from jmreport.results.checks import CheckResult, Label, Multiplicity, Statistic
 from jmreport.seeds import OBSERVED, Stream
@@ -26,9 +27,6 @@ class Battery:
     seconds: dict[str, float] = field(default_factory=dict)
     """Summed over workers, with an equal share of the replicates' own cost."""
 
-    def used(self, stream: Stream, first: int, last: int) -> None:
-        self.streams[stream] = range(first, max(last + 1, self.streams.get(stream, range(0)).stop))
-
 
 def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
     battery = Battery()
@@ -37,11 +35,11 @@ def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
         battery.results = [check.plan.model_copy(update={"statistics": (row,)}) for check in checks]
         return battery
     sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
-    sharing: dict[tuple[str, str], list[Check]] = defaultdict(list)
-    for check in checks:
-        sharing[check.plan.reference, check.plan.follow_up].append(check)
+    for check in sorted(checks, key=lambda check: check.plan.replicates):
+        for stream, first in check.streams(study).items():
+            battery.streams[stream] = range(first, check.plan.replicates + 1)
     found: dict[str, CheckResult] = {}
-    for group in sharing.values():
+    for group in sharing_replicates(checks):
         found |= _run_group(sample, group, workers, battery)
     battery.results = _with_doubts([found[check.plan.id] for check in checks])
     return battery
@@ -60,14 +58,13 @@ def multiplicity(results: list[CheckResult]) -> Multiplicity:
 
 
 def _run_group(
-    sample: Sample, checks: list[Check], workers: Workers, battery: Battery
+    sample: Sample, checks: tuple[Check, ...], workers: Workers, battery: Battery
 ) -> dict[str, CheckResult]:
     study = sample.study
     observed = {check.plan.id: _observe(check, sample, battery) for check in checks}
     layouts = tuple(Layout.of(values) for values, _ in observed.values())
-    reference = Reference(study, tuple(checks), layouts)
+    reference = Reference(study, checks, layouts)
     most = max(check.plan.replicates for check in checks)
-    battery.used(study.replicate_stream(reference.name, reference.scheme), 1, most)
     label = f"Replicates ({reference.name}, {reference.scheme})"
     replicates = workers.map(label, reference, range(1, most + 1))
     plans, judged = {}, {}
@@ -81,7 +78,8 @@ def _run_group(
                 "scatters": details.scatters,
             }
         )
-        judged[name] = judge_all(plans[name], values, readings, bool(study.fit.boundaries))
+        flat, noise = np.array([r.values for r in readings]), np.array([r.noise for r in readings])
+        judged[name] = judge_all(plans[name], values, flat, noise, bool(study.fit.boundaries))
         battery.replicates[name] = _replicate_table(layout, values, readings)
         battery.seconds[name] += sum(reading.seconds for reading in readings)
     return with_adjustment(plans, judged)
@@ -91,10 +89,6 @@ def _observe(check: Check, sample: Sample, battery: Battery) -> tuple[Values, De
     study, plan, started = sample.study, check.plan, perf_counter()
     stream = study.randomization_stream(plan.id)
     values, details = measure(check, sample), check.details(sample, stream.generator(OBSERVED))
-    if check.randomizes:
-        battery.used(stream, OBSERVED, plan.replicates)
-    if check.inner_scheme is not None:
-        battery.used(study.expectation_stream(check.inner_scheme), OBSERVED, plan.replicates)
     if details.table is not None:
         battery.tables[plan.id] = details.table
     battery.seconds[plan.id] = perf_counter() - started
@@ -102,10 +96,10 @@ def _observe(check: Check, sample: Sample, battery: Battery) -> tuple[Values, De
 
 
 def judge_all(
-    plan: CheckResult, observed: Values, readings: list[Reading], boundary: bool
+    plan: CheckResult, observed: Values, flat: Floats, noise: Floats, boundary: bool
 ) -> list[Judged]:
-    columns = Layout.of(observed).split(np.array([reading.values for reading in readings]))
-    noises = np.array([reading.noise for reading in readings]).T
+    """`flat` and `noise` hold one reading in each row."""
+    columns, noises = Layout.of(observed).split(flat), noise.T
     return [
         judge(plan, label, value, replicates, noise, boundary)
         for (label, value), replicates, noise in zip(observed.items(), columns, noises, strict=True)
@@ -117,16 +111,17 @@ def with_adjustment(
 ) -> dict[str, CheckResult]:
     """Statistics with the same replicates, and a verdict, form one family."""
     statistics = {name: [one.statistic for one in found] for name, found in judged.items()}
-    for count in {plan.replicates for plan in plans.values()}:
+    families = {name: (p.reference, p.follow_up, p.replicates) for name, p in plans.items()}
+    for shared in set(families.values()):
         family = {
             (name, k): (one.ranking, one.defined)
             for name, found in judged.items()
             for k, one in enumerate(found)
-            if plans[name].replicates == count
+            if families[name] == shared
             and one.ranking is not None
             and one.statistic.reason in (None, "fit_on_boundary")
         }
-        for (name, k), p in zip(family, adjust(list(family.values()), count + 1), strict=True):
+        for (name, k), p in zip(family, adjust(list(family.values()), shared[-1] + 1), strict=True):
             statistics[name][k] = statistics[name][k].model_copy(update={"p_adjusted": p})
     return {
         name: plan.model_copy(update={"statistics": tuple(statistics[name])})

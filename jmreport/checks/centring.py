@@ -1,21 +1,31 @@
-"""Statistics of the raw data, which hold no parameter and so would not notice a refit."""
+"""Statistics whose expectation moves with the parameters, and which a refit alone does not centre.
+
+Their replicates would vary by the whole sampling error, while the observed value sits near its own
+fit's expectation, so the check could hardly ever flag. Under `refit`, each data set is therefore
+measured against the expectation at its own estimates.
+"""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.checks.base import Check, Value
+from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.quantile_residuals import Residuals, simulated_residuals
 from jmreport.checks.sample import Sample
-from jmreport.checks.summaries import ratio
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
+from jmreport.results.checks import Label
+
+Randomized = dict[Label, tuple[Floats, int]]
+"""Each statistic's value for each randomization, and how many rows it rests on."""
 
 
 @dataclass(frozen=True)
 class RawCheck(Check):
-    """Under `refit`, each data set is measured against the expectation of its own estimates."""
+    """A statistic of the data themselves."""
 
     @property
     @abstractmethod
@@ -41,11 +51,32 @@ class RawCheck(Check):
             return [Value(values, x) for values in own]
         parts = sample.simulations(self.inner_scheme)
         inner = np.concatenate([self.statistics(sample, *part) for part in parts])
-        defined = np.isfinite(inner)
-        count = defined.sum(axis=0) * (2.0 * defined.sum(axis=0) > len(inner))
-        means = ratio(np.sum(inner, axis=0, where=defined), count)
-        noise = ratio(np.sum((inner - means) ** 2, axis=0, where=defined), count * (count - 1))
-        return [
-            Value(values, x, expectation=mean, noise=float(variance.mean()))
-            for values, mean, variance in zip(own, means, noise, strict=True)
-        ]
+        return [Value(values, x).centred_on(inner[:, k]) for k, values in enumerate(own)]
+
+
+@dataclass(frozen=True)
+class DependenceCheck(Check):
+    """Holds correlations of residuals, which for the population target are not zero."""
+
+    endpoints: tuple[int, ...]
+
+    @property
+    def inner_scheme(self) -> Scheme | None:
+        moves = self.plan.reference == "refit" and self.plan.target == "population"
+        return Scheme.HELD if moves else None
+
+    def centred(
+        self,
+        sample: Sample,
+        found: dict[int, Residuals],
+        statistics: Callable[[Sample, dict[int, Residuals]], Randomized],
+        rng: np.random.Generator,
+    ) -> Values:
+        values = {label: Value.averaged(*each) for label, each in statistics(sample, found).items()}
+        if self.inner_scheme is None or not values:
+            return values
+        inner = [statistics(sample, part) for part in simulated_residuals(sample, found, rng)]
+        return {
+            label: value.centred_on(np.concatenate([part[label][0] for part in inner]))
+            for label, value in values.items()
+        }

@@ -1,17 +1,18 @@
 """Randomized quantile residuals, for each of the three prediction targets."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtri
 
-from jmreport.checks.sample import ROWS_AT_ONCE, Sample
+from jmreport.checks.sample import INNER_SIMULATIONS, ROWS_AT_ONCE, Memo, Sample
 from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.families import Family
 from jmreport.model.predictive import KnownPredictor
-from jmreport.model.protocol import Predictive
+from jmreport.model.protocol import Predictive, Scheme
 
 SMALLEST_TAIL = 1e-300
 
@@ -75,6 +76,44 @@ def residuals(
         jump = Jump.of(predictive, endpoint.family, rows.y)
         found[j] = Residuals(rows, jump.randomized(count, rng), jump, eta, predictive)
     return found
+
+
+def simulated_residuals(
+    sample: Sample, own: dict[int, Residuals], rng: np.random.Generator
+) -> Iterator[dict[int, Residuals]]:
+    """Population residuals of the inner simulations, which take the randomizations' place."""
+    for stacked, copies in sample.simulations(Scheme.HELD):
+        # With follow-up held, the simulations share the sample's own predictive distributions.
+        memo, part = sample.memo if copies == INNER_SIMULATIONS else Memo(), {}
+        for j, found in own.items():
+            assert found.predictive is not None
+            y, family = (
+                stacked.measurements[j].y,
+                sample.study.fit.model.structure.endpoints[j].family,
+            )
+            make = partial(Jump.of, _EachCut(found.predictive), family, y.reshape(copies, -1))
+            jump = memo.once(("simulated", j), make)
+            part[j] = replace(found, values=jump.randomized(copies, rng), jump=jump)
+        yield part
+
+
+@dataclass(frozen=True)
+class _EachCut:
+    """Tails at (copies, rows) of cuts, computing each row's distinct cuts once."""
+
+    predictive: Predictive
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        tails, waiting = np.empty((2, *cut.shape)), np.ones(cut.shape, bool)
+        while waiting.any():
+            # A row that is done gets -1, which for a discrete family costs nothing.
+            highest = np.where(
+                waiting.any(axis=0), cut.max(axis=0, where=waiting, initial=-np.inf), -1
+            )
+            now = cut == highest
+            np.copyto(tails, np.array(self.predictive.tails(highest))[:, None], where=now)
+            waiting &= ~now
+        return tails[0], tails[1]
 
 
 def sequential_residuals(

@@ -9,7 +9,7 @@ import numpy as np
 from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.sample import Memo, Sample, Study
 from jmreport.inference.optimize import NotConverged
-from jmreport.inference.refit import refit
+from jmreport.inference.refit import refitted
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import Label
@@ -56,6 +56,22 @@ def measure(check: Check, sample: Sample) -> Values:
     return check.measure(sample, rng)
 
 
+def read(check: Check, layout: Layout, sample: Sample, seconds_before: float = 0.0) -> Reading:
+    started, failure = perf_counter(), None
+    try:
+        values = measure(check, sample)
+    except (FloatingPointError, np.linalg.LinAlgError):
+        values, failure = {}, TOO_EXTREME
+    return layout.read(values, failure, seconds_before + perf_counter() - started)
+
+
+def sharing_replicates(checks: Sequence[Check]) -> list[tuple[Check, ...]]:
+    groups: dict[tuple[str, Scheme], list[Check]] = {}
+    for check in checks:
+        groups.setdefault((check.plan.reference, check.scheme), []).append(check)
+    return [tuple(group) for group in groups.values()]
+
+
 @dataclass(frozen=True)
 class Reference:
     """The checks that share replicates, since they have one reference and one follow-up scheme."""
@@ -79,31 +95,26 @@ class Reference:
         latent = fit.model.latent(fit.theta, fit.data, fit.rule, self.scheme, 1, rng)
         data = latent.measured(fit.model.structure, fit.theta, rng)
         if self.name == "refit":
-            return Sample(self.study, data, refit(fit, data), index)
+            return Sample(self.study, data, refitted(fit, data).theta, index)
         if self.scheme is Scheme.SIMULATED or by_schedule is None:
             by_schedule = Memo()
         return Sample(self.study, data, fit.theta, index, by_schedule)
 
     def __call__(self, indices: Sequence[int]) -> list[dict[str, Reading]]:
         by_schedule = Memo()
-        return [self._readings(index, by_schedule) for index in indices]
+        return [
+            self.readings(k, [c for c in self.checks if k <= c.plan.replicates], by_schedule)
+            for k in indices
+        ]
 
-    def _readings(self, index: int, by_schedule: Memo) -> dict[str, Reading]:
-        pairs = zip(self.checks, self.layouts, strict=True)
-        due = [(check, layout) for check, layout in pairs if index <= check.plan.replicates]
+    def readings(
+        self, index: int, due: Sequence[Check], by_schedule: Memo | None = None
+    ) -> dict[str, Reading]:
+        layouts = {c.plan.id: layout for c, layout in zip(self.checks, self.layouts, strict=True)}
         started = perf_counter()
         try:
             sample = self.sample(index, by_schedule)
         except NotConverged as stopped:
-            return {check.plan.id: layout.read({}, stopped.cause) for check, layout in due}
-        readings, shared = {}, (perf_counter() - started) / len(due)
-        for check, layout in due:
-            started, failure = perf_counter(), None
-            try:
-                values = measure(check, sample)
-            except (FloatingPointError, np.linalg.LinAlgError):
-                values, failure = {}, TOO_EXTREME
-            readings[check.plan.id] = layout.read(
-                values, failure, shared + perf_counter() - started
-            )
-        return readings
+            return {check.plan.id: layouts[check.plan.id].read({}, stopped.cause) for check in due}
+        share = (perf_counter() - started) / len(due)
+        return {check.plan.id: read(check, layouts[check.plan.id], sample, share) for check in due}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jmreport.checks import summaries
-from jmreport.checks.base import Check, Details, Value, Values, scatter
+from jmreport.checks.base import Details, Value, Values, scatter
+from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
 from jmreport.model.arrays import Floats
@@ -24,24 +25,36 @@ def uniformity(sample: Sample, j: int, found: Residuals) -> Iterator[tuple[str, 
     centres, densities = summaries.histogram(r)
     yield "histogram", Value.averaged(densities, rows, centres)
     yield "dispersion", Value.averaged(r.var(axis=1), rows)
-    if len(found.successive):
-        serial = summaries.correlation(r[:, found.successive], r[:, found.successive + 1])
-        yield "serial_correlation", Value.averaged(serial, rows)
+
+
+def serial_correlations(sample: Sample, found: dict[int, Residuals]) -> Randomized:
+    """Of each residual with the same subject's next."""
+    return {
+        Label(kind="serial_correlation", of=(sample.name(j),)): (
+            summaries.correlation(r.values[:, r.successive], r.values[:, r.successive + 1]),
+            len(r.successive),
+        )
+        for j, r in found.items()
+        if len(r.successive)
+    }
 
 
 @dataclass(frozen=True)
-class ResidualCheck(Check):
-    endpoints: tuple[int, ...]
+class ResidualCheck(DependenceCheck):
     against: tuple[str, ...]
     by: tuple[str, ...]
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         values: Values = {}
-        for j, found in residuals(sample, self.plan.target, self.endpoints, rng).items():
+        every = residuals(sample, self.plan.target, self.endpoints, rng)
+        repeated = {j: found for j, found in every.items() if len(found.successive)}
+        serial = self.centred(sample, repeated, serial_correlations, rng)
+        for j, found in every.items():
             of, rows = (sample.name(j),), len(found.rows)
             if not rows:
                 continue
             values |= {Label(kind=kind, of=of): v for kind, v in uniformity(sample, j, found)}
+            values |= {label: value for label, value in serial.items() if label.of == of}
             if sample.study.cohort.endpoints[j].family.counts:
                 values[Label(kind="zeros", of=of)] = _excess_zeros(found)
             for axis in self.against:

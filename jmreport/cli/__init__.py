@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from jmreport.errors import Altered, InputError, listed
+from jmreport.errors import Altered, InputError, RunFailed, listed
 
 app = typer.Typer(
     help="Check a joint model from a study spec, and write a validation report.",
@@ -40,7 +40,7 @@ def _plain_errors() -> Iterator[None]:
         typer.echo(f"Missing, or changed since the run: {listed(error.names)}", err=True)
         typer.echo("  Restore the folder from a copy, or run the spec again.", err=True)
         raise typer.Exit(FAILED) from None
-    except OSError as error:
+    except (OSError, RunFailed) as error:
         typer.echo(f"Stopped: {error}", err=True)
         raise typer.Exit(FAILED) from None
 
@@ -84,3 +84,29 @@ def render(
     with _plain_errors(), terminal.progress_bars() as progress:
         reports = engine.render(folder, formats, progress=progress)
     terminal.show(str(path) for path in reports.values())
+
+
+@app.command()
+def calibrate(
+    spec: Spec,
+    out: Out = None,
+    jobs: Jobs = None,
+    studies: Annotated[int, typer.Option(metavar="N", help="Simulated for each scenario.")] = 400,
+    departure: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND[:ENDPOINT[,ENDPOINT]][=SIZE]",
+            help="dependence, tail_dependence, overdispersion, trend or none; may be repeated. "
+            "[default: dependence, overdispersion and trend]",
+        ),
+    ] = None,
+) -> None:
+    """Simulate whole studies on this design: each check's false-alarm rate and power."""
+    from jmreport.audit import calibration
+    from jmreport.cli import terminal
+
+    with _plain_errors(), terminal.progress_bars() as progress:
+        done = calibration.calibrate(
+            spec, out, jobs, studies, departure or (), progress=progress, command=_command()
+        )
+    terminal.show(terminal.rates(done))

@@ -7,6 +7,7 @@ import rich.progress
 import typer
 from rich.console import Console
 
+from jmreport.audit.calibration import CalibrationRun
 from jmreport.engine import Plan, Run
 from jmreport.errors import listed
 from jmreport.parallel import Progress
@@ -37,7 +38,7 @@ def progress_bars() -> Iterator[Progress]:
             tasks[label] = bars.add_task(label, total=total)
             if not console.is_terminal:
                 typer.echo(f"{label} ...", err=True)
-        bars.update(tasks[label], completed=done)
+        bars.update(tasks[label], completed=done, total=total)
 
     with bars:
         yield advance
@@ -83,6 +84,20 @@ def findings(run: Run) -> Iterator[str]:
     yield f"Run folder: {run.folder}"
     for name, path in run.reports.items():
         yield f"{name.upper()} report: {path}"
+
+
+def rates(run: CalibrationRun) -> Iterator[str]:
+    scenarios = run.results.scenarios
+    yield f"Share of {run.results.studies:,} simulated studies flagged (? = mostly inconclusive)"
+    for k, scenario in enumerate(scenarios):
+        failed = f" ({scenario.failed_fits:,} fits failed)" * bool(scenario.failed_fits)
+        yield f"  [{k}] {scenario.name if k else 'false alarms'}{failed}"
+    yield "".join(f"[{k}]".rjust(6) + " " for k in range(len(scenarios)))
+    for row in zip(*(scenario.rates for scenario in scenarios), strict=True):
+        cells = (f"{r.flagged:6.0%}{'?' if (r.inconclusive or 0) > 0.5 else ' '}" for r in row)
+        label = row[0].label
+        yield f"{''.join(cells)} {row[0].check} {label.name if label.of else ''} {label.group}"
+    yield f"Table and figure: {run.report}"
 
 
 def _data(data: DataRecord) -> Iterator[str]:

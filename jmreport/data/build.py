@@ -1,6 +1,7 @@
 """The order in which a cohort is built. Each stage notes all its problems before any is raised."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -61,6 +62,8 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     endpoints = tuple(each.endpoint for each in built)
     measurements = tuple(each.measurements for each in built)
     dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
+    if spec.dependence == "copula":
+        _require_pairs(spec_file, dataset, problems)
     sources = tuple(own.selections[0] for own in scopes.values())
     statistics = {}
     for name in spec.discrepancies:
@@ -133,6 +136,15 @@ def _causes(
         with problems.gathering():
             causes.append(build_cause(spec_file, name, event, scope))
     return tuple(causes)
+
+
+def _require_pairs(spec_file: SpecFile, dataset: Dataset, problems: Problems) -> None:
+    named = zip(spec_file.spec.endpoints, dataset.measurements, strict=True)
+    for (first, mine), (second, theirs) in combinations(named, 2):
+        if not np.isin(mine.unit, theirs.unit).any():
+            cause = f"No subject has both {first} and {second}, so their correlation is unknown."
+            remedy = "Use `dependence: independent`."
+            problems.append(spec_file.problem(("dependence",), cause, remedy))
 
 
 def _require_size(

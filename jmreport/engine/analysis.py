@@ -7,7 +7,6 @@ from pathlib import Path
 from time import perf_counter
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from jmreport.checks.base import Check
 from jmreport.checks.battery import multiplicity, run_checks
@@ -22,7 +21,7 @@ from jmreport.model.copula import CopulaModel
 from jmreport.model.joint import JointModel
 from jmreport.model.protocol import Model
 from jmreport.model.structure import Structure
-from jmreport.parallel import Workers
+from jmreport.parallel import Workers, one_core
 from jmreport.results import Results
 from jmreport.results.study import DataRecord, StudyRecord
 from jmreport.results.tables import tables_of
@@ -49,7 +48,7 @@ class Plan:
 
     def fitted(self) -> Study:
         seeds = self.spec_file.spec.seeds
-        with threadpool_limits(1):
+        with one_core():
             found = fit(self.model(), self.cohort.dataset)
         return Study(self.cohort, found, seeds.master, seeds.randomizations)
 
@@ -83,7 +82,7 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
     with timings.of("fit"):
         study = planned.fitted()
     workers.progress("Fit", 1, 1)
-    with threadpool_limits(1):
+    with one_core():
         battery = run_checks(study, planned.checks, workers)
         timings.update(battery.seconds)
         deletions, tables = [], dict(battery.tables)

@@ -45,9 +45,7 @@ def run(
     """
     chosen, workers = _formats(formats), workers_for(jobs, progress)
     planned = plan(spec)
-    study_id = planned.spec_file.spec.study.id
-    folder = RunFolder.under(OUTPUT / study_id) if out is None else RunFolder.at(Path(out))
-    store_inputs(folder, planned, command or f"jmreport.run({str(spec)!r})")
+    folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})")
     analysis = analyse(planned, workers)
     folder.store(RESULTS, analysis.results)
     for place, tables in (("tables", analysis.tables), ("replicates", analysis.replicates)):
@@ -93,8 +91,11 @@ def workers_for(jobs: int | None, progress: Progress) -> Workers:
     return Workers(min(jobs or cpu_count(), 4 * cpu_count()), progress)
 
 
-def store_inputs(folder: RunFolder, planned: Plan, command: str) -> None:
+def open_folder(planned: Plan, out: Path | str | None, command: str) -> RunFolder:
+    """A new run folder that holds the spec, the data used and where they came from."""
     spec_file, cohort = planned.spec_file, planned.cohort
+    default = OUTPUT / spec_file.spec.study.id
+    folder = RunFolder.under(default) if out is None else RunFolder.at(Path(out))
     folder.write("spec.yaml", spec_file.content)
     folder.write(RESOLVED_SPEC, spec_file.resolved_yaml().encode())
     for name, table in cohort.used_tables.items():
@@ -102,6 +103,7 @@ def store_inputs(folder: RunFolder, planned: Plan, command: str) -> None:
     spec = InputFile(file=spec_file.path.name, sha256=hashlib.sha256(spec_file.content).hexdigest())
     files = (InputFile(file=i.file, sha256=i.sha256, rows=i.rows) for i in cohort.inputs)
     folder.store(PROVENANCE, Provenance.now((spec, *files), command))
+    return folder
 
 
 def _formats(formats: Sequence[str] | str) -> list[str]:

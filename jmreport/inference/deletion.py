@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jmreport.inference.fit import Fit
+from jmreport.inference.fit import Fit, boundaries_at
 from jmreport.inference.optimize import (
     TOLERANCE,
     NotConverged,
@@ -43,7 +43,7 @@ class LikelihoodDeletion:
 
     @staticmethod
     def of(fit: Fit, directions: Floats, units: Ints) -> "LikelihoodDeletion":
-        likelihood = fit.model.likelihood(fit.data, fit.rule)
+        likelihood = fit.model.likelihood(fit.data, fit.subject_rule)
         problem = Problem(likelihood, np.ones(len(fit.data)), directions)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
         base = newton(problem, problem.start(fit.theta, 2), tolerance).last
@@ -65,7 +65,7 @@ class LikelihoodDeletion:
 
     def __call__(self, units: Sequence[int]) -> list[Floats | str]:
         """For each unit, the exact change in the reported parameters, or why there is none."""
-        likelihood = self.fit.model.likelihood(self.fit.data, self.fit.rule)
+        likelihood = self.fit.model.likelihood(self.fit.data, self.fit.subject_rule)
         outcomes: list[Floats | str] = []
         for unit in units:
             # One unit at a time, so that its numbers do not depend on the rest of the batch.
@@ -83,10 +83,9 @@ class LikelihoodDeletion:
             raise NotConverged("the other units hold no information on a parameter", base.theta)
         start = problem.point(base.theta, base.evaluation)
         optimum = quasi_newton(problem, start, base.evaluation.information - removed[0])
-        if optimum.drift.any():
-            reached = set(model.boundaries(optimum.theta, optimum.drift)) - set(self.fit.boundaries)
-            if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
-                raise NotConverged("; ".join(causes), optimum.theta)
+        reached = set(boundaries_at(model, optimum)) - set(self.fit.boundaries)
+        if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
+            raise NotConverged("; ".join(causes), optimum.theta)
         return np.asarray(reported_values(model.reported, optimum.theta) - self._reported)
 
     @cached_property
@@ -111,7 +110,7 @@ class LikelihoodDeletion:
         owners = self.units[members]
         cuts = np.unique(np.searchsorted(owners, owners[::SUBJECTS_AT_ONCE]))
         for part in np.split(members, cuts[1:]):
-            likelihood = self.fit.model.likelihood(self.fit.data.take(part), self.fit.rule)
+            likelihood = self.fit.model.likelihood(self.fit.data.take(part), self.fit.subject_rule)
             information = likelihood.evaluate(self.base.theta, 2).information
             these, starts = np.unique(self.units[part], return_index=True)
             score = np.add.reduceat(self.base.evaluation.scores[part], starts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,7 @@ WARM_UP_TOLERANCE = 2.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5
 RESCUES = 3
+FEW_NODES = 600
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class Fit:
     @cached_property
     def names(self) -> list[str]:
         return list(self.model.reported(self.theta))
+
+    @property
+    def subject_rule(self) -> Rule:
+        """For one subject's numbers, whose errors do not average out: finer, if that is cheap."""
+        finer = self.rule.refined(list(range(len(self.rule.rungs))))
+        cheap = self.model.within_reach(finer) and prod(self.model.describe(finer)[1]) <= FEW_NODES
+        return finer if cheap else self.rule
 
     @cached_property
     def estimates(self) -> Floats:
@@ -86,6 +95,10 @@ def _fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
         near, patience = optimum.last.evaluation, PATIENCE if rough else np.inf
 
 
+def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
+    return tuple(model.boundaries(optimum.theta, optimum.drift)) if optimum.drift.any() else ()
+
+
 def _problem(model: Model, data: Dataset, rule: Rule) -> Problem:
     return Problem(model.likelihood(data, rule), np.ones(len(data)), np.eye(len(rule.anchor)))
 
@@ -101,8 +114,7 @@ def _measure(
 
     The suspects go first: while one of them is rough, the others need no trial.
     """
-    base, drift = optimum.last, optimum.drift
-    boundaries = tuple(model.boundaries(optimum.theta, drift)) if drift.any() else ()
+    base, boundaries = optimum.last, boundaries_at(model, optimum)
     inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
     slopes = jacobian(model.reported, base.theta)[inner]
     finer: dict[int, Point] = {}

@@ -45,8 +45,8 @@ class Measurements:
 
     def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
         """Each row of the given units: its unit's position in `units`, and its own index."""
-        starts = np.searchsorted(self.unit, units)
-        return ranges(starts, np.searchsorted(self.unit, units, side="right") - starts)
+        counts = np.bincount(self.unit, minlength=units.max(initial=0) + 1)
+        return ranges((np.cumsum(counts) - counts)[units], counts[units])
 
     def take(self, units: Ints) -> "Measurements":
         unit, rows = self.rows_of(units)
@@ -89,7 +89,16 @@ class Dataset:
 
     def stacked(self, copies: int) -> "Dataset":
         """Copy c of unit i is unit c * len(self) + i."""
-        return self.take(np.tile(np.arange(len(self)), copies))
+        units, firsts = np.tile(np.arange(len(self)), copies), len(self) * np.arange(copies)
+        measurements = tuple(
+            Measurements(
+                np.add.outer(firsts, m.unit).ravel(), np.tile(m.time, copies), np.tile(m.y, copies)
+            )
+            for m in self.measurements
+        )
+        return Dataset(
+            self.subjects[units], measurements, self.follow_up and self.follow_up.take(units)
+        )
 
     def without_measurements(self) -> "Dataset":
         nothing = tuple(Measurements.none() for _ in self.measurements)

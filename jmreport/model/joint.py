@@ -76,21 +76,22 @@ class JointModel:
             late_entry = data.follow_up.entry.any()
             given = survival_to_entry(data) if late_entry else replace(given, follow_up=None)
         effects = self.effects(theta, given, rule, copies, rng)
-        effects = effects.reshape(copies * len(data), structure.n_effects)
+        schedule = data
         if new_follow_up and data.follow_up is not None:
+            effects = effects.reshape(1, copies * len(data), structure.n_effects)
             origin = np.tile(np.arange(len(data)), copies)
             subjects, entry = data.subjects[origin], data.follow_up.entry[origin]
             # The fit's rule was measured on the observed follow-up, and this can be longer.
             finer = replace(nodes, time_points=nodes.time_points + 4)
-            hazards = Hazards(structure, theta, finer, subjects, effects, entry)
+            hazards = Hazards(structure, theta, finer, subjects, effects[0], entry)
             schedule = simulate_follow_up(hazards, data, origin, rng)
-        else:
-            schedule = data.stacked(copies)
         predictors = tuple(
-            endpoint.predictor(theta, schedule.subjects[rows.unit], rows.time, effects[rows.unit])
+            endpoint.predictor(
+                theta, schedule.subjects[rows.unit], rows.time, effects[:, rows.unit]
+            ).ravel()
             for endpoint, rows in zip(structure.endpoints, schedule.measurements, strict=True)
         )
-        return Latent(schedule, predictors, (None,) * len(predictors))
+        return Latent(schedule.stacked(len(effects)), predictors, (None,) * len(predictors))
 
     def predictive(
         self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from jmreport.results.base import Record
 
 LIBRARIES = (
-    *("jmreport", "numpy", "scipy", "pandas", "formulaic", "pydantic", "pyyaml", "joblib"),
+    *("jmreport", "numpy", "scipy", "pandas", "pydantic", "pyyaml", "joblib"),
     *("matplotlib", "jinja2", "weasyprint"),
 )
 

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from jmreport.results.study import Results
+from jmreport.results.calibration import Calibration
+from jmreport.results.study import Results, SeedRecords
 
 _FORMULA_START = r"[=+\-@\t\r]"
 
@@ -13,7 +14,7 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
         "estimates": _estimates(results),
         "checks": _checks(results),
         "curves": _curves(results),
-        "seeds": _seeds(results),
+        "seeds": seeds_table(results.seeds),
     }
     if results.follow_up is not None and results.follow_up.martingale:
         rows = [
@@ -70,8 +71,20 @@ def _curves(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["check", "statistic", "group", *numbers])
 
 
-def _seeds(results: Results) -> pd.DataFrame:
-    seeds = results.seeds
+def calibration_table(calibration: Calibration) -> pd.DataFrame:
+    numbers = ["level", "flagged", "error", "inconclusive", "reason"]
+    rows = [
+        (
+            *(scenario.name, rate.check, rate.label.name, rate.label.group),
+            *(getattr(rate, name) for name in numbers),
+        )
+        for scenario in calibration.scenarios
+        for rate in scenario.rates
+    ]
+    return pd.DataFrame(rows, columns=["departure", "check", "statistic", "group", *numbers])
+
+
+def seeds_table(seeds: SeedRecords) -> pd.DataFrame:
     rows = [
         (
             *(f"{stream.stream}/{index}", stream.purpose, seeds.generator, str(seeds.master)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jmreport.errors import quoted
+from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import names_in, parse_statistic
@@ -59,6 +60,8 @@ def _copula(spec: Spec) -> Conflicts:
     remedy = "Use `dependence: correlated` with random effects instead."
     if len(spec.endpoints) < 2:
         yield ("dependence",), "A copula needs two or more endpoints.", "Remove `dependence`."
+    if len(spec.endpoints) > MOST_ENDPOINTS:
+        yield ("dependence",), f"A copula takes at most {MOST_ENDPOINTS} endpoints.", "Use fewer."
     if spec.survival is not None:
         yield ("dependence",), "A copula takes no `survival` section.", remedy
     for name, endpoint in spec.endpoints.items():

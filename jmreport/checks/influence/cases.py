@@ -30,7 +30,7 @@ def follow_up_records(study: Study) -> FollowUpRecords | None:
         return None
     names, martingale = [cause.name for cause in study.cohort.causes], {}
     if fit.failure is None:
-        residuals = martingale_residuals(fit.model.structure, fit.theta, fit.data, fit.rule)
+        residuals = martingale_residuals(fit.model.structure, fit.theta, fit.data, fit.subject_rule)
         martingale = dict(zip(names, map(tuple, residuals.T), strict=True))
     return FollowUpRecords(
         subjects=study.cohort.subject_ids,
@@ -65,7 +65,7 @@ def _card(study: Study, subject: str) -> CaseCard:
 
 def _trajectories(study: Study, own: Dataset) -> Iterator[TrajectoryRecord]:
     fit, structure = study.fit, study.fit.model.structure
-    effects = effects_given_measurements(structure, fit.theta, own, fit.rule)
+    effects = effects_given_measurements(structure, fit.theta, own, fit.subject_rule)
     for endpoint, rows in zip(structure.endpoints, own.measurements, strict=True):
         if not len(rows):
             continue

@@ -24,7 +24,7 @@ class AssociationTerms:
     effects: Floats
 
     def __call__(self, subjects: Ints, times: Floats) -> Floats:
-        terms = []
+        terms, times = [], np.nextafter(times, 0)  # as in the joint model's hazard
         for association in self.cause.associations:
             endpoint, rows = association.endpoint, association.rows(subjects, times)
             random = np.vecdot(rows.random, self.effects[subjects, endpoint.effects])
@@ -56,7 +56,7 @@ class CoxRefits:
 def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
     structure, follow_up = fit.model.structure, fit.data.follow_up
     assert follow_up is not None
-    effects = effects_given_measurements(structure, fit.theta, fit.data, fit.rule)
+    effects = effects_given_measurements(structure, fit.theta, fit.data, fit.subject_rule)
     causes = [cause for cause in structure.causes if cause.coefficient_names]
     fits = []
     for cause in causes:

@@ -28,7 +28,7 @@ def _log_logistic_pdf(x: Floats) -> Floats:
 
 
 def _log_logistic_pdf_slope(x: Floats) -> Floats:
-    return 1 - 2 * special.expit(x)
+    return np.asarray(np.tanh(-0.5 * x))
 
 
 def _log_normal_pdf(x: Floats) -> Floats:

@@ -47,7 +47,8 @@ class Hazard:
         power = cause.baseline.node_power(anchor[cause.own])
         breaks = cause.breaks(subjects)
         nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
-        times = np.column_stack([nodes, at_risk.time])
+        # A covariate first seen at the very time of the event has had no time to act.
+        times = np.column_stack([nodes, np.nextafter(at_risk.time, 0)])
         times[times <= 0] = cause.baseline.time_scale  # such nodes have no weight
         associations = []
         for association in cause.associations:

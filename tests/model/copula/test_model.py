@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from jmreport.inference.fit import fit
-from jmreport.inference.refit import refit
+from jmreport.inference.refit import refitted
 from jmreport.model.copula import MOST_ENDPOINTS, CopulaModel
 from jmreport.model.jacobian import reported_values
 from jmreport.model.protocol import Boundary, Model, Scheme
@@ -75,7 +75,7 @@ def test_a_refit_reaches_what_a_fresh_fit_does(families):
     first = fit(study.model, study.data)
     replicate = simulate(study.model, first.theta, study.data, first.rule)
     fresh = fit(study.model, replicate)
-    found = reported_values(study.model.reported, refit(first, replicate))
+    found = reported_values(study.model.reported, refitted(first, replicate).theta)
     assert (found - fresh.estimates) / fresh.standard_errors == pytest.approx(0, abs=0.03)
 
 
@@ -84,7 +84,9 @@ def test_a_refit_merges_an_absent_level(absent, into):
     study = Study((O, B), 300)
     first = fit(study.model, study.data)
     study.y[study.y[:, 0] == absent, 0] = into
-    found = study.model.reported(refit(first, with_values(study.data, range(300), study.y)))
+    found = study.model.reported(
+        refitted(first, with_values(study.data, range(300), study.y)).theta
+    )
     study.y[:, 0] -= study.y[:, 0] > absent
     three_levels = type(family_of(O))("logit", 3)
     fresh = fit(*model_of([three_levels, family_of(B)], study.y, study.x))

@@ -1,0 +1,1 @@
+"""Timings, each with its own command. None of them is a test."""

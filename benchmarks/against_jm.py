@@ -1,0 +1,82 @@
+"""python -m benchmarks.against_jm: the bilirubin model on one core, beside R's JM if installed."""
+
+import os
+import shutil
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.timing import STUDIES, seconds
+from jmreport.checks.influence.deletions import run_deletion
+from jmreport.engine import plan
+from jmreport.inference.refit import refitted
+from jmreport.model.protocol import Scheme
+from jmreport.parallel import Workers, one_core
+from jmreport.spec.deletions import DeletionSettings
+
+REPLICATES = 100
+
+
+def our_times():
+    """Each task's seconds, with JM's matching task and how many of those it stands for."""
+    planned = plan(STUDIES / "pbc/bilirubin.yaml")
+    study, rng = planned.fitted(), np.random.default_rng(1)
+    fit, full = study.fit, DeletionSettings(kind="full")
+    latents = (
+        fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
+        for _ in range(REPLICATES)
+    )
+    replicates = [latent.measured(fit.model.structure, fit.theta, rng) for latent in latents]
+    without_one = [fit.data.take(np.delete(np.arange(312), i)) for i in (0, 49, 99, 199, 299)]
+
+    def each_refit(data_sets):
+        return seconds(lambda: [refitted(fit, data) for data in data_sets], 3) / len(data_sets)
+
+    fitting = seconds(lambda: planned.fitted().fit.standard_errors, 11)
+    deleting = seconds(lambda: run_deletion(study, "all", full, Workers()), 3)
+    return {
+        "fit with standard errors": (fitting, "fit", 1),
+        "refit without one subject": (each_refit(without_one), "refit", 1),
+        "refit of a simulated study": (each_refit(replicates), "refit", 1),
+        "all 312 full deletions": (deleting, "refit", 312),
+    }
+
+
+def jm_times():
+    """Median seconds by task, or None without R or JM."""
+    if not shutil.which("Rscript"):
+        return None
+    done = subprocess.run(
+        ["Rscript", Path(__file__).with_name("jm.R"), STUDIES / "pbc/data"],
+        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    if done.returncode == 3:
+        return None
+    done.check_returncode()
+    times = defaultdict(list)
+    for task, value in map(str.split, done.stdout.splitlines()):
+        times[task].append(float(value))
+    return {task: median(values) for task, values in times.items()}
+
+
+def main():
+    with one_core():
+        ours = our_times()
+    peer = jm_times()
+    for task, (own, their_task, count) in ours.items():
+        line = f"{task:28} {1000 * own:8.1f} ms"
+        if peer:
+            theirs = count * peer[their_task]
+            line += f"   JM {theirs:7.2f} s   {theirs / own:5.0f} times as fast"
+        print(line)
+    if not peer:
+        print("R's JM is not installed, so there is no peer to compare with.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Questions about a study's checks and runs, rather than about its model."""

@@ -1,0 +1,153 @@
+"""Could this check have flagged anything here? Whole studies, simulated on the user's design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from jmreport.audit.departures import NONE, Departure, default_departures, parse_departure
+from jmreport.audit.warp_speed import Trial, flag_rates, run_trial
+from jmreport.checks.base import Check, Values
+from jmreport.checks.reference import measure
+from jmreport.checks.sample import Sample, Study
+from jmreport.engine import Plan, plan, records
+from jmreport.engine.analysis import Timings
+from jmreport.engine.running import open_folder, workers_for
+from jmreport.errors import InputError, Problem, RefusalError, RunFailed
+from jmreport.inference.optimize import NotConverged
+from jmreport.inference.refit import refitted
+from jmreport.model.protocol import Scheme
+from jmreport.parallel import Progress, Workers, one_core, silent
+from jmreport.results.calibration import Calibration, Scenario
+from jmreport.results.folder import PROVENANCE
+from jmreport.results.provenance import Provenance
+from jmreport.results.study import StudyRecord
+from jmreport.results.tables import as_csv, calibration_table, seeds_table
+from jmreport.seeds import OBSERVED, Stream
+
+STUDIES, FEWEST_STUDIES, MOST_STUDIES = 400, 100, 100_000
+
+
+@dataclass(frozen=True)
+class CalibrationRun:
+    folder: Path
+    results: Calibration
+    table: pd.DataFrame
+    report: Path
+
+
+@dataclass(frozen=True)
+class Trials:
+    study: Study
+    checks: list[Check]
+    templates: dict[str, Values]
+    departure: Departure
+
+    @property
+    def stream(self) -> Stream:
+        """Shared by the scenarios, so that they differ by their departure alone."""
+        return Stream(self.study.master_seed, "calibration/studies", "simulated study")
+
+    def __call__(self, indices: Sequence[int]) -> list[Trial | None]:
+        return [self._trial(index) for index in indices]
+
+    def _trial(self, index: int) -> Trial | None:
+        fit, rng = self.study.fit, self.stream.generator(index)
+        latent = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
+        data = self.departure.applied(fit, latent, rng).measured(
+            fit.model.structure, fit.theta, rng
+        )
+        try:
+            own = replace(self.study, fit=refitted(fit, data))
+        except NotConverged:
+            return None
+        return run_trial(own, self.checks, self.templates, index)
+
+
+def calibrate(
+    spec: Path | str,
+    out: Path | str | None = None,
+    jobs: int | None = None,
+    studies: int = STUDIES,
+    departures: Sequence[str] = (),
+    *,
+    progress: Progress = silent,
+    command: str | None = None,
+) -> CalibrationRun:
+    """Each check's false-alarm rate, and its power against each departure.
+
+    A departure reads KIND[:ENDPOINT[,ENDPOINT]][=SIZE], such as "trend:pain=0.3". Given none, it
+    takes dependence, overdispersion and trend; given "none", it gives false alarms only.
+    """
+    workers, planned, timings = workers_for(jobs, progress), plan(spec), Timings()
+    chosen = _validated(planned, studies, departures)
+    with timings.of("fit"):
+        study = planned.fitted()
+    if study.fit.failure is not None:
+        raise RunFailed(
+            f"The model's fit failed ({study.fit.failure}), so it can simulate nothing."
+        )
+    folder = open_folder(planned, out, command or f"jmreport.calibrate({str(spec)!r})")
+    with timings.of("calibrate"), one_core():
+        results = _calibration(planned, study, studies, chosen, workers)
+    table = calibration_table(results)
+    folder.store("calibration.json", results)
+    folder.write("tables/calibration.csv", as_csv(table))
+    folder.write("tables/seeds.csv", as_csv(seeds_table(results.seeds)))
+    with timings.of("render"):
+        from jmreport.report import CalibrationReport  # matplotlib is slow to import
+
+        report = CalibrationReport(results, folder.load(PROVENANCE, Provenance))
+        folder.write("calibration.svg", report.figure())
+        page = folder.write("calibration.html", report.html().encode())
+    folder.seal(folder.names(), timings)
+    return CalibrationRun(folder.path, results, table, page)
+
+
+def _validated(planned: Plan, studies: int, departures: Sequence[str]) -> list[Departure]:
+    problems, chosen = [], [Departure()]
+    if not FEWEST_STUDIES <= studies <= MOST_STUDIES:
+        remedy = f"Give {FEWEST_STUDIES} to {MOST_STUDIES:,}."
+        problems.append(Problem("studies", f"{studies:,} studies is out of range.", remedy))
+    if not planned.checks:
+        cause = "The spec has no check to calibrate."
+        problems.append(planned.spec_file.problem((), cause, "Add one, such as `residuals`."))
+    for text in [departures] if isinstance(departures, str) else departures:
+        try:
+            chosen.append(Departure() if text == NONE else parse_departure(text, planned.cohort))
+        except RefusalError as refusal:
+            problems.append(Problem("departure", refusal.cause, refusal.remedy))
+    if problems:
+        raise InputError(problems)
+    return list(dict.fromkeys(chosen + ([] if departures else default_departures(planned.cohort))))
+
+
+def _calibration(
+    planned: Plan, study: Study, studies: int, departures: list[Departure], workers: Workers
+) -> Calibration:
+    checks, spec = planned.checks, planned.spec_file.spec
+    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
+    templates = {check.plan.id: measure(check, sample) for check in checks}
+    scenarios = []
+    for departure in departures:
+        task = Trials(study, checks, templates, departure)
+        trials = workers.map(f"Studies ({departure})", task, range(1, studies + 1))
+        rates, any_adjusted = flag_rates(checks, templates, trials, workers)
+        found = {
+            "name": str(departure),
+            "kind": departure.kind,
+            "endpoints": departure.names,
+            "size": departure.size,
+            "failed_fits": sum(trial is None for trial in trials),
+        }
+        scenarios.append(
+            Scenario.model_validate(found | {"any_adjusted": any_adjusted, "rates": rates})
+        )
+    streams = {s: range(2 * studies + 2) for check in checks for s in check.streams(study)}
+    return Calibration(
+        study=StudyRecord(**dict(spec.study)),
+        studies=studies,
+        scenarios=tuple(scenarios),
+        seeds=records.seed_records(spec.seeds, streams | {task.stream: range(1, studies + 1)}),
+    )

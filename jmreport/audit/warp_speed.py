@@ -1,0 +1,165 @@
+"""Rates of flagging from one replicate for each simulated study, pooled as everyone's reference.
+
+A full run draws all its replicates at its own study's estimates. A pool mixes many estimates, and
+is too wide for any statistic whose mean moves with them. So that movement is regressed out first.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.checks.base import Check, Values
+from jmreport.checks.battery import judge_all, with_adjustment
+from jmreport.checks.ranking import at_most
+from jmreport.checks.reference import Layout, Reading, Reference, read, sharing_replicates
+from jmreport.checks.sample import Sample, Study
+from jmreport.model.arrays import Floats
+from jmreport.parallel import Workers
+from jmreport.results.calibration import Rate
+from jmreport.results.checks import CheckResult, Reason
+
+ADJUSTED_LEVEL = 0.05
+STUDIES_A_REGRESSOR = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One simulated study: its estimates, and each check on its data and on one replicate."""
+
+    estimates: Floats
+    on_boundary: bool
+    observed: dict[str, Reading]
+    replicate: dict[str, Reading]
+
+
+def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], index: int) -> Trial:
+    """Takes indices 2 · index and 2 · index + 1 of the study's streams."""
+    sample = Sample(study, study.fit.data, study.fit.theta, 2 * index)
+    layouts = {name: Layout.of(values) for name, values in templates.items()}
+    observed = {check.plan.id: read(check, layouts[check.plan.id], sample) for check in checks}
+    replicate: dict[str, Reading] = {}
+    for group in sharing_replicates(checks):
+        reference = Reference(study, group, tuple(layouts[check.plan.id] for check in group))
+        replicate |= reference.readings(2 * index + 1, group)
+    return Trial(study.fit.estimates, bool(study.fit.boundaries), observed, replicate)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One study's verdicts, check after check."""
+
+    flagged: list[bool]
+    reasons: list[Reason | None]
+    any_adjusted: dict[str, bool]
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Arrays are (studies, the check's statistics end to end)."""
+
+    plans: tuple[CheckResult, ...]
+    templates: dict[str, Values]
+    """Each check on one data set: which statistics it has, and of what kind."""
+    on_boundary: list[bool]
+    observed: dict[str, Floats]
+    replicates: dict[str, Floats]
+    noise: dict[str, Floats]
+
+    @staticmethod
+    def of(checks: list[Check], templates: dict[str, Values], trials: list[Trial]) -> "Pool":
+        regressors = _regressors(np.array([trial.estimates for trial in trials]))
+        observed, replicates, noise = {}, {}, {}
+        for name in templates:
+            values = np.array([trial.replicate[name].values for trial in trials])
+            expected = _expected_without_own(regressors, values)
+            observed[name] = np.array([trial.observed[name].values for trial in trials]) - expected
+            replicates[name] = values - expected
+            noise[name] = np.array([trial.replicate[name].noise for trial in trials])
+        on_boundary = [trial.on_boundary for trial in trials]
+        plans = tuple(check.plan for check in checks)
+        return Pool(plans, templates, on_boundary, observed, replicates, noise)
+
+    def __call__(self, studies: Sequence[int]) -> list[Outcome]:
+        return [self._judge(study) for study in studies]
+
+    def _judge(self, study: int) -> Outcome:
+        """As a full run would, with as many of the pool's replicates as the spec asks for."""
+        size, plans, judged = len(self.on_boundary), {}, {}
+        for plan in self.plans:
+            name, template = plan.id, self.templates[plan.id]
+            rows = (study + 1 + np.arange(min(plan.replicates, size))) % size
+            plans[name] = plan.model_copy(update={"replicates": len(rows)})
+            parts = Layout.of(template).split(self.observed[name][study])
+            own = {
+                label: replace(
+                    value, values=part, expectation=None if value.expectation is None else 0 * part
+                )
+                for (label, value), part in zip(template.items(), parts, strict=True)
+            }
+            replicates, noise = self.replicates[name][rows], self.noise[name][rows]
+            judged[name] = judge_all(plans[name], own, replicates, noise, self.on_boundary[study])
+        results = with_adjustment(plans, judged).values()
+        statistics = [statistic for check in results for statistic in check.statistics]
+        adjusted: dict[str, bool] = dict.fromkeys((check.reference for check in results), False)
+        for check in results:
+            least = min((s.p_adjusted or 1 for s in check.statistics), default=1)
+            adjusted[check.reference] |= least <= at_most(ADJUSTED_LEVEL)
+        flagged = [statistic.verdict == "flagged" for statistic in statistics]
+        return Outcome(flagged, [statistic.reason for statistic in statistics], adjusted)
+
+
+def flag_rates(
+    checks: list[Check], templates: dict[str, Values], trials: list[Trial | None], workers: Workers
+) -> tuple[tuple[Rate, ...], dict[str, float | None]]:
+    """Each statistic's rate, and how often some adjusted p flags. None is a fit that failed."""
+    done, total = [trial for trial in trials if trial is not None], len(trials)
+    outcomes = (
+        workers.map("Verdicts", Pool.of(checks, templates, done), range(len(done))) if done else []
+    )
+    places = [(check.plan, label) for check in checks for label in templates[check.plan.id]]
+    rates = []
+    for k, (plan, label) in enumerate(places):
+        share = sum(outcome.flagged[k] for outcome in outcomes) / total
+        reasons: Counter[Reason] = Counter({"fit_failed": total - len(done)})
+        reasons.update(filter(None, (outcome.reasons[k] for outcome in outcomes)))
+        rates.append(
+            Rate(
+                check=plan.id,
+                label=label,
+                level=plan.level,
+                flagged=share,
+                # The pool's critical values are as uncertain as the count, hence the 2.
+                error=np.sqrt(2 * share * (1 - share) / total),
+                inconclusive=reasons.total() / total,
+                reason=reasons.most_common(1)[0][0] if reasons.total() else None,
+            )
+        )
+    references = sorted({check.plan.reference for check in checks})
+    return tuple(rates), {r: sum(o.any_adjusted[r] for o in outcomes) / total for r in references}
+
+
+def _regressors(estimates: Floats) -> Floats:
+    """An intercept and the estimates, with those that ran to a boundary pulled in."""
+    clipped = np.clip(estimates, *np.quantile(estimates, [0.01, 0.99], axis=0))
+    centred = clipped - clipped.mean(axis=0)
+    varying = centred[:, np.ptp(clipped, axis=0) > 0]
+    axes = np.linalg.svd(varying / varying.std(axis=0), full_matrices=False)[0]
+    return np.column_stack([np.ones(len(axes)), axes[:, : len(axes) // STUDIES_A_REGRESSOR]])
+
+
+def _expected_without_own(regressors: Floats, values: Floats) -> Floats:
+    """Each study's mean replicate, by least squares on the other studies' replicates."""
+    expected = np.zeros_like(values)
+    patterns, pattern_of = np.unique(np.isfinite(values), axis=1, return_inverse=True)
+    for pattern, defined in enumerate(patterns.T):
+        if defined.sum() < 2 * regressors.shape[1]:
+            continue
+        columns, solver = pattern_of == pattern, np.linalg.pinv(regressors[defined])
+        known = values[np.ix_(defined, columns)]
+        fitted = regressors @ (solver @ known)
+        leverage = np.vecdot(regressors[defined], solver.T)[:, None]
+        fitted[defined] = known - (known - fitted[defined]) / np.maximum(1 - leverage, 1e-6)
+        expected[:, columns] = fitted
+    return expected

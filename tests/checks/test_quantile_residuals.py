@@ -1,0 +1,81 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from jmreport.checks.quantile_residuals import Jump, residuals, sequential_residuals
+from jmreport.checks.sample import Sample, Study
+from jmreport.inference.fit import Fit
+from jmreport.model.families import FAMILIES
+from jmreport.model.predictive import KnownPredictor
+from jmreport.model.protocol import Scheme
+from tests.brute_force import OnGrid
+
+
+@pytest.fixture(scope="module", params=["bernoulli", "poisson"])
+def grid(request):
+    return OnGrid(request.param, entry=True)
+
+
+def sample_of(grid, data=None, randomizations=5):
+    data = data or grid.data
+    fit = Fit(grid.model, data, grid.rule, grid.theta, 0.0)
+    return Sample(Study(SimpleNamespace(), fit, 0, randomizations), data, grid.theta, 0)
+
+
+def assert_jump(grid, found, j, given):
+    rows = grid.data.measurements[j]
+    for row in range(0, len(rows), 9):
+        i, t, y = rows.unit[row], rows.time[row], rows.y[row]
+        expected = [grid.mean(grid.law(j, t).cdf(cut), given(i, t)) for cut in (y - j, y)]
+        jump = [found.jump.lower[row], found.jump.upper[row]]
+        np.testing.assert_allclose(jump, expected, atol=1e-3)
+
+
+def test_population_residuals_condition_on_being_event_free_at_the_visit(grid):
+    found = residuals(sample_of(grid), "population", (0, 1), np.random.default_rng(0))
+    for j in (0, 1):
+        assert_jump(grid, found[j], j, grid.survival)
+
+
+@pytest.mark.parametrize("ordering", [(0, 1), (1, 0)])
+def test_sequential_residuals_condition_on_the_past_and_on_earlier_endpoints(grid, ordering):
+    found = sequential_residuals(sample_of(grid), ordering, np.random.default_rng(0))
+    for place, j in enumerate(ordering):
+
+        def given(i, now, before=ordering[:place]):
+            seen = grid.measurements(i, lambda k, t: t < now or (t == now and k in before))
+            return seen * grid.survival(i, now)
+
+        assert_jump(grid, found[j], j, given)
+
+
+def test_long_histories_in_parts_give_the_same_residuals(grid, monkeypatch):
+    whole = sequential_residuals(sample_of(grid), (0, 1), np.random.default_rng(0))
+    monkeypatch.setattr("jmreport.checks.quantile_residuals.ROWS_AT_ONCE", 100)
+    parts = sequential_residuals(sample_of(grid), (0, 1), np.random.default_rng(0))
+    np.testing.assert_allclose(parts[1].values, whole[1].values, atol=1e-3)
+
+
+def test_conditional_residuals_redraw_b_and_so_keep_their_variance(grid):
+    """The posterior mode in place of a draw would shrink it well below one."""
+    rng = np.random.default_rng(0)
+    latent = grid.model.latent(grid.theta, grid.data, grid.rule, Scheme.HELD, 100, rng)
+    data = latent.measured(grid.model.structure, grid.theta, rng)
+    found = residuals(sample_of(grid, data), "conditional", (0, 1), rng)
+    for j in (0, 1):
+        assert found[j].values.var() == pytest.approx(1, abs=0.03)
+        assert stats.kstest(found[j].values[0], "norm").pvalue > 0.001
+    assert np.corrcoef(found[0].values[:2])[0, 1] < 0.9
+
+
+def test_a_residual_stays_finite_and_exact_far_in_a_tail():
+    gaussian, poisson = FAMILIES["gaussian"]("identity"), FAMILIES["poisson"]("log")
+    rng, y = np.random.default_rng(0), np.array([-30.0, 12.0, 30.0, 1e6])
+    jump = Jump.of(KnownPredictor(gaussian, np.zeros(1), np.zeros(4)), gaussian, y)
+    np.testing.assert_allclose(jump.randomized(1, rng)[0], [-30, 12, 30, 37.047], rtol=1e-4)
+    jump = Jump.of(KnownPredictor(poisson, np.empty(0), np.zeros(1)), poisson, np.array([60.0]))
+    low, high = stats.norm.isf(stats.poisson.sf([59, 60], 1))
+    drawn = jump.randomized(50, rng)
+    assert low <= drawn.min() < drawn.max() <= high

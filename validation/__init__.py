@@ -1,0 +1,1 @@
+"""The validation study: how often each check flags data whose truth is known."""

@@ -1,0 +1,113 @@
+"""Runs one row: each simulated trial goes from CSV files through the product's own line."""
+
+import shutil
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from jmreport.audit.warp_speed import ADJUSTED_LEVEL, flag_rates, run_trial
+from jmreport.checks.battery import run_checks
+from jmreport.checks.reference import measure
+from jmreport.checks.sample import Sample
+from jmreport.engine import plan
+from jmreport.parallel import Workers
+from validation.generator import generate
+from validation.rows import ROWS
+
+REPLICATES = 200
+FIXED = " (fixed)"
+
+
+def tables(row, index):
+    return generate(ROWS[row].truth, np.random.default_rng([zlib.crc32(row.encode()), index]))
+
+
+def fitted(row, index, replicates=REPLICATES):
+    """The fitted study, and the row's checks."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, table in zip(("subjects", "visits"), tables(row, index), strict=True):
+            table.to_csv(folder / f"{file}.csv", index=False)
+        planned = plan(shutil.copy(Path(__file__).with_name("study.yaml"), folder))
+    checks = [_changed(check, replicates=replicates) for check in planned.checks]
+    if wanted := {name for name, _ in ROWS[row].targets}:
+        checks = [check for check in checks if check.plan.id in wanted]
+    else:
+        checks += [_as_fixed(check) for check in checks if check.plan.reference == "refit"]
+    return replace(planned.fitted(), master_seed=index), checks
+
+
+def _changed(check, **settings):
+    return replace(check, plan=check.plan.model_copy(update=settings))
+
+
+def _as_fixed(check):
+    follow_up = "simulated" if getattr(check, "involves_events", False) else "held"
+    return _changed(check, id=check.plan.id + FIXED, reference="fixed", follow_up=follow_up)
+
+
+@dataclass(frozen=True)
+class WarpSpeed:
+    row: str
+    templates: dict
+
+    def __call__(self, indices):
+        trials = []
+        for index in indices:
+            study, checks = fitted(self.row, index)
+            failed = study.fit.failure is not None
+            trials.append(None if failed else run_trial(study, checks, self.templates, 0))
+        return trials
+
+
+def warp_speed(row, studies, workers):
+    """One replicate for each study, pooled as `jmreport calibrate` pools them."""
+    study, checks = fitted(row, 0)
+    sample = Sample(study, study.fit.data, study.fit.theta, 0)
+    templates = {check.plan.id: measure(check, sample) for check in checks}
+    trials = workers.map(row, WarpSpeed(row, templates), range(studies))
+    rates, adjusted = flag_rates(checks, templates, trials, workers)
+    references = {check.plan.id: check.plan.reference for check in checks}
+    rows = [
+        (references[r.check], r.check, r.label.name, r.label.group, r.flagged, r.inconclusive)
+        for r in rates
+    ]
+    rows += [(name, "any", "p_adjusted", "", rate, 0.0) for name, rate in adjusted.items()]
+    return _table(rows)
+
+
+@dataclass(frozen=True)
+class WholeRuns:
+    row: str
+    replicates: int
+
+    def __call__(self, indices):
+        return [self._verdicts(index) for index in indices]
+
+    def _verdicts(self, index):
+        study, checks = fitted(self.row, index, self.replicates)
+        checks = [check for check in checks if check.plan.reference == "refit"]
+        results = run_checks(study, checks, Workers()).results
+        found = [(check, statistic) for check in results for statistic in check.statistics]
+        adjusted = any((s.p_adjusted or 1) <= ADJUSTED_LEVEL + 1e-12 for _, s in found)
+        return [
+            ("refit", c.id, s.label.name, s.label.group, s.verdict == "flagged", bool(s.reason))
+            for c, s in found
+        ] + [("refit", "any", "p_adjusted", "", adjusted, False)]
+
+
+def whole_runs(row, studies, replicates, workers):
+    """No pooling: every study is judged against its own refitted replicates, as a user's is."""
+    found = workers.map(row, WholeRuns(row, replicates), range(studies))
+    table = _table([line for study in found for line in study])
+    return table.groupby(list(table.columns[:4]), sort=False).mean().reset_index()
+
+
+def _table(rows):
+    columns = ["reference", "check", "statistic", "group", "flagged", "inconclusive"]
+    table = pd.DataFrame(rows, columns=columns)
+    return table.assign(check=table.check.str.removesuffix(FIXED))
