@@ -1,0 +1,35 @@
+# Each target sets up what it needs: a virtual environment in .venv, and Pango for the PDF.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: report test benchmark validate pango
+
+report: .venv/product pango
+	$(BIN)/jmreport run studies/pbc/study.yaml
+
+test: .venv/tools pango
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	OMP_NUM_THREADS=1 $(BIN)/pytest
+
+benchmark: .venv/product
+	$(BIN)/python -m benchmarks.against_jm
+	$(BIN)/python -m benchmarks.one_step_scaling
+
+validate: .venv/product
+	$(BIN)/python -m validation
+
+.venv/product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/tools: .venv/product
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+pango: .venv/product
+	@$(BIN)/python -c 'import weasyprint' >/dev/null 2>&1 || sh scripts/install-pango.sh

@@ -1,0 +1,28 @@
+"""A small seeded version of the validation study."""
+
+import pandas as pd
+import pytest
+
+from jmreport.parallel import Workers
+from validation.rows import ROWS
+from validation.study import tables, warp_speed
+
+
+def test_about_45_percent_die_before_the_last_visit():
+    subjects = pd.concat(tables("right", index)[0] for index in range(30))
+    assert ((subjects.died == 1) & (subjects.years < 4)).mean() == pytest.approx(0.45, abs=0.03)
+
+
+def test_the_right_model_is_seldom_flagged():
+    rates = warp_speed("right", 160, Workers(2))
+    refit, fixed = (rates.query(f"reference == '{name}'") for name in ("refit", "fixed"))
+    assert 0.03 <= refit.flagged.mean() <= 0.07
+    assert fixed.flagged.mean() <= 0.07
+    # With 160 studies, one statistic's rate has a standard error of 0.025.
+    assert rates.flagged.max() < 0.15
+
+
+@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout"])
+def test_a_departure_is_found(row):
+    rates = ROWS[row].of_interest(warp_speed(row, 100, Workers(2)))
+    assert rates.flagged.max() >= 0.8
