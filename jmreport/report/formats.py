@@ -4,12 +4,13 @@ import math
 import re
 from string import ascii_uppercase
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from jmreport.results.checks import Statistic
 
 MISSING = "–"
 MOST_DECIMALS = 6
+LONGEST_UNBROKEN = 28
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -26,14 +27,16 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def fixed(value: float | None, places: int | None = 2) -> str:
-    """With `places` None, to significant digits."""
-    if value is None or places is None:
+    """With `places` None: a whole number as it is, and any other to significant digits."""
+    if value is None or abs(value) >= 1e9:
         return number(value)
+    if places is None:
+        return whole(int(value)) if float(value).is_integer() else number(value)
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
 def whole(value: int) -> str:
-    return f"{value:,}"
+    return f"{value:,}".replace("-", "−")
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -58,16 +61,24 @@ def p_value(p: float | None, level: float = 0.95) -> str:
 def decimals(statistic: Statistic) -> int | None:
     """Enough to show the interval's width, and on which side of each end the observed value is."""
     observed, lower, upper = statistic.observed, statistic.lower, statistic.upper
-    if observed is None or lower is None or upper is None:
+    if observed is None or lower is None or upper is None or math.isclose(lower, upper):
         return None
-    if lower == upper:
-        return 0 if observed.is_integer() and lower.is_integer() else None
-    least = max(0, 2 - math.floor(math.log10(2 * abs(upper - lower))))
+    if all(value.is_integer() for value in (observed, lower, upper)):
+        return 0
+    width = abs(upper - lower)
+    least = 3 if 0.01 < width < 5 else max(0, 1 - math.floor(math.log10(width / 5)))
     ends = [end for end in (lower, upper) if not math.isclose(end, observed)]
-    for places in range(min(least, 3) if abs(upper - lower) > 0.01 else least, MOST_DECIMALS + 1):
+    for places in range(least, MOST_DECIMALS + 1):
         if all(round(end, places) != round(observed, places) for end in ends):
             return places
     return None
+
+
+def precision(error: float | None) -> int | None:
+    """The decimals that give a standard error two significant digits."""
+    if not error or not 10.0 ** (1 - MOST_DECIMALS) <= error < 1e6:
+        return None
+    return max(0, 1 - math.floor(math.log10(error)))
 
 
 def letter(index: int) -> str:
@@ -78,4 +89,6 @@ def letter(index: int) -> str:
 
 def breakable(name: str) -> Markup:
     """Lets a long name wrap at its own joints before it is cut anywhere else."""
+    if len(name) <= LONGEST_UNBROKEN:
+        return escape(name)
     return Markup("<wbr>").join(re.split(r"(?<=[._,(:/])(?=[^\W\d])", name))

@@ -14,7 +14,9 @@ CLOCK = "SOURCE_DATE_EPOCH"
 def typeset(html: str, made: datetime) -> bytes:
     fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
     with _clock_held_at(made):
-        return bytes(HTML(string=html, url_fetcher=fetcher).write_pdf(pdf_variant="pdf/a-2u"))
+        document = HTML(string=html, url_fetcher=fetcher)
+        # Tags carry the figures' alt text and the tables' structure.
+        return bytes(document.write_pdf(pdf_variant="pdf/a-2u", pdf_tags=True))
 
 
 @contextmanager

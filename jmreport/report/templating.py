@@ -1,5 +1,6 @@
 """Finds the templates, and gives them their filters and figures."""
 
+import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -9,9 +10,18 @@ from jmreport.report import figures, findings, formats, parameters, shifts
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.outline import Outline
 
+# No font draws a control character, and PDF/A forbids a missing glyph.
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 FILTERS = (
     *(formats.number, formats.fixed, formats.whole, formats.counted, formats.percent),
-    *(formats.p_value, formats.decimals, formats.letter, formats.breakable, data_uri),
+    *(
+        formats.p_value,
+        formats.decimals,
+        formats.precision,
+        formats.letter,
+        formats.breakable,
+        data_uri,
+    ),
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
     *(findings.across_orderings, findings.in_order_of_appearance, parameters.blocks),
     *(shifts.view, shifts.largest_residual),
@@ -38,7 +48,7 @@ def render(template: str, **values: object) -> str:
     # As globals, the values reach imported macros too.
     environment.globals.update(values, draw=figures, outline=Outline())
     with house_style():
-        return environment.get_template(template).render()
+        return UNPRINTABLE.sub("�", environment.get_template(template).render())
 
 
 def _trimmed(value: object) -> object:

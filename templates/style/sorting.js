@@ -1,7 +1,6 @@
-// Long tables sort by any column, within their groups of rows. Without scripts they stay as they are.
+// Long tables sort by any column, within each group of rows. Without scripts they stay as they are.
 for (const table of document.querySelectorAll(".long table")) {
   const headings = [...table.tHead.rows[0].cells];
-  const body = table.tBodies[0];
   headings.forEach((heading, column) => {
     const button = document.createElement("button");
     button.append(...heading.childNodes);
@@ -15,12 +14,9 @@ for (const table of document.querySelectorAll(".long table")) {
       const order = heading.classList.contains("n")
         ? (a, b) => isNaN(value(a)) - isNaN(value(b)) || sign * (value(a) - value(b)) || 0
         : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
-      const groups = [{ title: [], rows: [] }];
-      for (const row of body.rows) {
-        if (row.classList.contains("group")) groups.push({ title: [row], rows: [] });
-        else groups.at(-1).rows.push(row);
+      for (const body of table.tBodies) {
+        body.append(...[...body.querySelectorAll("tr:not(.group)")].sort(order));
       }
-      for (const group of groups) body.append(...group.title, ...group.rows.sort(order));
     });
   });
 }

@@ -1,5 +1,7 @@
 """An observed curve inside, or outside, its global envelope."""
 
+import numpy as np
+
 from jmreport.report.figures.marks import verdict_marks
 from jmreport.report.figures.panel import BAND, GREY, INK, Panel, Picture, floats
 from jmreport.report.findings import excursions
@@ -16,12 +18,12 @@ def envelope(statistic: Statistic, y_label: str, size: str) -> Picture:
         floats(values) - base
         for values in (curve.observed, curve.expected, curve.lower, curve.upper)
     )
-    panel.axes.fill_between(x, lower, upper, color=BAND, linewidth=0)
-    panel.axes.plot(x, expected, color=GREY, linewidth=0.7, dashes=(4, 2))
-    if statistic.label.kind == "histogram":
-        panel.axes.stairs(observed, [k / len(x) for k in range(len(x) + 1)], baseline=None, ec=INK)
-    else:
-        panel.axes.plot(x, observed, color=INK)
+    # A histogram's points are the centres of its bins, so each is held to the bin's edges.
+    held = 2 if statistic.label.kind == "histogram" else 1
+    across = np.linspace(0, 1, len(x) + 1).repeat(2)[1:-1] if held == 2 else x
+    panel.axes.fill_between(across, lower.repeat(held), upper.repeat(held), color=BAND, linewidth=0)
+    panel.axes.plot(across, expected.repeat(held), color=GREY, linewidth=0.7, dashes=(4, 2))
+    panel.axes.plot(across, observed.repeat(held), color=INK)
     found = excursions(statistic)
     if outside := found.above + found.below:
         verdict_marks(panel.axes, x[outside], observed[outside], "flagged")

@@ -8,7 +8,7 @@ from jmreport.results.checks import Statistic
 
 
 def intervals(statistics: Sequence[Statistic], names: Sequence[str], size: str) -> Picture:
-    panel = Panel(size, left=8 + 5.4 * max(map(len, names)))
+    panel = Panel(size)
     for row, statistic in enumerate(statistics):
         ends = floats([statistic.lower, statistic.upper])
         panel.axes.plot(ends, [row, row], color=BAND, linewidth=9, solid_capstyle="butt")

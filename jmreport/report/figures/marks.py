@@ -6,10 +6,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from jmreport.report.figures.panel import BLUE, GREY, INK, ORANGE, Floats, Panel, shortened
+from jmreport.report.figures.panel import (
+    BLUE,
+    GREY,
+    INK,
+    LETTER_WIDTH,
+    ORANGE,
+    Floats,
+    Panel,
+    printable,
+)
 
 MOST_VECTOR_POINTS = 30
-NAMED, NAME_LENGTH, LETTER_WIDTH, LINE_HEIGHT = 2, 11, 5.5, 10
+NAMED, NAME_LENGTH, LINE_HEIGHT = 2, 7, 10
+# A point smaller than this share of the largest lies in the crowd, where a name would hide others.
+STANDS_OUT = 0.4
 VERDICT_MARKS = {
     "flagged": ("D", ORANGE, ORANGE),
     "not flagged": ("o", INK, INK),
@@ -36,7 +47,7 @@ def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE
 
 
 def shift_dots(axes: Axes, x: Floats, y: Floats, is_exact: NDArray[np.bool_]) -> None:
-    dots(axes, x[~is_exact], y[~is_exact], "^", GREY)
+    dots(axes, x[~is_exact], y[~is_exact], "^", INK)
     dots(axes, x[is_exact], y[is_exact])
 
 
@@ -48,19 +59,20 @@ def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str) -> None:
 def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Sequence[str]) -> None:
     """Names the points of largest size, on the side with more room, unless names would collide."""
     axes, sizes = panel.axes, np.where(np.isfinite(x + y + sizes), np.abs(sizes), -1)
-    limits = np.array([axes.get_xlim(), axes.get_ylim()])
+    limits, extent = np.array([axes.get_xlim(), axes.get_ylim()]), panel.extent()
     heights: list[float] = []
     for k in np.argsort(-sizes, kind="stable")[:NAMED]:
-        if sizes[k] <= 0:
+        if sizes[k] <= 0 or sizes[k] < STANDS_OUT * sizes.max():
             break
-        across, up = (np.array([x[k], y[k]]) - limits[:, 0]) / np.ptp(limits, axis=1) * panel.extent
-        name = shortened(names[k], NAME_LENGTH)
+        across, up = (np.array([x[k], y[k]]) - limits[:, 0]) / np.ptp(limits, axis=1) * extent
+        # Ids that share a prefix differ at the end.
+        name = names[k] if len(names[k]) <= NAME_LENGTH else f"…{names[k][1 - NAME_LENGTH :]}"
         if any(abs(up - other) < LINE_HEIGHT for other in heights):
             continue
         heights.append(up)
-        fits = across + LETTER_WIDTH * len(name) < panel.extent[0]
+        fits = across + LETTER_WIDTH * len(name) < extent[0]
         axes.annotate(
-            name,
+            printable(name),
             (x[k], y[k]),
             (3 if fits else -3, -3),
             textcoords="offset points",

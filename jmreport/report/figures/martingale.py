@@ -3,7 +3,7 @@
 import numpy as np
 
 from jmreport.report.figures.marks import dots, name_largest
-from jmreport.report.figures.panel import GREY, Panel, Picture, floats
+from jmreport.report.figures.panel import INK, Panel, Picture, floats
 from jmreport.results.influence import FollowUpRecords
 
 
@@ -12,7 +12,7 @@ def martingale(follow_up: FollowUpRecords, event: str, y_label: str) -> Picture:
     time, residual = floats(follow_up.time), floats(follow_up.martingale[event])
     had_it = np.array([ending == event for ending in follow_up.event], bool)
     panel.level()
-    dots(panel.axes, time[~had_it], residual[~had_it], "+", GREY)
+    dots(panel.axes, time[~had_it], residual[~had_it], "+", INK)
     dots(panel.axes, time[had_it], residual[had_it])
     name_largest(panel, time, residual, residual, follow_up.subjects)
     return panel.picture()

@@ -1,7 +1,7 @@
 """The house style, and the panel that every plot is drawn on.
 
 A figure is a row of separate panels, so it reflows on a phone. Their titles and horizontal axis
-labels are HTML, where long names wrap; that leaves fixed margins here, and no layout to solve.
+labels are HTML, where long names wrap; that leaves no layout to solve here.
 """
 
 import re
@@ -14,9 +14,11 @@ from io import StringIO
 
 import matplotlib.style
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -28,7 +30,9 @@ MEASURED_FONT = "DejaVu Sans"
 SHOWN_FONTS = "'DejaVu Sans Condensed', 'DejaVu Sans', 'Arial'"
 POINTS_PER_INCH = 72
 # In points. The text block of an A4 page is 482 wide.
-SIZES = {"quarter": (120, 84), "third": (160, 92), "half": (240, 124)}
+SIZES = {"quarter": (120, 82), "third": (160, 82), "half": (240, 124)}
+RIGHT, BOTTOM, TOP, Y_LABEL, USUAL_TICK_LABEL, LETTER_WIDTH = 9, 14, 5, 13, 25, 5.5
+MOST_STEPS = 4
 
 STYLE = {
     "font.size": 9,
@@ -73,36 +77,57 @@ class Picture:
 
 
 class Panel:
-    def __init__(self, size: str, y_label: str = "", left: float | None = None) -> None:
-        self.size = size
-        width, height = SIZES[size]
-        left = left or (42 if y_label else 28)
-        self.figure = figure_of(width, height)
-        self.extent = np.array([width - left - 9, height - 19])
-        self.axes = self.figure.add_axes(
-            (left / width, 14 / height, self.extent[0] / width, self.extent[1] / height)
-        )
-        for axis, bins in ((self.axes.xaxis, int(self.extent[0] // 28)), (self.axes.yaxis, 4)):
-            axis.set_major_locator(MaxNLocator(max(bins, 2), steps=[1, 2, 5, 10]))
+    def __init__(self, size: str, y_label: str = "") -> None:
+        self.size, self._y_label = size, y_label
+        self.figure = figure_of(*SIZES[size])
+        self.axes = self.figure.add_axes((0, 0, 1, 1))
+        for axis in (self.axes.xaxis, self.axes.yaxis):
+            axis.set_major_locator(MaxNLocator(MOST_STEPS, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(_tick))
-        if y_label:
-            middle = (14 + self.extent[1] / 2) / height
-            self.figure.text(
-                9 / width, middle, y_label, rotation=90, rotation_mode="anchor", ha="center"
-            )
+            # Given a place for an empty label, matplotlib skips measuring every tick to find one.
+            axis.set_label_coords(0, 0)
+        self.axes.set_title("", y=1)
 
-    def level(self, y: float = 0.0) -> None:
-        self.axes.axhline(y, color=GREY, linewidth=0.5, zorder=1)
+    def level(self) -> None:
+        self.axes.axhline(0, color=GREY, linewidth=0.5, zorder=1)
 
     def diagonal(self, slope: float = 1.0) -> None:
         self.axes.axline((0, 0), slope=slope, color=GREY, linewidth=0.5, zorder=1)
 
+    def extent(self) -> tuple[float, float]:
+        """Of the axes, in points, once room is left for the longest label of a tick."""
+        width, height = SIZES[self.size]
+        longest = max(_room(_labels(self.axes.yaxis)), USUAL_TICK_LABEL)
+        left = min(longest + 5 + Y_LABEL * bool(self._y_label), width / 2)
+        return width - left - RIGHT, height - BOTTOM - TOP
+
     def picture(self) -> Picture:
-        # Given a place for each empty label, matplotlib skips measuring every tick to find one.
-        for axis in (self.axes.xaxis, self.axes.yaxis):
-            axis.set_label_coords(0, 0)
-        self.axes.set_title("", y=1)
+        whole, (width, height) = np.array(SIZES[self.size]), self.extent()
+        corner = (whole[0] - RIGHT - width, BOTTOM)
+        self.axes.set_position(Bbox.from_bounds(*corner / whole, *(width, height) / whole))
+        self._thin_ticks(width)
+        if self._y_label:
+            x, y = (Y_LABEL - 4, BOTTOM + height / 2) / whole
+            self.figure.text(x, y, self._y_label, rotation=90, rotation_mode="anchor", ha="center")
         return Picture(svg_of(self.figure), self.size)
+
+    def _thin_ticks(self, width: float) -> None:
+        axis, span = self.axes.xaxis, np.ptp(self.axes.get_xlim())
+        for steps in range(MOST_STEPS + 1, 0, -1):
+            self.axes.locator_params("x", nbins=steps)
+            places = axis.get_majorticklocs()
+            if (places[1] - places[0]) / span * width >= _room(_labels(axis)) + 4:
+                return
+
+
+def _labels(axis: Axis) -> list[str]:
+    low, high = sorted(axis.get_view_interval())
+    places = [place for place in axis.get_majorticklocs() if low <= place <= high]
+    return axis.get_major_formatter().format_ticks(places)
+
+
+def _room(labels: Sequence[str]) -> float:
+    return LETTER_WIDTH * max((len(label) - label.count(".") / 2 for label in labels), default=0)
 
 
 def figure_of(width: float, height: float) -> Figure:
@@ -127,15 +152,13 @@ def floats(values: Sequence[float | None]) -> Floats:
     return np.array(values, float)
 
 
-def shortened(text: str, length: int) -> str:
-    """Cut in the middle, since ids that share a prefix differ at the end."""
-    text = "".join(character if character.isprintable() else " " for character in text)
-    half = (length - 1) // 2
-    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+def printable(text: str) -> str:
+    """One control character would make the whole SVG unreadable."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _tick(value: float, _: int) -> str:
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
-        if abs(value) >= unit and value % (unit / 2) == 0 and abs(value) >= 10_000:
+        if abs(value) >= max(unit, 10_000) and value % (unit / 2) == 0:
             return f"{value / unit:g}{suffix}".replace("-", "−")
     return f"{round(value, 12):zg}".replace("-", "−")

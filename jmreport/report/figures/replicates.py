@@ -3,7 +3,7 @@
 import numpy as np
 
 from jmreport.report.figures.marks import VERDICT_MARKS, verdict_marks
-from jmreport.report.figures.panel import BAND, GREY, Panel, Picture, floats
+from jmreport.report.figures.panel import BAND, GREY, Floats, Panel, Picture, floats
 from jmreport.results.checks import Statistic
 
 BINS = 18
@@ -21,11 +21,13 @@ def replicates(statistic: Statistic, y_label: str, size: str) -> Picture:
     return panel.picture()
 
 
-def _edges(values: np.ndarray) -> np.ndarray:
+def _edges(values: Floats) -> Floats:
     """Counts get bins of whole width, or some bins would hold more possible values than others."""
     if not len(values):
         return np.array([0.0, 1.0])
     if np.all(values == np.round(values)):
         step = np.ceil((np.ptp(values) + 1) / BINS)
-        return np.arange(values.min() - 0.5, values.max() + step, step)
-    return np.histogram_bin_edges(np.float32(values).astype(float), BINS)
+        return np.arange(values.min() - 0.5, values.max() + step, step, dtype=np.float64)
+    # Values that differ only in their last bits have no range to divide.
+    margin = 1e-6 * np.abs(values).max()
+    return np.linspace(values.min() - margin, values.max() + margin, BINS + 1)

@@ -8,9 +8,9 @@ from jmreport.report.shifts import Column
 
 
 def shifts_against(
-    column: Column, subjects: Sequence[str], values: Sequence[float | None], y_label: str
+    column: Column, subjects: Sequence[str], values: Sequence[float | None], y_label: str, size: str
 ) -> Picture:
-    panel, by_subject = Panel("third", y_label), dict(zip(subjects, values, strict=True))
+    panel, by_subject = Panel(size, y_label), dict(zip(subjects, values, strict=True))
     x = floats([by_subject.get(unit) for unit in column.units])
     panel.level()
     shift_dots(panel.axes, x, column.shown, column.is_exact)
