@@ -1,0 +1,39 @@
+import pytest
+
+from jmreport.report import formats
+from tests.report.examples import statistic
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (None, "–"),
+        (0.0, "0"),
+        (-0.012345, "−0.0123"),
+        (0.9996, "1.00"),
+        (18282.4, "18,282"),
+        (2.5e-9, "2.50e−09"),
+    ],
+)
+def test_number(value, text):
+    assert formats.number(value) == text
+
+
+def test_a_rounded_zero_has_no_sign():
+    assert formats.fixed(-0.0001, 2) == "0.00"
+
+
+@pytest.mark.parametrize(
+    ("p", "text"),
+    [(10 / 201, "0.0498"), (0.0504, "0.0504"), (0.05, "0.050"), (1e-4, "0.0001"), (1.0, "1.000")],
+)
+def test_a_p_value_is_never_rounded_onto_the_threshold_or_zero(p, text):
+    assert formats.p_value(p) == text
+
+
+def test_a_value_just_outside_its_range_is_not_printed_as_its_end():
+    assert formats.decimals(statistic(observed=0.0253, lower=-0.033, upper=0.0246)) == 4
+
+
+def test_letters_go_on_past_z():
+    assert [formats.letter(k) for k in (0, 25, 26)] == ["A", "Z", "AA"]

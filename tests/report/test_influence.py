@@ -1,0 +1,67 @@
+"""Exact shifts, approximations and failures must stay apart."""
+
+import numpy as np
+
+from jmreport.report.shifts import view
+from jmreport.results.influence import Crossing, DeletionResult, FailedRefit
+from tests.report.examples import card, deletion, follow_up, results, wording
+
+SUBJECTS = ("S1", "S2", "S3", "S4")
+
+
+def with_a_failure():
+    """S1 is exact, S2's refit failed, S3 was not refitted, and S4 has no value at all."""
+    return deletion(
+        exact=(0.4, None, None, None),
+        one_step=(0.3, 77.0, 0.2, None),
+        refitted=2,
+        failed_refits=(FailedRefit(unit="S2", cause="surgery.age runs off to infinity"),),
+    )
+
+
+def test_a_failed_refit_is_never_shown_as_its_one_step_value():
+    seen = view(with_a_failure())
+    np.testing.assert_array_equal(seen.leading.shown, [0.4, np.nan, 0.2, np.nan])
+    assert seen.leading.is_exact.tolist() == [True, False, False, False]
+    assert seen.largest_of("S2") is None
+    assert seen.without_value == 1
+
+
+def test_failures_and_approximations_qualify_the_finding():
+    cases = (card("S2"), card("S3"))
+    text = wording(
+        results(deletions=(with_a_failure(),), follow_up=follow_up(SUBJECTS), cases=cases)
+    )
+    assert "1 refit failed, and its influence is unknown" in text
+    assert "No single deletion that could be computed carries" in text
+    assert "judged by one-step values where there was no refit" in text
+    assert "the refit failed (surgery.age runs off to infinity)" in text
+    assert "0.20 SE in surgery.age (one-step)" in text
+    assert "77.0" not in text
+
+
+def test_a_crossing_names_its_group_and_the_side_of_zero():
+    crossing = Crossing(
+        unit="S2", parameter="surgery.age", exact=True, estimate=0.275, lower=-0.215, upper=0.765
+    )
+    text = wording(results(deletions=(deletion(unit="site", crossings=(crossing,)),)))
+    assert "across zero: that of surgery.age, which then includes zero. See site S2." in text
+    assert "−0.215 to 0.765 inside exact" in text
+    assert "keeps its full-data width" in text
+
+
+def test_a_crossing_in_the_cox_model_is_not_put_down_to_the_joint_fit():
+    crossing = Crossing(
+        unit="S2", parameter="surgery.age", exact=True, estimate=0.6, lower=0.11, upper=1.09
+    )
+    text = wording(results(deletions=(deletion("risk_set", crossings=(crossing,)),)))
+    assert text.count("single deletion carries") == text.count("In the Cox model, a single") == 2
+
+
+def test_a_deletion_that_could_not_be_made_claims_nothing():
+    failed = DeletionResult(
+        id="deletions.cox", kind="risk_set", ties="efron", unit="subject", failure="no events"
+    )
+    text = wording(results(deletions=(failed,)))
+    assert "The deletion cox could not be made: no events." in text
+    assert "carries" not in text

@@ -1,0 +1,114 @@
+"""The sentences must follow the results, and a failure must never read as a pass."""
+
+import re
+from typing import get_args
+
+import pytest
+
+from jmreport.results.checks import Label, Reason, Statistic
+from jmreport.results.fit import BoundaryRecord
+from tests.report import examples
+from tests.report.examples import changed, check, curve, results, statistic, wording
+
+
+def test_summary_counts_flags_by_chance_and_after_adjustment():
+    found = check(
+        "residuals.all",
+        statistic("dispersion", "flagged"),
+        statistic("serial_correlation", "flagged", observed=0.5, p_adjusted=0.3),
+        statistic("zeros"),
+        statistic("mean", "inconclusive", reason="too_sparse"),
+    )
+    text = wording(results(found))
+    assert "2 of 3 statistics judged were flagged. The number expected by chance is 0.15." in text
+    assert "1 remains. What remains concerns pain (variance)." in text
+    assert "Flagged, also after adjustment: variance (too high)." in text
+    assert "Flagged only before adjustment: serial correlation (too low)." in text
+
+
+def test_a_failed_fit_reads_as_a_failure():
+    row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="fit_failed")
+    checks = [changed(c, statistics=(row,), scatters=()) for c in examples.every_check()]
+    fit = examples.fit(examples.PARAMETERS, converged=False, failure="no step helps")
+    text = wording(results(*checks, fit=fit))
+    assert "The fit failed: no step helps. Nothing was checked" in text
+    assert "No statistic could be judged" in text
+    assert "None of these was made" in text
+    assert "simulated studies" not in text
+    assert text.count("no fit") == len(examples.PARAMETERS)
+    assert not re.search(r"The fit converged|likelihood converged|not flagged", text)
+
+
+def test_a_boundary_and_every_missing_standard_error_are_explained():
+    boundary = BoundaryRecord(kind="zero_variance", parameter="sd(pain.Intercept)")
+    text = wording(
+        results(fit=examples.fit((boundary.parameter, "pain.week"), boundaries=(boundary,)))
+    )
+    assert "sd(pain.Intercept) has fallen to zero" in text
+    assert "sd(pain.Intercept) 0.500 boundary" in text
+    assert "pain.week β1 0.500 unavailable" in text
+    assert "The fit converged" not in text
+
+
+def test_each_reason_for_no_verdict_is_given():
+    reasons = get_args(Reason)
+    rows = [statistic("mean", "inconclusive", group=why, reason=why) for why in reasons]
+    text = wording(results(check("residuals.all", *rows)))
+    assert text.count("No verdict on 1 statistic:") == len(reasons)
+    assert text.count("[0.600]") == len(reasons)
+    assert "not flagged" not in text.partition("Residuals of each endpoint Taken")[2]
+
+
+@pytest.mark.parametrize(
+    ("checks", "sentence"),
+    [
+        ((), "No checks were run, so this report says nothing"),
+        ((check("dropout.outcomes"),), "Dropout had nothing to test in these data."),
+        ((check("residuals.all", statistic()),), "Whether dropout depends on outcomes was not"),
+    ],
+)
+def test_what_was_not_tested_is_said(checks, sentence):
+    text = wording(results(*checks))
+    assert sentence in text
+    assert "Every statistic received a verdict" not in text
+
+
+def test_dropout_puts_the_other_verdicts_in_doubt():
+    dropout = check("dropout.outcomes", statistic("visit_gap", "flagged", observed=0.5))
+    text = wording(results(check("residuals.all", statistic(), in_doubt=True), dropout))
+    assert "Residuals: all †" in text
+    assert "Residuals: all, verdicts in doubt" in text
+    assert "After a higher residual of pain, the next visit comes sooner" in text
+
+
+def test_a_post_hoc_check_is_marked_wherever_it_is_named():
+    row = statistic("discrepancy", "flagged", of=(), replicate_values=(1, 2))
+    text = wording(results(check("discrepancies.late", row, expression="x", prespecified=False)))
+    assert text.count("Discrepancy: late") == text.count("Discrepancy: late (post hoc)") >= 5
+
+
+def test_a_one_sided_range_has_one_end_and_lost_replicates_are_counted():
+    row = statistic("discrepancy", of=(), replicates_undefined=3)
+    found = check(
+        "discrepancies.high", row, expression="x", alternative="greater", failed_replicates={"z": 2}
+    )
+    text = wording(results(found))
+    assert "up to 1.200" in text
+    assert "0.800" not in text
+    assert "3 undefined" in text
+    assert "Of 200 replicates, 2 failed: z (2)." in text
+
+
+def test_the_event_finding_says_where_and_on_which_side():
+    row = statistic("incidence", "flagged", of=("surgery",), curve=curve(0.05, 0.2, 0.4, 0.5))
+    text = wording(results(check("events.incidence", row)))
+    assert "lower than the model allows at 1.00 weeks" in text
+    assert "higher than the model allows at 2 of 4 times, the first at 3.00" in text
+
+
+def test_the_equations_follow_the_estimates():
+    found = results()
+    text = wording(changed(found, data=changed(found.data, carried_forward=("dose",))))
+    assert "m(t) = β0 + β1 week + b0" in text
+    assert "exp[ γ0 + γ1 age + α1 mpain(t) ]" in text
+    assert "uses the most recent value of dose" in text
