@@ -47,13 +47,13 @@ def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
 
 def multiplicity(results: list[CheckResult]) -> Multiplicity:
     every = [(statistic, 1 - check.level) for check in results for statistic in check.statistics]
-    judged = [(s, alpha) for s, alpha in every if s.verdict != "inconclusive"]
+    able = [(s, alpha) for s, alpha in every if s.p_adjusted is not None]
     return Multiplicity(
         statistics=len(every),
-        flagged=sum(s.verdict == "flagged" for s, _ in judged),
-        inconclusive=len(every) - len(judged),
-        expected_by_chance=round(sum(alpha for _, alpha in judged), 10),
-        flagged_after_adjustment=sum((s.p_adjusted or 1) <= at_most(alpha) for s, alpha in judged),
+        flagged=sum(s.verdict == "flagged" for s, _ in every),
+        inconclusive=sum(s.verdict == "inconclusive" for s, _ in every),
+        expected_by_chance=round(sum(alpha for _, alpha in able), 10),
+        flagged_after_adjustment=sum((s.p_adjusted or 1) <= at_most(alpha) for s, alpha in able),
     )
 
 

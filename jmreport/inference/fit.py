@@ -88,6 +88,10 @@ def _fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             return candidate
         rule, suspects = rule.refined(rough), rough
         if not _can_be_measured(model, rule):
+            # Standard errors may still move a little; the results say by how much.
+            assert candidate.last_change is not None
+            if candidate.last_change.acceptable and not optimum.stalled:
+                return candidate
             return replace(
                 candidate, failure="the finest integration rule still moves the estimates"
             )

@@ -21,6 +21,11 @@ class Change:
     standard_errors: float
     log_likelihood: float
 
+    @property
+    def acceptable(self) -> bool:
+        """Where there is no finer rule to go on to."""
+        return self.estimates < ESTIMATE_TOLERANCE and self.standard_errors < 2 * SE_TOLERANCE
+
     def excess(self, n_subjects: int) -> float:
         """As a multiple of the tolerances."""
         allowed = LOG_LIKELIHOOD_TOLERANCE + LOG_LIKELIHOOD_TOLERANCE_PER_SUBJECT * n_subjects

@@ -16,11 +16,18 @@ MODE_TOLERANCE = 0.1**2
 
 @dataclass(frozen=True)
 class Placement:
-    """Each unit's posterior mode, and a square root of the inverse curvature there."""
+    """The centre of each unit's posterior, usually its mode, and a square root of its spread."""
 
     modes: Floats
     factors: Floats
     log_determinants: Floats
+
+    @staticmethod
+    def of(centres: Floats, covariances: Floats) -> "Placement":
+        factors = np.linalg.cholesky(covariances)
+        return Placement(
+            centres, factors, np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+        )
 
     def nodes(self, points: Floats, strides: tuple[int, ...]) -> Nodes:
         """`points` are standardized: (effects, nodes), or one such array for each unit."""
@@ -40,9 +47,7 @@ def place(terms: Sequence[BoundTerm], start: Floats) -> Placement:
         step = np.einsum("nij,nj->ni", spread, local.gradient)
         distance = np.einsum("ni,ni->n", step, local.gradient).max()
         if distance < MODE_TOLERANCE:
-            factors = np.linalg.cholesky(spread)
-            log_determinants = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
-            return Placement(effects + step, factors, log_determinants)
+            return Placement.of(effects + step, spread)
         if not np.isfinite(distance):
             break
         moved = effects + length * step

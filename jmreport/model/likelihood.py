@@ -11,8 +11,11 @@ from jmreport.model.integration import Placement, integrate, place
 from jmreport.model.protocol import Evaluation
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import Grid
+from jmreport.model.sobol import oriented, sobol_grid
 from jmreport.model.structure import Structure
 from jmreport.model.terms.base import BoundTerm, Expansion, Posterior, transposed
+
+PILOT_POINTS = 512
 
 
 def survival_to_entry(data: Dataset) -> Dataset:
@@ -25,7 +28,16 @@ def adapt(
 ) -> tuple[list[BoundTerm], Placement]:
     terms = [term.at(theta) for term in block.terms]
     placement = place(terms, start)
-    return terms, replace(placement, factors=grid.oriented(placement.factors, block.subjects))
+    if not grid.scattered:
+        return terms, placement
+    # Scattered points are thin in the tails, so they go to the posterior's mean and covariance,
+    # from a pilot at the mode. A share of the mode's curvature keeps that covariance invertible.
+    at_mode = placement.factors @ transposed(placement.factors)
+    placement = replace(placement, factors=oriented(placement.factors, block.subjects))
+    moments = integrate(terms, placement, sobol_grid(start.shape[1], PILOT_POINTS), 0)[1].moments
+    covariances = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
+    placement = Placement.of(moments[:, 0, 1:], 0.9 * covariances + 0.1 * at_mode)
+    return terms, replace(placement, factors=oriented(placement.factors, block.subjects))
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,12 @@ from jmreport.model.rules import (
     Grid,
     Rule,
     hermite_grid,
-    sobol_grid,
 )
+from jmreport.model.sobol import sobol_grid
 from jmreport.model.structure import Structure
 
-LARGEST_PRODUCT_RULE = 2500
+LARGEST_PRODUCT_RULE = 1000
+FEW_EFFECTS = 4
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ def describe(structure: Structure, rule: Rule) -> tuple[str, tuple[int, ...], in
 
 
 def _takes_product_rule(structure: Structure) -> bool:
-    """A normal endpoint's effect typically needs 3 points, any other 7."""
+    """A normal endpoint's effect typically needs 3 points, any other 10."""
     typical = prod(
-        (3 if endpoint.family.quadratic else 7) ** len(endpoint.random_map)
+        (3 if endpoint.family.quadratic else 10) ** len(endpoint.random_map)
         for endpoint in structure.endpoints
     )
-    return typical <= LARGEST_PRODUCT_RULE
+    return structure.n_effects <= FEW_EFFECTS or typical <= LARGEST_PRODUCT_RULE

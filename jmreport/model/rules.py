@@ -6,15 +6,13 @@ from math import prod
 
 import numpy as np
 from numpy.polynomial import hermite_e, legendre
-from scipy.special import ndtri
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats
 
 HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112)
-SOBOL_POINTS = (256, 512, 2048, 8192, 32768)
+SOBOL_POINTS = (512, 2048, 8192, 32768, 131072)
 TIME_POINTS = (5, 8, 12, 18, 28, 42, 64)
-MOST_NODES = 40_000
-SOBOL_SPREAD = 1.15
+MOST_NODES = 140_000
 
 
 @dataclass(frozen=True)
@@ -39,31 +37,11 @@ class Grid:
     log_weights: Floats
     strides: tuple[int, ...]
     """The first d coordinates change only at every strides[d]-th node."""
-    shuffled: bool = False
+    scattered: bool = False
+    """Quasi-random points, which need more care in placing than a product rule does."""
 
     def __len__(self) -> int:
         return len(self.log_weights)
-
-    def oriented(self, factors: Floats, subjects: Ints) -> Floats:
-        """Give each subject its own order and signs of the axes, so that errors average out."""
-        if not self.shuffled:
-            return factors
-        keys = _mix(
-            _mix(subjects.astype(np.uint64))[:, None] + np.arange(len(self.points), dtype=np.uint64)
-        )
-        axes = np.argsort(keys, axis=1)[:, None, :]
-        return np.asarray(
-            np.take_along_axis(factors, axes, axis=2)
-            * (1.0 - 2.0 * (keys & np.uint64(1)))[:, None, :]
-        )
-
-
-def _mix(words: np.ndarray) -> np.ndarray:
-    """Scatter 64-bit words by multiplying with odd constants and folding the high bits down."""
-    for constant in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        words = (words + np.uint64(1)) * np.uint64(constant)
-        words = words ^ (words >> np.uint64(32))
-    return words
 
 
 def normal_grid(points: Floats, probabilities: Floats, strides: tuple[int, ...]) -> Grid:
@@ -81,19 +59,6 @@ def hermite_grid(counts: tuple[int, ...]) -> Grid:
         probabilities = np.outer(probabilities, weights / weights.sum()).ravel()
     strides = tuple(prod(counts[d:]) for d in range(len(counts) + 1))
     return normal_grid(points, probabilities, strides)
-
-
-@cache
-def sobol_grid(size: int, count: int) -> Grid:
-    """Mirrored Sobol points with exact second moments, spread a little wider than the target."""
-    from scipy.stats import qmc  # slow to import, and only large models need it
-
-    half = ndtri(qmc.Sobol(size, scramble=True, rng=0).random(count // 2).T + 2.0**-31)
-    white = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-    strides = (count,) + (1,) * size
-    plain = normal_grid(np.hstack([white, -white]), np.full(count, 1 / count), strides)
-    log_weights = plain.log_weights + size * np.log(SOBOL_SPREAD)
-    return Grid(SOBOL_SPREAD * plain.points, log_weights, strides, shuffled=True)
 
 
 @cache

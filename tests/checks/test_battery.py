@@ -66,6 +66,24 @@ def test_statistics_are_averaged_over_randomizations_and_residuals_are_not(tmp_p
     assert pd.Series(stats.norm.cdf(table.residual)).between(table.pit_lower, table.pit_upper).all()
 
 
+def test_subgroups_of_two_columns_with_the_same_levels_stay_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    arm, site = rng.integers(0, 2, (2, 200))
+    spec = own_study(
+        tmp_path,
+        {"subjects": {"id": range(200), "arm": arm, "site": site, "y": rng.normal(2.0 * site)}},
+        endpoints={"y": {"family": "gaussian", "formula": "y ~ arm"}},
+        residuals={"r": {"by": ["arm", "site"], "replicates": 39}},
+    )
+    found = analysed(spec).tables["checks"].query("statistic == 'mean(y)'").set_index("group")
+    assert found.verdict.to_dict() == {
+        "arm=0": "inconclusive",
+        "arm=1": "inconclusive",
+        "site=0": "flagged",
+        "site=1": "flagged",
+    }
+
+
 def test_a_population_correlation_is_centred_on_its_own_fit(tmp_path):
     """With two visits a subject, a random intercept reproduces the serial correlation."""
     rng = np.random.default_rng(0)

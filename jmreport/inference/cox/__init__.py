@@ -4,18 +4,16 @@ from jmreport.inference.cox.data import CoxData, Ties, Varying
 from jmreport.inference.cox.deletion import one_step
 from jmreport.inference.cox.failure import CoxNotConverged
 from jmreport.inference.cox.fit import CoxFit, fit_cox, refit_without
-from jmreport.inference.cox.residuals import HeldRiskSets, risk_sets_holding, score_residuals
+from jmreport.inference.cox.residuals import score_residuals
 
 __all__ = [
     "CoxData",
     "CoxFit",
     "CoxNotConverged",
-    "HeldRiskSets",
     "Ties",
     "Varying",
     "fit_cox",
     "one_step",
     "refit_without",
-    "risk_sets_holding",
     "score_residuals",
 ]

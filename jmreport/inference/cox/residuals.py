@@ -1,23 +1,14 @@
-"""One subject's place in the partial likelihood: its score residual, and its risk sets."""
+"""Score residuals of the partial likelihood."""
 
-from typing import NamedTuple
 
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
 from jmreport.inference.cox.fit import CoxFit
-from jmreport.inference.cox.risk_sets import blocks
 from jmreport.inference.cox.sums import Sums
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import sum_by
-from jmreport.model.arrays import Floats, Ints
-
-
-class HeldRiskSets(NamedTuple):
-    times: Floats
-    sizes: Ints
-    shares: Floats
-    """Of the whole set's relative hazard, before Efron's rule discounts any tied events."""
+from jmreport.model.arrays import Floats
 
 
 def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
@@ -62,20 +53,3 @@ def _increments(sums: Sums, ties: Ties) -> tuple[Floats, Floats, Floats]:
 def _at_risk(terms: Floats, predictor: Floats, exposure: Floats) -> Floats:
     weights = np.exp(np.where(exposure[:, 0] > 0, predictor, 0.0))
     return np.asarray(weights[:, None] * (exposure[:, 1:] - terms * exposure[:, :1]))
-
-
-def risk_sets_holding(fit: CoxFit, subject: int) -> HeldRiskSets:
-    """The risk sets that held the subject, in order of time."""
-    likelihood, coefficients = fit.likelihood(), fit.coefficients
-    risk_sets = likelihood.risk_sets
-    held = np.arange(risk_sets.first[subject], risk_sets.stop[subject])
-    sizes, shares = risk_sets.sizes[held], np.empty(len(held))
-    if fit.data.varying is None:
-        predictor = likelihood.fixed.predictor(coefficients)[subject]
-        shares = np.exp(predictor - np.log(likelihood.sums(coefficients).weight[held]))
-    else:
-        for block in blocks(sizes, likelihood.block_rows):
-            members = likelihood.members(held[block], *risk_sets.members(held[block]))
-            own = members.predictor(coefficients)[members.subject == subject]
-            shares[block] = np.exp(own) / members.sums(coefficients).weight
-    return HeldRiskSets(risk_sets.times[held], sizes, shares)

@@ -21,7 +21,7 @@ from jmreport.model.protocol import Boundary, Predictive, Scheme
 from jmreport.model.rules import Rule
 from jmreport.model.structure import Structure
 
-# The nodes multiply with each discrete endpoint, and a seventh leaves no room to refine them.
+# The nodes multiply with each discrete endpoint, and a seventh would take hours to check.
 MOST_ENDPOINTS = 6
 
 

@@ -23,7 +23,6 @@ from jmreport.inference.cox import (
     fit_cox,
     one_step,
     refit_without,
-    risk_sets_holding,
     score_residuals,
 )
 from tests.inference.cox.cohorts import cohort
@@ -102,12 +101,3 @@ def test_efron_score_residuals():
             -r * (1 - m3) / last,
         ]
     )
-
-
-def test_risk_sets():
-    r, fit = EFRON, fit_cox(SIX, "efron")
-    times, sizes, shares = risk_sets_holding(fit, D)
-    assert (times.tolist(), sizes.tolist()) == ([1, 2.5], [5, 3])
-    assert shares == pytest.approx([r / (2 * r + 3), r / (2 * r + 1)])
-    assert risk_sets_holding(fit, F).times.tolist() == [2.5]
-    assert risk_sets_holding(fit, B).shares == pytest.approx([1 / (2 * r + 3)])
