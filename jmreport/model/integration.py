@@ -24,7 +24,7 @@ class Placement:
 
     @staticmethod
     def of(centres: Floats, covariances: Floats) -> "Placement":
-        factors = np.linalg.cholesky(covariances)
+        factors = np.asarray(np.linalg.cholesky(covariances), float)
         return Placement(
             centres, factors, np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
         )
@@ -43,7 +43,7 @@ def place(terms: Sequence[BoundTerm], start: Floats) -> Placement:
     effects, length = start, np.ones((len(start), 1))
     local = _local(terms, effects)
     for _ in range(MODE_STEPS):
-        spread = np.linalg.inv(local.precision)
+        spread = np.asarray(np.linalg.inv(local.precision), float)
         step = np.einsum("nij,nj->ni", spread, local.gradient)
         distance = np.einsum("ni,ni->n", step, local.gradient).max()
         if distance < MODE_TOLERANCE:

@@ -2,7 +2,7 @@
 
 All subjects share one set of points, so its errors would add up over them. Two things prevent
 that. Each subject takes the axes in its own order and with its own signs, which averages out every
-error that is not symmetric. And the weights are tilted until the symmetric normal moments are exact.
+error that is not symmetric. And the weights are tilted to make the symmetric normal moments exact.
 """
 
 from dataclasses import replace
@@ -41,7 +41,7 @@ def oriented(factors: Floats, subjects: Ints) -> Floats:
 
 
 def _zero_moments(x: Floats) -> Floats:
-    """Polynomials whose normal mean is zero: the symmetric ones to degree 6, and the covariances."""
+    """Polynomials of normal mean zero: the symmetric ones to degree 6, and the covariances."""
     h2, h4, h6 = x**2 - 1, x**4 - 6 * x**2 + 3, x**6 - 15 * x**4 + 45 * x**2 - 15
     s2, s4, s22 = h2.sum(axis=0), h4.sum(axis=0), np.sum(h2**2, axis=0)
     moments = [s4, s2**2 - s22, h6.sum(axis=0), s4 * s2 - np.sum(h4 * h2, axis=0)]
@@ -63,7 +63,7 @@ def _tilted(log_weights: Floats, moments: Floats) -> Floats:
         return value, moments @ softmax(tilted) + ridge * tilt
 
     best = minimize(objective, np.zeros(len(moments)), jac=True, method="BFGS", tol=1e-8).x
-    return np.maximum(softmax(log_weights + best @ moments), 1e-300)
+    return np.asarray(np.maximum(softmax(log_weights + best @ moments), 1e-300))
 
 
 def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:

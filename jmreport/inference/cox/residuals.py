@@ -1,6 +1,5 @@
 """Score residuals of the partial likelihood."""
 
-
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
