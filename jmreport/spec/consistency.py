@@ -7,6 +7,7 @@ from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import names_in, parse_statistic
+from jmreport.spec.predictions import NewPatients
 from jmreport.spec.study import Spec
 
 Conflicts = Iterator[tuple[KeyPath, str, str]]
@@ -21,6 +22,8 @@ def conflicts(spec: Spec) -> Conflicts:
     yield from _copula(spec)
     yield from _checks(spec)
     yield from _deletions(spec)
+    yield from _predictions(spec)
+    yield from _imported_estimates(spec)
 
 
 def _endpoints(spec: Spec) -> Conflicts:
@@ -102,3 +105,50 @@ def _deletions(spec: Spec) -> Conflicts:
         if deletion.kind != "full" and spec.survival is None:
             cause = f"A {deletion.kind} deletion needs a `survival` section."
             yield ("deletions", name, "kind"), cause, "Use `kind: full`."
+
+
+def _predictions(spec: Spec) -> Conflicts:
+    imported_draws = spec.posterior is not None and spec.posterior.file is not None
+    for name, prediction in spec.predictions.items():
+        path = ("predictions", name)
+        if spec.survival is None:
+            yield path, "A prediction needs a `survival` section.", "Add one, or remove this."
+        imported = imported_draws and prediction.parameters == "posterior"
+        if prediction.folds is not None and (imported or spec.estimates is not None):
+            cause = "Each fold needs a new fit, but this model was fitted elsewhere."
+            yield (*path, "folds"), cause, "Remove `folds`; new patients can go under `data`."
+        if prediction.data is not None:
+            yield from _new_patients(spec, (*path, "data"), prediction.data)
+
+
+def _new_patients(spec: Spec, path: KeyPath, new: NewPatients) -> Conflicts:
+    for name, endpoint in spec.endpoints.items():
+        if endpoint.data is None:
+            continue
+        repeated, given = endpoint.data.time is not None, new.endpoints.get(name)
+        has_own_source = endpoint.data not in (spec.data.visits, spec.data.subjects)
+        if given is not None and (given.time is not None) != repeated:
+            cause = f"In the study, {name} is measured {'at visits' if repeated else 'once'}."
+            remedy = "Name the column of each visit's `time`." if repeated else "Remove `time`."
+            yield (*path, "endpoints", name), cause, remedy
+        # Its own source may pick its rows by `where`, so the shared visits cannot stand in.
+        if given is None and has_own_source and repeated and new.visits is not None:
+            cause = f"{name} has its own source in the study, but none for the new patients."
+            yield path, cause, f"Give one under `endpoints: {{{name}: ...}}`."
+
+
+def _imported_estimates(spec: Spec) -> Conflicts:
+    if spec.estimates is None:
+        return
+    as_they_stand = "Imported estimates are checked as they stand"
+    for path, reference in spec.references():
+        if reference == "refit":
+            yield path, f"{as_they_stand}, so nothing is refitted.", "Use `reference: fixed`."
+    for name, deletion in spec.deletions.items():
+        if deletion.kind != "risk_set":
+            cause = f"{as_they_stand}, but a {deletion.kind} deletion refits the model."
+            yield ("deletions", name, "kind"), cause, "Use `kind: risk_set`, or remove it."
+    if spec.posterior is None or spec.posterior.file is None:
+        for path in spec.posterior_uses() or ([("posterior",)] if spec.posterior else []):
+            remedy = "Give that model's draws as `posterior.file`, or remove this."
+            yield path, f"{as_they_stand}, so no posterior is sampled.", remedy

@@ -27,6 +27,6 @@ class DiscrepancySettings(SimulatedCheck):
             raise RefusalError(
                 "A conditional discrepancy reuses each subject's own effects, so it cannot take "
                 "`reference: refit`.",
-                "Use `reference: fixed`, or `target: population`.",
+                "Use `reference: fixed` or `posterior`, or `target: population`.",
             )
         return self

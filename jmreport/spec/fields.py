@@ -17,6 +17,7 @@ from pydantic import (
 from jmreport.errors import RefusalError, listed, quoted, suggest
 from jmreport.spec.levels import MISSING, level_key
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -117,4 +118,5 @@ Several = Annotated[
 ]
 """A list without repeats; one value may stand alone."""
 Levels = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_distinct_levels)]
-Named = Annotated[dict[SafeName, T], BeforeValidator(_as_mapping), AfterValidator(_distinct_names)]
+Keyed = Annotated[dict[K, T], BeforeValidator(_as_mapping)]
+Named = Annotated[Keyed[SafeName, T], AfterValidator(_distinct_names)]

@@ -22,7 +22,7 @@ _EXPECTED = {
     "dict": ("keys with values", "Indent `key: value` lines under it, with a space after the `:`."),
 }
 _EXPECTED["model"] = _EXPECTED["dict"]
-_BOUNDS = {"ge": "at least", "le": "at most", "lt": "less than"}
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "less than"}
 
 
 def explain(error: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:
@@ -77,7 +77,13 @@ def _section_at(path: KeyPath) -> type[Section]:
             next(keys)  # the user's own name
         section = next(
             part
-            for part in (annotation, *get_args(annotation))
+            for part in _parts(annotation)
             if isinstance(part, type) and issubclass(part, Section)
         )
     return section
+
+
+def _parts(annotation: object) -> Iterator[object]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)

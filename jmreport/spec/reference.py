@@ -2,20 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from jmreport.spec import limits
-from jmreport.spec.fields import Section, not_supported
+from jmreport.spec.fields import Section
 
 Target = Literal["population", "conditional"]
 Replicates = Annotated[int, Field(ge=1, le=limits.REPLICATES)]
 Level = Annotated[float, Field(ge=0.5, lt=1)]
-
-
-def _not_posterior(reference: object) -> object:
-    if reference == "posterior":
-        raise not_supported("`reference: posterior`", "Use `refit` or `fixed`.")
-    return reference
 
 
 def default_replicates(reference: object) -> int:
@@ -23,7 +17,7 @@ def default_replicates(reference: object) -> int:
 
 
 class SimulatedCheck(Section):
-    reference: Annotated[Literal["refit", "fixed"], BeforeValidator(_not_posterior)] = "refit"
+    reference: Literal["refit", "fixed", "posterior"] = "refit"
     replicates: Replicates = 200
     level: Level = 0.95
     prespecified: bool = True
@@ -41,9 +35,7 @@ class SimulatedCheck(Section):
 class AutomaticChecks(Section):
     """The checks of event times and dropout that every report carries."""
 
-    reference: Annotated[Literal["refit", "fixed", "none"], BeforeValidator(_not_posterior)] = (
-        "refit"
-    )
+    reference: Literal["refit", "fixed", "posterior", "none"] = "refit"
     replicates: Replicates = 200
     level: Level = 0.95
 

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import Annotated, Literal
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec.expression import parse_condition
@@ -15,22 +15,24 @@ _OTHER_FORMATS = (
 )
 
 
+def _is_text_file(file: str) -> str:
+    if (suffix := PurePath(file).suffix.lower()) in _OTHER_FORMATS:
+        raise not_supported(f"Reading {suffix} files", "Save the table as CSV.")
+    return file
+
+
+TextFile = Annotated[Text, AfterValidator(_is_text_file)]
+
+
 class Source(Section):
     unsupported = ("sheet",)
 
-    file: Text
+    file: TextFile
     id: Text
     time: Text | None = None
     where: Annotated[Text, parsed_by(parse_condition)] | None = None
     encoding: Text | None = None
     sha256: Text | None = None
-
-    @field_validator("file")
-    @classmethod
-    def _is_text_file(cls, file: str) -> str:
-        if (suffix := PurePath(file).suffix.lower()) in _OTHER_FORMATS:
-            raise not_supported(f"Reading {suffix} files", "Save the table as CSV.")
-        return file
 
     @field_validator("encoding")
     @classmethod
@@ -50,23 +52,25 @@ class Source(Section):
         return digest and digest.lower()
 
 
+def _has_no_time(source: Source) -> Source:
+    if source.time is not None:
+        cause = "The subject table has one row a subject, so it takes no `time`."
+        raise RefusalError(cause, "Give repeated measures under `visits`.")
+    return source
+
+
+def _has_time(source: Source) -> Source:
+    if source.time is None:
+        raise RefusalError("Visits need a `time`.", "Name the column of each visit's time.")
+    return source
+
+
+SubjectSource = Annotated[Source, AfterValidator(_has_no_time)]
+VisitSource = Annotated[Source, AfterValidator(_has_time)]
+
+
 class Data(Section):
     time_unit: Text | None = None
-    subjects: Source | None = None
-    visits: Source | None = None
+    subjects: SubjectSource | None = None
+    visits: VisitSource | None = None
     visits_after_follow_up: Literal["error", "drop"] = "error"
-
-    @field_validator("subjects")
-    @classmethod
-    def _has_no_time(cls, source: Source | None) -> Source | None:
-        if source is not None and source.time is not None:
-            cause = "The subject table has one row a subject, so it takes no `time`."
-            raise RefusalError(cause, "Give repeated measures under `visits`.")
-        return source
-
-    @field_validator("visits")
-    @classmethod
-    def _has_time(cls, source: Source | None) -> Source | None:
-        if source is not None and source.time is None:
-            raise RefusalError("Visits need a `time`.", "Name the column of each visit's time.")
-        return source

@@ -1,17 +1,21 @@
 """The whole spec, and the defaults that one section takes from another."""
 
 import re
-from typing import Literal, Self, TypeVar
+from collections.abc import Iterator
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
 from jmreport.spec.associations import AssociationSettings
 from jmreport.spec.deletions import DeletionSettings
 from jmreport.spec.discrepancies import DiscrepancySettings
+from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.fields import Named, Section, Several, Text, not_supported
+from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
+from jmreport.spec.predictions import PredictionSettings
 from jmreport.spec.reference import AutomaticChecks
 from jmreport.spec.residuals import ResidualSettings
 from jmreport.spec.sequential import SequentialSettings
@@ -19,6 +23,7 @@ from jmreport.spec.sources import Data
 from jmreport.spec.survival import Survival
 
 FORMAT_VERSION = 1
+_SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -51,8 +56,6 @@ class Seeds(Section):
 
 
 class Spec(Section):
-    unsupported = ("posterior", "predictions", "estimates")
-
     jmreport: int
     study: Study
     seeds: Seeds
@@ -66,6 +69,28 @@ class Spec(Section):
     discrepancies: Named[DiscrepancySettings] = Field(default_factory=dict)
     deletions: Named[DeletionSettings] = Field(default_factory=dict)
     automatic_checks: AutomaticChecks = Field(default_factory=AutomaticChecks)
+    estimates: EstimatesSettings | None = None
+    posterior: PosteriorSettings | None = None
+    """Never None in a loaded spec that needs a posterior."""
+    predictions: Named[PredictionSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_imports(cls, given: Any) -> Any:
+        """Imported estimates are checked as they stand, so no default may ask for a fit."""
+        if not isinstance(given, dict):
+            return given
+        given = given | {key: {} for key in ("estimates", "posterior") if given.get(key, 0) is None}
+        if "estimates" not in given:
+            return given
+        defaults = {section: {"reference": "fixed"} for section in _SIMULATED_CHECKS}
+        if not (isinstance(given.get("posterior"), dict) and given["posterior"].get("file")):
+            defaults["predictions"] = {"parameters": "estimates"}
+        for section, keys in defaults.items():
+            if isinstance(named := given.get(section), dict):
+                given[section] = {name: _with_keys(each, keys) for name, each in named.items()}
+        automatic = _with_keys(given.get("automatic_checks"), {"reference": "fixed"})
+        return given | {"automatic_checks": automatic}
 
     @field_validator("jmreport")
     @classmethod
@@ -74,7 +99,22 @@ class Spec(Section):
             raise not_supported(f"Format version {version}", f"Write `jmreport: {FORMAT_VERSION}`.")
         return version
 
+    def references(self) -> Iterator[tuple[KeyPath, str]]:
+        """Each check's reference, with the key that sets it."""
+        for section in _SIMULATED_CHECKS:
+            for name, check in getattr(self, section).items():
+                yield (section, name, "reference"), check.reference
+        yield ("automatic_checks", "reference"), self.automatic_checks.reference
+
+    def posterior_uses(self) -> list[KeyPath]:
+        """The keys that ask for a posterior."""
+        choices = dict(self.references())
+        for name, prediction in self.predictions.items():
+            choices["predictions", name, "parameters"] = prediction.parameters
+        return [key for key, choice in choices.items() if choice == "posterior"]
+
     def resolved(self) -> Self:
+        sampled = self.estimates is None and self.posterior_uses()
         names = tuple(self.endpoints)
         subjects, visits = self.data.subjects, self.data.visits
         return self.model_copy(
@@ -87,8 +127,15 @@ class Spec(Section):
                 "residuals": _all_filled(self.residuals, endpoints=names),
                 "associations": _all_filled(self.associations, endpoints=names),
                 "sequential": _all_filled(self.sequential, orderings=(names,)),
+                "posterior": self.posterior or (PosteriorSettings() if sampled else None),
             }
         )
+
+
+def _with_keys(given: object, defaults: dict[str, str]) -> object:
+    """Of a section that has not been validated yet."""
+    given = {} if given is None else given
+    return defaults | given if isinstance(given, dict) else given
 
 
 def _filled(section: S, **defaults: object) -> S:

@@ -59,14 +59,10 @@ CHANGES = [
     ("{marker:", "{grade:", "nothing links it to the hazard"),
 ]
 ADDITIONS = [
-    ("posterior: {}", "`posterior` is not supported by this release"),
-    ("predictions: {}", "`predictions` is not supported by this release"),
-    ("estimates: {}", "`estimates` is not supported by this release"),
     ("dependence: copula", "takes no `survival` section"),
     ("dependence: copula", "takes no random effects"),
     ("dependence: copula", "this one has visits"),
     ("dependence: corelated", "Did you mean 'correlated'?"),
-    ("residuals: {r: {reference: posterior}}", "`reference: posterior` is not supported"),
     ("residuals: {r: {replicates: 100001}}", "at most 100,000"),
     ("residuals: {r: {level: 95}}", "less than 1"),
     ("residuals: {r: {level: nan}}", "Expected a finite number"),
