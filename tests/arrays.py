@@ -41,6 +41,9 @@ class Lines:
 
         return Rows(matrix(self.fixed), matrix(self.random), np.zeros(len(times)))
 
+    def held_after(self, time):
+        return self
+
 
 def one(subjects, times):
     return 1.0

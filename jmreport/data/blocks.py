@@ -8,12 +8,13 @@ import numpy as np
 from jmreport.data.covariates import Covariate, Steps, Time
 from jmreport.data.design import Block, Indicators
 from jmreport.data.interpreter import Bound, bind, evaluate, input_of, number
+from jmreport.data.patient_scope import unseen_level
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.splines import freeze_spline
 from jmreport.data.values import DATE, GROUPED_DIGITS, level_label
-from jmreport.errors import InputError, RefusalError, quoted, suggest
-from jmreport.model.arrays import Floats, Ints
+from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec import limits
 from jmreport.spec.expression import Call, Constant, Name
 from jmreport.spec.formula import TERM_FUNCTIONS, Variable
@@ -40,26 +41,64 @@ def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> Block:
     if call is not None and not (call.arguments and variable.columns):
         raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
     value = _bound(variable, call, scope, domain)
-    rows, label = domain.rows, variable.label
+    label = variable.label
     if call is None and value.kind.labels:
         _refuse_spoilt_numbers(value)
     is_factor = call.function == "C" if call else bool(value.kind.labels)
     value = value if is_factor else number(value)
-    fitted = _values(value, rows.subjects, rows.times)
-    if not np.isfinite(fitted).all():
-        owner = scope.owner(variable.columns[0])
-        bad = ~np.isfinite(fitted)
-        bad = bad if owner is scope.selections[0] else np.isin(owner.subjects, rows.subjects[bad])
-        place = rows if owner is scope.selections[0] else owner
-        remedy = "Correct the value, or use a transformation that is defined there."
-        raise InputError([place.problem(bad, f"{label} is not finite.", remedy)])
-    elsewhere = _values_elsewhere(variable, value, scope, domain, is_factor)
+    fitted = _values_at_rows(variable, value, scope, domain.rows)
+    _, elsewhere = _values_elsewhere(variable, value, scope, domain, is_factor)
     if is_factor:
         return _factor(variable, call, value, np.unique(np.append(fitted, elsewhere)))
     if call is None or call.function == "offset":
         return Block(value, None, (label,))
     spline = freeze_spline(call, fitted)
     return Block(value, spline, tuple(f"{label}[{k + 1}]" for k in range(spline.width)))
+
+
+def reuse_block(variable: Variable, block: Block, scope: Scope, domain: Domain) -> Block:
+    """The study's block, with its knots and levels, on other subjects' covariates."""
+
+    def swap(part: Bound) -> Bound:
+        if isinstance(part.payload, Time):
+            return part
+        return _input(part.label, scope, domain)
+
+    value, rows = block.value.with_inputs(swap), domain.rows
+    at_rows = _values_at_rows(variable, value, scope, rows)
+    is_factor = isinstance(block.basis, Indicators)
+    subjects, elsewhere = _values_elsewhere(variable, value, scope, domain, is_factor)
+    if isinstance(block.basis, Indicators):
+        # Such a level would have no indicator, and so pass for the reference level.
+        levels = block.basis.levels
+        if len(unseen := np.setdiff1d(np.append(at_rows, elsewhere), levels)):
+            found = listed((quoted(level_label(level, value.kind)) for level in unseen), 5)
+            labels = [level_label(level, value.kind) for level in levels]
+            refusal = unseen_level(variable.label, found, labels)
+            if (bad := np.isin(at_rows, unseen)).any():
+                raise _at_fault(variable, scope, rows, bad, *refusal)
+            owner = scope.owner(variable.columns[0])
+            bad = np.isin(owner.subjects, subjects[np.isin(elsewhere, unseen)])
+            raise InputError([owner.problem(bad, *refusal)])
+    return replace(block, value=value)
+
+
+def _values_at_rows(variable: Variable, value: Bound, scope: Scope, rows: Selection) -> Floats:
+    values = _values(value, rows.subjects, rows.times)
+    if (bad := ~np.isfinite(values)).any():
+        remedy = "Correct the value, or use a transformation that is defined there."
+        raise _at_fault(variable, scope, rows, bad, f"{variable.label} is not finite.", remedy)
+    return values
+
+
+def _at_fault(
+    variable: Variable, scope: Scope, rows: Selection, bad: Bools, cause: str, remedy: str
+) -> InputError:
+    """Names the rows of the table that holds the variable's column."""
+    owner = scope.owner(variable.columns[0])
+    if owner is not scope.selections[0]:
+        rows, bad = owner, np.isin(owner.subjects, rows.subjects[bad])
+    return InputError([rows.problem(bad, cause, remedy)])
 
 
 def _values(value: Bound, subjects: Ints, times: Floats) -> Floats:
@@ -69,14 +108,18 @@ def _values(value: Bound, subjects: Ints, times: Floats) -> Floats:
 def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Bound:
     def resolve(node: Name | Call) -> Bound:
         assert isinstance(node, Name)
-        covariate = scope.covariate(node.name)
-        _require_present(node.name, covariate, scope, domain)
-        return input_of(covariate, covariate.kind, node.name)
+        return _input(node.name, scope, domain)
 
     value = bind(call.arguments[0] if call else variable.node, resolve)
     if not value.inputs():
         raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
     return value
+
+
+def _input(name: str, scope: Scope, domain: Domain) -> Bound:
+    covariate = scope.covariate(name)
+    _require_present(name, covariate, scope, domain)
+    return input_of(covariate, covariate.kind, name)
 
 
 def _require_present(name: str, covariate: Covariate, scope: Scope, domain: Domain) -> None:
@@ -103,11 +146,11 @@ def _refuse_spoilt_numbers(value: Bound) -> None:
 
 def _values_elsewhere(
     variable: Variable, value: Bound, scope: Scope, domain: Domain, is_factor: bool
-) -> Floats:
-    """The values that simulation and the hazard will meet away from the fitted rows."""
+) -> tuple[Ints, Floats]:
+    """The subjects and values that simulation and the hazard meet away from the fitted rows."""
     uses_time = any(isinstance(covariate, Time) for covariate in value.inputs())
     if not domain.everyone or (uses_time and domain.horizon is None):
-        return np.empty(0)
+        return np.empty(0, np.intp), np.empty(0)
     everyone = np.arange(len(scope.subject_ids))
     horizon = domain.horizon or 0.0
     steps = [covariate for covariate in value.inputs() if isinstance(covariate, Steps)]
@@ -122,7 +165,7 @@ def _values_elsewhere(
         who = scope.named(subjects[~np.isfinite(values)])
         cause = f"{variable.label} is not finite throughout follow-up for subject {who}."
         raise RefusalError(cause, "Use a transformation that is defined at every time.")
-    return values
+    return subjects, values
 
 
 def _factor(variable: Variable, call: Call | None, value: Bound, levels: Floats) -> Block:

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from jmreport.data.covariates import Steps, Time
-from jmreport.data.design import Block
 from jmreport.data.interpreter import COMPARISONS, Bound, evaluate
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats, Ints
 
 
-def find_breaks(blocks: Iterable[Block], n_subjects: int, *, in_hazard: bool) -> Floats:
+def find_breaks(values: Iterable[Bound], n_subjects: int, *, in_hazard: bool) -> Floats:
     """(subjects, B) sorted times, padded with inf."""
-    found = [pair for block in blocks for pair in _jumps(block.value, n_subjects, in_hazard)]
+    found = [pair for value in values for pair in _jumps(value, n_subjects, in_hazard)]
     subjects = np.concatenate([np.empty(0, np.intp), *(subjects for subjects, _ in found)])
     times = np.concatenate([np.empty(0), *(times for _, times in found)])
     keep = np.isfinite(times) & (times > 0)

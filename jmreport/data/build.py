@@ -5,18 +5,21 @@ from itertools import combinations
 
 import numpy as np
 
-from jmreport.data.audit_trail import audit_trail
-from jmreport.data.causes import build_cause
+from jmreport.data.audit_trail import AuditTrail
+from jmreport.data.causes import BuiltCause, build_cause
 from jmreport.data.check_columns import deletion_units, residual_columns
 from jmreport.data.cohort import Cohort
 from jmreport.data.discrepancies import build_statistic
 from jmreport.data.endpoints import BuiltEndpoint, build_endpoint
-from jmreport.data.follow_up import read_follow_up, require_events, timed_visits
+from jmreport.data.files import Files
+from jmreport.data.follow_up import read_follow_up, require_events, within_follow_up
+from jmreport.data.imported import Imported, read_draws, read_estimates
 from jmreport.data.ledger import Ledger
 from jmreport.data.outcomes import endpoint_outcomes, response_columns, survival_outcomes
+from jmreport.data.patients import BuiltStudy, Patients, build_patients
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
-from jmreport.data.sources import open_sources
+from jmreport.data.sources import open_sources, source_keys
 from jmreport.data.subjects import join_subjects
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
@@ -29,10 +32,10 @@ Selections = dict[Source | None, Selection]
 
 def build_cohort(spec_file: SpecFile) -> Cohort:
     """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
-    spec, ledger = spec_file.spec, Ledger()
+    spec, ledger, files, trail = spec_file.spec, Ledger(), Files(spec_file), AuditTrail()
     problems = ledger.problems
-    opened, digests = open_sources(spec_file, ledger)
-    subject_ids, joined = join_subjects(spec, opened)
+    roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
+    subject_ids, joined = join_subjects(roll, open_sources(files, source_keys(spec), ledger))
     if not subject_ids:
         problems.raise_any()
     selections: Selections = dict(joined.items())
@@ -46,7 +49,8 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
         follow_up = read_follow_up(spec_file, spec.survival, records)
-    selections = _within_follow_up(spec, selections, responses, follow_up)
+    own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}
+    selections = dict(within_follow_up(spec, joined, own_sources, responses, follow_up).items())
     scope = scope.within(selections.get(spec.data.subjects), *selections.values())
     scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
 
@@ -54,7 +58,8 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     for name in spec.endpoints:
         with problems.gathering():
             built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
-    causes = _causes(spec_file, scope, joined, responses, follow_up, problems)
+    events = _causes(spec_file, scope, joined, responses, follow_up, problems)
+    causes = tuple(each.cause for each in events)
     _require_size(spec_file, built, causes, problems)
     if len(built) < len(spec.endpoints):
         problems.raise_any()
@@ -71,10 +76,20 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
             statistics[name] = build_statistic(spec_file, name, scope, sources, endpoints, dataset)
     axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
     units = deletion_units(spec_file, scope, problems)
+    estimates, draws = _imported(files, trail, problems)
     problems.raise_any()
 
     measured = {name: (own.selections[0], responses[name][0]) for name, own in scopes.items()}
-    inputs, exclusions, used_cells = audit_trail(ledger, digests, selections.values(), measured)
+    trail.add_sources(ledger, selections.values(), measured)
+    everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, new=False)
+    study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
+    patients = {}
+    for name in spec.predictions:
+        with problems.gathering():
+            patients[name] = build_patients(files, name, study, trail)
+    problems.raise_any()
+
+    inputs, exclusions, used_cells = trail.records(files.digests)
     return Cohort(
         subject_ids=subject_ids,
         dataset=dataset,
@@ -89,6 +104,9 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
         groupings=groupings,
         deletion_units=units,
         used_cells=used_cells,
+        patients=patients,
+        imported_estimates=estimates,
+        imported_draws=draws,
     )
 
 
@@ -97,15 +115,17 @@ def _scope_of(source: Source | None, spec: Spec, scope: Scope, selections: Selec
     return scope.within(selections[source], selections.get(spec.data.subjects))
 
 
-def _within_follow_up(
-    spec: Spec, selections: Selections, responses: dict[str, list[str]], follow_up: FollowUp | None
-) -> Selections:
-    drop_late = spec.data.visits_after_follow_up == "drop"
-    kept: Selections = {}
-    for source, selection in selections.items():
-        columns = [c for n, e in spec.endpoints.items() if e.data == source for c in responses[n]]
-        kept[source] = timed_visits(selection, columns, follow_up, drop_late)
-    return kept
+def _imported(
+    files: Files, trail: AuditTrail, problems: Problems
+) -> tuple[Imported | None, Imported | None]:
+    spec, estimates, draws = files.spec_file.spec, None, None
+    if spec.estimates is not None:
+        with problems.gathering():
+            estimates = read_estimates(files, spec.estimates.file, trail)
+    if spec.posterior is not None and spec.posterior.file is not None:
+        with problems.gathering():
+            draws = read_draws(files, spec.posterior.file, trail)
+    return estimates, draws
 
 
 def _causes(
@@ -115,10 +135,10 @@ def _causes(
     responses: dict[str, list[str]],
     follow_up: FollowUp | None,
     problems: Problems,
-) -> tuple[Cause, ...]:
+) -> list[BuiltCause]:
     spec, survival = spec_file.spec, spec_file.spec.survival
     if survival is None or follow_up is None:
-        return ()
+        return []
     scope = _scope_of(survival.data, spec, scope, dict(joined.items()))
     # A baseline value in the subject table may share its name with the visits' response.
     tables = {selection.table for selection in scope.selections}
@@ -132,10 +152,10 @@ def _causes(
         with problems.gathering():
             require_events(spec_file, survival, follow_up)
     causes = []
-    for name, event in survival.events.items():
+    for name in survival.events:
         with problems.gathering():
-            causes.append(build_cause(spec_file, name, event, scope))
-    return tuple(causes)
+            causes.append(build_cause(spec_file, name, scope))
+    return causes
 
 
 def _require_pairs(spec_file: SpecFile, dataset: Dataset, problems: Problems) -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jmreport.data.covariates import Covariate, Grouping
+from jmreport.data.imported import Imported
+from jmreport.data.patients import Patients
 from jmreport.data.records import Exclusion, Input
 from jmreport.data.statistic import Statistic
 from jmreport.data.table import Cells
@@ -32,6 +34,10 @@ class Cohort:
     groupings: dict[tuple[str, int], Grouping]
     deletion_units: dict[str, tuple[Ints, tuple[str, ...]]]
     used_cells: dict[str, dict[str, Cells]]
+    patients: dict[str, Patients]
+    """By the name of the prediction."""
+    imported_estimates: Imported | None
+    imported_draws: Imported | None
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

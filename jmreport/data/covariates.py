@@ -45,6 +45,10 @@ class Steps:
         keys = subjects * len(self.grid) + np.searchsorted(self.grid, times, side="right") - 1
         return self.values[np.searchsorted(self.keys, keys, side="right") - 1]
 
+    def held_after(self, time: float) -> "Steps":
+        known, n = self.starts <= time, int(self.subjects[-1]) + 1
+        return Steps.of(self.kind, self.subjects[known], self.starts[known], self.values[known], n)
+
 
 @dataclass(frozen=True)
 class Time:
@@ -55,6 +59,9 @@ class Time:
 
     def at(self, subjects: Ints, times: Floats) -> Floats:
         return times
+
+    def held_after(self, time: float) -> "Time":
+        return self
 
 
 Covariate = Steps | Time

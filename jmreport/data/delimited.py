@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 
 import numpy as np
@@ -16,7 +16,14 @@ _HEADER_SEARCH = 50
 _SAMPLE_ROWS = 1000
 
 
-def read_delimited(file: str, text: str, wanted: Collection[str]) -> Table:
+def read_delimited(
+    file: str,
+    text: str,
+    wanted: Container[str],
+    *,
+    keep_all: bool = False,
+    may_be_empty: bool = False,
+) -> Table:
     """`wanted` holds the spec's names in folded case. They show which line is the header."""
     stream = io.StringIO(text, newline=None)
     skipped, delimiter = _find_header(list(islice(stream, _HEADER_SEARCH)), wanted)
@@ -24,7 +31,9 @@ def read_delimited(file: str, text: str, wanted: Collection[str]) -> Table:
     records = _records(file, islice(stream, skipped, None), delimiter, skipped)
     header_line, fields = next(records, (1, []))
     header = tuple(name.strip() for name in fields)
-    kept: dict[int, list[str]] = {i: [] for i, n in enumerate(header) if n.casefold() in wanted}
+    kept: dict[int, list[str]] = {
+        i: [] for i, n in enumerate(header) if keep_all or n.casefold() in wanted
+    }
     width = max((i + 1 for i, name in enumerate(header) if name), default=0)
     lines: list[int] = []
     lengths: list[int] = []
@@ -47,17 +56,17 @@ def read_delimited(file: str, text: str, wanted: Collection[str]) -> Table:
         cause = f"The number of fields is not the {len(header)} of the header (line {header_line})."
         remedy = f"Fill in the row, remove notes, and quote any value that holds {delimiter!r}."
         raise InputError([Problem(file, cause, remedy, rows=tuple(sorted(ragged)))])
-    if not lines:
+    if not lines and not (may_be_empty and header):
         remedy = "Give a header, and one row of data a line below it."
         raise InputError([Problem(file, "The file has no rows of data.", remedy)])
     marks = decimal_marks(sample)
     columns = {
         header[i]: with_decimal_points(Cells.of(c), marks, delimiter) for i, c in kept.items()
     }
-    return Table(file, header, header_line, np.array(lines), columns)
+    return Table(file, header, header_line, np.array(lines, np.intp), columns)
 
 
-def _find_header(lines: list[str], wanted: Collection[str]) -> tuple[int, str]:
+def _find_header(lines: list[str], wanted: Container[str]) -> tuple[int, str]:
     """The first line, and the delimiter, that give the most of the spec's names."""
 
     def merit(candidate: tuple[int, str]) -> tuple[int, int]:

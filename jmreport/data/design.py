@@ -1,10 +1,11 @@
 """Design matrices at any subject and time. This is in the likelihood's inner loop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jmreport.data.breaks import find_breaks
 from jmreport.data.covariates import Steps
 from jmreport.data.interpreter import Bound, evaluate
 from jmreport.model.arrays import Floats, Ints
@@ -40,6 +41,12 @@ class Block:
         values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
         return values[:, None] if self.basis is None else self.basis(values)
 
+    def held_after(self, time: float) -> "Block":
+        def held(part: Bound) -> Bound:
+            return replace(part, payload=part.payload.held_after(time))
+
+        return replace(self, value=self.value.with_inputs(held))
+
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
@@ -58,6 +65,10 @@ class Matrix:
             for column, own in uses:
                 matrix[:, column] *= values[:, own]
         return matrix
+
+    def held_after(self, time: float) -> "Matrix":
+        held = tuple((block.held_after(time), uses) for block, uses in self.changing)
+        return replace(self, changing=held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +91,11 @@ class FormulaTrajectory:
         if self.offsets.names:
             offset = self.offsets.at(subjects, times).sum(axis=1)
         return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
+
+    def held_after(self, time: float) -> "FormulaTrajectory":
+        fixed, random, offsets = (
+            m.held_after(time) for m in (self.fixed, self.random, self.offsets)
+        )
+        values = [block.value for m in (fixed, random, offsets) for block, _ in m.changing]
+        breaks = find_breaks(values, len(self.breaks), in_hazard=False)
+        return FormulaTrajectory(fixed, random, offsets, breaks)

@@ -1,21 +1,24 @@
 """One endpoint of the spec as its measurements, family and trajectory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jmreport.data.blocks import Domain
 from jmreport.data.breaks import find_breaks
-from jmreport.data.design import FormulaTrajectory
+from jmreport.data.design import Block, FormulaTrajectory
 from jmreport.data.matrices import freeze_blocks, offset_matrix, require_full_rank, term_matrix
+from jmreport.data.patient_scope import PatientScope
 from jmreport.data.responses import read_response, require_variation
 from jmreport.data.scope import Scope
+from jmreport.data.selection import Selection
 from jmreport.errors import RefusalError
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
-from jmreport.model.families import FAMILIES
+from jmreport.model.families import FAMILIES, Family
 from jmreport.spec import SpecFile
-from jmreport.spec.formula import parse_formula
+from jmreport.spec.formula import Variable, parse_formula
 
 _NO_RANDOM_EFFECTS = "~ 0"
 
@@ -24,52 +27,93 @@ _NO_RANDOM_EFFECTS = "~ 0"
 class BuiltEndpoint:
     endpoint: Endpoint
     measurements: Measurements
-    carried_forward: tuple[str, ...]
+    scope: Scope
+    blocks: dict[str, dict[Variable, Block]]
+    """Of `formula` and of `random`."""
+
+    @property
+    def carried_forward(self) -> list[str]:
+        return [
+            c for part in self.blocks.values() for b in part.values() for c in b.carried_forward
+        ]
 
 
 def build_endpoint(
     spec_file: SpecFile, name: str, scope: Scope, follow_up: FollowUp | None
 ) -> BuiltEndpoint:
-    spec, key = spec_file.spec, ("endpoints", name)
-    settings, problems = spec.endpoints[name], scope.selections[0].ledger.problems
+    settings, problems = spec_file.spec.endpoints[name], scope.selections[0].ledger.problems
     family = FAMILIES[settings.family](settings.link, len(settings.levels))
+    rows, y = _measured(spec_file, name, family, scope)
+    # Bad rows could be the reason for a lack of variation, so they are reported alone.
+    if not problems or not len(y):
+        with spec_file.at("endpoints", name, "formula"):
+            require_variation(y, settings.levels)
+    horizon = float(follow_up.time.max()) if follow_up and not problems else None
+    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
+    endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
+    return BuiltEndpoint(endpoint, Measurements(rows.subjects, rows.times, y), scope, blocks)
+
+
+def endpoint_for_patients(
+    spec_file: SpecFile, study: BuiltEndpoint, scope: PatientScope, horizon: float
+) -> BuiltEndpoint:
+    name, family = study.endpoint.name, study.endpoint.family
+    rows, y = scope.selections[0].take(np.empty(0, np.intp)), np.empty(0)
+    if scope.measured is not None:
+        rows, y = _measured(spec_file, name, family, scope)
+    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon, study)
+    endpoint = replace(study.endpoint, trajectory=trajectory)
+    return BuiltEndpoint(endpoint, Measurements(rows.subjects, rows.times, y), scope, blocks)
+
+
+def _measured(
+    spec_file: SpecFile, name: str, family: Family, scope: Scope
+) -> tuple[Selection, Floats]:
+    settings = spec_file.spec.endpoints[name]
+    response = parse_formula(settings.formula).response
+    assert response is not None
+    with spec_file.at("endpoints", name, "formula"):
+        return read_response(name, response, family, settings.levels, scope)
+
+
+def _trajectory(
+    spec_file: SpecFile,
+    name: str,
+    family: Family,
+    scope: Scope,
+    rows: Selection,
+    horizon: float | None,
+    study: BuiltEndpoint | None = None,
+) -> tuple[FormulaTrajectory, dict[str, dict[Variable, Block]]]:
+    """With `study`, its knots and levels are kept, and nothing need be estimable."""
+    spec, key, n = spec_file.spec, ("endpoints", name), len(scope.subject_ids)
+    settings = spec.endpoints[name]
     fixed = parse_formula(settings.formula)
     random = parse_formula(settings.random or _NO_RANDOM_EFFECTS)
-    assert fixed.response is not None
-    with spec_file.at(*key, "formula"):
-        rows, y = read_response(name, fixed.response, family, settings.levels, scope)
-        # Bad rows could be the reason for a lack of variation, so they are reported alone.
-        if not problems or not len(y):
-            require_variation(y, settings.levels)
-
     events = spec.survival.events.values() if spec.survival else ()
     in_hazard = any(name in event.association for event in events)
-    horizon = float(follow_up.time.max()) if follow_up and in_hazard and not problems else None
-    repeated, n = rows.source.time is not None, len(scope.subject_ids)
-    domain = Domain(rows, everyone=in_hazard or (repeated and bool(events)), horizon=horizon)
+    repeated = settings.data is not None and settings.data.time is not None
+    everyone = in_hazard or (repeated and bool(events))
+    domain = Domain(rows, everyone, horizon if in_hazard else None)
     blocks, matrices = {}, {}
     for part, formula in (("formula", fixed), ("random", random)):
-        blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain)
+        frozen = study.blocks[part] if study else None
+        blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain, frozen)
         with spec_file.at(*key, part):
             own_intercept = family.takes_intercept or part == "random"
             matrix = term_matrix(formula, blocks[part], n, with_intercept=own_intercept)
-            if not problems:
+            if study is None and not rows.ledger.problems:
                 with np.errstate(all="ignore"):
                     values = matrix.at(rows.subjects, rows.times)
                 require_full_rank(matrix.names, values, intercept=formula.intercept)
             matrices[part] = matrix
 
-    every_block = [block for part in blocks.values() for block in part.values()]
     with spec_file.at(*key, "formula"):
         require_own_names(matrices["formula"].names, family.parameter_names)
-        breaks = find_breaks(every_block, n, in_hazard=in_hazard)
+        variables = [block.value for part in blocks.values() for block in part.values()]
+        breaks = find_breaks(variables, n, in_hazard=in_hazard)
     offsets = offset_matrix(fixed, blocks["formula"], n)
-    trajectory = FormulaTrajectory(matrices["formula"], matrices["random"], offsets, breaks)
-    return BuiltEndpoint(
-        Endpoint(name, family, trajectory, repeated),
-        Measurements(rows.subjects, rows.times, y),
-        tuple(column for block in every_block for column in block.carried_forward),
-    )
+    return FormulaTrajectory(matrices["formula"], matrices["random"], offsets, breaks), blocks
 
 
 def require_own_names(columns: tuple[str, ...], reserved: tuple[str, ...]) -> None:

@@ -1,15 +1,16 @@
 """Each subject's time at risk and how it ended, and the visits that fall outside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.errors import InputError
-from jmreport.model.arrays import Bools, Floats
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import CENSORED, FollowUp
-from jmreport.spec import SpecFile
+from jmreport.spec import Spec, SpecFile
+from jmreport.spec.sources import Source
 from jmreport.spec.survival import Survival
 
 
@@ -21,30 +22,68 @@ def read_follow_up(spec_file: SpecFile, survival: Survival, scope: Scope) -> Fol
         cause = f"{records.table.file} has no event record for subject {scope.named(absent)}."
         remedy = "Add the record, or remove the subject by `where` in `data.subjects`."
         problems.append(spec_file.problem(("survival", "data"), cause, remedy))
-    statuses = [(status, CENSORED) for status in survival.censored]
-    statuses += [(s, k) for k, event in enumerate(survival.events.values()) for s in event.status]
     columns = {"entry": np.zeros(n), "time": np.full(n, np.nan), "status": np.full(n, np.nan)}
     for role in columns:
-        if (name := getattr(survival, role)) is None:
-            continue
-        with problems.gathering(), spec_file.at("survival", role):
-            owner = scope.owner(name)
-            if role == "status":
-                remedy = "Add the value to `censored` or to an event's `status`."
-                values = owner.declared_levels(name, [status for status, _ in statuses], remedy)
-            else:
-                values = owner.numbers(name)
-                remedy = "Time counts from the subject's origin, so correct it."
-                owner.refuse(values < 0, f"The survival {role} ({name}) is negative.", remedy)
-            columns[role] = _one_a_subject(owner, name, values, n)
-    entry, time = columns["entry"], columns["time"]
-    records.refuse(
-        ((time >= 0) & (time <= entry))[records.subjects],
-        f"There is no time at risk: {survival.time} is not after {survival.entry or 'time 0'}.",
-        f"Correct it, or add `where: {survival.time} > {survival.entry or 0}` to the subjects.",
-    )
-    causes = np.array([cause for _, cause in statuses] + [CENSORED])
-    return FollowUp(entry, time, causes[np.nan_to_num(columns["status"], nan=-1).astype(np.intp)])
+        if (name := getattr(survival, role)) is not None:
+            with problems.gathering(), spec_file.at("survival", role):
+                columns[role] = _read_column(survival, role, scope.owner(name), n)
+    remedy = f"Correct it, or add `where: {survival.time} > {survival.entry or 0}` to the subjects."
+    _require_time_at_risk(survival, records, columns["entry"], columns["time"], remedy)
+    return FollowUp(columns["entry"], columns["time"], _causes(survival, columns["status"]))
+
+
+def read_any_follow_up(survival: Survival, selections: Sequence[Selection], n: int) -> FollowUp:
+    """Of new patients. One who lacks a time or a status is censored at infinity."""
+
+    def holding(*names: str) -> Selection | None:
+        found = (s for s in selections if all(s.has(c) and not s.is_time(c) for c in names))
+        return next(found, None)
+
+    entry, time, status = np.zeros(n), np.full(n, np.nan), np.full(n, np.nan)
+    if survival.entry and (owner := holding(survival.entry)) is not None:
+        entry = np.nan_to_num(_read_column(survival, "entry", owner, n))
+    # Both from one table: in a long table of visits, the time's name may be a measurement's too.
+    if (owner := holding(survival.time, survival.status)) is not None:
+        time, status = (
+            _read_column(survival, role, owner.take(~owner.cells(name).is_missing()), n)
+            for role, name in (("time", survival.time), ("status", survival.status))
+        )
+        time = np.where(np.isnan(status), np.nan, time)
+        remedy = "Correct it, or leave it empty for a patient who is still being followed."
+        _require_time_at_risk(survival, owner, entry, time, remedy)
+    known = ~np.isnan(time)
+    cause = np.where(known, _causes(survival, status), CENSORED)
+    return FollowUp(entry, np.where(known, time, np.inf), cause)
+
+
+def _statuses(survival: Survival) -> dict[str, int]:
+    """The cause that each status stands for."""
+    events = {s: k for k, event in enumerate(survival.events.values()) for s in event.status}
+    return dict.fromkeys(survival.censored, CENSORED) | events
+
+
+def _causes(survival: Survival, status: Floats) -> Ints:
+    causes = np.array([*_statuses(survival).values(), CENSORED])
+    return np.asarray(causes[np.nan_to_num(status, nan=-1).astype(np.intp)])
+
+
+def _read_column(survival: Survival, role: str, owner: Selection, n_subjects: int) -> Floats:
+    name = getattr(survival, role)
+    if role == "status":
+        remedy = "Add the value to `censored` or to an event's `status`."
+        values = owner.declared_levels(name, list(_statuses(survival)), remedy)
+    else:
+        values = owner.numbers(name)
+        remedy = "Time counts from the subject's origin, so correct it."
+        owner.refuse(values < 0, f"The survival {role} ({name}) is negative.", remedy)
+    return _one_a_subject(owner, name, values, n_subjects)
+
+
+def _require_time_at_risk(
+    survival: Survival, records: Selection, entry: Floats, time: Floats, remedy: str
+) -> None:
+    cause = f"There is no time at risk: {survival.time} is not after {survival.entry or 'time 0'}."
+    records.refuse(((time >= 0) & (time <= entry))[records.subjects], cause, remedy)
 
 
 def _one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int) -> Floats:
@@ -76,7 +115,23 @@ def require_events(spec_file: SpecFile, survival: Survival, follow_up: FollowUp)
         raise InputError(problems)
 
 
-def timed_visits(
+def within_follow_up(
+    spec: Spec,
+    selections: Mapping[Source, Selection],
+    sources: Mapping[str, Source | None],
+    responses: Mapping[str, list[str]],
+    follow_up: FollowUp | None,
+) -> dict[Source, Selection]:
+    """`sources` and `responses` give each endpoint's source and columns."""
+    drop_late = spec.data.visits_after_follow_up == "drop"
+    kept = {}
+    for source, selection in selections.items():
+        columns = [c for name, own in sources.items() if own == source for c in responses[name]]
+        kept[source] = _timed_visits(selection, columns, follow_up, drop_late)
+    return kept
+
+
+def _timed_visits(
     visits: Selection, responses: Sequence[str], follow_up: FollowUp | None, drop_late: bool
 ) -> Selection:
     """The visits that have a time within follow-up. An empty row elsewhere is no error."""

@@ -5,7 +5,7 @@ arithmetic on float arrays, in which a condition is 1, 0 or NaN.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -28,6 +28,7 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     "sqrt": np.sqrt,
     "abs": np.abs,
 }
+_CONNECTIVES = ("and", "or", "not")
 COMPARISONS: dict[str, np.ufunc] = {
     "==": np.equal,
     "!=": np.not_equal,
@@ -55,6 +56,14 @@ class Bound:
 
     def inputs(self) -> list[Any]:
         return [part.payload for part in self.parts() if part.operation == "input"]
+
+    def with_inputs(self, swap: Callable[["Bound"], "Bound"]) -> "Bound":
+        if self.operation == "input":
+            return swap(self)
+        arguments = tuple(argument.with_inputs(swap) for argument in self.arguments)
+        if self.operation in _CONNECTIVES:
+            arguments = tuple(map(condition, arguments))
+        return replace(self, arguments=arguments)
 
 
 Resolve = Callable[[Name | Call], Bound]
@@ -105,7 +114,7 @@ def bind(node: Node, resolve: Resolve) -> Bound:
     function, arguments = node.function, node.arguments
     if function in _ARITHMETIC:
         return Bound(function, NUMBER, tuple(number(bind(a, resolve)) for a in arguments))
-    if function in ("and", "or", "not"):
+    if function in _CONNECTIVES:
         return Bound(function, BINARY, tuple(condition(bind(a, resolve)) for a in arguments))
     if function in COMPARISONS:
         return _comparison(function, arguments[0], arguments[1], resolve)

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from jmreport.data.blocks import Domain, freeze_block
+from jmreport.data.blocks import Domain, freeze_block, reuse_block
 from jmreport.data.design import Block, Indicators, Matrix
 from jmreport.data.scope import Scope
 from jmreport.errors import Problems, RefusalError, listed
@@ -24,13 +24,22 @@ _ROUNDING = 1e-12
 
 
 def freeze_blocks(
-    spec_file: SpecFile, key: KeyPath, formula: Formula, scope: Scope, domain: Domain
+    spec_file: SpecFile,
+    key: KeyPath,
+    formula: Formula,
+    scope: Scope,
+    domain: Domain,
+    frozen: dict[Variable, Block] | None = None,
 ) -> dict[Variable, Block]:
+    """`frozen` holds the study's blocks, where these are for new patients."""
     blocks: dict[Variable, Block] = {}
     problems = Problems()
     for variable in (*formula.variables, *formula.offsets):
         with problems.gathering(), spec_file.at(*key):
-            blocks[variable] = freeze_block(variable, scope, domain)
+            if frozen is None:
+                blocks[variable] = freeze_block(variable, scope, domain)
+            else:
+                blocks[variable] = reuse_block(variable, frozen[variable], scope, domain)
     problems.raise_any()
     return blocks
 

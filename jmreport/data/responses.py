@@ -48,7 +48,7 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
         absent = rows.cells(node.name).is_missing()
         missing[absent] = True
         if node != response.node:
-            return input_of(*rows.column(node.name), node.name)
+            return input_of(*scope.column(rows, node.name), node.name)
         values = _plain_column(rows, node.name, family)
         unread[np.isnan(values) & ~absent] = True
         return input_of(values, NUMBER, node.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Scope:
     built: dict[Hashable, Steps] = field(default_factory=dict)
     """Shared by all scopes, so that a cohort holds each covariate once."""
 
-    def within(self, *selections: Selection | None) -> "Scope":
+    def within(self, *selections: Selection | None) -> Self:
         chosen = dict.fromkeys(selection for selection in selections if selection is not None)
         return replace(self, selections=tuple(chosen))
 
@@ -48,8 +49,11 @@ class Scope:
             self.built[key] = self._steps(name, owner, carry_over_gaps)
         return self.built[key]
 
+    def column(self, owner: Selection, name: str) -> tuple[Floats, Kind]:
+        return owner.column(name)
+
     def _steps(self, name: str, owner: Selection, carry_over_gaps: bool) -> Steps:
-        values, kind = owner.column(name)
+        values, kind = self.column(owner, name)
         keep = ~np.isnan(values) if carry_over_gaps else np.full(len(values), True)
         n = len(self.subject_ids)
         steps = Steps.of(kind, owner.subjects[keep], owner.times[keep], values[keep], n)
@@ -64,7 +68,7 @@ class Scope:
         if not unseen.any() or not others:
             return steps
         other = others[0].take(unseen[others[0].subjects])
-        values, kind = other.column(name)
+        values, kind = self.column(other, name)
         if kind.labels or steps.kind.labels:
             code = {level_key(label): i for i, label in enumerate(steps.kind.labels)}
             values = np.array(

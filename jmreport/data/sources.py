@@ -1,20 +1,20 @@
 """Opening the spec's sources: each file is read once, and `where` is applied."""
 
-import hashlib
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
 from jmreport.data.delimited import read_delimited
+from jmreport.data.files import Files
 from jmreport.data.interpreter import Bound, bind, condition, evaluate, input_of
 from jmreport.data.ledger import Ledger
 from jmreport.data.selection import Selection
 from jmreport.data.table import Cells, Table
 from jmreport.data.values import Kind
 from jmreport.errors import RefusalError
-from jmreport.spec import Spec, SpecFile, limits
+from jmreport.spec import Spec, SpecFile
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import (
     Call,
@@ -27,19 +27,31 @@ from jmreport.spec.expression import (
 )
 from jmreport.spec.formula import parse_formula
 from jmreport.spec.sources import Source
-from jmreport.spec.text_files import decode, read_bytes
 
 _FLOAT_ID = re.compile(r"([0-9]+\.0)?")
 
 
 def source_keys(spec: Spec) -> dict[Source, KeyPath]:
-    """Each distinct source, with the key that first gives it."""
+    """Each distinct source of the study, with the key that first gives it."""
     given: list[tuple[Source | None, KeyPath]] = [
         (spec.data.subjects, ("data", "subjects")),
         (spec.data.visits, ("data", "visits")),
         (spec.survival.data if spec.survival else None, ("survival", "data")),
         *((e.data, ("endpoints", name, "data")) for name, e in spec.endpoints.items()),
     ]
+    return _first_keys(given)
+
+
+def patient_source_keys(spec: Spec, prediction: str) -> dict[Source, KeyPath]:
+    """The same for a prediction's new patients."""
+    new, key = spec.predictions[prediction].data, ("predictions", prediction, "data")
+    if new is None:
+        return {}
+    own = [(source, (*key, "endpoints", name)) for name, source in new.endpoints.items()]
+    return _first_keys([(new.subjects, (*key, "subjects")), (new.visits, (*key, "visits")), *own])
+
+
+def _first_keys(given: list[tuple[Source | None, KeyPath]]) -> dict[Source, KeyPath]:
     keys: dict[Source, KeyPath] = {}
     for source, key in given:
         if source is not None:
@@ -48,34 +60,24 @@ def source_keys(spec: Spec) -> dict[Source, KeyPath]:
 
 
 def open_sources(
-    spec_file: SpecFile, ledger: Ledger
-) -> tuple[dict[Source, Selection], dict[Table, str]]:
-    """The rows of each source, not yet joined to subjects, and the SHA-256 of each table."""
+    files: Files, keys: dict[Source, KeyPath], ledger: Ledger, *, may_be_empty: bool = False
+) -> dict[Source, Selection]:
+    """The rows of each source, not yet joined to subjects."""
+    spec_file = files.spec_file
     wanted = {name.casefold() for name in _mentioned_names(spec_file.spec) if name}
-    tables: dict[tuple[Path, str | None], Table] = {}
-    digests: dict[Table, str] = {}
+    parse = partial(read_delimited, wanted=wanted, may_be_empty=may_be_empty)
     selections: dict[Source, Selection] = {}
-    for source, key in source_keys(spec_file.spec).items():
+    for source, key in keys.items():
         with ledger.problems.gathering():
-            with spec_file.at(*key, "file"):
-                # A spec written on Windows must also run elsewhere.
-                path = spec_file.path.parent / source.file.replace("\\", "/")
-                content = read_bytes(path, limits.FILE_BYTES)
-                digest = hashlib.sha256(content).hexdigest()
-            if source.sha256 not in (None, digest):
+            table = files.read(key, source.file, parse, source.encoding)
+            if source.sha256 not in (None, digest := files.digests[table]):
                 cause = f"{source.file} is not the pinned file: its SHA-256 is {digest}."
                 remedy = "Restore the file, or update `sha256` if the change is meant."
                 ledger.problems.append(spec_file.problem((*key, "sha256"), cause, remedy))
-            identity = path.resolve(), source.encoding
-            if identity not in tables:
-                with spec_file.at(*key, "encoding" if source.encoding else "file"):
-                    text = decode(content, source.encoding)
-                tables[identity] = read_delimited(source.file, text, wanted)
-                digests[tables[identity]] = digest
-            selections[source] = _select(spec_file, key, ledger, tables[identity], source)
-    if len(selections) < len(source_keys(spec_file.spec)):
+            selections[source] = _select(spec_file, key, ledger, table, source)
+    if len(selections) < len(keys):
         ledger.problems.raise_any()
-    return selections, digests
+    return selections
 
 
 def _select(
@@ -88,7 +90,7 @@ def _select(
             with spec_file.at(*key, role):
                 everything.take(everything.rows[:0]).cells(name)
     _restore_whole_ids(table, source.id)
-    if source.where is None:
+    if source.where is None or not n:
         return everything
     with spec_file.at(*key, "where"):
         return _where(everything, source.where)
@@ -126,7 +128,8 @@ def _where(selection: Selection, text: str) -> Selection:
 
 def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     """Every name that may be a column. No other column is held in memory."""
-    for source in source_keys(spec):
+    new = [source for name in spec.predictions for source in patient_source_keys(spec, name)]
+    for source in (*source_keys(spec), *new):
         yield from (source.id, source.time)
         yield from names_in(parse_condition(source.where)) if source.where else ()
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]

@@ -9,7 +9,6 @@ import numpy as np
 from jmreport.data.selection import Selection
 from jmreport.data.values import natural_order
 from jmreport.errors import listed, quoted
-from jmreport.spec import Spec
 from jmreport.spec.sources import Source
 
 _ZERO_DECIMALS = re.compile(r"\.0+$")
@@ -17,11 +16,13 @@ _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 
 
 def join_subjects(
-    spec: Spec, selections: dict[Source, Selection]
+    roll: Source | None, selections: dict[Source, Selection]
 ) -> tuple[tuple[str, ...], dict[Source, Selection]]:
-    """The sorted ids, and each source with its rows sorted by subject and time."""
+    """The sorted ids, and each source with its rows sorted by subject and time.
+
+    The subjects are those of `roll`, or without it everyone in any source.
+    """
     selections = {source: _with_ids(selection) for source, selection in selections.items()}
-    roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
     members = [selections[roll]] if roll else list(selections.values())
     ids = {text for member in members for text in member.cells(member.source.id).texts}
     known = set(ids)
@@ -46,7 +47,9 @@ def _with_ids(selection: Selection) -> Selection:
     cells = selection.cells(name)
     missing = cells.is_missing()
     selection.refuse(missing, f"The id ({name}) is missing.", "Give every row its subject's id.")
-    rounded = np.array([bool(_ROUNDED_BY_SPREADSHEET.fullmatch(text)) for text in cells.texts])
+    rounded = np.array(
+        [bool(_ROUNDED_BY_SPREADSHEET.fullmatch(text)) for text in cells.texts], bool
+    )
     cause = f"Ids such as {selection.examples(name, rounded[cells.codes])} have lost their digits."
     selection.refuse(rounded[cells.codes], cause, "Export the id column as text.")
     return selection.take(~missing)

@@ -35,6 +35,9 @@ class Trajectory(Protocol):
     def design(self, subjects: Ints, times: Floats) -> Rows:
         """One row for each pair of subject and time."""
 
+    def held_after(self, time: float) -> "Trajectory":
+        """With each covariate kept at its value at `time` from then on. Time itself runs on."""
+
 
 @dataclass(frozen=True)
 class Endpoint:

@@ -1,0 +1,150 @@
+"""Whom each prediction is for: the study's own subjects, or new patients on the study's design."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.data.audit_trail import AuditTrail
+from jmreport.data.causes import BuiltCause, build_cause
+from jmreport.data.endpoints import BuiltEndpoint, endpoint_for_patients
+from jmreport.data.files import Files
+from jmreport.data.follow_up import read_any_follow_up, within_follow_up
+from jmreport.data.ledger import Ledger
+from jmreport.data.outcomes import endpoint_outcomes
+from jmreport.data.patient_scope import PatientScope
+from jmreport.data.scope import Scope
+from jmreport.data.selection import Selection
+from jmreport.data.sources import open_sources, patient_source_keys
+from jmreport.data.subjects import join_subjects
+from jmreport.errors import InputError, Problems, quoted, suggest
+from jmreport.model.arrays import Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Cause, Endpoint
+from jmreport.spec import Spec, SpecFile
+from jmreport.spec.predictions import NewPatients
+from jmreport.spec.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    subject_ids: tuple[str, ...]
+    dataset: Dataset
+    """A new patient with no outcome is censored at infinity."""
+    endpoints: tuple[Endpoint, ...]
+    causes: tuple[Cause, ...]
+    chosen: Ints
+    """Those to predict for, in the order in which the spec lists them."""
+    new: bool
+
+
+@dataclass(frozen=True)
+class BuiltStudy:
+    """The study's subjects, and what new patients' designs take over from them."""
+
+    everyone: Patients
+    endpoints: list[BuiltEndpoint]
+    causes: list[BuiltCause]
+    responses: dict[str, list[str]]
+    selections: tuple[Selection, ...]
+
+
+def build_patients(files: Files, name: str, study: BuiltStudy, trail: AuditTrail) -> Patients:
+    settings = files.spec_file.spec.predictions[name]
+    patients = study.everyone
+    if settings.data is not None:
+        patients = _new_patients(files, name, settings.data, study, trail)
+    if settings.subjects is None:
+        return patients
+    index = {subject: i for i, subject in enumerate(patients.subject_ids)}
+    group = "the new patients" if patients.new else "the study's subjects"
+    Problems(
+        files.spec_file.problem(
+            ("predictions", name, "subjects", k),
+            f"{quoted(subject)} is not among {group}.",
+            f"{suggest(subject, index)} Ids are text, and `where` may have removed this one.",
+        )
+        for k, subject in enumerate(settings.subjects)
+        if subject not in index
+    ).raise_any()
+    return replace(patients, chosen=np.array([index[s] for s in settings.subjects], np.intp))
+
+
+def _new_patients(
+    files: Files, name: str, new: NewPatients, study: BuiltStudy, trail: AuditTrail
+) -> Patients:
+    spec_file, ledger = files.spec_file, Ledger()
+    spec, problems, key = spec_file.spec, ledger.problems, ("predictions", name, "data")
+    opened = open_sources(files, patient_source_keys(spec, name), ledger, may_be_empty=True)
+    ids, selections = join_subjects(new.subjects, opened)
+    if not ids:
+        problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
+    sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
+    for endpoint, source in sources.items():
+        with problems.gathering(), spec_file.at(*key):
+            if source is None:
+                _refuse_stray_measurements(spec_file, name, endpoint, selections, study)
+            else:
+                for column in study.responses[endpoint]:
+                    selections[source].cells(column)
+    problems.raise_any()
+
+    assert spec.survival is not None
+    follow_up = read_any_follow_up(spec.survival, list(selections.values()), len(ids))
+    selections = within_follow_up(spec, selections, sources, study.responses, follow_up)
+    own = {endpoint: selections[source] for endpoint, source in sources.items() if source}
+
+    def scope_like(original: Scope, measured: Selection | None = None) -> PatientScope:
+        outcomes = endpoint_outcomes(study.responses)
+        scope = PatientScope((), ids, outcomes, study=original, measured=measured)
+        return scope.within(measured, *selections.values())
+
+    horizon = spec.predictions[name].landmarks[-1] + spec.predictions[name].window
+    built, causes = [], []
+    for original in study.endpoints:
+        with problems.gathering():
+            scope = scope_like(original.scope, own.get(original.endpoint.name))
+            built.append(endpoint_for_patients(spec_file, original, scope, horizon))
+    for event in study.causes:
+        with problems.gathering():
+            scope = scope_like(event.scope)
+            causes.append(build_cause(spec_file, event.cause.name, scope, event).cause)
+    problems.raise_any()
+
+    measured = {endpoint: (rows, study.responses[endpoint][0]) for endpoint, rows in own.items()}
+    trail.add_sources(ledger, selections.values(), measured, f"new patients of {name}: ")
+    everyone = np.arange(len(ids))
+    dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
+    endpoints = tuple(each.endpoint for each in built)
+    return Patients(ids, dataset, endpoints, tuple(causes), everyone, new=True)
+
+
+def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:
+    """None where the new patients have no measurement of the endpoint."""
+    counterparts = {spec.data.subjects: new.subjects, spec.data.visits: new.visits}
+    return new.endpoints.get(endpoint) or counterparts.get(spec.endpoints[endpoint].data)
+
+
+def _refuse_stray_measurements(
+    spec_file: SpecFile,
+    name: str,
+    endpoint: str,
+    selections: dict[Source, Selection],
+    study: BuiltStudy,
+) -> None:
+    """Values that were plainly meant as measurements must not be passed over in silence."""
+    column = study.responses[endpoint][0]
+    measured_in = spec_file.spec.endpoints[endpoint].data
+    for source, selection in selections.items():
+        has_other_use = any(
+            each.has(column)
+            and each.source != measured_in
+            and (each.source.time is None) == (source.time is None)
+            for each in study.selections
+        )
+        if selection.has(column) and not has_other_use:
+            cause = f"{source.file} has the column {column}, but is not the source of {endpoint}."
+            remedy = (
+                f"Give it as a source under `endpoints: {{{endpoint}: ...}}`, with a `time` if "
+                "it is measured at visits, or remove the column."
+            )
+            raise InputError([spec_file.problem(("predictions", name, "data"), cause, remedy)])
