@@ -105,13 +105,22 @@ def calibrate(
     return CalibrationRun(folder.path, results, table, page)
 
 
+def _calibrated(planned: Plan) -> list[Check]:
+    return [check for check in planned.checks if check.plan.reference != "posterior"]
+
+
 def _validated(planned: Plan, studies: int, departures: Sequence[str]) -> list[Departure]:
     problems, chosen = [], [Departure()]
     if not FEWEST_STUDIES <= studies <= MOST_STUDIES:
         remedy = f"Give {FEWEST_STUDIES} to {MOST_STUDIES:,}."
         problems.append(Problem("studies", f"{studies:,} studies is out of range.", remedy))
-    if not planned.checks:
-        cause = "The spec has no check to calibrate."
+    if planned.spec_file.spec.estimates is not None:
+        cause = (
+            "Each simulated study must be fitted as the real one was, and it was not fitted here."
+        )
+        problems.append(planned.spec_file.problem("estimates", cause, "Remove the section."))
+    if not _calibrated(planned):
+        cause = "The spec has no `refit` or `fixed` check to calibrate."
         problems.append(planned.spec_file.problem((), cause, "Add one, such as `residuals`."))
     for text in [departures] if isinstance(departures, str) else departures:
         try:
@@ -120,13 +129,22 @@ def _validated(planned: Plan, studies: int, departures: Sequence[str]) -> list[D
             problems.append(Problem("departure", refusal.cause, refusal.remedy))
     if problems:
         raise InputError(problems)
-    return list(dict.fromkeys(chosen + ([] if departures else default_departures(planned.cohort))))
+    return list(
+        dict.fromkeys(
+            chosen
+            + (
+                []
+                if departures
+                else default_departures(planned.cohort, planned.spec_file.spec.dependence)
+            )
+        )
+    )
 
 
 def _calibration(
     planned: Plan, study: Study, studies: int, departures: list[Departure], workers: Workers
 ) -> Calibration:
-    checks, spec = planned.checks, planned.spec_file.spec
+    checks, spec = _calibrated(planned), planned.spec_file.spec
     sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
     templates = {check.plan.id: measure(check, sample) for check in checks}
     scenarios = []
@@ -145,9 +163,12 @@ def _calibration(
             Scenario.model_validate(found | {"any_adjusted": any_adjusted, "rates": rates})
         )
     streams = {s: range(2 * studies + 2) for check in checks for s in check.streams(study)}
+    if any(check.scheme is Scheme.CONDITIONAL for check in checks):
+        streams[study.expectation_stream(Scheme.CONDITIONAL)] = range(2 * studies + 2)
     return Calibration(
         study=StudyRecord(**dict(spec.study)),
         studies=studies,
         scenarios=tuple(scenarios),
+        skipped=tuple(c.plan.id for c in planned.checks if c.plan.reference == "posterior"),
         seeds=records.seed_records(spec.seeds, streams | {task.stream: range(1, studies + 1)}),
     )

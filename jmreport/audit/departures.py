@@ -134,9 +134,14 @@ def parse_departure(text: str, cohort: Cohort) -> Departure:
     raise RefusalError(cause, "Name other endpoints, or choose another departure.")
 
 
-def default_departures(cohort: Cohort) -> list[Departure]:
+def default_departures(cohort: Cohort, dependence: str) -> list[Departure]:
     """Each of the usual three that the design allows, on the first endpoints that suit it."""
-    usual = ("dependence", "overdispersion", "trend")
+    # A copula would absorb more correlation, which is then no departure.
+    usual = (
+        "tail_dependence" if dependence == "copula" else "dependence",
+        "overdispersion",
+        "trend",
+    )
     return [parse_departure(name, cohort) for name in usual if any(_candidates(name, cohort))]
 
 

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.checks.base import Check, Values
+from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.battery import judge_all, with_adjustment
+from jmreport.checks.centring import RawCheck
 from jmreport.checks.ranking import at_most
 from jmreport.checks.reference import Layout, Reading, Reference, read, sharing_replicates
 from jmreport.checks.sample import Sample, Study
 from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
 from jmreport.results.calibration import Rate
 from jmreport.results.checks import CheckResult, Reason
@@ -43,6 +45,14 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
     for group in sharing_replicates(checks):
         reference = Reference(study, group, tuple(layouts[check.plan.id] for check in group))
         replicate |= reference.readings(2 * index + 1, group)
+    for check in checks:
+        if isinstance(check, RawCheck) and check.scheme is Scheme.CONDITIONAL:
+            # These replicates follow the study's own data, and not its estimates alone.
+            own = check.simulated(sample, Scheme.CONDITIONAL)
+            centre = Value(own[0].ravel()).centred_on(own).expectation
+            for readings in (observed, replicate):
+                reading = readings[check.plan.id]
+                readings[check.plan.id] = replace(reading, values=reading.values - centre)
     return Trial(study.fit.estimates, bool(study.fit.boundaries), observed, replicate)
 
 
@@ -87,6 +97,7 @@ class Pool:
     def _judge(self, study: int) -> Outcome:
         """As a full run would, with as many of the pool's replicates as the spec asks for."""
         size, plans, judged = len(self.on_boundary), {}, {}
+        doubt: Reason | None = "fit_on_boundary" if self.on_boundary[study] else None
         for plan in self.plans:
             name, template = plan.id, self.templates[plan.id]
             rows = (study + 1 + np.arange(min(plan.replicates, size))) % size
@@ -99,7 +110,7 @@ class Pool:
                 for (label, value), part in zip(template.items(), parts, strict=True)
             }
             replicates, noise = self.replicates[name][rows], self.noise[name][rows]
-            judged[name] = judge_all(plans[name], own, replicates, noise, self.on_boundary[study])
+            judged[name] = judge_all(plans[name], own, replicates, noise, doubt)
         results = with_adjustment(plans, judged).values()
         statistics = [statistic for check in results for statistic in check.statistics]
         adjusted: dict[str, bool] = dict.fromkeys((check.reference for check in results), False)

@@ -29,15 +29,19 @@ class Value:
     """Replicates that differ by less than this were all matched by their fits."""
     expectation: Floats | None = None
     """Under the data set's own estimates, where the statistic is centred on it."""
-    noise: float = np.nan
-    """The variance of `expectation`, which is itself simulated."""
+    noise: float = 0.0
+    """The variance that it owes to randomization, and to simulating `expectation`."""
 
     @staticmethod
     def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> "Value":
         """From a statistic of residuals, with one value or curve for each randomization."""
         randomized = randomized.reshape(len(randomized), -1)
-        spread = randomized.std(axis=0, ddof=1).max() if len(randomized) > 1 else np.nan
-        return Value(randomized.mean(axis=0), x, spread, RESOLUTION / np.sqrt(max(rows, 1)))
+        value = Value(randomized.mean(axis=0), x, resolution=RESOLUTION / np.sqrt(max(rows, 1)))
+        if len(randomized) == 1:
+            return value
+        variances = randomized.var(axis=0, ddof=1)
+        noise = variances.mean() / len(randomized)
+        return replace(value, randomization_sd=np.sqrt(variances.max()), noise=noise)
 
     def centred_on(self, inner: Floats) -> "Value":
         """With the expectation from the same statistic of inner simulations, one in each row."""
@@ -46,7 +50,7 @@ class Value:
         count = defined.sum(axis=0) * (2.0 * defined.sum(axis=0) > len(inner))
         mean = ratio(np.sum(inner, axis=0, where=defined), count)
         noise = ratio(np.sum((inner - mean) ** 2, axis=0, where=defined), count * (count - 1))
-        return replace(self, expectation=mean, noise=float(noise.mean()))
+        return replace(self, expectation=mean, noise=self.noise + float(noise.mean()))
 
     @property
     def centred(self) -> Floats:

@@ -9,12 +9,19 @@ import pandas as pd
 
 from jmreport.checks.base import Check, Details, Values
 from jmreport.checks.ranking import adjust, at_most
-from jmreport.checks.reference import Layout, Reading, Reference, measure, sharing_replicates
+from jmreport.checks.reference import (
+    Layout,
+    Reading,
+    Reference,
+    measure,
+    paired,
+    sharing_replicates,
+)
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample, Study
 from jmreport.checks.verdicts import Judged, judge
 from jmreport.model.arrays import Floats
 from jmreport.parallel import Workers
-from jmreport.results.checks import CheckResult, Label, Multiplicity, Statistic
+from jmreport.results.checks import CheckResult, Label, Multiplicity, Reason, Statistic
 from jmreport.seeds import OBSERVED, Stream
 
 
@@ -30,16 +37,20 @@ class Battery:
 
 def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
     battery = Battery()
-    if study.fit.failure is not None:
-        row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="fit_failed")
-        battery.results = [check.plan.model_copy(update={"statistics": (row,)}) for check in checks]
-        return battery
+    row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="fit_failed")
+    found = {
+        check.plan.id: check.plan.model_copy(update={"statistics": (row,)}) for check in checks
+    }
+    runnable = [
+        check
+        for check in checks
+        if study.fit.failure is None and (check.plan.reference != "posterior" or study.posterior)
+    ]
     sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
-    for check in sorted(checks, key=lambda check: check.plan.replicates):
+    for check in sorted(runnable, key=lambda check: check.plan.replicates):
         for stream, first in check.streams(study).items():
             battery.streams[stream] = range(first, check.plan.replicates + 1)
-    found: dict[str, CheckResult] = {}
-    for group in sharing_replicates(checks):
+    for group in sharing_replicates(runnable):
         found |= _run_group(sample, group, workers, battery)
     battery.results = _with_doubts([found[check.plan.id] for check in checks])
     return battery
@@ -71,6 +82,10 @@ def _run_group(
     for check, layout in zip(checks, layouts, strict=True):
         name, (values, details) = check.plan.id, observed[check.plan.id]
         readings = [replicate[name] for replicate in replicates[: check.plan.replicates]]
+        doubt: Reason | None = "fit_on_boundary" if study.fit.boundaries else None
+        if study.posterior is not None and reference.name == "posterior":
+            values, readings = paired(values, readings)
+            doubt = None if study.posterior.mixed else "chain_not_mixed"
         plans[name] = check.plan.model_copy(
             update={
                 "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
@@ -79,7 +94,7 @@ def _run_group(
             }
         )
         flat, noise = np.array([r.values for r in readings]), np.array([r.noise for r in readings])
-        judged[name] = judge_all(plans[name], values, flat, noise, bool(study.fit.boundaries))
+        judged[name] = judge_all(plans[name], values, flat, noise, doubt)
         battery.replicates[name] = _replicate_table(layout, values, readings)
         battery.seconds[name] += sum(reading.seconds for reading in readings)
     return with_adjustment(plans, judged)
@@ -96,12 +111,12 @@ def _observe(check: Check, sample: Sample, battery: Battery) -> tuple[Values, De
 
 
 def judge_all(
-    plan: CheckResult, observed: Values, flat: Floats, noise: Floats, boundary: bool
+    plan: CheckResult, observed: Values, flat: Floats, noise: Floats, doubt: Reason | None
 ) -> list[Judged]:
     """`flat` and `noise` hold one reading in each row."""
     columns, noises = Layout.of(observed).split(flat), noise.T
     return [
-        judge(plan, label, value, replicates, noise, boundary)
+        judge(plan, label, value, replicates, noise, doubt)
         for (label, value), replicates, noise in zip(observed.items(), columns, noises, strict=True)
     ]
 

@@ -45,12 +45,16 @@ class RawCheck(Check):
             return None
         return Scheme.SIMULATED if self.involves_events else Scheme.HELD
 
+    def simulated(self, sample: Sample, scheme: Scheme) -> Floats:
+        return np.concatenate(
+            [self.statistics(sample, *part) for part in sample.simulations(scheme)]
+        )
+
     def values(self, sample: Sample, x: Floats | None = None) -> list[Value]:
         own = self.statistics(sample, sample.data, 1)[0]
         if self.inner_scheme is None:
             return [Value(values, x) for values in own]
-        parts = sample.simulations(self.inner_scheme)
-        inner = np.concatenate([self.statistics(sample, *part) for part in parts])
+        inner = self.simulated(sample, self.inner_scheme)
         return [Value(values, x).centred_on(inner[:, k]) for k, values in enumerate(own)]
 
 

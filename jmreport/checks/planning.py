@@ -97,5 +97,10 @@ def _automatic(spec: Spec, cohort: Cohort) -> Iterator[Check]:
     if follow_up is not None:
         plan = _plan("events", "incidence", settings, scheme=Scheme.SIMULATED)
         yield EventCheck(plan, time_grid(follow_up))
-    if repeated := tuple(j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated):
-        yield DropoutCheck(_plan("dropout", "outcomes", settings), repeated)
+    rows = cohort.dataset.measurements
+    once = [len(r) for r, e in zip(rows, cohort.endpoints, strict=True) if not e.repeated]
+    gaps = len(once) > 1 and min(once) < len(cohort.dataset)
+    if tested := tuple(
+        j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated or gaps
+    ):
+        yield DropoutCheck(_plan("dropout", "outcomes", settings), tested)

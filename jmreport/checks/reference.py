@@ -1,13 +1,14 @@
 """The simulated reference: each replicate is drawn, refitted, reduced to statistics and let go."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 
 import numpy as np
 
 from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.sample import Memo, Sample, Study
+from jmreport.checks.summaries import ratio
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.model.arrays import Floats
@@ -25,6 +26,8 @@ class Reading:
     noise: Floats
     failure: str | None = None
     seconds: float = field(default=0.0, compare=False)
+    observed: Floats | None = None
+    """Under `posterior`: the observed data's statistics, at this replicate's draw."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,17 @@ class Reference:
         """Replicate `index`, counted from 1. Raises NotConverged."""
         fit = self.study.fit
         rng = self.study.replicate_stream(self.name, self.scheme).generator(index)
-        latent = fit.model.latent(fit.theta, fit.data, fit.rule, self.scheme, 1, rng)
-        data = latent.measured(fit.model.structure, fit.theta, rng)
+        theta = fit.theta
+        if self.name == "posterior":
+            assert self.study.posterior is not None
+            theta, by_schedule = self.study.posterior.spread_evenly(index), None
+        latent = fit.model.latent(theta, fit.data, fit.rule, self.scheme, 1, rng)
+        data = latent.measured(fit.model.structure, theta, rng)
         if self.name == "refit":
             return Sample(self.study, data, refitted(fit, data).theta, index)
         if self.scheme is Scheme.SIMULATED or by_schedule is None:
             by_schedule = Memo()
-        return Sample(self.study, data, fit.theta, index, by_schedule)
+        return Sample(self.study, data, theta, index, by_schedule)
 
     def __call__(self, indices: Sequence[int]) -> list[dict[str, Reading]]:
         by_schedule = Memo()
@@ -117,4 +124,29 @@ class Reference:
         except NotConverged as stopped:
             return {check.plan.id: layouts[check.plan.id].read({}, stopped.cause) for check in due}
         share = (perf_counter() - started) / len(due)
-        return {check.plan.id: read(check, layouts[check.plan.id], sample, share) for check in due}
+        readings = {c.plan.id: read(c, layouts[c.plan.id], sample, share) for c in due}
+        if self.name == "posterior":
+            shared = Memo() if self.scheme is Scheme.SIMULATED else sample.by_schedule
+            observed = Sample(self.study, self.study.fit.data, sample.theta, index, shared)
+            for check in due:
+                name = check.plan.id
+                own = read(check, layouts[name], observed, readings[name].seconds)
+                readings[name] = replace(readings[name], observed=own.values, seconds=own.seconds)
+        return readings
+
+
+def paired(observed: Values, readings: list[Reading]) -> tuple[Values, list[Reading]]:
+    """Under `posterior`, each replicate is to be compared with the observed data at its own draw.
+
+    So the observed value becomes its mean over the draws, and each replicate keeps its distance
+    from its own.
+    """
+    owns = np.array([reading.observed for reading in readings])
+    defined = np.isfinite(owns)
+    mean = ratio(np.sum(owns, axis=0, where=defined), defined.sum(axis=0).astype(float))
+    parts = zip(observed.items(), Layout.of(observed).split(mean), strict=True)
+    values = {label: replace(value, values=part) for (label, value), part in parts}
+    moved = (
+        replace(r, values=r.values + (mean - own)) for r, own in zip(readings, owns, strict=True)
+    )
+    return values, list(moved)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from jmreport.data import Cohort
 from jmreport.inference.fit import Fit
+from jmreport.inference.posterior import Draws
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
@@ -32,6 +33,7 @@ class Study:
     fit: Fit
     master_seed: int
     randomizations: int
+    posterior: Draws | None = None
 
     def replicate_stream(self, reference: str, scheme: Scheme) -> Stream:
         return Stream(self.master_seed, f"replicates/{reference}/{scheme}", "simulated data set")

@@ -23,9 +23,18 @@ class Judged:
 
 
 def judge(
-    plan: CheckResult, label: Label, own: Value, replicates: Floats, noise: Floats, boundary: bool
+    plan: CheckResult,
+    label: Label,
+    own: Value,
+    replicates: Floats,
+    noise: Floats,
+    doubt: Reason | None,
 ) -> Judged:
-    """`replicates` is (replicates, points), centred where `own` is, and NaN where missing."""
+    """`replicates` is (replicates, points), centred where `own` is, and NaN where missing.
+
+    `doubt` is what is wrong with the parameters. A flag stands on a boundary, but nothing stands
+    on chains that have not mixed.
+    """
     values, alpha = np.vstack([own.centred, replicates]), 1 - plan.level
     defined = np.flatnonzero(np.isfinite(values).all(axis=1))
     used = int(np.sum(defined > 0))
@@ -48,16 +57,18 @@ def judge(
         ranking = rank_curve(values, alpha)
     flagged = ranking.p_values[0] <= at_most(alpha)
     reason = None
-    if used < (1 - at_most(MOST_FAILURES)) * plan.replicates:
+    if doubt == "chain_not_mixed":
+        reason = doubt
+    elif used < (1 - at_most(MOST_FAILURES)) * plan.replicates:
         reason = "too_many_failures"
     elif ranking.least_p > at_most(alpha):
         reason = "too_few_replicates"
-    elif plan.reference == "refit" and _matched(own, values, noise[defined[1:] - 1]):
+    elif plan.reference == "refit" and _matched(own, values, noise[defined[1:] - 1], flagged):
         reason = "matched_by_fit"
     elif not ranking.can_flag:
         reason = "too_sparse"
-    elif boundary and not flagged:
-        reason = "fit_on_boundary"
+    elif not flagged:
+        reason = doubt
     found = {
         "verdict": "inconclusive" if reason else "flagged" if flagged else "not flagged",
         "reason": reason,
@@ -68,16 +79,14 @@ def judge(
     return Judged(Statistic.model_validate(dict(base) | found | shown), ranking, defined)
 
 
-def _matched(own: Value, values: Floats, noise: Floats) -> bool:
+def _matched(own: Value, values: Floats, noise: Floats, flagged: bool) -> bool:
     """Whether each fit reproduces the statistic by construction, the observed one included."""
     observed, replicates = values[0], values[1:]
-    if own.expectation is None:
-        tight = replicates.std(axis=0).max() < own.resolution
-        return bool(tight and np.abs(observed - replicates.mean(axis=0)).max() < 5 * own.resolution)
+    if replicates.std(axis=0).max() < own.resolution:
+        return bool(np.abs(observed - replicates.mean(axis=0)).max() < 5 * own.resolution)
     beyond = (observed < replicates.min(axis=0)) | (observed > replicates.max(axis=0))
-    return bool(
-        replicates.var(axis=0).mean() < MATCHED_VARIANCE * noise.mean() and not beyond.any()
-    )
+    only_noise = replicates.var(axis=0).mean() < MATCHED_VARIANCE * noise.mean()
+    return bool(only_noise and not (flagged and beyond.any()))
 
 
 def _on_own_scale(

@@ -14,6 +14,8 @@ from jmreport.parallel import Progress
 from jmreport.results.checks import CheckResult
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import DeletionResult
+from jmreport.results.posterior import PosteriorResult
+from jmreport.results.predictions import PredictionResult
 from jmreport.results.study import DataRecord
 
 NAMED = 4
@@ -61,6 +63,13 @@ def planned(plan: Plan) -> Iterator[str]:
         yield f"  {check.id}: {check.target}, {reference}{post_hoc}"
     for name, deletion in spec.deletions.items():
         yield f"  deletions.{name}: {deletion.kind}, by {deletion.unit}, refit {deletion.refit}"
+    if spec.posterior is not None:
+        own = f"{spec.posterior.chains} chains of {spec.posterior.draws:,} draws"
+        yield f"  posterior: {spec.posterior.file or own}"
+    for name, prediction in spec.predictions.items():
+        landmarks = listed(f"{landmark:g}" for landmark in prediction.landmarks)
+        window = f"window {prediction.window:g}"
+        yield f"  predictions.{name}: {prediction.parameters}, at {landmarks}, {window}"
 
 
 def findings(run: Run) -> Iterator[str]:
@@ -68,6 +77,8 @@ def findings(run: Run) -> Iterator[str]:
     yield f"{results.study.id} {results.study.version}: {results.study.title}"
     yield from _data(results.data)
     yield from _fit(results.fit)
+    if results.posterior is not None:
+        yield f"Posterior: {_posterior(results.posterior)}"
     if results.checks:
         yield (
             f"Checks: {count.flagged} of {count.statistics} statistics flagged "
@@ -81,6 +92,8 @@ def findings(run: Run) -> Iterator[str]:
         yield "Visits or dropout seem to depend on outcomes, so other flags may be false alarms."
     for deletion in results.deletions:
         yield f"{deletion.id}: {_influence(deletion)}"
+    for prediction in results.predictions:
+        yield from _predictions(prediction)
     yield f"Run folder: {run.folder}"
     for name, path in run.reports.items():
         yield f"{name.upper()} report: {path}"
@@ -115,7 +128,8 @@ def _data(data: DataRecord) -> Iterator[str]:
 
 def _fit(fit: FitResult) -> Iterator[str]:
     if fit.converged:
-        yield f"Fit: converged, log-likelihood {fit.log_likelihood:.2f}"
+        how = "made elsewhere" if fit.imported else "converged"
+        yield f"Fit: {how}, log-likelihood {fit.log_likelihood:.2f}"
     else:
         yield f"Fit: FAILED, {fit.failure}. Nothing could be checked."
     for boundary in fit.boundaries:
@@ -150,3 +164,25 @@ def _influence(deletion: DeletionResult) -> str:
             f"{deletion.unit} {top.largest_unit}{'' if top.largest_is_exact else ' (one-step)'}"
         )
     return words
+
+
+def _posterior(posterior: PosteriorResult) -> str:
+    if posterior.failure is not None:
+        return f"FAILED, {posterior.failure}."
+    state = "mixed" if posterior.mixed else "NOT MIXED, so all that rests on them is inconclusive"
+    return f"{posterior.chains} chains of {posterior.draws:,} draws, {state}"
+
+
+def _predictions(prediction: PredictionResult) -> Iterator[str]:
+    how = (
+        f"FAILED, {prediction.failure}."
+        if prediction.failure
+        else prediction.sample.replace("_", " ")
+    )
+    yield f"{prediction.id}: {how}"
+    for at in prediction.landmarks:
+        words = [f"{len(at.subjects):,} at risk", *["extrapolated"] * at.extrapolated]
+        if doubts := sum(map(bool, at.doubts)):
+            words.append(f"{doubts:,} inconclusive")
+        words += [f"AUC {e.accuracy.auc.value:.2f} for {e.event}" for e in at.events if e.accuracy]
+        yield f"  at {at.landmark:g}: {', '.join(words)}"

@@ -1,26 +1,23 @@
 """One variable of a formula, checked against the data and frozen."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.data.covariates import Covariate, Steps, Time
+from jmreport.data.covariates import Column, Steps, Time
 from jmreport.data.design import Block, Indicators
 from jmreport.data.interpreter import Bound, bind, evaluate, input_of, number
 from jmreport.data.patient_scope import unseen_level
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.splines import freeze_spline
-from jmreport.data.values import DATE, GROUPED_DIGITS, level_label
+from jmreport.data.values import level_label, meant_as_numbers
 from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec import limits
 from jmreport.spec.expression import Call, Constant, Name
 from jmreport.spec.formula import TERM_FUNCTIONS, Variable
-from jmreport.spec.levels import PLAIN_NUMBER, level_key
-
-_QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
+from jmreport.spec.levels import level_key
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,18 @@ def reuse_block(variable: Variable, block: Block, scope: Scope, domain: Domain) 
     return replace(block, value=value)
 
 
+def require_defined(variable: Variable, block: Block, subjects: Ints, times: Floats) -> None:
+    """A donor's value and the subject's own may combine as they do in no row of the data."""
+    values = _values(block.value, subjects, times)
+    levels = block.basis.levels if isinstance(block.basis, Indicators) else None
+    if not (np.isfinite(values) if levels is None else np.isin(values, levels)).all():
+        raise RefusalError(
+            f"{variable.label} is not finite, or has a new level, where simulated follow-up "
+            "continues a subject with the changing values of another.",
+            "Compute it in the visits table, and use that column.",
+        )
+
+
 def _values_at_rows(variable: Variable, value: Bound, scope: Scope, rows: Selection) -> Floats:
     values = _values(value, rows.subjects, rows.times)
     if (bad := ~np.isfinite(values)).any():
@@ -122,7 +131,7 @@ def _input(name: str, scope: Scope, domain: Domain) -> Bound:
     return input_of(covariate, covariate.kind, name)
 
 
-def _require_present(name: str, covariate: Covariate, scope: Scope, domain: Domain) -> None:
+def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain) -> None:
     """A missing covariate is neither imputed nor a silent reason to drop a measurement."""
     owner, rows = scope.owner(name), domain.rows
     if owner is not scope.selections[0]:
@@ -136,10 +145,7 @@ def _require_present(name: str, covariate: Covariate, scope: Scope, domain: Doma
 
 def _refuse_spoilt_numbers(value: Bound) -> None:
     """One stray entry must not turn a numeric covariate into a factor."""
-    patterns = (PLAIN_NUMBER, GROUPED_DIGITS, DATE)
-    labels, problem = value.kind.labels, value.kind.not_numbers
-    numeric = any(pattern.fullmatch(label) for label in labels for pattern in patterns)
-    if problem and (numeric or all(_QUANTITY.fullmatch(label) for label in labels)):
+    if (problem := value.kind.not_numbers) and meant_as_numbers(value.kind.labels):
         remedy = f"{problem.remedy} If these are categories, write C({value.label})."
         raise InputError([replace(problem, remedy=remedy)])
 

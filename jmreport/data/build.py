@@ -9,16 +9,19 @@ from jmreport.data.audit_trail import AuditTrail
 from jmreport.data.causes import BuiltCause, build_cause
 from jmreport.data.check_columns import deletion_units, residual_columns
 from jmreport.data.cohort import Cohort
+from jmreport.data.continuation import Continuation
 from jmreport.data.discrepancies import build_statistic
-from jmreport.data.endpoints import BuiltEndpoint, build_endpoint
+from jmreport.data.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
 from jmreport.data.files import Files
 from jmreport.data.follow_up import read_follow_up, require_events, within_follow_up
+from jmreport.data.formula_columns import factor_levels, formula_columns
 from jmreport.data.imported import Imported, read_draws, read_estimates
 from jmreport.data.ledger import Ledger
 from jmreport.data.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.patients import BuiltStudy, Patients, build_patients
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
+from jmreport.data.shared_visits import require_visit_pairs
 from jmreport.data.sources import open_sources, source_keys
 from jmreport.data.subjects import join_subjects
 from jmreport.errors import Problems
@@ -69,6 +72,21 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
     if spec.dependence == "copula":
         _require_pairs(spec_file, dataset, problems)
+    require_visit_pairs(spec_file, dataset, problems)
+    parts = [
+        *(part for each in built for part in each.blocks.values()),
+        *(e.blocks for e in events),
+    ]
+    columns = formula_columns(block for part in parts for block in part.values())
+    # Donors can be matched only on sound data.
+    if follow_up is not None and not problems:
+        used = [steps for _, steps in columns]
+        scope = replace(scope, continuation=Continuation.of(follow_up, used, scope.selections))
+        scopes = {name: scope.within(*own.selections) for name, own in scopes.items()}
+    continued = []
+    for each in built:
+        with problems.gathering():
+            continued.append(continued_endpoint(spec_file, each, scope.continuation))
     sources = tuple(own.selections[0] for own in scopes.values())
     statistics = {}
     for name in spec.discrepancies:
@@ -81,6 +99,7 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
 
     measured = {name: (own.selections[0], responses[name][0]) for name, own in scopes.items()}
     trail.add_sources(ledger, selections.values(), measured)
+    # A prediction is for a real subject, so it takes nothing from a donor.
     everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, new=False)
     study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
     patients = {}
@@ -93,10 +112,11 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     return Cohort(
         subject_ids=subject_ids,
         dataset=dataset,
-        endpoints=endpoints,
+        endpoints=tuple(continued),
         causes=causes,
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
+        factor_levels=factor_levels(columns),
         exclusions=exclusions,
         inputs=inputs,
         statistics=statistics,

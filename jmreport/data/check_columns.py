@@ -5,7 +5,8 @@ import numpy as np
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.interpreter import input_of, number
 from jmreport.data.scope import Scope
-from jmreport.errors import Problems, RefusalError
+from jmreport.data.values import meant_as_numbers
+from jmreport.errors import Problems, RefusalError, listed
 from jmreport.model.arrays import Ints
 from jmreport.model.dataset import Dataset
 from jmreport.spec import SpecFile
@@ -35,9 +36,14 @@ def residual_columns(
 def _axis(name: str, scope: Scope) -> Covariate:
     scope.owner(name, BUILT_IN_AXES)
     covariate = scope.covariate(name)
+    if covariate.kind.labels and not meant_as_numbers(covariate.kind.labels):
+        cause = (
+            f"{name} holds text ({listed(covariate.kind.labels, 5)}), but an axis needs numbers."
+        )
+        raise RefusalError(cause, "List it under `by`, which compares its groups.")
     number(input_of(covariate, covariate.kind, name))
     scope.require_everyone(name, covariate, "`against` needs one for everyone")
-    return covariate
+    return scope.continued(name, covariate)
 
 
 def deletion_units(

@@ -27,6 +27,8 @@ class Cohort:
     """Of each ordinal endpoint, in the order of their codes."""
     carried_forward: tuple[str, ...]
     """The formulas' covariates that change within a subject."""
+    factor_levels: dict[str, dict[str, int]]
+    """For each text column in a formula, how many subjects ever have each level."""
     exclusions: tuple[Exclusion, ...]
     inputs: tuple[Input, ...]
     statistics: dict[str, Statistic]

@@ -60,11 +60,52 @@ class Time:
     def at(self, subjects: Ints, times: Floats) -> Floats:
         return times
 
-    def held_after(self, time: float) -> "Time":
-        return self
+
+@dataclass(frozen=True, eq=False)
+class Windowed:
+    """A check's column which, past follow-up, takes a value only at times when the data hold it.
+
+    Elsewhere it takes the value of a real visit at that time, so a label fits a borrowed visit.
+    """
+
+    steps: Steps
+    end: Floats
+    visit_times: Floats
+    """Sorted."""
+    visit_values: Floats
+    levels: Floats
+    windows: Floats
+    """(2, levels): the first and the last time at which each is seen."""
+    varies: bool = True
+
+    @staticmethod
+    def of(steps: Steps, end: Floats, times: Floats, values: Floats) -> "Windowed":
+        order = np.argsort(times, kind="stable")
+        levels = np.unique(steps.values)
+        codes = np.searchsorted(levels, values)
+        windows = np.repeat([[np.inf], [-np.inf]], len(levels), axis=1)
+        np.minimum.at(windows[0], codes, times)
+        np.maximum.at(windows[1], codes, times)
+        return Windowed(steps, end, times[order], values[order], levels, windows)
+
+    @property
+    def kind(self) -> Kind:
+        return self.steps.kind
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        values = self.steps.at(subjects, times)
+        opens, closes = self.windows[:, np.searchsorted(self.levels, values)]
+        unfit = np.flatnonzero((times > self.end[subjects]) & ((times < opens) | (times > closes)))
+        first = np.searchsorted(self.visit_times, times[unfit])
+        count = np.searchsorted(self.visit_times, times[unfit], side="right") - first
+        unfit, first, count = unfit[count > 0], first[count > 0], count[count > 0]
+        values[unfit] = self.visit_values[first + subjects[unfit] % count]
+        return values
 
 
-Covariate = Steps | Time
+Column = Steps | Time
+"""As the files give it."""
+Covariate = Column | Windowed
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from jmreport.data.interpreter import Bound, evaluate
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import Rows
 
+Change = Callable[[Steps], Steps]
+
 
 @dataclass(frozen=True, eq=False)
 class Indicators:
@@ -41,11 +43,12 @@ class Block:
         values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
         return values[:, None] if self.basis is None else self.basis(values)
 
-    def held_after(self, time: float) -> "Block":
-        def held(part: Bound) -> Bound:
-            return replace(part, payload=part.payload.held_after(time))
+    def with_steps(self, change: Change) -> "Block":
+        def changed(part: Bound) -> Bound:
+            is_steps = isinstance(part.payload, Steps)
+            return replace(part, payload=change(part.payload)) if is_steps else part
 
-        return replace(self, value=self.value.with_inputs(held))
+        return replace(self, value=self.value.with_inputs(changed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +69,9 @@ class Matrix:
                 matrix[:, column] *= values[:, own]
         return matrix
 
-    def held_after(self, time: float) -> "Matrix":
-        held = tuple((block.held_after(time), uses) for block, uses in self.changing)
-        return replace(self, changing=held)
+    def with_steps(self, change: Change) -> "Matrix":
+        changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)
+        return replace(self, changing=changing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +96,11 @@ class FormulaTrajectory:
         return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
 
     def held_after(self, time: float) -> "FormulaTrajectory":
+        return self.with_steps(lambda steps: steps.held_after(time))
+
+    def with_steps(self, change: Change) -> "FormulaTrajectory":
         fixed, random, offsets = (
-            m.held_after(time) for m in (self.fixed, self.random, self.offsets)
+            m.with_steps(change) for m in (self.fixed, self.random, self.offsets)
         )
         values = [block.value for m in (fixed, random, offsets) for block, _ in m.changing]
         breaks = find_breaks(values, len(self.breaks), in_hazard=False)

@@ -8,6 +8,7 @@ from jmreport.data.covariates import Grouping, Time
 from jmreport.data.interpreter import Bound, bind, condition, input_of, number
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
+from jmreport.data.shared_visits import require_shared_visit
 from jmreport.data.statistic import (
     Fixed,
     Groups,
@@ -52,7 +53,9 @@ def build_statistic(
     tree = parse_statistic(settings.statistic)
     used = tuple(j for j, endpoint in enumerate(endpoints) if endpoint.name in names_in(tree))
     own = tuple(sources[j] for j in used)
-    binder = _Binder(spec_file.spec, scope.within(*own, *scope.selections), own, endpoints)
+    binder = _Binder(
+        spec_file.spec, scope.within(*own, *scope.selections), own, endpoints, observed
+    )
     repeated = [j for j, endpoint in enumerate(endpoints) if endpoint.repeated]
     binder.pool = tuple(j for j in used if j in repeated) or tuple(repeated)
     with spec_file.at(*key, "statistic"):
@@ -66,7 +69,7 @@ def build_statistic(
         if binder.involves_events and settings.target == "conditional":
             raise RefusalError(*CONDITIONAL_ON_EVENTS)
     with spec_file.at(*key, "by"):
-        groups = binder.groups(settings.by, observed)
+        groups = binder.groups(settings.by)
     return Statistic(value, groups, used, binder.involves_events)
 
 
@@ -76,6 +79,7 @@ class _Binder:
     scope: Scope
     own: tuple[Selection, ...]
     endpoints: tuple[Endpoint, ...]
+    observed: Dataset
     pool: tuple[int, ...] = ()
     involves_events: bool = False
     summaries: list[Reduction] = field(default_factory=list)
@@ -108,7 +112,7 @@ class _Binder:
         self.scope.owner(name, [*self.spec.endpoints, *events])
         covariate = self.scope.covariate(name, carry_over_gaps=False)
         self._require_one_meaning(name)
-        return input_of(Fixed(covariate), covariate.kind, name)
+        return input_of(Fixed(self.scope.continued(name, covariate)), covariate.kind, name)
 
     def _is_follow_up(self, name: str) -> bool:
         survival = self.spec.survival
@@ -143,6 +147,10 @@ class _Binder:
         matched = tuple(sorted({response.endpoint for response in responses}))
         if over == Level.VISIT and not matched:
             self._require_visits(function, arguments)
+        if len(matched) > 1:
+            remedy = "Summarise each by subject first, as in ever(...) or last(...)."
+            together = {self.endpoints[j].name: self.observed.measurements[j] for j in matched}
+            require_shared_visit(together, f"{function}() has nothing to work on", remedy)
         pooled = self.pool if over == Level.VISIT else ()
         level = Level.SUBJECT if function in SUBJECT_FUNCTIONS else Level.STUDY
         reduction = Reduction(function, arguments, level, matched, pooled)
@@ -172,22 +180,22 @@ class _Binder:
                 cause = f"{part.label} may be the time of a visit or the survival time here."
                 raise RefusalError(cause, "Give the two columns different names.")
 
-    def groups(self, names: tuple[str, ...], observed: Dataset) -> Groups:
+    def groups(self, names: tuple[str, ...]) -> Groups:
         too_many = RefusalError(
             f"A statistic takes at most {limits.GROUPS} groups, from {_MOST_BY_COLUMNS} columns.",
             "Use fewer or broader `by` columns.",
         )
         if len(names) > _MOST_BY_COLUMNS:
             raise too_many
-        visits = [observed.measurements[j] for j in self.pool]
+        visits = [self.observed.measurements[j] for j in self.pool]
         times = np.concatenate([np.empty(0), *(each.time for each in visits)])
         by = tuple(self.scope.grouping(name, times) for name in names)
         for name, grouping in zip(names, by, strict=True):
             self._require_one_meaning(name)
             if grouping.covariate.varies and not all(map(_only_visits, self.summaries)):
                 why = "this statistic summarises subjects"
-                self.scope.require_constant(name, grouping.covariate, why)
-        subjects = observed.subjects
+                self.scope.require_constant(name, self.scope.covariate(name), why)
+        subjects = self.observed.subjects
         if any(grouping.covariate.varies for grouping in by):
             subjects = np.concatenate([each.unit for each in visits])
         else:

@@ -1,11 +1,14 @@
 """One endpoint of the spec as its measurements, family and trajectory."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from jmreport.data.blocks import Domain
+from jmreport.data.blocks import Domain, require_defined
 from jmreport.data.breaks import find_breaks
+from jmreport.data.continuation import Continuation
+from jmreport.data.covariates import Time
 from jmreport.data.design import Block, FormulaTrajectory
 from jmreport.data.matrices import freeze_blocks, offset_matrix, require_full_rank, term_matrix
 from jmreport.data.patient_scope import PatientScope
@@ -17,6 +20,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES, Family
+from jmreport.model.follow_up import joined
 from jmreport.spec import SpecFile
 from jmreport.spec.formula import Variable, parse_formula
 
@@ -52,6 +56,26 @@ def build_endpoint(
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
     endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
     return BuiltEndpoint(endpoint, Measurements(rows.subjects, rows.times, y), scope, blocks)
+
+
+def continued_endpoint(
+    spec_file: SpecFile, built: BuiltEndpoint, continuation: Continuation | None
+) -> Endpoint:
+    """With covariates and visits from the same donors, up to the longest follow-up."""
+    endpoint, trajectory = built.endpoint, built.endpoint.trajectory
+    if continuation is None or continuation.donors is None or not endpoint.repeated:
+        return endpoint
+    assert isinstance(trajectory, FormulaTrajectory)
+    continued, lent = cache(continuation.with_visits), continuation.donors.lent(built.measurements)
+    for part, blocks in built.blocks.items():
+        for variable, block in blocks.items():
+            if block.carried_forward:
+                uses_time = any(isinstance(each, Time) for each in block.value.inputs())
+                rows = lent if uses_time else continuation.donors.lent(continuation.visits)
+                with spec_file.at("endpoints", endpoint.name, part):
+                    require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
+    schedule = joined(built.measurements, lent)
+    return replace(endpoint, trajectory=trajectory.with_steps(continued), schedule=schedule)
 
 
 def endpoint_for_patients(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.data.covariates import Covariate, Time
+from jmreport.data.covariates import Column, Time
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection, no_column
 from jmreport.data.values import Kind
@@ -49,7 +49,7 @@ class PatientScope(Scope):
     def _changes_in_study(self, name: str) -> bool:
         return name.casefold() in self.study.outcomes or self.study.covariate(name).varies
 
-    def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Covariate:
+    def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Column:
         in_study = self.study.owner(name)
         if in_study.is_time(name):
             return Time()

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from jmreport.data.covariates import Covariate, Grouping, Steps, Time
+from jmreport.data.continuation import Continuation
+from jmreport.data.covariates import Column, Covariate, Grouping, Steps, Time
 from jmreport.data.selection import Selection, no_column
 from jmreport.data.values import Kind, level_label
 from jmreport.errors import InputError, RefusalError, listed
@@ -25,6 +26,8 @@ class Scope:
     """By folded name: columns that simulation redraws, so they must never be held fixed."""
     built: dict[Hashable, Steps] = field(default_factory=dict)
     """Shared by all scopes, so that a cohort holds each covariate once."""
+    continuation: Continuation | None = None
+    """Known once the formulas are built, in a study with events."""
 
     def within(self, *selections: Selection | None) -> Self:
         chosen = dict.fromkeys(selection for selection in selections if selection is not None)
@@ -36,7 +39,7 @@ class Scope:
                 return selection
         raise no_column(name, self.selections, others)
 
-    def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Covariate:
+    def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Column:
         if any(s.is_time(name) for s in self.selections[:1]):
             return Time()
         if name.casefold() in self.outcomes:
@@ -48,6 +51,12 @@ class Scope:
         if key not in self.built:
             self.built[key] = self._steps(name, owner, carry_over_gaps)
         return self.built[key]
+
+    def continued(self, name: str, column: Column) -> Covariate:
+        """A check's column, with values past follow-up too."""
+        if self.continuation is None or isinstance(column, Time):
+            return column
+        return self.continuation.for_a_check(column, self.owner(name))
 
     def column(self, owner: Selection, name: str) -> tuple[Floats, Kind]:
         return owner.column(name)
@@ -79,7 +88,7 @@ class Scope:
         binary = steps.kind.binary and kind.binary
         return replace(steps, values=filled, kind=replace(steps.kind, binary=binary))
 
-    def require_everyone(self, name: str, covariate: Covariate, why: str) -> None:
+    def require_everyone(self, name: str, covariate: Column, why: str) -> None:
         if isinstance(covariate, Time) or not np.isnan(covariate.values).any():
             return
         lacking = covariate.subjects[np.isnan(covariate.values)]
@@ -88,7 +97,7 @@ class Scope:
         remedy = "Give it a value in the subject table, or remove the subject there by `where`."
         raise InputError([owner.problem(np.isin(owner.subjects, lacking), cause, remedy)])
 
-    def require_constant(self, name: str, covariate: Covariate, why: str) -> Steps:
+    def require_constant(self, name: str, covariate: Column, why: str) -> Steps:
         if isinstance(covariate, Time):
             raise RefusalError(f"{name} is the time of a visit, but {why}.", "Use another column.")
         if covariate.varies:
@@ -105,7 +114,7 @@ class Scope:
         if len(values) > limits.GROUPS:
             cause = f"{name} makes {len(values):,} groups, and the limit is {limits.GROUPS}."
             raise RefusalError(cause, "Add a column of broader groups to the data.")
-        return Grouping(covariate, values)
+        return Grouping(self.continued(name, covariate), values)
 
     def named(self, subjects: Ints) -> str:
         return listed((self.subject_ids[i] for i in np.unique(subjects).tolist()), 5)

@@ -18,6 +18,7 @@ DATE = re.compile(
 )
 GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
 _DIGITS = re.compile(r"([0-9]+)")
+_QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
     labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
     code = {label: float(i) for i, label in enumerate(labels)}
     return np.array([code.get(text, math.nan) for text in cells.texts])[cells.codes], labels
+
+
+def meant_as_numbers(labels: tuple[str, ...]) -> bool:
+    """Whether a column's texts are numbers that something has spoilt, and not categories."""
+    patterns = (PLAIN_NUMBER, GROUPED_DIGITS, DATE)
+    numeric = any(pattern.fullmatch(label) for label in labels for pattern in patterns)
+    return numeric or all(_QUANTITY.fullmatch(label) for label in labels)
 
 
 def natural_order(text: str) -> tuple[tuple[str | tuple[int, str], ...], str]:

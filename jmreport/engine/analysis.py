@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 
@@ -13,10 +13,15 @@ from jmreport.checks.battery import multiplicity, run_checks
 from jmreport.checks.influence.cases import case_cards, follow_up_records
 from jmreport.checks.influence.deletions import run_deletion
 from jmreport.checks.planning import plan_checks
+from jmreport.checks.predictions.running import Prediction
+from jmreport.checks.predictions.sources import Sources
 from jmreport.checks.sample import Study
 from jmreport.data import Cohort, build_cohort
 from jmreport.engine import records
+from jmreport.engine.posterior import plan_posterior, with_posterior
 from jmreport.inference.fit import fit
+from jmreport.inference.imported import imported_fit, internal_values
+from jmreport.inference.posterior import Draws, Sampler
 from jmreport.model.copula import CopulaModel
 from jmreport.model.joint import JointModel
 from jmreport.model.protocol import Model
@@ -25,6 +30,7 @@ from jmreport.parallel import Workers, one_core
 from jmreport.results import Results
 from jmreport.results.study import DataRecord, StudyRecord
 from jmreport.results.tables import tables_of
+from jmreport.seeds import Stream
 from jmreport.spec import SpecFile, load_spec
 
 
@@ -35,6 +41,8 @@ class Plan:
     spec_file: SpecFile
     cohort: Cohort
     checks: list[Check]
+    posterior: Sampler | Draws | None = None
+    """How to sample it, or its draws if they were made elsewhere."""
 
     @property
     def data(self) -> DataRecord:
@@ -49,7 +57,8 @@ class Plan:
     def fitted(self) -> Study:
         seeds = self.spec_file.spec.seeds
         with one_core():
-            found = fit(self.model(), self.cohort.dataset)
+            model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
+            found = fit(model, data) if given is None else imported_fit(model, data, given)
         return Study(self.cohort, found, seeds.master, seeds.randomizations)
 
 
@@ -57,7 +66,12 @@ def plan(spec: Path | str) -> Plan:
     """Raises InputError with all that is wrong in the spec or its data."""
     spec_file = load_spec(spec)
     cohort = build_cohort(spec_file)
-    return Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
+    planned = Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
+    if cohort.imported_estimates is not None:
+        internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
+    if spec_file.spec.posterior is None:
+        return planned
+    return replace(planned, posterior=plan_posterior(spec_file, cohort, planned.model()))
 
 
 class Timings(dict[str, float]):
@@ -83,6 +97,10 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
         study = planned.fitted()
     workers.progress("Fit", 1, 1)
     with one_core():
+        posterior, streams = None, dict[Stream, range]()
+        if planned.posterior is not None:
+            with timings.of("posterior"):
+                study, posterior, streams = with_posterior(study, planned.posterior, workers)
         battery = run_checks(study, planned.checks, workers)
         timings.update(battery.seconds)
         deletions, tables = [], dict(battery.tables)
@@ -90,6 +108,17 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
             with timings.of(f"deletions.{name}"):
                 deletion, tables[f"deletions.{name}"] = run_deletion(study, name, settings, workers)
             deletions.append(deletion)
+        predictions, sampler = (
+            [],
+            planned.posterior if isinstance(planned.posterior, Sampler) else None,
+        )
+        for name, wanted in spec.predictions.items():
+            sources = Sources(study, f"predictions.{name}", sampler, workers, streams)
+            with timings.of(sources.check_id):
+                prediction, tables[sources.check_id] = Prediction(
+                    wanted, study.cohort.patients[name], sources
+                ).run()
+            predictions.append(prediction)
         results = Results(
             study=StudyRecord(**dict(spec.study)),
             data=planned.data,
@@ -99,7 +128,9 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
             follow_up=follow_up_records(study),
             deletions=tuple(deletions),
             cases=case_cards(study, deletions),
-            seeds=records.seed_records(spec.seeds, battery.streams),
+            posterior=posterior,
+            predictions=tuple(predictions),
+            seeds=records.seed_records(spec.seeds, battery.streams | streams),
         )
     tables["exclusions"] = records.exclusions_table(planned.cohort)
     return Analysis(results, tables_of(results) | tables, battery.replicates, timings)

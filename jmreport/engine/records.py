@@ -76,6 +76,7 @@ def fit_result(fit: Fit) -> FitResult:
     return FitResult(
         log_likelihood=fit.log_likelihood,
         converged=fit.failure is None,
+        imported=fit.imported_errors is not None,
         failure=fit.failure,
         boundaries=tuple(
             BoundaryRecord(kind=b.kind, parameter=b.parameter) for b in fit.boundaries

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, boundaries_at
+from jmreport.inference.fit import WALD_95, Fit, boundaries_at
 from jmreport.inference.optimize import (
     TOLERANCE,
     NotConverged,
@@ -19,16 +19,19 @@ from jmreport.inference.optimize import (
     newton,
     quasi_newton,
 )
+from jmreport.inference.refinement import delta_method
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.jacobian import jacobian, reported_values
+from jmreport.model.jacobian import jacobian, reported_values, running_off
 
 SUBJECTS_AT_ONCE = 4000
 # A share of the full data's information, in the direction that keeps least of it.
 NO_INFORMATION = 1e-7
+SMALL_MOVE, NEAR_THE_EDGE = 0.3, 0.05
 BOUNDARY_WORDS = {
     "infinite": "runs off to infinity",
     "zero_variance": "falls to zero",
     "perfect_correlation": "reaches ±1",
+    "singular_covariance": "makes the covariance singular",
 }
 
 
@@ -50,21 +53,21 @@ class LikelihoodDeletion:
         return LikelihoodDeletion(fit, directions, units, base)
 
     def one_step(self) -> Floats:
-        """(units, reported parameters); NaN where the information left is not positive definite."""
-        slopes = jacobian(self.fit.model.reported, self.base.theta) @ self.directions
-        changes = np.empty((self.units.max() + 1, len(slopes)))
-        for units, score, information in self._removed(np.arange(len(changes))):
+        """(2, units, reported parameters): the changes, and the factors by which standard errors
+        grow. NaN where the information left is not positive definite."""
+        found = np.empty((2, self.units.max() + 1, len(self._slopes)))
+        for units, score, information in self._removed(np.arange(found.shape[1])):
             left = self._left(information)
             solvable = np.linalg.eigvalsh(left)[:, 0] > NO_INFORMATION
             left[~solvable] = np.eye(left.shape[1])
-            step = np.linalg.solve(left, (score @ self.directions @ self._white)[:, :, None])
-            changes[units] = (
-                np.where(solvable[:, None], -step[:, :, 0], np.nan) @ (slopes @ self._white).T
-            )
-        return changes
+            spread = self._slopes @ np.linalg.inv(left)
+            changes = -np.vecdot(spread, (score @ self._axes)[:, None])
+            both = [changes, self._growth(np.vecdot(spread, self._slopes))]
+            found[:, units] = np.where(solvable[:, None], both, np.nan)
+        return found
 
     def __call__(self, units: Sequence[int]) -> list[Floats | str]:
-        """For each unit, the exact change in the reported parameters, or why there is none."""
+        """For each unit, the exact changes and growths, or why there are none."""
         likelihood = self.fit.model.likelihood(self.fit.data, self.fit.subject_rule)
         outcomes: list[Floats | str] = []
         for unit in units:
@@ -79,29 +82,72 @@ class LikelihoodDeletion:
 
     def _refit(self, problem: Problem, removed: Floats) -> Floats:
         model, base = self.fit.model, self.base
-        if np.abs(np.linalg.eigvalsh(self._left(removed))).min() < NO_INFORMATION:
-            raise NotConverged("the other units hold no information on a parameter", base.theta)
-        start = problem.point(base.theta, base.evaluation)
-        optimum = quasi_newton(problem, start, base.evaluation.information - removed[0])
+        shares, axes = np.linalg.eigh(self._left(removed[0]))
+        if (lost := np.abs(shares) < NO_INFORMATION).any():
+            names = sorted(
+                {
+                    n
+                    for axis in axes.T[lost]
+                    for n in running_off(model.reported, base.theta, self._axes @ axis)
+                }
+            )
+            raise NotConverged(f"the other data cannot estimate {', '.join(names)}", base.theta)
+        information = base.evaluation.information - removed[0]
+        optimum = quasi_newton(problem, problem.point(base.theta, base.evaluation), information)
         reached = set(boundaries_at(model, optimum)) - set(self.fit.boundaries)
         if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
             raise NotConverged("; ".join(causes), optimum.theta)
-        return np.asarray(reported_values(model.reported, optimum.theta) - self._reported)
+        changes = reported_values(model.reported, optimum.theta) - self._reported
+        slopes = self._slopes
+        growth = self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
+        if self._may_cross(changes, growth):
+            information = problem.start(
+                optimum.theta, 2, optimum.last.evaluation
+            ).evaluation.information
+            slopes = jacobian(model.reported, optimum.theta) @ self._axes
+            growth = self._growth(
+                delta_method(slopes, self._axes.T @ information @ self._axes) ** 2
+            )
+        return np.array([changes, growth])
+
+    def _may_cross(self, changes: Floats, growth: Floats) -> bool:
+        """Whether the refit's own standard errors, which cost another pass, could matter: after a
+        small move they are within a few percent of those at the full estimates."""
+        fit = self.fit
+        before, after = (
+            np.abs(fit.estimates + moved) / fit.standard_errors for moved in (0, changes)
+        )
+        after = after / growth
+        near = (np.abs(after / WALD_95 - 1) < NEAR_THE_EDGE) | (
+            (after > WALD_95) != (before > WALD_95)
+        )
+        is_coefficient = np.isin(fit.names, fit.model.structure.coefficient_names)
+        return bool(
+            (np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near[is_coefficient].any()
+        )
+
+    def _growth(self, variances: Floats) -> Floats:
+        """Of standard errors along `directions`; NaN for a parameter that they do not move."""
+        before = np.vecdot(self._slopes, self._slopes)
+        return np.asarray(np.sqrt(variances / np.where(before > 0, before, np.nan)))
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return jacobian(self.fit.model.reported, self.base.theta) @ self._axes
 
     @cached_property
     def _reported(self) -> Floats:
         return reported_values(self.fit.model.reported, self.base.theta)
 
     @cached_property
-    def _white(self) -> Floats:
+    def _axes(self) -> Floats:
         """Coordinates along `directions` in which the full data's information is the identity."""
         information = self.directions.T @ self.base.evaluation.information @ self.directions
         curvatures, axes = np.linalg.eigh(information)
-        return np.asarray(axes / np.sqrt(curvatures))
+        return np.asarray(self.directions @ axes / np.sqrt(curvatures))
 
     def _left(self, removed: Floats) -> Floats:
-        axes = self.directions @ self._white
-        return np.asarray(np.eye(axes.shape[1]) - axes.T @ removed @ axes)
+        return np.asarray(np.eye(self._axes.shape[1]) - self._axes.T @ removed @ self._axes)
 
     def _removed(self, units: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
         """The score and information of these sorted units, a part at a time."""

@@ -10,7 +10,7 @@ from jmreport.inference.optimize import NotConverged, Optimum, Point, Problem, n
 from jmreport.inference.refinement import Change, Refinement, delta_method
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.jacobian import jacobian, reported_values
+from jmreport.model.jacobian import jacobian, reported_values, running_off
 from jmreport.model.protocol import Boundary, Evaluation, Model
 from jmreport.model.rules import Rule
 
@@ -19,6 +19,8 @@ WARM_UP_TOLERANCE = 2.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5
 RESCUES = 3
+# A standard error above 10 on the optimizer's scale, where any real effect is of order one.
+FLAT = 0.01
 FEW_NODES = 600
 
 
@@ -35,6 +37,8 @@ class Fit:
     last_change: Change | None = None
     boundaries: tuple[Boundary, ...] = ()
     failure: str | None = None
+    imported_errors: Floats | None = None
+    """Set for estimates made elsewhere, and NaN where they came without standard errors."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -43,9 +47,16 @@ class Fit:
     @property
     def subject_rule(self) -> Rule:
         """For one subject's numbers, whose errors do not average out: finer, if that is cheap."""
-        finer = self.rule.refined(list(range(len(self.rule.rungs))))
-        cheap = self.model.within_reach(finer) and prod(self.model.describe(finer)[1]) <= FEW_NODES
-        return finer if cheap else self.rule
+        return self.rule_within(FEW_NODES, 1)
+
+    def rule_within(self, nodes: int, steps: int) -> Rule:
+        """The fit's rule, refined up to `steps` times while it has at most this many nodes."""
+        rule = self.rule
+        for _ in range(steps):
+            finer = rule.finer
+            if self.model.within_reach(finer) and prod(self.model.describe(finer)[1]) <= nodes:
+                rule = finer
+        return rule
 
     @cached_property
     def estimates(self) -> Floats:
@@ -54,6 +65,8 @@ class Fit:
     @cached_property
     def standard_errors(self) -> Floats:
         """NaN without convergence, and for a parameter on a boundary."""
+        if self.imported_errors is not None:
+            return self.imported_errors
         if self.failure is not None or self.information is None:
             return np.full(len(self.names), np.nan)
         errors = delta_method(jacobian(self.model.reported, self.theta), self.information)
@@ -61,19 +74,23 @@ class Fit:
 
 
 def fit(model: Model, data: Dataset) -> Fit:
-    theta, rule = model.start(data)
+    return fit_from(model, data, *model.start(data))
+
+
+def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
+    """If the optimizer fails, it goes on from its best point with a finer rule."""
     for _ in range(RESCUES):
         try:
-            return _fit_from(model, data, theta, rule)
+            return _refining(model, data, theta, rule)
         except NotConverged as stopped:
             failed = Fit(model, data, rule, stopped.theta, np.nan, failure=stopped.cause)
-        theta, rule = failed.theta, rule.refined(list(range(len(rule.rungs))))
-        if not _can_be_measured(model, rule):
+        theta, rule = failed.theta, rule.finer
+        if not can_be_measured(model, rule):
             break
     return failed
 
 
-def _fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
+def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     problem = _problem(model, data, rule)
     optimum = newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
     theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
@@ -87,7 +104,7 @@ def _fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
         if not rough and not optimum.stalled:
             return candidate
         rule, suspects = rule.refined(rough), rough
-        if not _can_be_measured(model, rule):
+        if not can_be_measured(model, rule):
             # Standard errors may still move a little; the results say by how much.
             assert candidate.last_change is not None
             if candidate.last_change.acceptable and not optimum.stalled:
@@ -103,11 +120,19 @@ def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     return tuple(model.boundaries(optimum.theta, optimum.drift)) if optimum.drift.any() else ()
 
 
+def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
+    """The parameters along a ridge of the likelihood, where any point is as good as another."""
+    curvatures, axes = np.linalg.eigh(optimum.last.evaluation.information)
+    ridges = axes.T[np.abs(curvatures) < FLAT]
+    names = {name for axis in ridges for name in running_off(model.reported, optimum.theta, axis)}
+    return tuple(Boundary("unidentified", n) for n in model.reported(optimum.theta) if n in names)
+
+
 def _problem(model: Model, data: Dataset, rule: Rule) -> Problem:
     return Problem(model.likelihood(data, rule), np.ones(len(data)), np.eye(len(rule.anchor)))
 
 
-def _can_be_measured(model: Model, rule: Rule) -> bool:
+def can_be_measured(model: Model, rule: Rule) -> bool:
     return all(model.within_reach(rule.refined([k])) for k in range(len(rule.rungs)))
 
 
@@ -118,7 +143,7 @@ def _measure(
 
     The suspects go first: while one of them is rough, the others need no trial.
     """
-    base, boundaries = optimum.last, boundaries_at(model, optimum)
+    base, boundaries = optimum.last, boundaries_at(model, optimum) or _unidentified(model, optimum)
     inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
     slopes = jacobian(model.reported, base.theta)[inner]
     finer: dict[int, Point] = {}

@@ -111,7 +111,9 @@ def newton(
     raise NotConverged(f"no maximum was reached in {NEWTON_STEPS} steps", point.theta)
 
 
-def quasi_newton(problem: Problem, point: Point, information: Floats) -> Optimum:
+def quasi_newton(
+    problem: Problem, point: Point, information: Floats, patience: float = np.inf
+) -> Optimum:
     """BFGS from a point near the maximum. Newton's method takes over if that is slow."""
     matrix = problem.project(information)
     for _ in range(QUASI_NEWTON_STEPS):
@@ -135,7 +137,7 @@ def quasi_newton(problem: Problem, point: Point, information: Floats) -> Optimum
         matrix = matrix + np.outer(change, change) / (change @ step)
         matrix -= np.outer(point.gradient, point.gradient) / distance
         point = moved
-    return newton(problem, problem.start(point.theta, 2, point.evaluation))
+    return newton(problem, problem.start(point.theta, 2, point.evaluation), patience=patience)
 
 
 def _shortened(step: Floats) -> Floats:

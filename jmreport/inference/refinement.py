@@ -9,8 +9,11 @@ from jmreport.model.arrays import Floats
 
 ESTIMATE_TOLERANCE = 0.02
 SE_TOLERANCE = 0.01
-# The log-likelihood's error is a sum over subjects.
-LOG_LIKELIHOOD_TOLERANCE, LOG_LIKELIHOOD_TOLERANCE_PER_SUBJECT = 0.02, 2e-4
+
+
+def log_likelihood_tolerance(n_subjects: int) -> float:
+    """The log-likelihood's error is a sum over subjects."""
+    return 0.02 + 2e-4 * n_subjects
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,10 @@ class Change:
 
     def excess(self, n_subjects: int) -> float:
         """As a multiple of the tolerances."""
-        allowed = LOG_LIKELIHOOD_TOLERANCE + LOG_LIKELIHOOD_TOLERANCE_PER_SUBJECT * n_subjects
         return max(
             self.estimates / ESTIMATE_TOLERANCE,
             self.standard_errors / SE_TOLERANCE,
-            self.log_likelihood / allowed,
+            self.log_likelihood / log_likelihood_tolerance(n_subjects),
         )
 
 

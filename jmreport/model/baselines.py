@@ -28,7 +28,7 @@ class Baseline(ABC):
     @property
     @abstractmethod
     def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The parameters reported before the covariates, and those reported last."""
+        """The parameters reported before the covariates, and the positive ones reported last."""
 
     @abstractmethod
     def start(self, rate: float) -> Floats:
@@ -40,6 +40,10 @@ class Baseline(ABC):
     @abstractmethod
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         """Reported values, with the `shift` of the log hazard that is due to centring."""
+
+    @abstractmethod
+    def internal(self, values: Floats, shift: float) -> Floats:
+        """The inverse of `natural`: NaN for a value that the baseline does not allow."""
 
     def node_power(self, own: Floats) -> float:
         """Time nodes are Gauss-Legendre in t^(1/power), which makes the integrand smooth at 0."""
@@ -65,6 +69,11 @@ class Weibull(Baseline):
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         shape = np.exp(own[..., 1:])
         return np.concatenate([own[..., :1] + shift - shape * np.log(self.time_scale), shape], -1)
+
+    def internal(self, values: Floats, shift: float) -> Floats:
+        intercept, shape = values
+        log_shape = np.log(shape) if shape > 0 else np.nan
+        return np.array([intercept - shift + shape * np.log(self.time_scale), log_shape])
 
     def node_power(self, own: Floats) -> float:
         return float(np.clip(2 / np.exp(own[1]), 1, 20))

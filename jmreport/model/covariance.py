@@ -63,9 +63,33 @@ class Covariance:
         matrix = factor @ np.swapaxes(factor, -1, -2)
         sd = np.sqrt(np.diagonal(matrix, axis1=-2, axis2=-1))
         return {f"sd({name})": sd[..., k] for k, name in enumerate(self.names)} | {
-            self._pair_name(i, j): matrix[..., i, j] / (sd[..., i] * sd[..., j])
+            self.pair_name(i, j): matrix[..., i, j] / (sd[..., i] * sd[..., j])
             for i, j in self.pairs
         }
+
+    def log_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
+        """Half-normal SDs and LKJ correlations in each block, with the Jacobian to θ."""
+        factor = self.factor(theta)
+        reported = self.to_reported @ factor
+        variances = np.sum(reported**2, axis=1)
+        sd_powers, diagonal_powers = (powers + 2 * (shape - 1) for powers in self._jacobian_powers)
+        logs = theta[self.parameters][self.on_diagonal]
+        value = (
+            diagonal_powers @ logs
+            - np.sum(variances / scales**2 + sd_powers * np.log(variances)) / 2
+        )
+        pull = self.to_reported.T @ (reported * -(1 / scales**2 + sd_powers / variances)[:, None])
+        own, gradient = pull[self.rows, self.columns], np.zeros(len(theta))
+        own[self.on_diagonal] = own[self.on_diagonal] * np.diag(factor) + diagonal_powers
+        gradient[self.parameters] = own
+        return float(value), gradient
+
+    @cached_property
+    def _jacobian_powers(self) -> tuple[Ints, Ints]:
+        """Of each SD, from (SDs, correlations) to the covariance: its block's size. Of each
+        diagonal entry, from the covariance to θ: one more than the entries in its column."""
+        partners = np.bincount(np.array(self.pairs, np.intp).ravel(), minlength=self.size)
+        return partners + 1, np.bincount(self.columns, minlength=self.size) + 1
 
     def collapsed(self, theta: Floats) -> tuple[list[str], list[str]]:
         """For a singular covariance: the SDs at zero, and the correlations that are to blame."""
@@ -76,7 +100,7 @@ class Covariance:
             return [f"sd({self.names[k]})" for k in np.flatnonzero(at_zero)], []
         null = np.abs(np.linalg.svd(factor / sd[:, None])[0][:, -1])
         involved = null >= min(0.2, np.sort(null)[-min(2, self.size)])
-        return [], [self._pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
+        return [], [self.pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
 
-    def _pair_name(self, i: int, j: int) -> str:
+    def pair_name(self, i: int, j: int) -> str:
         return f"cor({self.names[i]},{self.names[j]})"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
 
 INTERCEPT = "Intercept"
@@ -46,6 +47,8 @@ class Endpoint:
     trajectory: Trajectory
     repeated: bool
     """False for an endpoint measured once, whose rows all have time 0."""
+    schedule: Measurements | None = None
+    """Each subject's visits up to the longest follow-up, where its covariates are tied to them."""
 
 
 @dataclass(frozen=True)

@@ -91,14 +91,18 @@ def simulate_follow_up(
         cause[units] = np.sum(shares[:-1] < rng.random(len(units)) * shares[-1], axis=0)
     seen_until = observed.follow_up.time[origin]
     outliving = np.flatnonzero(time > seen_until)
-    donors = _draw_donors(observed.follow_up, seen_until[outliving], time[outliving], rng)
+    schedules = [endpoint.source.schedule for endpoint in hazards.structure.endpoints]
+    if any(schedule is not None for schedule in schedules):
+        donors = hazards.subjects[outliving]
+    else:
+        donors = _draw_donors(observed.follow_up, seen_until[outliving], time[outliving], rng)
     measurements = []
     for endpoint, values in zip(hazards.structure.endpoints, observed.measurements, strict=True):
-        own = values.take(origin)
+        own, schedule = values.take(origin), endpoint.source.schedule
         if endpoint.source.repeated:
-            lent = values.take(donors)
+            lent = (values if schedule is None else schedule).take(donors)
             lent = Measurements(outliving[lent.unit], lent.time, lent.y)
-            own = _joined(own, lent.where(lent.time > seen_until[lent.unit]))
+            own = joined(own, lent.where(lent.time > seen_until[lent.unit]))
             own = own.where(own.time <= time[own.unit])
         measurements.append(own)
     return Dataset(hazards.subjects, tuple(measurements), FollowUp(hazards.entry, time, cause))
@@ -121,7 +125,8 @@ def _draw_donors(
     return donors
 
 
-def _joined(early: Measurements, late: Measurements) -> Measurements:
+def joined(early: Measurements, late: Measurements) -> Measurements:
+    """Sorted by unit. Each unit's rows must be in order of time, and its late rows later."""
     unit = np.concatenate([early.unit, late.unit])
     order = np.argsort(unit, kind="stable")
     time, y = np.concatenate([early.time, late.time]), np.concatenate([early.y, late.y])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 
+COMPLEX_STEP = 1e-30
 Reporter = Callable[[NDArray[Any]], dict[str, NDArray[Any]]]
 
 
@@ -17,9 +18,8 @@ def reported_values(reported: Reporter, theta: NDArray[Any]) -> NDArray[Any]:
 
 def jacobian(reported: Reporter, theta: Floats) -> Floats:
     """(reported, internal). A complex step subtracts nothing, so it is exact to rounding."""
-    step = 1e-30
-    moved = reported_values(reported, theta + 1j * step * np.eye(len(theta)))
-    return np.asarray(moved.imag.T / step)
+    moved = reported_values(reported, theta + 1j * COMPLEX_STEP * np.eye(len(theta)))
+    return np.asarray(moved.imag.T / COMPLEX_STEP)
 
 
 def running_off(reported: Reporter, theta: Floats, drift: Floats) -> list[str]:

@@ -1,5 +1,6 @@
 """The joint model: endpoints and hazards that share normal random effects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from jmreport.model import quadrature
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.follow_up import Hazards, simulate_follow_up
+from jmreport.model.inverse import internal_parameters
 from jmreport.model.jacobian import running_off
 from jmreport.model.latent import Latent
 from jmreport.model.likelihood import JointLikelihood, survival_to_entry
@@ -17,7 +19,7 @@ from jmreport.model.predictive import predictive
 from jmreport.model.protocol import Boundary, Predictive, Scheme
 from jmreport.model.quadrature import quadrature_of
 from jmreport.model.rules import Rule
-from jmreport.model.sampling import draw_effects
+from jmreport.model.sampling import EffectSampler
 from jmreport.model.structure import Structure
 
 
@@ -32,6 +34,12 @@ class JointModel:
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         return self.structure.reported(theta)
 
+    def internal(self, values: Mapping[str, float]) -> Floats:
+        return internal_parameters(self.structure, values)
+
+    def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
+        return self.structure.covariance.log_prior(theta, scales, shape)
+
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         covariance = self.structure.covariance
         elsewhere = drift.copy()
@@ -42,7 +50,10 @@ class JointModel:
         if (drift[covariance.parameters][covariance.on_diagonal] < 0).any():
             at_zero, tied = covariance.collapsed(theta)
             found += [Boundary("zero_variance", name) for name in at_zero]
-            found += [Boundary("perfect_correlation", name) for name in tied]
+            values = covariance.reported(theta)
+            perfect = [name for name in tied if abs(values[name]) > 0.99]
+            found += [Boundary("perfect_correlation", name) for name in perfect]
+            found += [Boundary("singular_covariance", name) for name in tied if not perfect]
         return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
 
     def within_reach(self, rule: Rule) -> bool:
@@ -58,7 +69,7 @@ class JointModel:
         self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator
     ) -> Floats:
         nodes = quadrature_of(self.structure, rule)
-        return draw_effects(self.structure, theta, data, nodes, draws, rng)
+        return EffectSampler.of(self.structure, data, nodes, draws).draw(theta, rng)
 
     def latent(
         self,

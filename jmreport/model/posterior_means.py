@@ -21,7 +21,7 @@ def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rul
     assert data.follow_up is not None
     quadrature, size = _finer_in_time(structure, rule), structure.n_effects
     residuals = np.empty((len(data), len(structure.causes)))
-    for block, posterior in _posteriors(structure, theta, data, quadrature):
+    for block, posterior in posteriors(structure, theta, data, quadrature):
         at_risk = data.follow_up.take(block.units)
         for cause in structure.causes:
             since_entry = Hazard.of(
@@ -41,7 +41,7 @@ def effects_given_measurements(
     means = np.zeros((len(data), structure.n_effects))
     if structure.n_effects:
         measured = Dataset(data.subjects, data.measurements, None)
-        for block, posterior in _posteriors(
+        for block, posterior in posteriors(
             structure, theta, measured, quadrature_of(structure, rule)
         ):
             means[block.units] = posterior.moments[:, 0, 1:]
@@ -54,7 +54,7 @@ def _finer_in_time(structure: Structure, rule: Rule) -> Quadrature:
     return Quadrature(quadrature.grid, 2 * quadrature.time_points, quadrature.anchor)
 
 
-def _posteriors(
+def posteriors(
     structure: Structure, theta: Floats, data: Dataset, quadrature: Quadrature
 ) -> Iterator[tuple[Block, Posterior]]:
     for block in make_blocks(structure, data, quadrature):

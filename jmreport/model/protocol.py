@@ -1,5 +1,6 @@
 """What inference and the checks may ask of a model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, Protocol
@@ -60,7 +61,9 @@ class Scheme(StrEnum):
 
 @dataclass(frozen=True)
 class Boundary:
-    kind: Literal["infinite", "zero_variance", "perfect_correlation"]
+    kind: Literal[
+        "infinite", "zero_variance", "perfect_correlation", "singular_covariance", "unidentified"
+    ]
     parameter: str
 
 
@@ -73,6 +76,13 @@ class Model(Protocol):
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """Parameters by name, in the data's units. Takes leading axes, and complex θ."""
+
+    def internal(self, values: Mapping[str, float]) -> Floats:
+        """The inverse of `reported`. Raises Impossible."""
+
+    def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
+        """Half-normal SDs of the random effects and LKJ correlations, as a log density in θ up to
+        a constant, with its gradient."""
 
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         """Name what lies on a boundary, given the direction in which the optimizer runs off."""

@@ -1,11 +1,11 @@
 """Draws of the random effects, given all that each unit holds."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jmreport.model.arrays import Floats
-from jmreport.model.blocks import make_blocks
+from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
 from jmreport.model.integration import log_joint, place
 from jmreport.model.quadrature import Quadrature
@@ -15,40 +15,56 @@ from jmreport.model.structure import Structure
 THINNING = 4
 
 
-def draw_effects(
-    structure: Structure,
-    theta: Floats,
-    data: Dataset,
-    quadrature: Quadrature,
-    draws: int,
-    rng: np.random.Generator,
-) -> Floats:
-    """(draws, units, effects), by independence Metropolis with a t proposal at each unit's mode.
+@dataclass(frozen=True)
+class EffectSampler:
+    """Independence Metropolis, with a t proposal at each unit's mode.
 
     The posterior's tails are at most normal, so the chain forgets its start geometrically.
     """
-    size = structure.n_effects
-    measured = any(len(values) for values in data.measurements)
-    if size == 0 or not (measured or (structure.linked and data.follow_up is not None)):
-        factor: Floats = structure.covariance.factor(theta)
-        return rng.standard_normal((draws, len(data), size)) @ factor.T
-    burn_in, freedom = 16 + 2 * size, 4 + size
-    steps = burn_in + THINNING * (draws - 1) + 1
-    proposals = Grid(np.empty((size, steps)), np.empty(steps), (steps,) + (1,) * size)
-    effects = np.empty((draws, len(data), size))
-    for block in make_blocks(structure, data, replace(quadrature, grid=proposals)):
-        units = len(block.units)
-        terms = [term.at(theta) for term in block.terms]
-        points = rng.standard_normal((units, size, steps))
-        points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
-        nodes = place(terms, np.zeros((units, size))).nodes(points, proposals.strides)
-        with np.errstate(all="ignore"):  # a far proposal may overflow, and is then never accepted
-            log_ratios = log_joint([term.expand(nodes, 0) for term in terms], nodes)
-        distances = np.einsum("nik,nik->nk", points, points)
-        log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
-        states = _run_chains(np.nan_to_num(log_ratios.T, nan=-np.inf), rng)[burn_in::THINNING]
-        effects[:, block.units] = nodes.values[np.arange(units), 1:, states]
-    return effects
+
+    structure: Structure
+    units: int
+    draws: int
+    proposals: Grid
+    blocks: tuple[Block, ...]
+    """Empty where the data say nothing of the effects."""
+
+    @staticmethod
+    def of(
+        structure: Structure, data: Dataset, quadrature: Quadrature, draws: int
+    ) -> "EffectSampler":
+        size = structure.n_effects
+        steps = 16 + 2 * size + THINNING * (draws - 1) + 1
+        proposals = Grid(np.empty((size, steps)), np.empty(steps), (steps,) + (1,) * size)
+        measured = any(len(values) for values in data.measurements)
+        informed = size and (measured or (structure.linked and data.follow_up is not None))
+        blocks = (
+            make_blocks(structure, data, replace(quadrature, grid=proposals)) if informed else ()
+        )
+        return EffectSampler(structure, len(data), draws, proposals, tuple(blocks))
+
+    def draw(self, theta: Floats, rng: np.random.Generator, near: Floats | None = None) -> Floats:
+        """(draws, units, effects). The search for the modes starts from `near`."""
+        size, steps = self.proposals.points.shape
+        if not self.blocks:
+            factor: Floats = self.structure.covariance.factor(theta)
+            return rng.standard_normal((self.draws, self.units, size)) @ factor.T
+        effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
+        near = np.zeros((self.units, size)) if near is None else near
+        for block in self.blocks:
+            units = len(block.units)
+            terms = [term.at(theta) for term in block.terms]
+            points = rng.standard_normal((units, size, steps))
+            points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
+            nodes = place(terms, near[block.units]).nodes(points, self.proposals.strides)
+            with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
+                log_ratios = log_joint([term.expand(nodes, 0) for term in terms], nodes)
+            distances = np.einsum("nik,nik->nk", points, points)
+            log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
+            states = _run_chains(np.nan_to_num(log_ratios.T, nan=-np.inf), rng)
+            kept = states[-1 - THINNING * (self.draws - 1) :: THINNING]
+            effects[:, block.units] = nodes.values[np.arange(units), 1:, kept]
+        return effects
 
 
 def _run_chains(log_ratios: Floats, rng: np.random.Generator) -> np.ndarray:

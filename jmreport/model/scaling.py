@@ -192,11 +192,16 @@ class ScaledCause:
             max(int(np.sum(data.follow_up.cause == self.index)), 1) / exposure
         )
 
+    def centring(self, theta: NDArray[Any]) -> NDArray[Any]:
+        """What centring took out of the log hazard."""
+        centres = np.array([association.centre for association in self.associations])
+        of_covariates = theta[..., self.gamma] @ (self.centre @ self.covariate_map)
+        return np.asarray(of_covariates + theta[..., self.alpha] @ centres)
+
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         gamma = theta[..., self.gamma] @ self.covariate_map.T
         alpha = theta[..., self.alpha]
-        shift = -gamma @ self.centre - alpha @ np.array([a.centre for a in self.associations])
-        own = self.baseline.natural(theta[..., self.own], shift[..., None])
+        own = self.baseline.natural(theta[..., self.own], -self.centring(theta)[..., None])
         leading, trailing = self.baseline.names
         name = self.source.name
         units = np.array([association.endpoint.unit for association in self.associations])

@@ -1,6 +1,6 @@
 """A joint model's parts, and the parameter vector that they share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,6 +43,25 @@ class Structure:
             for index, cause in enumerate(causes)
         )
         return Structure(scaled, covariance, hazards, places.used)
+
+    def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> "Structure":
+        """The same parameters and scaling, on the designs of other subjects."""
+        scaled = {
+            old.source.name: replace(old, source=new)
+            for old, new in zip(self.endpoints, endpoints, strict=True)
+        }
+        hazards = tuple(
+            replace(
+                old,
+                source=new,
+                covariates=(new.covariates - old.centre) @ old.covariate_map,
+                associations=tuple(
+                    replace(a, endpoint=scaled[a.endpoint.source.name]) for a in old.associations
+                ),
+            )
+            for old, new in zip(self.causes, causes, strict=True)
+        )
+        return replace(self, endpoints=tuple(scaled.values()), causes=hazards)
 
     @property
     def n_effects(self) -> int:

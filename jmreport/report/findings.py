@@ -33,6 +33,11 @@ def tally(check: CheckResult, statistics: Sequence[Statistic] | None = None) -> 
     return Tally(flagged, firm, weak, unflagged, inconclusive)
 
 
+def ran(checks: Iterable[CheckResult]) -> list[CheckResult]:
+    """A check that could not run holds one row, of kind `all`."""
+    return [check for check in checks if all(s.label.kind != "all" for s in check.statistics)]
+
+
 def most_flagged(checks: Iterable[CheckResult]) -> list[tuple[CheckResult, Statistic]]:
     """For each kind of check that has a flag, the one with the least adjusted p; least first."""
     flags = [(check, statistic) for check in checks for statistic in tally(check).flagged]

@@ -35,6 +35,11 @@ def fixed(value: float | None, places: int | None = 2) -> str:
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
+def exactly(value: float | None) -> str:
+    """A number that the user chose, such as a landmark, with no digit added or lost."""
+    return MISSING if value is None else f"{value:z,.12g}".replace("-", "−")
+
+
 def whole(value: int) -> str:
     return f"{value:,}".replace("-", "−")
 
@@ -79,6 +84,21 @@ def precision(error: float | None) -> int | None:
     if not error or not 10.0 ** (1 - MOST_DECIMALS) <= error < 1e6:
         return None
     return max(0, 1 - math.floor(math.log10(error)))
+
+
+def estimate(value: float | None, error: float | None) -> str:
+    """To the precision of its standard error, but never to fewer than three significant digits."""
+    places = precision(error)
+    if places is None or not value or abs(value) < 10.0 ** (2 - places):
+        return number(value)
+    return fixed(value, places)
+
+
+def beside(value: float | None, limit: float, places: int) -> str:
+    """With more decimals where rounding would put it on a limit that it is not on."""
+    while value is not None and value != limit == round(value, places) and places < MOST_DECIMALS:
+        places += 1
+    return fixed(value, places)
 
 
 def letter(index: int) -> str:

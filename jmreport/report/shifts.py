@@ -1,5 +1,6 @@
 """Lines up a deletion's stored shifts for display, and keeps track of which ones are exact."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,7 +42,7 @@ class Column:
 
     @property
     def size(self) -> float:
-        return abs(self.stored.largest_shift or 0.0)
+        return _size(self.stored)
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,20 @@ class UnitShift:
 class DeletionView:
     stored: DeletionResult
     columns: list[Column]
-    """The coefficients that have shifts by unit; without any, the other such parameters."""
+    """The coefficients that have shifts by unit, and the parameter with the largest shift;
+    without any such coefficient, all parameters that have them."""
 
     @property
     def leading(self) -> Column | None:
         return max(self.columns, key=lambda column: column.size, default=None)
 
-    @property
-    def featured(self) -> list[Column]:
-        """The column with the largest shift, and the association term with the largest."""
-        ranked = sorted(self.columns, key=lambda column: -column.size)
+    def reach(self, column: Column) -> float:
+        """The scale of its panel: the coefficients share one, which only a larger shift widens."""
+        return max(c.size for c in self.columns if c.stored.is_coefficient or c is column)
+
+    def featured(self, events: Container[str]) -> list[Column]:
+        """Of the survival columns: that with the largest shift, and likewise of associations."""
+        ranked = sorted((c for c in self.columns if c.owner in events), key=lambda c: -c.size)
         links = [c for c in ranked if c.stored.parameter.startswith(f"{c.owner}.value(")]
         return ranked[:1] + [column for column in links[:1] if column is not ranked[0]]
 
@@ -88,6 +93,13 @@ class DeletionView:
         found = [UnitShift(c, index) for c in self.columns if np.isfinite(c.shown[index])]
         return max(found, key=lambda shift: abs(shift.value), default=None)
 
+    def beyond_columns(self, unit: str) -> Shifts | None:
+        """A shift of this unit, larger than any in the columns, in a parameter that it leads."""
+        drawn = self.largest_of(unit)
+        least = abs(drawn.value) if drawn else 0.0
+        led = [s for s in self.stored.shifts if s.largest_unit == unit and _size(s) > least]
+        return max(led, key=_size, default=None)
+
     def shared_with(self, other: "DeletionView") -> list[tuple[Column, Column]]:
         theirs = {column.stored.parameter: column for column in other.columns}
         return [
@@ -99,8 +111,27 @@ def view(deletion: DeletionResult) -> DeletionView:
     lost = {refit.unit for refit in deletion.failed_refits}
     failed = np.array([unit in lost for unit in deletion.units], bool)
     kept = [s for s in deletion.shifts if s.one_step and s.largest_shift is not None]
-    chosen = [shifts for shifts in kept if shifts.is_coefficient] or kept
+    chosen = kept
+    if any(shifts.is_coefficient for shifts in kept):
+        top = max(kept, key=_size)
+        chosen = [shifts for shifts in kept if shifts.is_coefficient or shifts is top]
     return DeletionView(deletion, [Column(shifts, deletion.units, failed) for shifts in chosen])
+
+
+def largest_among(
+    deletions: Iterable[DeletionResult], coefficients_only: bool = False
+) -> tuple[DeletionResult, Shifts] | None:
+    found = [
+        (deletion, shifts)
+        for deletion in deletions
+        for shifts in deletion.shifts
+        if shifts.largest_shift is not None and (shifts.is_coefficient or not coefficients_only)
+    ]
+    return max(found, key=lambda pair: _size(pair[1]), default=None)
+
+
+def _size(shifts: Shifts) -> float:
+    return abs(shifts.largest_shift or 0.0)
 
 
 def largest_residual(follow_up: FollowUpRecords, event: str) -> int | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from jmreport.report import figures, findings, formats, parameters, shifts
+from jmreport.report import figures, findings, formats, mixing, parameters, risks, shifts
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.outline import Outline
 
@@ -18,13 +18,18 @@ FILTERS = (
         formats.p_value,
         formats.decimals,
         formats.precision,
+        formats.estimate,
+        formats.beside,
+        formats.exactly,
         formats.letter,
         formats.breakable,
         data_uri,
     ),
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
     *(findings.across_orderings, findings.in_order_of_appearance, parameters.blocks),
-    *(shifts.view, shifts.largest_residual),
+    *(shifts.view, shifts.largest_residual, shifts.largest_among, findings.ran),
+    *(mixing.misses, mixing.unmixed),
+    *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 
 

@@ -40,4 +40,6 @@ class Calibration(Record):
     studies: int
     """Simulated for each scenario."""
     scenarios: tuple[Scenario, ...]
+    skipped: tuple[str, ...] = ()
+    """Checks with `reference: posterior`, which would need a posterior for every study."""
     seeds: SeedRecords

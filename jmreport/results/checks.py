@@ -11,6 +11,7 @@ Alternative = Literal["two_sided", "greater", "less"]
 Reason = Literal[
     "fit_failed",
     "fit_on_boundary",
+    "chain_not_mixed",
     "undefined",
     "too_many_failures",
     "too_few_replicates",
@@ -22,7 +23,8 @@ Reason = Literal[
 class Label(Record):
     kind: str
     """qq, histogram, dispersion, zeros, serial_correlation, trend, spread, mean; pearson, spearman,
-    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap; or `all`, the one
+    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap,
+    missing; or `all`, the one
     row of a check that could not run."""
     of: tuple[str, ...] = ()
     """The endpoints, or the event."""
@@ -81,7 +83,7 @@ class CheckResult(Record):
     id: str
     kind: Literal["residuals", "associations", "sequential", "discrepancies", "events", "dropout"]
     target: Literal["population", "conditional", "sequential"]
-    reference: Literal["refit", "fixed"]
+    reference: Literal["refit", "fixed", "posterior"]
     follow_up: Literal["held", "simulated", "conditional"]
     replicates: int
     level: float

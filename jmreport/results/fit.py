@@ -16,7 +16,9 @@ class Estimate(Record):
 
 
 class BoundaryRecord(Record):
-    kind: Literal["infinite", "zero_variance", "perfect_correlation"]
+    kind: Literal[
+        "infinite", "zero_variance", "perfect_correlation", "singular_covariance", "unidentified"
+    ]
     parameter: str
 
 
@@ -35,6 +37,8 @@ class Integration(Record):
 class FitResult(Record):
     log_likelihood: Number
     converged: bool
+    imported: bool = False
+    """The estimates were made elsewhere; `converged` then says that they could be evaluated."""
     failure: str | None
     boundaries: tuple[BoundaryRecord, ...]
     integration: Integration

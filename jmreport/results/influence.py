@@ -30,14 +30,15 @@ class Shifts(Record):
     largest_is_exact: bool
     exact: Numbers = ()
     """By unit; None where it was not refitted, or its refit failed. This column and those below
-    are kept for the survival parameters (in a model without any, for the coefficients)."""
+    are kept for the survival parameters (in a model without any, for the coefficients), and
+    for the parameter and the coefficient with the largest shift."""
     one_step: Numbers = ()
     score_own_event: Numbers = ()
     score_at_risk: Numbers = ()
 
 
 class Crossing(Record):
-    """A deletion whose shift carries the full-data 95% interval onto zero, or off it."""
+    """A deletion that carries the 95% interval onto zero, or off it, with the SE after deletion."""
 
     unit: str
     parameter: str
@@ -65,7 +66,7 @@ class DeletionResult(Record):
     failed_refits: tuple[FailedRefit, ...] = ()
     crossings: tuple[Crossing, ...] = ()
     leaders: tuple[str, ...] = ()
-    """The units with the largest shift in a coefficient, largest first."""
+    """The units with the largest shift in any parameter, largest first."""
 
 
 class TrajectoryRecord(Record):

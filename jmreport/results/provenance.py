@@ -8,7 +8,7 @@ from jmreport.results.base import Record
 
 LIBRARIES = (
     *("jmreport", "numpy", "scipy", "pandas", "pydantic", "pyyaml", "joblib"),
-    *("matplotlib", "jinja2", "weasyprint"),
+    *("arviz-stats", "matplotlib", "jinja2", "weasyprint"),
 )
 
 

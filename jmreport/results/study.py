@@ -6,6 +6,8 @@ from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
+from jmreport.results.posterior import PosteriorResult
+from jmreport.results.predictions import PredictionResult
 
 
 class StudyRecord(Record):
@@ -86,12 +88,17 @@ class Results(Record):
     follow_up: FollowUpRecords | None
     deletions: tuple[DeletionResult, ...]
     cases: tuple[CaseCard, ...]
+    posterior: PosteriorResult | None = None
+    predictions: tuple[PredictionResult, ...] = ()
     seeds: SeedRecords
 
     @property
     def complete(self) -> bool:
         """False where a part of the run failed. A flag or a single failed refit is a finding."""
-        return self.fit.converged and all(deletion.failure is None for deletion in self.deletions)
+        failures = [d.failure for d in self.deletions] + [p.failure for p in self.predictions]
+        return self.fit.converged and not any(
+            [*failures, self.posterior and self.posterior.failure]
+        )
 
     def check(self, check_id: str) -> CheckResult:
         return {check.id: check for check in self.checks}[check_id]

@@ -23,6 +23,12 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
             for subject, residual in zip(results.follow_up.subjects, residuals, strict=True)
         ]
         tables["martingale"] = pd.DataFrame(rows, columns=["subject", "event", "martingale"])
+    if results.posterior is not None:
+        columns = ["parameter", "mean", "sd", "ess_bulk", "ess_tail", "r_hat", "lower", "upper"]
+        summaries = [parameter.model_dump() for parameter in results.posterior.parameters]
+        tables["posterior"] = pd.DataFrame(summaries, columns=columns)
+    if results.predictions:
+        tables["accuracy"] = _accuracy(results)
     return tables
 
 
@@ -69,6 +75,23 @@ def _curves(results: Results) -> pd.DataFrame:
         for point in zip(*(getattr(statistic.curve, name) for name in numbers), strict=True)
     ]
     return pd.DataFrame(rows, columns=["check", "statistic", "group", *numbers])
+
+
+def _accuracy(results: Results) -> pd.DataFrame:
+    rows = [
+        (prediction.id, at.landmark, risks.event, measure, *dict(interval).values(), predicted)
+        for prediction in results.predictions
+        for at in prediction.landmarks
+        for risks in at.events
+        if risks.accuracy
+        for measure, interval, predicted in (
+            ("auc", risks.accuracy.auc, None),
+            ("brier", risks.accuracy.brier, None),
+            *(("observed_risk", g.observed, g.predicted) for g in risks.accuracy.groups),
+        )
+    ]
+    columns = ["check", "landmark", "event", "measure", "value", "lower", "upper", "predicted"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def calibration_table(calibration: Calibration) -> pd.DataFrame:

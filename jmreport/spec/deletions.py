@@ -8,6 +8,11 @@ from jmreport.errors import RefusalError, quoted
 from jmreport.spec.fields import Section, Text
 
 SUBJECT = "subject"
+TABLE_COLUMNS = (
+    *("parameter", "shift", "shift_one_step", "converged", "failure", "se"),
+    *("score_residual", "score_own_event", "score_at_risk"),
+)
+"""The table of deletions holds these beside a column that is named after the unit."""
 
 
 class DeletionSettings(Section):
@@ -15,6 +20,14 @@ class DeletionSettings(Section):
     ties: Literal["efron", "breslow"] = "efron"
     unit: Text = SUBJECT
     refit: Literal["all"] | int = "all"
+
+    @field_validator("unit")
+    @classmethod
+    def _has_a_name_of_its_own(cls, unit: str) -> str:
+        if unit.casefold() in TABLE_COLUMNS:
+            cause = f"The table of deletions has a column {quoted(unit.casefold())} of its own."
+            raise RefusalError(cause, "Rename the column in the data.")
+        return unit
 
     @field_validator("refit", mode="before")
     @classmethod

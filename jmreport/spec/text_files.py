@@ -10,8 +10,12 @@ from jmreport.errors import RefusalError, quoted, suggest
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
+        if path.is_dir():
+            raise RefusalError(f"{str(path)!r} is a folder, not a file.", "Name a file in it.")
         if not path.is_file():
-            siblings = [p.name for p in path.parent.glob("*") if p.suffix == path.suffix]
+            siblings = [
+                p.name for p in path.parent.glob("*") if p.suffix == path.suffix and p.is_file()
+            ]
             remedy = "Check the path; one in a spec is relative to the spec's folder."
             if (close := suggest(path.name, siblings)).startswith("Did"):
                 remedy = close

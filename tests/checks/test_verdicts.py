@@ -8,15 +8,13 @@ from jmreport.results.checks import CheckResult, Label
 SPREAD = np.linspace(-1, 1, 200)
 
 
-def verdict(observed, replicates, noise=np.nan, boundary=False, value=None, **plan):
+def verdict(observed, replicates, noise=np.nan, doubt=None, value=None, **plan):
     settings = {"target": "population", "reference": "refit", "follow_up": "simulated"}
     settings |= {"replicates": len(replicates), "level": 0.95, "prespecified": True}
     plan = CheckResult(id="discrepancies.d", kind="discrepancies", **settings | plan)
     own = Value(np.array([observed], float), **value or {})
     noise = np.full(len(replicates), noise)
-    return judge(
-        plan, Label(kind="discrepancy"), own, replicates[:, None], noise, boundary
-    ).statistic
+    return judge(plan, Label(kind="discrepancy"), own, replicates[:, None], noise, doubt).statistic
 
 
 def failing(count):
@@ -37,8 +35,9 @@ def failing(count):
         ((9, SPREAD[:39]), "flagged", None),
         ((0, 0 * SPREAD), "inconclusive", "too_sparse"),
         ((1, 0 * SPREAD), "flagged", None),
-        ((0, SPREAD, np.nan, True), "inconclusive", "fit_on_boundary"),
-        ((9, SPREAD, np.nan, True), "flagged", None),
+        ((0, SPREAD, np.nan, "fit_on_boundary"), "inconclusive", "fit_on_boundary"),
+        ((9, SPREAD, np.nan, "fit_on_boundary"), "flagged", None),
+        ((9, SPREAD, np.nan, "chain_not_mixed"), "inconclusive", "chain_not_mixed"),
     ],
 )
 def test_verdicts(arguments, expected, reason):

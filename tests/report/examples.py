@@ -19,6 +19,18 @@ from jmreport.results.influence import (
     Shifts,
     TrajectoryRecord,
 )
+from jmreport.results.posterior import ParameterPosterior, PosteriorResult, PriorRecord
+from jmreport.results.predictions import (
+    Accuracy,
+    CalibrationGroup,
+    EffectTrace,
+    EventRisks,
+    Forecast,
+    Interval,
+    LandmarkResult,
+    PredictionResult,
+    RiskCurve,
+)
 from jmreport.results.provenance import InputFile, Provenance
 from jmreport.results.study import (
     DataRecord,
@@ -45,6 +57,7 @@ PARAMETERS = (
     *("pain.Intercept", "pain.week", "pain.sigma", "sd(pain.Intercept)"),
     *("surgery.Intercept", "surgery.age", "surgery.value(pain)", "surgery.shape"),
 )
+TRACES = ((0.4, 0.7, 0.5), (0.6, 0.3, 0.5))
 
 
 def changed(record, **fields):
@@ -211,6 +224,65 @@ def fit(without_se=(), **fields):
     return FitResult(integration=rule, estimates=estimates, **usual | fields)
 
 
+def posterior(r_hat=1.002, **fields):
+    summary = {"mean": 0.5, "sd": 0.25, "lower": 0.01, "upper": 0.99, "traces": TRACES}
+    age = ParameterPosterior(
+        parameter="surgery.age", ess_bulk=900, ess_tail=700, r_hat=r_hat, **summary
+    )
+    priors = tuple(
+        PriorRecord(
+            parameter=name, distribution="normal", arguments=values, centred=own, default=own
+        )
+        for name, values, own in (
+            ("surgery.Intercept", (-0.80136, 5), True),
+            ("surgery.age", (0, 0.12345), False),
+        )
+    )
+    usual = {"imported": False, "mixed": True, "chains": 2, "draws": 500, "warm_up": 115}
+    usual |= {"priors": priors, "parameters": (age,)}
+    return PosteriorResult(most_r_hat=1.01, least_ess=400, **usual | fields)
+
+
+def landmark(scored=True, **fields):
+    """Five subjects at risk; S2's plug-in is the farthest from its risk."""
+    risk = np.array([0.1, 0.5, 0.2, 0.3, 0.4])
+    observed = Interval(value=0.4, lower=0.1, upper=0.7), Interval(value=0, lower=None, upper=None)
+    accuracy = Accuracy(
+        events=2,
+        other_events=0,
+        censored=1,
+        event_free=2,
+        auc=Interval(value=0.81, lower=0.7, upper=0.9),
+        brier=Interval(value=0.11, lower=0.08, upper=0.15),
+        null_brier=0.16,
+        groups=tuple(CalibrationGroup(subjects=2, predicted=0.3, observed=o) for o in observed),
+    )
+    shares = {"risk": 1, "lower": 0.5, "upper": 1.5, "mcse": 0.01, "plug_in": 0.9}
+    columns = {name: share * risk for name, share in (shares | {"mean_hazard": 1.1}).items()}
+    usual = {"landmark": 0.5, "subjects": ("S1", "S2", "S3", "S4", "S5"), "not_at_risk": 0}
+    usual |= {"extrapolated": False, "doubts": (None,) * 5, "pareto_k": risk, "refitted": ()}
+    usual |= {"least_draw": 0.01, "greatest_draw": 0.9, "grid_change": 1e-9}
+    usual |= {"effects_r_hat": 1.001, "effects_ess": 800}
+    events = (EventRisks(event="surgery", accuracy=accuracy if scored else None, **columns),)
+    return LandmarkResult(events=events, **usual | fields)
+
+
+def forecast():
+    rise = {"risk": (0, 0.5), "lower": (0, 0.25), "upper": (0, 0.75)}
+    return Forecast(
+        subject="S2",
+        landmark=0.5,
+        trajectories=card("S2").trajectories,
+        curves=(RiskCurve(event="surgery", times=(0.5, 1), **rise),),
+        effects=(EffectTrace(effect="pain.Intercept", traces=TRACES),),
+    )
+
+
+def prediction(*landmarks, **fields):
+    usual = {"parameters": "posterior", "window": 0.5, "folds": None, "sample": "reweighted"}
+    return PredictionResult(id="predictions.soon", landmarks=landmarks, **usual | fields)
+
+
 def complete(subjects=("S1", "S2", "S3", "S4")):
     """Every section, with every kind of figure."""
     return results(
@@ -218,6 +290,8 @@ def complete(subjects=("S1", "S2", "S3", "S4")):
         follow_up=follow_up(subjects),
         deletions=tuple(deletion(k, units=subjects) for k in ("conditional", "full", "risk_set")),
         cases=(card(subjects[1]),),
+        posterior=posterior(),
+        predictions=(prediction(landmark(), forecasts=(forecast(),)),),
     )
 
 

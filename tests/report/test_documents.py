@@ -121,3 +121,9 @@ def test_calibration_gives_false_alarms_power_and_what_could_not_be_judged():
     assert "100.0% no verdict matched by fit –" in text
     assert "pain: variance" in "".join(ElementTree.fromstring(page.figure()).itertext())
     assert pictures(page.html()) == [page.figure().decode()]
+
+
+def test_calibration_names_the_checks_that_it_skipped():
+    found = changed(examples.calibration(), skipped=("residuals.bayes",))
+    text = text_of(CalibrationReport(found, examples.PROVENANCE).html())
+    assert "Not calibrated: residuals.bayes." in text

@@ -37,3 +37,16 @@ def test_a_value_just_outside_its_range_is_not_printed_as_its_end():
 
 def test_letters_go_on_past_z():
     assert [formats.letter(k) for k in (0, 25, 26)] == ["A", "Z", "AA"]
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [(1.234, 5400.0, "1.23"), (0.0312, 0.18, "0.0312"), (12.3456, 0.012, "12.346")],
+)
+def test_a_large_standard_error_does_not_round_an_estimate_away(value, error, text):
+    assert formats.estimate(value, error) == text
+
+
+def test_a_diagnostic_is_not_rounded_onto_its_limit():
+    assert formats.beside(1.0102, 1.01, 3) == "1.0102"
+    assert formats.beside(399.7, 400, 0) == "399.7"

@@ -4,7 +4,7 @@ import numpy as np
 
 from jmreport.report.shifts import view
 from jmreport.results.influence import Crossing, DeletionResult, FailedRefit
-from tests.report.examples import card, deletion, follow_up, results, wording
+from tests.report.examples import card, changed, deletion, follow_up, results, wording
 
 SUBJECTS = ("S1", "S2", "S3", "S4")
 
@@ -32,7 +32,7 @@ def test_failures_and_approximations_qualify_the_finding():
     text = wording(
         results(deletions=(with_a_failure(),), follow_up=follow_up(SUBJECTS), cases=cases)
     )
-    assert "1 refit failed, and its influence is unknown" in text
+    assert "A refit failed without subject S2; its influence there is unknown" in text
     assert "No single deletion that could be computed carries" in text
     assert "judged by one-step values where there was no refit" in text
     assert "the refit failed (surgery.age runs off to infinity)" in text
@@ -47,7 +47,7 @@ def test_a_crossing_names_its_group_and_the_side_of_zero():
     text = wording(results(deletions=(deletion(unit="site", crossings=(crossing,)),)))
     assert "across zero: that of surgery.age, which then includes zero. See site S2." in text
     assert "−0.215 to 0.765 inside exact" in text
-    assert "keeps its full-data width" in text
+    assert "Each interval has the SE after the deletion: the refit’s own" in text
 
 
 def test_a_crossing_in_the_cox_model_is_not_put_down_to_the_joint_fit():
@@ -65,3 +65,25 @@ def test_a_deletion_that_could_not_be_made_claims_nothing():
     text = wording(results(deletions=(failed,)))
     assert "The deletion cox could not be made: no events." in text
     assert "carries" not in text
+
+
+def test_the_largest_shift_is_named_even_where_it_is_in_no_coefficient():
+    usual = deletion()
+    sigma = changed(
+        deletion(exact=(0, 0, -24.0, 0)).shifts[0], parameter="pain.sigma", is_coefficient=False
+    )
+    spread = changed(sigma, parameter="sd(pain.Intercept)", exact=(), one_step=())
+    spread = changed(spread, largest_unit="S1", largest_shift=3.0)
+    found = changed(usual, shifts=(sigma, spread, *usual.shifts))
+    seen = view(found)
+    assert [seen.reach(column) for column in seen.columns] == [24.0, 0.9]
+    text = wording(results(deletions=(found,), cases=(card("S1"),)))
+    assert text.count("any parameter is −24.00 SE in pain.sigma, without subject S3") == 2
+    assert text.count("in a coefficient is −0.90 SE in surgery.age, without subject S2") == 2
+    assert "subject S3 (−24.00 SE in pain.sigma) and subject S2 (−0.90 SE in surgery.age)" in text
+    assert "It also moves sd(pain.Intercept), by 3.00 SE" in text
+
+
+def test_a_subject_that_fails_under_two_deletions_is_named_once():
+    both = (with_a_failure(), changed(with_a_failure(), id="deletions.again"))
+    assert "A refit failed without subject S2; its" in wording(results(deletions=both))

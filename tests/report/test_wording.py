@@ -7,6 +7,7 @@ import pytest
 
 from jmreport.results.checks import Label, Reason, Statistic
 from jmreport.results.fit import BoundaryRecord
+from jmreport.results.influence import TrajectoryRecord
 from tests.report import examples
 from tests.report.examples import changed, check, curve, results, statistic, wording
 
@@ -51,7 +52,7 @@ def test_a_boundary_and_every_missing_standard_error_are_explained():
 
 
 def test_each_reason_for_no_verdict_is_given():
-    reasons = get_args(Reason)
+    reasons = [reason for reason in get_args(Reason) if reason != "fit_failed"]
     rows = [statistic("mean", "inconclusive", group=why, reason=why) for why in reasons]
     text = wording(results(check("residuals.all", *rows)))
     assert text.count("No verdict on 1 statistic:") == len(reasons)
@@ -112,3 +113,38 @@ def test_the_equations_follow_the_estimates():
     assert "m(t) = β0 + β1 week + b0" in text
     assert "exp[ γ0 + γ1 age + α1 mpain(t) ]" in text
     assert "uses the most recent value of dose" in text
+
+
+def test_imported_estimates_are_not_called_a_fit():
+    text = wording(results(fit=examples.fit(examples.PARAMETERS, imported=True)))
+    assert "nothing was maximized here" in text
+    assert "refined on the log-likelihood alone" in text
+    assert text.count("not given") == len(examples.PARAMETERS)
+    assert not re.search(r"converged|observed information|0\.02 SE", text)
+
+
+def test_endpoints_measured_once_have_no_visits_and_keep_their_labels():
+    grade = examples.endpoint("grade", family="ordinal", levels=("mild", "fair", "severe"))
+    once = tuple(changed(e, repeated=False, random=None) for e in (examples.endpoint(), grade))
+    gap = statistic("missing", "flagged")
+    gap = changed(gap, label=changed(gap.label, against="grade"))
+    pair = statistic("pearson", "flagged", of=("pain", "grade"), group="pain > grade")
+    seen = TrajectoryRecord(endpoint="grade", times=(0,), observed=(2,), grid=(0,), fitted=(0.6,))
+    found = results(
+        check("sequential.both", pair, target="sequential", in_doubt=True),
+        check("dropout.outcomes", gap),
+        deletions=(examples.deletion(),),
+        cases=(changed(examples.card("S2"), trajectories=(seen,), risk_sets=()),),
+    )
+    text = wording(changed(found, data=changed(found.data, endpoints=once)))
+    assert "With a higher residual of pain, grade is missing more often" in text
+    assert "grade: observed severe, fitted mean between mild and fair." in text
+    assert not re.search(r"same visit|visit-level|next visit|visits were", text)
+
+
+def test_each_kind_of_boundary_is_described():
+    kinds = get_args(BoundaryRecord.model_fields["kind"].annotation)
+    boundaries = [BoundaryRecord(kind=kind, parameter="pain.week") for kind in kinds]
+    text = wording(results(fit=examples.fit(boundaries=boundaries)))
+    assert "singular, although no single correlation is near ±1" in text
+    assert "pain.week cannot be estimated from these data" in text

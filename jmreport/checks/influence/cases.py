@@ -6,8 +6,8 @@ from itertools import zip_longest
 import numpy as np
 
 from jmreport.checks.sample import Study
-from jmreport.model.arrays import Floats
-from jmreport.model.dataset import CENSORED, Dataset
+from jmreport.checks.trajectories import trajectories
+from jmreport.model.dataset import CENSORED
 from jmreport.model.kaplan_meier import at_risk
 from jmreport.model.posterior_means import effects_given_measurements, martingale_residuals
 from jmreport.results.influence import (
@@ -15,13 +15,10 @@ from jmreport.results.influence import (
     DeletionResult,
     FollowUpRecords,
     RiskSets,
-    TrajectoryRecord,
 )
 from jmreport.spec.deletions import SUBJECT
 
-CARDS = 6
-GRID_POINTS = 40
-QUANTILES = (np.arange(2000) + 0.5) / 2000
+CARDS, FAILED_CARDS = 6, 2
 
 
 def follow_up_records(study: Study) -> FollowUpRecords | None:
@@ -43,14 +40,22 @@ def follow_up_records(study: Study) -> FollowUpRecords | None:
 
 def case_cards(study: Study, deletions: Sequence[DeletionResult]) -> tuple[CaseCard, ...]:
     """The first leader of each deletion, then the second of each, and so on."""
-    ranked = zip_longest(*(d.leaders for d in deletions if d.unit == SUBJECT))
+    ranked = zip_longest(*(_leading(d) for d in deletions if d.unit == SUBJECT))
     leaders = dict.fromkeys(subject for place in ranked for subject in place if subject is not None)
     return tuple(_card(study, subject) for subject in list(leaders)[:CARDS])
 
 
+def _leading(deletion: DeletionResult) -> list[str]:
+    """A failed refit may hide the largest shift of all."""
+    failed = [refit.unit for refit in deletion.failed_refits[:FAILED_CARDS]]
+    return [*deletion.leaders[:1], *failed, *deletion.leaders[1:]]
+
+
 def _card(study: Study, subject: str) -> CaseCard:
     index = study.cohort.subject_ids.index(subject)
-    own = study.fit.data.take(np.array([index]))
+    fit, structure = study.fit, study.fit.model.structure
+    own = fit.data.take(np.array([index]))
+    effects = effects_given_measurements(structure, fit.theta, own, fit.subject_rule)
     return CaseCard(
         subject=subject,
         covariates={
@@ -58,33 +63,9 @@ def _card(study: Study, subject: str) -> CaseCard:
             for cause in study.cohort.causes
             for name, value in zip(cause.covariate_names, cause.covariates[index], strict=True)
         },
-        trajectories=tuple(_trajectories(study, own)),
+        trajectories=tuple(trajectories(structure, fit.theta, own, effects)),
         risk_sets=tuple(_risk_sets(study, index)),
     )
-
-
-def _trajectories(study: Study, own: Dataset) -> Iterator[TrajectoryRecord]:
-    fit, structure = study.fit, study.fit.model.structure
-    effects = effects_given_measurements(structure, fit.theta, own, fit.subject_rule)
-    for endpoint, rows in zip(structure.endpoints, own.measurements, strict=True):
-        if not len(rows):
-            continue
-        end = rows.time[-1] if own.follow_up is None else own.follow_up.time[0]
-        grid: Floats = np.unique(
-            np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
-        )
-        each = np.zeros(len(grid), np.intp)
-        eta = endpoint.predictor(fit.theta, own.subjects[each], grid, effects[each])
-        shares, eta = np.broadcast_arrays(QUANTILES, eta[:, None])
-        yield TrajectoryRecord(
-            endpoint=endpoint.source.name,
-            times=tuple(rows.time),
-            observed=tuple(rows.y),
-            grid=tuple(grid),
-            fitted=tuple(
-                endpoint.family.quantile(shares, eta, fit.theta[endpoint.own]).mean(axis=1)
-            ),
-        )
 
 
 def _risk_sets(study: Study, index: int) -> Iterator[RiskSets]:

@@ -12,14 +12,16 @@ from jmreport.model.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Deleter:
-    """Changes are in the parameters' own units: (units, parameters)."""
+    """A deletion gives two rows: the changes, in the parameters' own units, and the factors by
+    which their standard errors grow."""
 
     names: list[str]
     estimates: Floats
     standard_errors: Floats
     one_step: Floats
+    """(2, units, parameters)"""
     refit: Callable[[Sequence[int]], list[Floats | str]]
-    """For each unit, the exact change, or why there is none."""
+    """For each unit, the exact rows, or why there are none."""
     score_parts: tuple[Floats, Floats] | None = None
     """The score residual's parts: own events, and time at risk."""
 
@@ -38,7 +40,7 @@ def conditional(fit: Fit, units: Ints) -> Deleter:
         names,
         fit.estimates[last],
         fit.standard_errors[last],
-        deletion.one_step()[:, last],
+        deletion.one_step()[..., last],
         _Columns(deletion, last),
     )
 
@@ -49,4 +51,4 @@ class _Columns:
     kept: slice
 
     def __call__(self, units: Sequence[int]) -> list[Floats | str]:
-        return [o if isinstance(o, str) else o[self.kept] for o in self.deletion(units)]
+        return [o if isinstance(o, str) else o[:, self.kept] for o in self.deletion(units)]

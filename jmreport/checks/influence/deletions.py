@@ -28,6 +28,8 @@ class _Found:
     labels: tuple[str, ...]
     one_step: Floats
     exact: Floats
+    growth: Floats
+    """Of the standard errors: exact where refitted."""
     refitted: Bools
     failures: dict[int, str]
 
@@ -53,10 +55,11 @@ def run_deletion(
     shown = np.isin(deleter.names, structure.survival_names or structure.coefficient_names)
     is_coefficient = np.isin(deleter.names, structure.coefficient_names)
     found = _shifts(deleter, labels, settings, plan.id, workers)
-    ranked = found.best[
-        :, shown & is_coefficient if (shown & is_coefficient).any() else slice(None)
-    ]
-    sizes = np.nan_to_num(np.abs(ranked)).max(axis=1)
+    distances = np.nan_to_num(np.abs(found.best))
+    sizes, by_parameter = distances.max(axis=1), distances.max(axis=0)
+    shown[
+        [by_parameter.argmax(), (by_parameter + is_coefficient * by_parameter.max()).argmax()]
+    ] = True
     result = {
         "units": labels,
         "refitted": int(found.refitted.sum()),
@@ -90,11 +93,10 @@ def _shifts(
     check_id: str,
     workers: Workers,
 ) -> _Found:
-    one_step = deleter.one_step / deleter.standard_errors
+    changes, growth = deleter.one_step.copy()
+    one_step = changes / deleter.standard_errors
     # A unit with no one-step value has taken all the information on something, so it goes first.
-    sizes = np.where(np.isnan(deleter.one_step), np.inf, np.nan_to_num(np.abs(one_step))).max(
-        axis=1
-    )
+    sizes = np.where(np.isnan(changes), np.inf, np.nan_to_num(np.abs(one_step))).max(axis=1)
     count = len(labels) if settings.refit == "all" else settings.refit
     chosen = sorted(map(int, np.argsort(-sizes, kind="stable")[:count]))
     exact, failures = np.full_like(one_step, np.nan), {}
@@ -102,9 +104,9 @@ def _shifts(
         if isinstance(outcome, str):
             failures[unit] = outcome
         else:
-            exact[unit] = outcome / deleter.standard_errors
+            exact[unit], growth[unit] = outcome[0] / deleter.standard_errors, outcome[1]
     refitted = np.isin(np.arange(len(labels)), chosen)
-    return _Found(deleter, labels, one_step, exact, refitted, failures)
+    return _Found(deleter, labels, one_step, exact, growth, refitted, failures)
 
 
 def _by_parameter(found: _Found, shown: Bools, is_coefficient: Bools) -> Iterator[Shifts]:
@@ -129,18 +131,18 @@ def _by_parameter(found: _Found, shown: Bools, is_coefficient: Bools) -> Iterato
 def _crossings(found: _Found, is_coefficient: Bools) -> Iterator[Crossing]:
     deleter, errors = found.deleter, found.deleter.standard_errors
     before = deleter.estimates / errors
-    after = before + found.best
-    crossed = np.sign(after) * (np.abs(after) > WALD_95) != np.sign(before) * (
+    after, margin = before + found.best, WALD_95 * found.growth
+    crossed = np.sign(after) * (np.abs(after) > margin) != np.sign(before) * (
         np.abs(before) > WALD_95
     )
-    for k, unit in np.argwhere((crossed & np.isfinite(after) & is_coefficient).T):
+    for k, unit in np.argwhere((crossed & np.isfinite(after + margin) & is_coefficient).T):
         yield Crossing(
             unit=found.labels[unit],
             parameter=deleter.names[k],
             exact=bool(found.refitted[unit]),
             estimate=after[unit, k] * errors[k],
-            lower=(after[unit, k] - WALD_95) * errors[k],
-            upper=(after[unit, k] + WALD_95) * errors[k],
+            lower=(after[unit, k] - margin[unit, k]) * errors[k],
+            upper=(after[unit, k] + margin[unit, k]) * errors[k],
         )
 
 

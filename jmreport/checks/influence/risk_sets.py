@@ -47,10 +47,13 @@ class CoxRefits:
         changes = []
         for fit, names in zip(self.fits, self.names, strict=True):
             try:
-                changes.append(cox.refit_without(fit, subjects) - fit.coefficients)
+                left = cox.refit_without(fit, subjects)
             except cox.CoxNotConverged as stopped:
                 return _named(stopped, names)
-        return np.concatenate(changes)
+            changes.append(
+                [left.coefficients - fit.coefficients, left.standard_errors / fit.standard_errors]
+            )
+        return np.concatenate(changes, axis=1)
 
 
 def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
@@ -81,12 +84,19 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
         [name for part in names for name in part],
         np.concatenate([each.coefficients for each in fits]),
         np.concatenate([each.standard_errors for each in fits]),
-        np.hstack([cox.one_step(each, units) for each in fits]),
+        np.concatenate([_one_step(each, units) for each in fits], axis=2),
         CoxRefits(tuple(fits), names, units),
         (own, at_risk),
     )
 
 
+def _one_step(fit: cox.CoxFit, units: Ints) -> Floats:
+    steps, errors = cox.one_step(fit, units)
+    return np.array([steps, errors / fit.standard_errors])
+
+
 def _named(stopped: cox.CoxNotConverged, names: list[str]) -> str:
     running_off = [names[k] for k in stopped.running_off]
+    if stopped.uninformed:
+        return f"the other data cannot estimate {', '.join(names[k] for k in stopped.uninformed)}"
     return "; ".join(f"{name} runs off to infinity" for name in running_off) or stopped.cause

@@ -16,8 +16,9 @@ from jmreport.model.arrays import Floats, Ints
 LITTLE_LEFT = 1e-3
 
 
-def one_step(fit: CoxFit, units: Ints) -> Floats:
-    """(units, coefficients): −I₍₋g₎⁻¹ (U − U₍₋g₎) at the full estimates, in the data's units.
+def one_step(fit: CoxFit, units: Ints) -> tuple[Floats, Floats]:
+    """The steps −I₍₋g₎⁻¹ (U − U₍₋g₎) at the full estimates, and the standard errors that I₍₋g₎
+    gives. Each is (units, coefficients), in the data's units.
 
     `units` codes each subject's unit from 0. A row is NaN where I₍₋g₎ is singular.
     """
@@ -30,16 +31,17 @@ def one_step(fit: CoxFit, units: Ints) -> Floats:
     little_left = (np.linalg.eigvalsh(remaining) < LITTLE_LEFT).any(axis=1)
     remaining[little_left] = np.eye(len(root))
     steps: Floats = np.linalg.solve(remaining, (changes.score @ root)[..., None])[..., 0] @ root.T
+    errors = np.sqrt(np.vecdot(root @ np.linalg.inv(remaining), root))
     # Only a few units can each hold nearly all the information in a direction.
     for unit in np.flatnonzero(little_left):
-        steps[unit] = _step_afresh(
+        steps[unit], errors[unit] = _step_afresh(
             fit, np.flatnonzero(units == unit), changes.set_score.sum(axis=0)
         )
-    return steps
+    return steps, errors
 
 
 def _step_afresh(fit: CoxFit, removed: Ints, full_score: Floats) -> Floats:
-    data, undefined = fit.data.without(removed), np.full(len(full_score), np.nan)
+    data, undefined = fit.data.without(removed), np.full((2, len(full_score)), np.nan)
     if not data.event.any():
         return undefined
     likelihood = PartialLikelihood(data, fit.ties, len(full_score))
@@ -48,7 +50,7 @@ def _step_afresh(fit: CoxFit, removed: Ints, full_score: Floats) -> Floats:
     if len(uninformed(left.information, sums)):
         return undefined
     root = inverse_root(left.information)
-    return np.asarray(root @ root.T @ (left.scores[0] - full_score))
+    return np.array([root @ root.T @ (left.scores[0] - full_score), np.linalg.norm(root, axis=1)])
 
 
 class _Changes:

@@ -49,9 +49,9 @@ def fit_cox(data: CoxData, ties: Ties) -> CoxFit:
     return _maximize(data, ties, np.zeros(data.terms(an_event, data.time[an_event]).shape[1]))
 
 
-def refit_without(fit: CoxFit, removed: Ints) -> Floats:
-    """The coefficients without these subjects. Raises CoxNotConverged as `fit_cox` does."""
-    return _maximize(fit.data.without(removed), fit.ties, fit.coefficients).coefficients
+def refit_without(fit: CoxFit, removed: Ints) -> CoxFit:
+    """The fit without these subjects. Raises CoxNotConverged as `fit_cox` does."""
+    return _maximize(fit.data.without(removed), fit.ties, fit.coefficients)
 
 
 # Overflow is expected on the way to infinity, and ends in a failure with its cause.

@@ -1,5 +1,6 @@
 """The copula's correlation matrix, built from partial correlations so that any θ is valid."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.jet import Jet
+from jmreport.model.inverse import correlation_factor
 
 # A partial correlation is tanh(θ / STRETCH). An empty cell sends it to ±1 while the likelihood
 # flattens like a normal tail, and without the stretch Newton's steps would be too short to show it.
@@ -43,6 +45,19 @@ class Correlation:
         upper = np.zeros((len(self.endpoints),) * 2)
         upper[np.triu_indices(len(upper), 1)] = list(self.reported(theta).values())
         return np.asarray(np.eye(len(upper)) + upper + upper.T)
+
+    def internal(self, values: Mapping[str, float]) -> Floats:
+        named = {pair: self.name(pair) for pair in self.pairs}
+        factor = correlation_factor(len(self.endpoints), named, values)
+        left = 1 - np.cumsum(factor**2, axis=1) + factor**2
+        return STRETCH * np.arctanh([factor[j, i] / np.sqrt(left[j, i]) for i, j in self.pairs])
+
+    def log_prior(self, theta: Floats, shape: float) -> tuple[float, Floats]:
+        """Under LKJ the partial correlations are independent symmetric betas."""
+        powers = 2 * shape + len(self.endpoints) - 2 - np.array([i for i, _ in self.pairs])
+        angles, gradient = theta[self.parameters] / STRETCH, np.zeros(len(theta))
+        gradient[self.parameters] = -powers * np.tanh(angles) / STRETCH
+        return float(-powers @ np.logaddexp(angles, -angles)), gradient
 
     def jets(self, theta: Floats, variables: int, order: int) -> dict[Pair, Jet]:
         """Every entry (i, j), i <= j. The parameters are the last of the variables."""

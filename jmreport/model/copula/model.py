@@ -1,5 +1,6 @@
 """The copula model, as inference and the checks see it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
@@ -15,6 +16,7 @@ from jmreport.model.copula.likelihood import CopulaLikelihood
 from jmreport.model.copula.predictive import CopulaPredictive
 from jmreport.model.copula.table import Table
 from jmreport.model.dataset import Dataset
+from jmreport.model.inverse import internal_parameters
 from jmreport.model.jacobian import running_off
 from jmreport.model.latent import Latent
 from jmreport.model.protocol import Boundary, Predictive, Scheme
@@ -60,6 +62,13 @@ class CopulaModel:
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         return self.structure.reported(theta) | self.correlation.reported(theta)
+
+    def internal(self, values: Mapping[str, float]) -> Floats:
+        margins = internal_parameters(self.structure, values)
+        return np.concatenate([margins, self.correlation.internal(values)])
+
+    def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
+        return self.correlation.log_prior(theta, shape)
 
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         in_margins = drift.copy()

@@ -39,6 +39,8 @@ class Family(ABC):
     counts: ClassVar[bool] = False
     takes_levels: ClassVar[bool] = False
     takes_intercept: ClassVar[bool] = True
+    positive: ClassVar[bool] = True
+    """Whether `own` holds the logs of positive parameters."""
     quadratic: ClassVar[bool] = False
     """Normal errors around the predictor, so that sufficient statistics carry the likelihood."""
 
@@ -59,6 +61,10 @@ class Family(ABC):
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         """Reported values. Without an intercept, `own` absorbs the `shift` due to centring."""
         return np.asarray(np.exp(own))
+
+    def internal(self, values: Floats, shift: float) -> Floats:
+        """The inverse of `natural`: NaN for a value that the family does not allow."""
+        return np.log(np.where(values > 0, values, np.nan))
 
     def restrict(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
         """A start, and the directions (columns) in which these data let `own` move."""

@@ -19,6 +19,7 @@ class Ordinal(Family):
     support = "the listed levels"
     takes_levels = True
     takes_intercept = False
+    positive = False
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
@@ -30,6 +31,9 @@ class Ordinal(Family):
 
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(own - shift)
+
+    def internal(self, values: Floats, shift: float) -> Floats:
+        return np.where(np.diff(values, prepend=-np.inf) > 0, values + shift, np.nan)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         counts = np.bincount(y.astype(np.intp), minlength=self.n_levels) + 0.5

@@ -7,11 +7,15 @@ from jmreport.report.figures.martingale import martingale
 from jmreport.report.figures.one_step_against_exact import one_step_against_exact
 from jmreport.report.figures.rates import rates
 from jmreport.report.figures.replicates import replicates
+from jmreport.report.figures.risk_calibration import risk_calibration
+from jmreport.report.figures.risk_contrast import risk_contrast
+from jmreport.report.figures.risk_curve import risk_curve
 from jmreport.report.figures.risk_sets import risk_sets
 from jmreport.report.figures.scatter import scatter
 from jmreport.report.figures.score_parts import score_parts
 from jmreport.report.figures.shifts_against import shifts_against
 from jmreport.report.figures.shifts_by_unit import shifts_by_unit
+from jmreport.report.figures.traces import traces
 from jmreport.report.figures.trajectory import trajectory
 
 __all__ = [
@@ -22,10 +26,14 @@ __all__ = [
     "one_step_against_exact",
     "rates",
     "replicates",
+    "risk_calibration",
+    "risk_contrast",
+    "risk_curve",
     "risk_sets",
     "scatter",
     "score_parts",
     "shifts_against",
     "shifts_by_unit",
+    "traces",
     "trajectory",
 ]

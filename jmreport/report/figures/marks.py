@@ -56,6 +56,12 @@ def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str) -> None:
     axes.plot(x, y, marker, color=edge, markerfacecolor=face, markersize=3.4, zorder=4)
 
 
+def shortened(text: str, length: int) -> str:
+    """Cut in the middle, since names that differ tend to do so at one end."""
+    half = (length - 1) // 2
+    return printable(text if len(text) <= length else f"{text[:half]}…{text[-half:]}")
+
+
 def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Sequence[str]) -> None:
     """Names the points of largest size, on the side with more room, unless names would collide."""
     axes, sizes = panel.axes, np.where(np.isfinite(x + y + sizes), np.abs(sizes), -1)

@@ -91,6 +91,15 @@ class Panel:
     def level(self) -> None:
         self.axes.axhline(0, color=GREY, linewidth=0.5, zorder=1)
 
+    def moment(self, time: float | None) -> None:
+        if time is not None:
+            self.axes.axvline(time, color=GREY, linewidth=0.8, dashes=(1, 2))
+
+    def span(self, until: float) -> None:
+        """From time zero, or from the earliest point if that comes before."""
+        start = min(self.axes.dataLim.x0, 0)
+        self.axes.set_xlim(start - 0.04 * (until - start), until + 0.02 * (until - start))
+
     def diagonal(self, slope: float = 1.0) -> None:
         self.axes.axline((0, 0), slope=slope, color=GREY, linewidth=0.5, zorder=1)
 

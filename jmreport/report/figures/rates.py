@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 from matplotlib.axes import Axes
 
-from jmreport.report.figures.marks import verdict_marks
+from jmreport.report.figures.marks import shortened, verdict_marks
 from jmreport.report.figures.panel import (
     BAND,
     GREY,
@@ -14,7 +14,6 @@ from jmreport.report.figures.panel import (
     LETTER_WIDTH,
     figure_of,
     floats,
-    printable,
     svg_of,
 )
 from jmreport.results.calibration import Rate
@@ -27,7 +26,7 @@ Row = tuple[str, Sequence[Rate | None]]
 
 def rates(rows: Sequence[Row], titles: Sequence[str], x_label: str, key: str) -> str:
     """A whole SVG file, which needs no page around it. A row without rates is a heading."""
-    names = [_shortened(name, NAME_LENGTH) for name, _ in rows]
+    names = [shortened(name, NAME_LENGTH) for name, _ in rows]
     left = 20 + LETTER_WIDTH * max(map(len, names), default=0)
     width = max(left + len(titles) * (COLUMN + GAP), LETTER_WIDTH * len(key))
     body = ROW * max(len(rows), 1)
@@ -41,17 +40,11 @@ def rates(rows: Sequence[Row], titles: Sequence[str], x_label: str, key: str) ->
     for k, title in enumerate(titles):
         start = (left + k * (COLUMN + GAP)) / width
         axes = figure.add_axes((start, BOTTOM / height, COLUMN / width, body / height))
-        axes.set_title(fill(_shortened(title, TITLE_LENGTH), 20), fontsize=9, weight="bold", y=1)
+        axes.set_title(fill(shortened(title, TITLE_LENGTH), 20), fontsize=9, weight="bold", y=1)
         axes.set_xlabel(x_label)
         _column(axes, [found[k] if found else None for _, found in rows])
     figure.text(4 / width, 4 / height, key)
     return svg_of(figure)
-
-
-def _shortened(text: str, length: int) -> str:
-    """Cut in the middle: the endpoint opens a name, and its subgroup or ordering ends it."""
-    half = (length - 1) // 2
-    return printable(text if len(text) <= length else f"{text[:half]}…{text[-half:]}")
 
 
 def _column(axes: Axes, found: Sequence[Rate | None]) -> None:

@@ -1,15 +1,14 @@
 """The size of each risk set that held a subject, at its event time."""
 
 from jmreport.report.figures.marks import dots
-from jmreport.report.figures.panel import GREY, Panel, Picture, floats
+from jmreport.report.figures.panel import Panel, Picture, floats
 from jmreport.results.influence import RiskSets
 
 
 def risk_sets(held: RiskSets, end: float | None) -> Picture:
     panel = Panel("quarter")
     dots(panel.axes, floats(held.times), floats(held.sizes))
-    if end is not None:
-        panel.axes.axvline(end, color=GREY, linewidth=0.8, dashes=(1, 2))
+    panel.moment(end)
     panel.axes.set_ylim(0, 1.1 * max(held.sizes, default=1))
     panel.axes.locator_params("y", integer=True)
     return panel.picture()

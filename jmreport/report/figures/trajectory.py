@@ -1,17 +1,27 @@
 """One subject's measurements of one endpoint, with their fitted mean."""
 
-from jmreport.report.figures.panel import BLUE, GREY, INK, Panel, Picture, floats
+from collections.abc import Sequence
+
+from jmreport.report.figures.marks import shortened
+from jmreport.report.figures.panel import BLUE, INK, Panel, Picture, floats
+from jmreport.report.risks import evenly
 from jmreport.results.influence import TrajectoryRecord
 
+MOST_LEVELS_NAMED, LEVEL_LENGTH = 6, 9
 
-def trajectory(record: TrajectoryRecord, levels: int, end: float | None) -> Picture:
-    """`levels` is 0 where the response has none; `end` is that of follow-up."""
+
+def trajectory(
+    record: TrajectoryRecord, levels: Sequence[str], end: float | None, until: float | None = None
+) -> Picture:
+    """`end` is that of follow-up, or a landmark. Time runs to `until`, where given."""
     panel = Panel("quarter")
     panel.axes.plot(floats(record.grid), floats(record.fitted), color=BLUE)
     panel.axes.plot(floats(record.times), floats(record.observed), "o", color=INK, markersize=2.2)
-    if end is not None:
-        panel.axes.axvline(end, color=GREY, linewidth=0.8, dashes=(1, 2))
+    panel.moment(end)
     if levels:
-        panel.axes.set_ylim(-0.15 * (levels - 1), 1.15 * (levels - 1))
-        panel.axes.locator_params("y", integer=True)
+        panel.axes.set_ylim(-0.15 * (len(levels) - 1), 1.15 * (len(levels) - 1))
+        codes = evenly(range(len(levels)), MOST_LEVELS_NAMED)
+        panel.axes.set_yticks(codes, [shortened(levels[code], LEVEL_LENGTH) for code in codes])
+    if until is not None:
+        panel.span(until)
     return panel.picture()

@@ -26,14 +26,16 @@ def channing(ties):
 
 def test_channing_exact_shifts(ties):
     fit, reference = channing(ties)
-    refits = np.array([refit_without(fit, np.array([each])) for each in range(len(fit.data))])
+    refits = np.array(
+        [refit_without(fit, np.array([each])).coefficients for each in range(len(fit.data))]
+    )
     shifts = (refits - fit.coefficients) / fit.standard_errors
     assert_allclose(shifts[:, 0], reference["shift"], atol=1e-7)
 
 
 def test_channing_one_step_shifts(ties):
     fit, reference = channing(ties)
-    shifts = one_step(fit, np.arange(len(fit.data))) / fit.standard_errors
+    shifts = one_step(fit, np.arange(len(fit.data)))[0] / fit.standard_errors
     assert_allclose(shifts[:, 0], reference.shift_one_step, atol=1e-7)
 
 
@@ -61,7 +63,7 @@ def test_strata_offset_and_time_varying_terms(model, ties):
         "coefficients": fit.coefficients,
         "standard_errors": fit.standard_errors,
         "score_residuals": sum(score_residuals(fit))[:9].ravel(),
-        "without_3_and_8": refit_without(fit, np.array([2, 7])),
+        "without_3_and_8": refit_without(fit, np.array([2, 7])).coefficients,
     }
     for quantity, value in found.items():
         assert_allclose(value, expected[quantity], atol=1e-8, rtol=0, err_msg=quantity)
@@ -70,5 +72,5 @@ def test_strata_offset_and_time_varying_terms(model, ties):
 def test_a_model_with_no_terms(ties):
     fit, expected = stratified("neither", ties)
     assert_allclose(fit.log_likelihood, expected["log_likelihood"], atol=1e-8, rtol=0)
-    assert one_step(fit, np.arange(40)).shape == score_residuals(fit)[1].shape == (40, 0)
-    assert refit_without(fit, np.array([0])).shape == (0,)
+    assert one_step(fit, np.arange(40))[0].shape == score_residuals(fit)[1].shape == (40, 0)
+    assert refit_without(fit, np.array([0])).coefficients.shape == (0,)

@@ -60,7 +60,7 @@ def test_the_fit(ties, r, second, second_with_x):
 def test_efron_one_step():
     r = EFRON
     first, second, last = 2 * r / (2 * r + 3), 3 * r / (3 * r + 5), 2 * r / (2 * r + 1)
-    assert one_step(fit_cox(SIX, "efron"), np.arange(6))[:, 0] == pytest.approx(
+    assert one_step(fit_cox(SIX, "efron"), np.arange(6))[0][:, 0] == pytest.approx(
         [
             step(1, r / (r + 3), last),  # without A the tie is gone
             step(2, 2 * r / (2 * r + 2), last),  # and without B
@@ -74,15 +74,19 @@ def test_efron_one_step():
 
 def test_breslow_one_step():
     r = BRESLOW
-    steps = one_step(fit_cox(SIX, "breslow"), np.arange(6))[:, 0]
+    steps = one_step(fit_cox(SIX, "breslow"), np.arange(6))[0][:, 0]
     assert steps[A] == pytest.approx(step(1, r / (r + 3), 2 * r / (2 * r + 1)))
     assert steps[D] == pytest.approx(step(2, r / (r + 3), r / (r + 3), r / (r + 1)))
 
 
 def test_refits_without_the_late_entrant():
     # Breslow: 1 = 4r/(2r + 3), so r = 3/2. Efron: 1 = 2r/(2r + 3) + 3r/(3r + 5), so 6r² = 15.
-    assert np.exp(refit_without(fit_cox(SIX, "breslow"), np.array([F]))) == pytest.approx([1.5])
-    assert np.exp(refit_without(fit_cox(SIX, "efron"), np.array([F]))) == pytest.approx([2.5**0.5])
+    assert np.exp(
+        refit_without(fit_cox(SIX, "breslow"), np.array([F])).coefficients
+    ) == pytest.approx([1.5])
+    assert np.exp(
+        refit_without(fit_cox(SIX, "efron"), np.array([F])).coefficients
+    ) == pytest.approx([2.5**0.5])
 
 
 def test_efron_score_residuals():

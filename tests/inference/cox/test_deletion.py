@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("ties", ["efron", "breslow"])
 
 
 def assert_equals_brute_force(fit, units, chosen=None):
-    found = one_step(fit, units)[slice(None) if chosen is None else chosen]
+    found = one_step(fit, units)[0][slice(None) if chosen is None else chosen]
     expected = brute_force_steps(fit, units, chosen)
     assert_allclose(found / fit.standard_errors, expected / fit.standard_errors, 1e-9, 1e-11)
 
@@ -50,7 +50,7 @@ def test_light_risk_sets_beside_heavy_ones(ties):
     wave = np.arange(300) % 3
     data = replace(data, entry=data.entry + 100 * wave, time=data.time + 100 * wave)
     uneven = replace(data, offset=data.offset + np.array([80, -80, 0])[wave])
-    steps, expected = (one_step(fit_cox(each, ties), np.arange(300)) for each in (uneven, data))
+    steps, expected = (one_step(fit_cox(each, ties), np.arange(300))[0] for each in (uneven, data))
     assert_allclose(steps, expected, atol=1e-12)
 
 
@@ -72,7 +72,7 @@ def test_a_subject_with_nearly_all_the_information(ties):
 def test_block_size_changes_nothing(ties, varying, monkeypatch):
     def results():
         fit = fit_cox(simulated(9, 40, grid=5, varying=varying), ties)
-        return np.hstack([one_step(fit, np.arange(40)), *score_residuals(fit)])
+        return np.hstack([one_step(fit, np.arange(40))[0], *score_residuals(fit)])
 
     expected = results()
     monkeypatch.setattr(likelihood, "BLOCK_VALUES", 300)
@@ -89,31 +89,31 @@ def test_the_score_residual_is_not_the_change_in_the_score(ties):
         _, information = score_and_information(left, ties, fit.coefficients)
         mistaken.append(-np.linalg.solve(information, residual))
     assert np.abs((mistaken - expected) / fit.standard_errors).max() > 0.05
-    assert_allclose(one_step(fit, np.arange(30)), expected, atol=1e-11)
+    assert_allclose(one_step(fit, np.arange(30))[0], expected, atol=1e-11)
 
 
 def test_singular_information_gives_nan_for_that_unit_only(ties):
     data = simulated(11, late=False, strata=1)
     only = np.flatnonzero(data.event & (data.time > np.median(data.time)))[0]
     data.covariates[:, 1] = np.arange(60) == only
-    steps = one_step(fit_cox(data, ties), np.arange(60))
+    steps = one_step(fit_cox(data, ties), np.arange(60))[0]
     assert np.isnan(steps[only]).all()
     assert np.isfinite(np.delete(steps, only, axis=0)).all()
 
 
 def test_deleting_every_event_gives_nan(ties):
     data = simulated(12)
-    steps = one_step(fit_cox(data, ties), data.event.astype(np.intp))
+    steps = one_step(fit_cox(data, ties), data.event.astype(np.intp))[0]
     assert np.isnan(steps).tolist() == [[False, False], [True, True]]
 
 
 def test_a_subject_in_no_risk_set_moves_nothing(ties):
     fit = fit_cox(cohort([0.5, 1, 2, 3, 4], [0, 1, 1, 1, 0], [-1e6, 0, 1, 0, 1]), ties)
-    assert one_step(fit, np.arange(5))[0] == 0
+    assert one_step(fit, np.arange(5))[0][0] == 0
     assert sum(score_residuals(fit))[0] == 0
 
 
 @pytest.mark.parametrize("units", [np.arange(59), np.arange(60) - 1, np.arange(60.0)])
 def test_bad_unit_codes_are_refused(ties, units):
     with pytest.raises(ValueError, match="whole number from 0"):
-        one_step(fit_cox(simulated(1), ties), units)
+        one_step(fit_cox(simulated(1), ties), units)[0]

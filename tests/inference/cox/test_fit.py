@@ -30,7 +30,7 @@ def test_a_refit_equals_a_fresh_fit(seed, grid, varying, ties):
     fit = pickle.loads(pickle.dumps(fit_cox(data, ties)))
     for removed in (np.array([0]), np.array([31]), np.flatnonzero(data.strata < 0)):
         left = subset(data, ~np.isin(np.arange(60), removed))
-        refit = refit_without(fit, removed)
+        refit = refit_without(fit, removed).coefficients
         assert_allclose(refit, fit_cox(left, ties).coefficients, atol=1e-7)
         assert_is_maximum(left, ties, refit)
 
@@ -39,8 +39,8 @@ def test_a_refit_equals_a_fresh_fit(seed, grid, varying, ties):
 def test_units_of_measurement_change_no_shift(varying):
     def shifts(data):
         fit = fit_cox(data, "efron")
-        exact = refit_without(fit, np.array([5])) - fit.coefficients
-        return np.vstack([exact, one_step(fit, np.arange(60))]) / fit.standard_errors
+        exact = refit_without(fit, np.array([5])).coefficients - fit.coefficients
+        return np.vstack([exact, one_step(fit, np.arange(60))[0]]) / fit.standard_errors
 
     data = simulated(3, grid=4, varying=varying)
     lines = data.varying
@@ -62,7 +62,7 @@ def test_a_mistyped_covariate_is_fitted_and_deleted(typo):
     data.covariates[subject, 0] = typo
     fit = fit_cox(data, "efron")
     assert_is_maximum(data, "efron", fit.coefficients)
-    refit = refit_without(fit, np.array([subject]))
+    refit = refit_without(fit, np.array([subject])).coefficients
     assert_is_maximum(subset(data, np.arange(60) != subject), "efron", refit)
 
 
@@ -140,7 +140,7 @@ def test_an_offset_that_overflows():
 def test_a_fit_stays_as_small_as_its_data():
     data = simulated(14, varying=True)
     fit = fit_cox(data, "efron")
-    one_step(fit, np.arange(60))
+    one_step(fit, np.arange(60))[0]
     assert len(pickle.dumps(fit)) < len(pickle.dumps(data)) + 1000
 
 

@@ -1,0 +1,1 @@
+"""Dynamic risk predictions at landmarks, and their accuracy."""

@@ -1,0 +1,102 @@
+"""Paired draws (θ, b) for each patient, with the weights that keep their future out of θ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from jmreport.checks.predictions.landmark import Landmark
+from jmreport.inference.fit import Fit
+from jmreport.model.arrays import Floats
+from jmreport.model.likelihood import JointLikelihood
+from jmreport.model.quadrature import quadrature_of
+from jmreport.model.risk import incidence
+from jmreport.model.rules import Rule
+from jmreport.model.sampling import EffectSampler
+from jmreport.parallel import Workers
+from jmreport.seeds import Stream
+
+DRAWS_A_GENERATOR = 100
+WEIGHT_NODES = 300
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """What to change in a posterior of θ, so that it holds just each patient's history."""
+
+    add_history: bool
+    remove_record: bool
+
+
+@dataclass(frozen=True)
+class PairedDraws:
+    """Arrays end in (patients, draws)."""
+
+    effects: Floats
+    risks: Floats
+    """By cause."""
+    hazards: Floats
+    """Cumulative over the window, by cause."""
+    log_weights: Floats
+
+
+@dataclass(frozen=True)
+class _Task:
+    landmark: Landmark
+    thetas: Floats
+    conditioning: Conditioning
+    stream: Stream
+
+    def __call__(self, batches: Sequence[int]) -> list[list[Floats]]:
+        landmark, fit = self.landmark, self.landmark.fit
+        rule, centre = _weight_rule(fit), self.thetas.mean(axis=0)
+        nodes = quadrature_of(landmark.structure, rule)
+        history = JointLikelihood.of(landmark.structure, landmark.history, nodes)
+        at_centre = history.evaluate(centre, 0)
+        factors = [(1, history, at_centre)] * self.conditioning.add_history
+        if self.conditioning.remove_record:
+            record = JointLikelihood.of(
+                fit.model.structure, fit.data.take(landmark.subjects), nodes
+            )
+            factors.append((-1, record, record.evaluate(centre, 0)))
+        sampler = EffectSampler.of(
+            landmark.structure, landmark.history, quadrature_of(landmark.structure, fit.rule), 1
+        )
+
+        def one(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+            # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
+            effects = sampler.draw(theta, rng, at_centre.modes[0])[0]
+            increments = landmark.window.increments(theta, effects[:, :, None])[..., 0]
+            log_weights = np.zeros(len(landmark))
+            for sign, likelihood, near in factors:
+                log_weights += sign * likelihood.evaluate(theta, 0, None, near).log_likelihoods
+            return effects.T, incidence(increments)[:, -1], increments.sum(axis=1), log_weights
+
+        outcomes = []
+        for batch in batches:
+            rng, first = self.stream.generator(batch), batch * DRAWS_A_GENERATOR
+            drawn = [one(theta, rng) for theta in self.thetas[first : first + DRAWS_A_GENERATOR]]
+            outcomes.append([np.stack(part, axis=-1) for part in zip(*drawn, strict=True)])
+        return outcomes
+
+
+def generator_indices(draws: int) -> range:
+    return range(-(-draws // DRAWS_A_GENERATOR))
+
+
+def paired_draws(
+    landmark: Landmark, thetas: Floats, conditioning: Conditioning, stream: Stream, workers: Workers
+) -> PairedDraws:
+    task, label = _Task(landmark, thetas, conditioning, stream), f"Risks at {landmark.start:g}"
+    batches = workers.map(label, task, generator_indices(len(thetas)))
+    return PairedDraws(*(np.concatenate(part, axis=-1) for part in zip(*batches, strict=True)))
+
+
+def _weight_rule(fit: Fit) -> Rule:
+    """A weight is one subject's likelihood, which needs far fewer nodes than the sum over all."""
+    rule, least = fit.rule, fit.model.start(fit.data)[1].rungs
+    while prod(fit.model.describe(rule)[1]) > WEIGHT_NODES and rule.rungs != least:
+        rungs = tuple(max(rung - 1, floor) for rung, floor in zip(rule.rungs, least, strict=True))
+        rule = Rule(rungs, rule.anchor)
+    return rule

@@ -1,0 +1,35 @@
+"""One subject's measurements beside its fitted course, for the report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.structure import Structure
+from jmreport.results.influence import TrajectoryRecord
+
+GRID_POINTS = 40
+QUANTILES = (np.arange(2000) + 0.5) / 2000
+
+
+def trajectories(
+    structure: Structure, theta: Floats, own: Dataset, effects: Floats
+) -> Iterator[TrajectoryRecord]:
+    for endpoint, rows in zip(structure.endpoints, own.measurements, strict=True):
+        if not len(rows):
+            continue
+        end = rows.time[-1] if own.follow_up is None else own.follow_up.time[0]
+        grid: Floats = np.unique(
+            np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
+        )
+        each = np.zeros(len(grid), np.intp)
+        eta = endpoint.predictor(theta, own.subjects[each], grid, effects[each])
+        shares, eta = np.broadcast_arrays(QUANTILES, eta[:, None])
+        yield TrajectoryRecord(
+            endpoint=endpoint.source.name,
+            times=tuple(rows.time),
+            observed=tuple(rows.y),
+            grid=tuple(grid),
+            fitted=tuple(endpoint.family.quantile(shares, eta, theta[endpoint.own]).mean(axis=1)),
+        )

@@ -1,0 +1,54 @@
+"""The log posterior, in the form of a likelihood whose last subject is the prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.optimize import Problem
+from jmreport.inference.posterior.priors import Prior
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.protocol import Evaluation, Likelihood, Model
+from jmreport.model.rules import Rule
+
+STEP = 1e-5
+Parts = Sequence[tuple[Model, Dataset]]
+"""The study's data; then, on their own designs, any others that share its parameters."""
+
+
+@dataclass(frozen=True)
+class Penalised:
+    likelihoods: tuple[Likelihood, ...]
+    prior: Prior
+
+    def __len__(self) -> int:
+        return len(self.likelihoods) + 1
+
+    def evaluate(
+        self,
+        theta: Floats,
+        order: int,
+        weights: Floats | None = None,
+        near: Evaluation | None = None,
+    ) -> Evaluation:
+        """One row for each part, all of weight one. `near` serves the first part."""
+        parts = [
+            likelihood.evaluate(theta, order, np.ones(len(likelihood)), None if k else near)
+            for k, likelihood in enumerate(self.likelihoods)
+        ]
+        value, gradient = self.prior(theta)
+        information = np.sum([part.information for part in parts], axis=0)
+        if order > 1:
+            # This curvature only shapes proposals, so differences are good enough.
+            moved = np.array([self.prior(theta + step)[1] for step in STEP * np.eye(len(theta))])
+            bend = (gradient - moved) / STEP
+            information += (bend + bend.T) / 2
+        values = np.array([*(part.log_likelihoods.sum() for part in parts), value])
+        scores = np.array([*(part.scores.sum(axis=0) for part in parts), gradient])
+        return Evaluation(values, scores, information, parts[0].modes)
+
+
+def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Problem:
+    penalised = Penalised(tuple(model.likelihood(data, rule) for model, data in parts), prior)
+    return Problem(penalised, np.ones(len(penalised)), np.eye(prior.size))

@@ -1,0 +1,96 @@
+"""Hamiltonian Monte Carlo, split into a normal part that is solved exactly and a remainder.
+
+On a normal posterior one step gives an independent draw. The further from normal, the more steps a
+trajectory takes; the Metropolis test keeps the chain exact whatever they are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.optimize import Point, Problem
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Evaluation
+
+ACCEPTANCE = 0.75
+MOST_STEPS = 40.0
+# A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
+CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 4
+
+
+@dataclass(frozen=True)
+class Normal:
+    """θ = centre + factor @ z, for standard normal z."""
+
+    centre: Floats
+    factor: Floats
+
+    @staticmethod
+    def of(centre: Floats, precision: Floats, factor: Floats) -> "Normal":
+        """From a precision in the coordinates of `factor`."""
+        curvatures, axes = np.linalg.eigh(precision)
+        return Normal(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
+
+    def refitted(self, thetas: Floats, gradients: Floats) -> "Normal":
+        """By regressing gradients on positions: unlike moments, noiseless if all is normal."""
+        z = np.linalg.solve(self.factor, (thetas - self.centre).T).T
+        remainder, size = gradients @ self.factor + z, len(self.centre)
+        spread = z - z.mean(axis=0)
+        slopes = np.linalg.solve(spread.T @ spread + size * np.eye(size), spread.T @ remainder)
+        curvatures, axes = np.linalg.eigh(np.eye(size) - (slopes + slopes.T) / 2)
+        precision = (axes * np.maximum(curvatures, 0.05)) @ axes.T
+        move = z.mean(axis=0) + np.linalg.solve(precision, (remainder - z).mean(axis=0))
+        return Normal.of(self.centre + self.factor @ move, precision, self.factor)
+
+
+@dataclass(frozen=True)
+class Walk:
+    thetas: Floats
+    gradients: Floats
+    acceptance: float
+    steps: float
+
+
+@dataclass(frozen=True)
+class Chain:
+    posterior: Problem
+    near: Evaluation
+    """Every pass starts from the same modes, so that the density is a function of θ alone."""
+    normal: Normal
+
+    def walk(
+        self, start: Floats, count: int, steps: float, adapting: bool, rng: np.random.Generator
+    ) -> Walk:
+        point = self.posterior.start(start, 1, self.near)
+        z = np.asarray(np.linalg.solve(self.normal.factor, start - self.normal.centre), float)
+        thetas, gradients, chances = np.empty((count, len(z))), np.empty((count, len(z))), []
+        for k in range(count):
+            careful = rng.random() < CAREFUL_SHARE
+            whole_steps = int(steps + rng.random()) * (CAREFUL_FACTOR if careful else 1)
+            moved, moved_z, chance = self._trajectory(point, z, whole_steps, rng)
+            if rng.random() < chance:
+                point, z = moved, moved_z
+            if adapting:
+                steps *= np.exp((ACCEPTANCE - chance) / np.sqrt(1 + k))
+                steps = min(max(steps, 1.0), MOST_STEPS)
+            thetas[k], gradients[k] = point.theta, point.gradient
+            chances.append(chance)
+        return Walk(thetas, gradients, float(np.mean(chances)), steps)
+
+    def _trajectory(
+        self, start: Point, z: Floats, steps: int, rng: np.random.Generator
+    ) -> tuple[Point, Floats, float]:
+        """Its end, and the chance of accepting it. A quarter turn, or so, forgets the start."""
+        normal, point = self.normal, start
+        angle, momentum = rng.uniform(1.2, 1.8) / steps, rng.standard_normal(len(z))
+        energy, cos, sin = 0.5 * momentum @ momentum - start.value, np.cos(angle), np.sin(angle)
+        for _ in range(steps):
+            momentum = momentum + 0.5 * angle * (point.gradient @ normal.factor + z)
+            z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
+            moved = self.posterior.evaluate(normal.centre + normal.factor @ z, 1, self.near)
+            if moved is None or np.abs(moved.gradient).max() > 1e100:
+                return start, z, 0.0
+            point = moved
+            momentum = momentum + 0.5 * angle * (point.gradient @ normal.factor + z)
+        gain = float(energy + point.value - 0.5 * momentum @ momentum)
+        return point, z, float(np.exp(min(gain, 0.0)))

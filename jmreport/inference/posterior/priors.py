@@ -1,0 +1,121 @@
+"""Priors: weakly informative on the centred, scaled parameters, unless the spec sets them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.errors import RefusalError, quoted, suggest
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import INTERCEPT
+from jmreport.model.jacobian import COMPLEX_STEP, jacobian
+from jmreport.model.protocol import Model
+
+CORRELATIONS = "correlations"
+COEFFICIENT_SD, LOCATION_SD, LOG_SD, EFFECT_SCALE, LKJ_SHAPE = 2.5, 5.0, 1.5, 2.5, 2.0
+
+
+@dataclass(frozen=True)
+class Term:
+    """One parameter's prior. A default normal or lognormal is on `row` @ θ."""
+
+    parameter: str
+    distribution: str
+    arguments: tuple[float, ...]
+    row: Floats | None = None
+    centred: bool = False
+    """On the value at the mean covariates, and not on the reported one."""
+    default: bool = True
+
+
+@dataclass(frozen=True)
+class Prior:
+    model: Model
+    size: int
+    terms: Mapping[str, Term]
+
+    @staticmethod
+    def default(model: Model, data: Dataset) -> "Prior":
+        start = model.start(data)[0]
+        terms = {term.parameter: term for term in _defaults(model, start)}
+        order = [*model.reported(start), CORRELATIONS]
+        return Prior(model, len(start), {name: terms[name] for name in order if name in terms})
+
+    def with_term(self, parameter: str, distribution: str, arguments: tuple[float, ...]) -> "Prior":
+        """Raises RefusalError."""
+        if parameter not in self.terms:
+            cause = f"The model has no parameter {quoted(parameter)} that takes a prior."
+            raise RefusalError(cause, suggest(parameter, self.terms))
+        if distribution != (own := self.terms[parameter].distribution):
+            raise RefusalError(f"{parameter} cannot take {distribution}.", f"Use {own}.")
+        term = Term(parameter, distribution, arguments, default=False)
+        return replace(self, terms={**self.terms, parameter: term})
+
+    def __call__(self, theta: Floats) -> tuple[float, Floats]:
+        """The log density in θ, up to a constant, and its gradient."""
+        value, gradient = self.model.dependence_prior(theta, *self._dependence)
+        rows, means = self._standardized
+        z = rows @ theta - means
+        value, gradient = value - 0.5 * float(z @ z), gradient - z @ rows
+        if self._chosen:
+            # Each is its default's coordinate plus a function of the others, so no Jacobian enters.
+            moved = self.model.reported(theta + 1j * COMPLEX_STEP * np.eye(len(theta)))
+            for term in self._chosen:
+                x, (mean, sd) = moved[term.parameter], term.arguments
+                log_density = (
+                    -0.5 * (((x if term.distribution == "normal" else np.log(x)) - mean) / sd) ** 2
+                )
+                value, gradient = (
+                    value + log_density[0].real,
+                    gradient + log_density.imag / COMPLEX_STEP,
+                )
+        return value, gradient
+
+    @cached_property
+    def _dependence(self) -> tuple[Floats, float]:
+        scales = [t.arguments[0] for t in self.terms.values() if t.distribution == "half_normal"]
+        lkj = self.terms.get(CORRELATIONS)
+        return np.array(scales), lkj.arguments[0] if lkj else 1.0
+
+    @cached_property
+    def _standardized(self) -> tuple[Floats, Floats]:
+        linear = [(t.row, t.arguments) for t in self.terms.values() if t.row is not None]
+        rows = np.reshape([row / sd for row, (_, sd) in linear], (len(linear), self.size))
+        return rows, np.array([mean / sd for _, (mean, sd) in linear])
+
+    @cached_property
+    def _chosen(self) -> list[Term]:
+        normal = ("normal", "lognormal")
+        return [t for t in self.terms.values() if t.row is None and t.distribution in normal]
+
+
+def _defaults(model: Model, start: Floats) -> Iterator[Term]:
+    structure, axes = model.structure, np.eye(len(start))
+    slopes = dict(zip(model.reported(start), jacobian(model.reported, start), strict=True))
+
+    def location(name: str, k: int, unit: float = 1.0) -> Term:
+        return Term(name, "normal", (unit * start[k], unit * LOCATION_SD), unit * axes[k], True)
+
+    def positive(name: str, k: int) -> Term:
+        return Term(name, "lognormal", (start[k], LOG_SD), axes[k])
+
+    for name in structure.coefficient_names:
+        # The row's length is the predictor's unit over the column's SD, given the other columns.
+        sd = COEFFICIENT_SD * float(np.linalg.norm(slopes[name]))
+        yield Term(name, "normal", (0.0, sd), slopes[name])
+    for endpoint in structure.endpoints:
+        prefix, family = endpoint.source.name, endpoint.family
+        if INTERCEPT in endpoint.source.trajectory.fixed_names:
+            yield location(f"{prefix}.{INTERCEPT}", endpoint.beta.start, endpoint.unit)
+        for k, name in enumerate(family.parameter_names, endpoint.own.start):
+            yield (positive if family.positive else location)(f"{prefix}.{name}", k)
+    for name, row in zip(structure.covariance.names, structure.covariance.to_reported, strict=True):
+        yield Term(f"sd({name})", "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),))
+    if any(name.startswith("cor(") for name in slopes):
+        yield Term(CORRELATIONS, "lkj", (LKJ_SHAPE,))
+    for cause in structure.causes:
+        leading, trailing = cause.baseline.names
+        for k, name in enumerate(leading + trailing, cause.own.start):
+            yield (location if name in leading else positive)(f"{cause.source.name}.{name}", k)

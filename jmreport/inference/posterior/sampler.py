@@ -1,0 +1,109 @@
+"""Several chains from dispersed starts: a pilot that tunes the proposal, then the draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.inference.fit import Fit, can_be_measured
+from jmreport.inference.optimize import newton
+from jmreport.inference.posterior.density import Parts, log_posterior
+from jmreport.inference.posterior.draws import Draws
+from jmreport.inference.posterior.hamiltonian import Chain, Normal, Walk
+from jmreport.inference.posterior.priors import Prior
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Evaluation
+from jmreport.model.rules import Rule
+from jmreport.parallel import Workers
+from jmreport.seeds import Stream
+
+PILOT, DISCARDED, TUNING = 75, 15, 40
+DISPERSION = 2.0
+# The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
+# can be out by more than this many SDs.
+INTEGRATION_TOLERANCE, INTEGRATION_TRIALS = 0.1, 12
+
+
+@dataclass(frozen=True)
+class Sampler:
+    prior: Prior
+    chains: int
+    draws: int
+
+    @property
+    def stream_indices(self) -> range:
+        """Each chain has one generator for its pilot, and one for its draws."""
+        return range(2 * self.chains)
+
+    def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
+        """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
+        posterior = log_posterior(self.prior, parts, fit.rule)
+        mode = newton(posterior, posterior.start(fit.theta, 2), tolerance=0.3, patience=20).last
+        normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
+        task = _Chains(self, parts, fit.rule, mode.evaluation, normal, stream)
+        pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
+        thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
+        gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
+        rule, change = self._sufficient_rule(parts, fit.rule, thetas, mode.evaluation)
+        task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients))
+        walks = workers.map("Posterior", task.continued, list(enumerate(pilots)))
+        return Draws(
+            fit.model,
+            np.array([walk.thetas for walk in walks]),
+            PILOT + TUNING,
+            float(np.mean([walk.acceptance for walk in walks])),
+            change,
+        )
+
+    def _sufficient_rule(
+        self, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
+    ) -> tuple[Rule, float]:
+        """The fit's rule was measured at one point, and a posterior can reach far from it."""
+        model, trials = self.prior.model, thetas[:: len(thetas) // INTEGRATION_TRIALS]
+
+        def values(rule: Rule) -> Floats:
+            posterior = log_posterior(self.prior, parts, rule)
+            return np.array([posterior.start(theta, 1, near).value for theta in trials])
+
+        while True:
+            coarse = values(rule)
+            gains = [values(rule.refined([k])) - coarse for k in range(len(rule.rungs))]
+            change = float(np.std(sum(gains, 0 * coarse)))
+            if change < INTEGRATION_TOLERANCE:
+                return rule, change
+            finer = rule.refined([int(np.argmax(np.std(gains, axis=1)))])
+            if not can_be_measured(model, finer):
+                return rule, change
+            rule = finer
+
+
+@dataclass(frozen=True)
+class _Chains:
+    sampler: Sampler
+    parts: Parts
+    rule: Rule
+    near: Evaluation
+    normal: Normal
+    stream: Stream
+
+    def _chain(self) -> Chain:
+        return Chain(
+            log_posterior(self.sampler.prior, self.parts, self.rule), self.near, self.normal
+        )
+
+    def pilots(self, chains: Sequence[int]) -> list[Walk]:
+        chain, walks = self._chain(), []
+        for rng in (self.stream.generator(2 * index) for index in chains):
+            away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
+            while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
+                away /= 2
+            walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, True, rng))
+        return walks
+
+    def continued(self, pilots: Sequence[tuple[int, Walk]]) -> list[Walk]:
+        chain, walks = self._chain(), []
+        for index, pilot in pilots:
+            rng = self.stream.generator(2 * index + 1)
+            tuned = chain.walk(pilot.thetas[-1], TUNING, pilot.steps, True, rng)
+            walks.append(chain.walk(tuned.thetas[-1], self.sampler.draws, tuned.steps, False, rng))
+        return walks

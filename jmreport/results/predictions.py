@@ -1,0 +1,114 @@
+"""Risks in a window after each landmark, their numerical checks, and their accuracy."""
+
+from typing import Literal
+
+from jmreport.results.base import Number, Numbers, Record
+from jmreport.results.influence import TrajectoryRecord
+
+Doubt = Literal["chain_not_mixed", "unstable_weights", "refit_failed", "fit_on_boundary"]
+"""Why a prediction is inconclusive. Its weights are unstable where k̂ is above 0.7, or cannot be
+computed, and there is no refit to be had, as with imported draws."""
+
+
+class Interval(Record):
+    """With a 95% bootstrap interval over subjects, which holds the predictions fixed."""
+
+    value: Number
+    lower: Number
+    upper: Number
+
+
+class CalibrationGroup(Record):
+    subjects: int
+    predicted: Number
+    observed: Interval
+
+
+class Accuracy(Record):
+    """Weighted for censoring. Those with another event first count as not having this one."""
+
+    events: int
+    other_events: int
+    censored: int
+    """Within the window, and so known only through the weights."""
+    event_free: int
+    auc: Interval
+    brier: Interval
+    null_brier: Number
+    """Of giving everyone the observed risk."""
+    groups: tuple[CalibrationGroup, ...]
+
+
+class EventRisks(Record):
+    """One entry for each of the landmark's subjects."""
+
+    event: str
+    risk: Numbers
+    lower: Numbers
+    upper: Numbers
+    mcse: Numbers
+    plug_in: Numbers
+    mean_hazard: Numbers
+    accuracy: Accuracy | None = None
+    """Only out of sample, for the whole cohort, with events and event-free subjects to compare."""
+
+
+class LandmarkResult(Record):
+    landmark: float
+    subjects: tuple[str, ...]
+    not_at_risk: int
+    """Subjects who had left, had an event or not yet entered, and so get no prediction."""
+    extrapolated: bool
+    """The window ends after the longest follow-up."""
+    events: tuple[EventRisks, ...]
+    doubts: tuple[Doubt | None, ...]
+    pareto_k: Numbers
+    """Of each subject's weights, before any refit; None at the estimates."""
+    refitted: tuple[str, ...]
+    """Subjects whose k̂ was above 0.7, for whom the posterior was sampled afresh."""
+    least_draw: Number
+    greatest_draw: Number
+    """The range of the risks over all single draws."""
+    grid_change: Number
+    """The largest change in a single draw's risk, on a time grid twice as fine."""
+    effects_r_hat: Number
+    effects_ess: Number
+    """The worst over all subjects' random effects."""
+
+
+class RiskCurve(Record):
+    """From the landmark to the end of its window, with a 95% interval."""
+
+    event: str
+    times: Numbers
+    risk: Numbers
+    lower: Numbers
+    upper: Numbers
+
+
+class EffectTrace(Record):
+    effect: str
+    traces: tuple[Numbers, ...]
+
+
+class Forecast(Record):
+    """One patient at one landmark. Trajectories are at the mean parameters and effects."""
+
+    subject: str
+    landmark: float
+    trajectories: tuple[TrajectoryRecord, ...]
+    curves: tuple[RiskCurve, ...]
+    effects: tuple[EffectTrace, ...]
+
+
+class PredictionResult(Record):
+    id: str
+    parameters: Literal["posterior", "estimates"]
+    window: float
+    folds: int | None
+    sample: Literal["new_patients", "reweighted", "folds", "in_sample"]
+    """How each subject's own later data were kept out of the parameters; `in_sample` if not."""
+    failure: str | None = None
+    landmarks: tuple[LandmarkResult, ...] = ()
+    forecasts: tuple[Forecast, ...] = ()
+    """For the first few subjects listed, or else the first few by id at the last landmark."""

@@ -1,0 +1,65 @@
+"""A risk must carry its conditions, and its doubts, wherever it is shown."""
+
+from typing import get_args
+
+import pytest
+
+from jmreport.results.predictions import Doubt
+from tests.report import examples
+from tests.report.examples import landmark, posterior, prediction, results, wording
+
+
+def described(*landmarks, fit=None, **fields):
+    predictions = (prediction(*landmarks, **fields),)
+    fit = fit or examples.fit()
+    return wording(results(fit=fit, posterior=posterior(), predictions=predictions))
+
+
+def test_risks_stand_with_their_contrasts_and_accuracy():
+    text = described(landmark())
+    assert "Risks over 0.5 weeks from landmark 0.5, for 5 subjects." in text
+    assert "the AUC is 0.81 (0.70 to 0.90) and the Brier score 0.110, against 0.160" in text
+    assert "S2 0.500 0.250 to 0.750 0.0050 0.450 0.550 S5 0.400" in text
+    assert "farthest off for subject S2 (landmark 0.5): 0.450 for a risk of 0.500" in text
+    assert "A hollow triangle has no interval" in text
+    assert "before any of those risks is used" not in text
+
+
+def test_each_doubt_marks_its_risk_and_withholds_accuracy():
+    doubts = (*get_args(Doubt), None)
+    text = described(landmark(False, doubts=doubts), forecasts=(examples.forecast(),))
+    assert text.count("4 of 5 predictions are inconclusive") == 2
+    assert "S2 [0.500]" in text
+    assert "Landmark 0.5 weeks □ unstable weights" in text
+    assert "farthest off for subject S5" in text
+    assert "withheld at landmark 0.5, where there are inconclusive predictions." in text
+
+
+@pytest.mark.parametrize(
+    ("fields", "warning"),
+    [
+        ({"extrapolated": True}, "Extrapolation: from landmark 0.5"),
+        ({"greatest_draw": 1.2}, "Not every draw’s risk is known to lie between 0 and 1"),
+        ({"grid_change": 0.02}, "The time grid may be too coarse"),
+        ({"effects_ess": 90}, "random effects miss the limits for mixing"),
+    ],
+)
+def test_a_numerical_fault_reaches_the_summary_and_the_finding(fields, warning):
+    assert described(landmark(False, **fields)).count(warning) == 2
+
+
+@pytest.mark.parametrize(
+    ("imported", "sample", "sentence"),
+    [
+        (False, "in_sample", "Not kept out: the estimates were fitted to these very subjects"),
+        (True, "in_sample", "the imported estimates may have been fitted to these very subjects"),
+        (False, "new_patients", "Accuracy is withheld for new patients"),
+        (False, "folds", "with an event in the window and someone followed event-free"),
+    ],
+)
+def test_the_sample_is_stated_and_accuracy_is_not_claimed(imported, sample, sentence):
+    fit = examples.fit(imported=imported)
+    text = described(landmark(False), fit=fit, parameters="estimates", sample=sample, folds=2)
+    assert sentence in text
+    assert "Accuracy was not measured." in text
+    assert "AUC" not in text
