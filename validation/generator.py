@@ -1,7 +1,8 @@
 """Simulated trials, by plain NumPy and SciPy. Nothing here comes from jmreport.
 
 200 subjects are seen at years 0 to 4, and miss a tenth of the later visits. A normal marker and a
-count have correlated random intercepts, and the marker's true value drives a Weibull hazard.
+count have correlated random intercepts, and the marker's true value drives a Weibull hazard. The
+count is missing at one visit in twenty.
 """
 
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ class Truth:
     """Log odds ratio of withdrawing after a visit, for each unit of the marker seen there."""
     skipping: float = 0.0
     """The same, of missing the next visit."""
+    uncounted: float = 0.0
+    """The same, of the count being missing at this visit."""
 
 
 def generate(truth, rng):
@@ -68,11 +71,14 @@ def generate(truth, rng):
     missed = np.zeros(shape, bool)
     missed[:, 1:] = rng.random((n, 4)) < special.expit(-2.2 + truth.skipping * marker[:, :-1])
     subject, visit = np.nonzero(~missed & (years[:, None] >= VISITS))
+    count = np.where(
+        rng.random(shape) < special.expit(-3 + truth.uncounted * marker), np.nan, count
+    )
     subjects = {"id": np.arange(n), "years": years, "died": (death < censoring).astype(int)}
     visits = {"id": subject, "year": VISITS[visit], "marker": marker[subject, visit]}
     return (
         pd.DataFrame(subjects | {"arm": arm, "site": site, "age": age}),
-        pd.DataFrame(visits | {"seizures": count[subject, visit].astype(int)}),
+        pd.DataFrame(visits | {"seizures": count[subject, visit]}),
     )
 
 

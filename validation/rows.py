@@ -83,4 +83,9 @@ ROWS = {
         Truth(leaving=1.4, skipping=1.4),
         (("dropout.outcomes", "leaving(marker)"), ("dropout.outcomes", "visit_gap(marker)")),
     ),
+    "missing": Row(
+        "each unit of the marker doubles the odds that the count is missing at that visit",
+        Truth(uncounted=0.7),
+        (("dropout.outcomes", "missing(marker, seizures)"),),
+    ),
 }

@@ -50,6 +50,7 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
             # These replicates follow the study's own data, and not its estimates alone.
             own = check.simulated(sample, Scheme.CONDITIONAL)
             centre = Value(own[0].ravel()).centred_on(own).expectation
+            assert centre is not None
             for readings in (observed, replicate):
                 reading = readings[check.plan.id]
                 readings[check.plan.id] = replace(reading, values=reading.values - centre)

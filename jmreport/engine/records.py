@@ -32,7 +32,9 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             repeated=endpoint.repeated,
             measurements=len(rows),
             subjects=len(np.unique(rows.unit)),
-            **settings.model_dump(include={"label", "family", "link", "formula", "random"}),
+            **settings.model_dump(
+                include={"label", "family", "link", "formula", "random", "trials"}
+            ),
         )
         for endpoint, rows, settings in zip(
             cohort.endpoints, data.measurements, spec.endpoints.values(), strict=True

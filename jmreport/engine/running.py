@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 from joblib import cpu_count
 
-from jmreport.engine.analysis import Plan, Timings, analyse, plan
-from jmreport.errors import InputError, Problem, suggest
+from jmreport.engine.analysis import Plan, analyse, plan
+from jmreport.engine.rendering import parse_formats, render
+from jmreport.errors import InputError, Problem
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results import Results
 from jmreport.results.folder import PROVENANCE, REPORTS, RESOLVED_SPEC, RESULTS, RunFolder
@@ -43,7 +44,7 @@ def run(
     defaults to all cores. `formats` holds "html" and "pdf", or is "none". A bad spec, data file or
     argument raises InputError before anything is fitted or written.
     """
-    chosen, workers = _formats(formats), workers_for(jobs, progress)
+    chosen, workers = parse_formats(formats), workers_for(jobs, progress)
     planned = plan(spec)
     folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})")
     analysis = analyse(planned, workers)
@@ -55,34 +56,6 @@ def run(
     folder.seal(folder.names(), analysis.timings)
     reports = render(folder.path, chosen, progress=progress)
     return Run(folder.path, analysis.results, analysis.tables, reports)
-
-
-def render(
-    folder: Path | str,
-    formats: Sequence[str] | str = tuple(REPORTS),
-    *,
-    progress: Progress = silent,
-) -> dict[str, Path]:
-    """Rebuild the reports from a run folder's stored results. Raises Altered if those changed."""
-    chosen, stored = _formats(formats), RunFolder(Path(folder))
-    if not chosen:
-        return {}
-    manifest = stored.verified(except_for=[REPORTS[name] for name in chosen])
-    timings, contents = Timings(manifest.timings), {}
-    progress("Report", 0, len(chosen))
-    with timings.of("render"):
-        from jmreport.report import Report  # matplotlib is slow to import
-
-        resolved = (stored.path / RESOLVED_SPEC).read_text("utf-8")
-        report = Report(
-            stored.load(RESULTS, Results), stored.load(PROVENANCE, Provenance), resolved
-        )
-        for name in chosen:
-            contents[name] = report.html().encode() if name == "html" else report.pdf()
-            progress("Report", len(contents), len(chosen))
-    reports = {name: stored.write(REPORTS[name], content) for name, content in contents.items()}
-    stored.seal(list({*manifest.files, *(REPORTS[name] for name in reports)}), timings)
-    return reports
 
 
 def workers_for(jobs: int | None, progress: Progress) -> Workers:
@@ -104,15 +77,3 @@ def open_folder(planned: Plan, out: Path | str | None, command: str) -> RunFolde
     files = (InputFile(file=i.file, sha256=i.sha256, rows=i.rows) for i in cohort.inputs)
     folder.store(PROVENANCE, Provenance.now((spec, *files), command))
     return folder
-
-
-def _formats(formats: Sequence[str] | str) -> list[str]:
-    given = formats.split(",") if isinstance(formats, str) else formats
-    names = [name.strip().lower() for name in given]
-    if names == ["none"]:
-        return []
-    for name in names:
-        if name not in REPORTS:
-            remedy = suggest(name, REPORTS) + " `none`, alone, writes results only."
-            raise InputError([Problem("formats", f"There is no format {name!r}.", remedy)])
-    return [name for name in REPORTS if name in names]

@@ -1,5 +1,6 @@
 """The structure of a model: its endpoints, its causes and their design matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,6 +50,8 @@ class Endpoint:
     """False for an endpoint measured once, whose rows all have time 0."""
     schedule: Measurements | None = None
     """Each subject's visits up to the longest follow-up, where its covariates are tied to them."""
+    trials: Callable[[Ints, Floats], Floats] | None = None
+    """Of a binomial endpoint, at each pair of subject and time."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.covariance import Covariance
-from jmreport.model.scaling import ScaledCause, ScaledEndpoint
+from jmreport.model.scaled_cause import ScaledCause
+from jmreport.model.scaling import ScaledEndpoint
 from jmreport.model.structure import Structure
 
 

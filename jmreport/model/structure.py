@@ -11,7 +11,8 @@ from jmreport.model.arrays import Floats
 from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.design import INTERCEPT, Cause, Endpoint
-from jmreport.model.scaling import Positions, ScaledCause, ScaledEndpoint, indices
+from jmreport.model.scaled_cause import ScaledCause
+from jmreport.model.scaling import Positions, ScaledEndpoint, indices
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,15 @@ Reason = Literal[
     "too_few_replicates",
     "too_sparse",
     "matched_by_fit",
+    "check_failed",
 ]
 
 
 class Label(Record):
     kind: str
     """qq, histogram, dispersion, zeros, serial_correlation, trend, spread, mean; pearson, spearman,
-    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap,
-    missing; or `all`, the one
-    row of a check that could not run."""
+    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap, missing; or
+    `all`, the one row of a check that could not run."""
     of: tuple[str, ...] = ()
     """The endpoints, or the event."""
     against: str = ""
@@ -95,6 +95,8 @@ class CheckResult(Record):
     """Behind each expectation, where the statistic is centred on it."""
     failed_replicates: dict[str, int] = Field(default_factory=dict)
     """By cause."""
+    failure: str | None = None
+    """Why the check could not be run at all."""
     in_doubt: bool = False
     """Leaving the study depends on outcomes, which this check's reference assumes it does not."""
     statistics: tuple[Statistic, ...] = ()

@@ -25,6 +25,10 @@ class Provenance(Record):
     platform: str
     command: str
     started: datetime
+    git_commit: str | None = None
+    """Of the repository that holds the spec, if there is one."""
+    git_dirty: bool | None = None
+    """Whether the spec had uncommitted changes."""
 
     @staticmethod
     def now(inputs: tuple[InputFile, ...], command: str) -> "Provenance":

@@ -31,6 +31,7 @@ class EndpointRecord(Record):
     repeated: bool
     measurements: int
     subjects: int
+    trials: str | None = None
 
 
 class EventRecord(Record):
@@ -38,7 +39,12 @@ class EventRecord(Record):
     formula: str
     baseline: str
     association: dict[str, tuple[str, ...]]
+    """By endpoint: forms such as `value`, or `value:drug` for one that differs by a covariate."""
     events: int
+    knots: tuple[float, ...] = ()
+    """The inner knots of a piecewise or spline baseline."""
+    strata: tuple[str, ...] = ()
+    """The columns within whose levels the baseline has its own parameters."""
 
 
 class ExclusionCount(Record):

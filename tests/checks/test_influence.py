@@ -59,7 +59,9 @@ def test_leverage_and_not_the_residual_makes_a_subject_influential(tmp_path):
     assert residuals["0"] < 1
     for deletion in analysis.results.deletions:
         assert deletion.leaders[0] == "0"
-        assert "1" not in deletion.leaders
+        effect = shifts(analysis, deletion.kind)["death.x"].abs()
+        assert effect["0"] > 1
+        assert effect["1"] < 0.2
     card = analysis.results.cases[0]
     assert (card.subject, card.covariates) == ("0", {"x": 15})
     assert len(card.risk_sets[0].times) == np.sum((table.died == 1) & (table.time <= 0.1))
@@ -110,12 +112,15 @@ def test_one_step_values_of_sites_are_near_their_exact_shifts(tmp_path):
 def test_an_interval_carried_across_zero_is_listed(tmp_path):
     table = cohort(60)
     analysis = survival_study(tmp_path, table)
-    for deletion in analysis.results.deletions:
-        x = next(s for s in deletion.shifts if s.parameter == "death.x")
-        z = x.estimate / x.se
-        expected = {
-            u for u, s in zip(deletion.units, x.exact, strict=True) if (z + s > 1.96) != (z > 1.96)
-        }
+
+    def excludes_zero(rows, name):
+        spec = own_study(tmp_path / name, {"subjects": rows}, survival=SURVIVAL)
+        x = analysed(spec).tables["estimates"].set_index("parameter").loc["death.x"]
+        return abs(x.estimate / x.se) > 1.959964
+
+    before = excludes_zero(table, "all")
+    expected = {str(i) for i in table.id if excludes_zero(table.drop(i), str(i)) != before}
+    for deletion in analysis.results.deletions[:2]:
         assert {crossing.unit for crossing in deletion.crossings} == expected != set()
 
 

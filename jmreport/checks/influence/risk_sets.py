@@ -12,7 +12,7 @@ from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import NotConverged
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.posterior_means import effects_given_measurements
-from jmreport.model.scaling import ScaledCause
+from jmreport.model.scaled_cause import ScaledCause
 
 
 @dataclass(frozen=True)

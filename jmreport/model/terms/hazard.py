@@ -9,7 +9,8 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
 from jmreport.model.design import Rows
 from jmreport.model.rules import time_nodes
-from jmreport.model.scaling import ScaledCause, indices
+from jmreport.model.scaled_cause import ScaledCause
+from jmreport.model.scaling import indices
 from jmreport.model.terms.base import (
     Curvature,
     Expansion,
