@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jmreport.engine.analysis import Timings
+from jmreport.engine.report_inputs import read_report_inputs
 from jmreport.errors import InputError, Problem, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
 from jmreport.results.folder import PROVENANCE, REPORTS, RESOLVED_SPEC, RESULTS, RunFolder
 from jmreport.results.provenance import Provenance
+from jmreport.spec import SpecFile
+
+
+def store_report_inputs(spec_file: SpecFile, folder: RunFolder) -> None:
+    """Copies the logo and the study's templates under report/, so that the folder can be moved."""
+    for name, content in read_report_inputs(spec_file).items():
+        folder.write(name, content)
 
 
 def render(

@@ -35,7 +35,11 @@ def tally(check: CheckResult, statistics: Sequence[Statistic] | None = None) -> 
 
 def ran(checks: Iterable[CheckResult]) -> list[CheckResult]:
     """A check that could not run holds one row, of kind `all`."""
-    return [check for check in checks if all(s.label.kind != "all" for s in check.statistics)]
+    return [
+        check
+        for check in checks
+        if check.failure is None and all(s.label.kind != "all" for s in check.statistics)
+    ]
 
 
 def most_flagged(checks: Iterable[CheckResult]) -> list[tuple[CheckResult, Statistic]]:

@@ -101,7 +101,7 @@ class Results(Record):
     @property
     def complete(self) -> bool:
         """False where a part of the run failed. A flag or a single failed refit is a finding."""
-        failures = [d.failure for d in self.deletions] + [p.failure for p in self.predictions]
+        failures = [part.failure for part in self.checks + self.deletions + self.predictions]
         return self.fit.converged and not any(
             [*failures, self.posterior and self.posterior.failure]
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
@@ -13,10 +13,11 @@ from jmreport.spec.deletions import DeletionSettings
 from jmreport.spec.discrepancies import DiscrepancySettings
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
-from jmreport.spec.fields import Named, Section, Several, Text, not_supported
+from jmreport.spec.fields import Named, Section, Several, Text, choose, not_supported
 from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
 from jmreport.spec.predictions import PredictionSettings
 from jmreport.spec.reference import AutomaticChecks
+from jmreport.spec.report import ReportSettings
 from jmreport.spec.residuals import ResidualSettings
 from jmreport.spec.sequential import SequentialSettings
 from jmreport.spec.sources import Data
@@ -24,6 +25,8 @@ from jmreport.spec.survival import Survival
 
 FORMAT_VERSION = 1
 _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
+_NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
+_FIXED_PARTS = ("summary", "model", "posterior", "events.incidence", "dropout.outcomes")
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -73,6 +76,7 @@ class Spec(Section):
     posterior: PosteriorSettings | None = None
     """Never None in a loaded spec that needs a posterior."""
     predictions: Named[PredictionSettings] = Field(default_factory=dict)
+    report: ReportSettings = Field(default_factory=ReportSettings)
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +102,16 @@ class Spec(Section):
         if version != FORMAT_VERSION:
             raise not_supported(f"Format version {version}", f"Write `jmreport: {FORMAT_VERSION}`.")
         return version
+
+    @field_validator("report")
+    @classmethod
+    def _comments_have_a_place(cls, report: ReportSettings, info: ValidationInfo) -> ReportSettings:
+        # A section that is itself in error is absent, and its names are not known.
+        if all(section in info.data for section in _NAMED_PARTS):
+            named = [f"{section}.{name}" for section in _NAMED_PARTS for name in info.data[section]]
+            for place in report.comments:
+                choose(place, "check or section", (*named, *_FIXED_PARTS))
+        return report
 
     def references(self) -> Iterator[tuple[KeyPath, str]]:
         """Each check's reference, with the key that sets it."""

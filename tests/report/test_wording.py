@@ -40,6 +40,16 @@ def test_a_failed_fit_reads_as_a_failure():
     assert not re.search(r"The fit converged|likelihood converged|not flagged", text)
 
 
+def test_a_check_that_failed_gives_its_cause_and_no_verdict():
+    row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="check_failed")
+    found = results(check("residuals.all", row, failure="a worker was lost"))
+    text = wording(found)
+    assert not found.complete
+    assert "The run is incomplete: Residuals: all failed, and gave no verdict." in text
+    assert "Residuals: all. It failed: a worker was lost." in text
+    assert "could not be sampled" not in text
+
+
 def test_a_boundary_and_every_missing_standard_error_are_explained():
     boundary = BoundaryRecord(kind="zero_variance", parameter="sd(pain.Intercept)")
     text = wording(
@@ -52,7 +62,7 @@ def test_a_boundary_and_every_missing_standard_error_are_explained():
 
 
 def test_each_reason_for_no_verdict_is_given():
-    reasons = [reason for reason in get_args(Reason) if reason != "fit_failed"]
+    reasons = [reason for reason in get_args(Reason) if not reason.endswith("_failed")]
     rows = [statistic("mean", "inconclusive", group=why, reason=why) for why in reasons]
     text = wording(results(check("residuals.all", *rows)))
     assert text.count("No verdict on 1 statistic:") == len(reasons)

@@ -1,0 +1,68 @@
+"""The files that a spec's `report` section names: its logo and its own templates."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from jmreport.errors import Problems, RefusalError, quoted
+from jmreport.spec import SpecFile
+from jmreport.spec.text_files import decode, read_bytes
+
+LOGO, TEMPLATES = "report/logo", "report/templates/"
+LOGO_BYTES, TEMPLATE_BYTES = 2**20, 256 * 2**10
+
+
+def read_report_inputs(spec_file: SpecFile) -> dict[str, bytes]:
+    """By their names in a run folder. Raises InputError for any that the report could not use."""
+    settings, home = spec_file.spec.report, spec_file.path.parent
+    found, problems = dict[str, bytes](), Problems()
+    if settings.logo is not None:
+        with problems.gathering(), spec_file.at("report", "logo"):
+            found[LOGO] = _logo(_without_links(home, settings.logo))
+    if settings.templates is not None:
+        with problems.gathering(), spec_file.at("report", "templates"):
+            found.update(_templates(_without_links(home, settings.templates)))
+    problems.raise_any()
+    return found
+
+
+def _logo(path: Path) -> bytes:
+    from jmreport.report.logo import logo_uri  # the report is slow to import
+
+    content = read_bytes(path, LOGO_BYTES)
+    logo_uri(content)
+    return content
+
+
+def _templates(folder: Path) -> Iterator[tuple[str, bytes]]:
+    from jmreport.report.overrides import vet_name, vet_syntax
+
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+        remedy = "Check the path; one in a spec is relative to the spec's folder."
+        raise RefusalError(f"There is no folder {str(folder)!r}.", remedy)
+    for name in _names_under(folder):
+        vet_name(name)
+        content = read_bytes(folder / name, TEMPLATE_BYTES)
+        source = decode(content, "utf-8")
+        vet_syntax(name, source)
+        yield TEMPLATES + name, source.encode()
+
+
+def _names_under(folder: Path) -> Iterator[str]:
+    """Leaves out hidden files, which editors and file managers scatter."""
+    for path in sorted(folder.glob("[!.]*")):
+        if _without_links(folder, path.name).is_dir():
+            yield from (f"{path.name}/{name}" for name in _names_under(path))
+        else:
+            yield path.name
+
+
+def _without_links(home: Path, name: str) -> Path:
+    """A link would bring in a file that the spec does not name."""
+    path = home
+    for part in Path(name).parts:
+        path /= part
+        if os.path.islink(path):  # noqa: PTH114 (as above)
+            cause = f"{quoted(part)} is a symbolic link, which the report does not follow."
+            raise RefusalError(cause, "Put the file or folder itself there.")
+    return path

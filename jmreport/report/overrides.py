@@ -1,0 +1,40 @@
+"""The built-in templates, and which of them a study may replace."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, TemplateSyntaxError
+
+from jmreport.errors import RefusalError, quoted, suggest
+
+EXTENSIONS = ["jinja2.ext.do"]
+# The frame holds the page's only script, and the policy that forbids any other.
+RESERVED = ("frame.html", "style/sorting.js")
+
+
+@cache
+def built_in() -> dict[str, str]:
+    """A wheel holds the templates inside the package; a checkout, beside it."""
+    package = Path(__file__).parents[1]
+    shipped = package / "templates"
+    folder = shipped if shipped.is_dir() else package.parent / "templates"
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in files}
+
+
+def vet_name(name: str) -> None:
+    """A name that replaces nothing would be ignored, so it is refused."""
+    open_to_studies = [known for known in built_in() if known not in RESERVED]
+    if name not in open_to_studies:
+        cause = f"{quoted(name)} is not a template that a study can replace."
+        raise RefusalError(cause, suggest(name, open_to_studies))
+
+
+def vet_syntax(name: str, source: str) -> None:
+    try:
+        Environment(extensions=EXTENSIONS).parse(source)
+    except TemplateSyntaxError as error:
+        cause = f"{quoted(name)}, line {error.lineno}: {error.message}"
+        raise RefusalError(cause, "Correct the template's Jinja syntax.") from None
+    except RecursionError:
+        raise RefusalError(f"{quoted(name)} is nested too deeply.", "Simplify it.") from None
