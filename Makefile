@@ -17,10 +17,13 @@ test: .venv/tools pango
 
 benchmark: .venv/product
 	$(BIN)/python -m benchmarks.against_jm
+	$(BIN)/python -m benchmarks.against_jmbayes2
 	$(BIN)/python -m benchmarks.one_step_scaling
 
 validate: .venv/product
 	$(BIN)/python -m validation
+	$(BIN)/python -m validation.sampler
+	$(BIN)/python -m validation.monte_carlo_error
 
 .venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

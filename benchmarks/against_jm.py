@@ -1,14 +1,9 @@
 """python -m benchmarks.against_jm: the bilirubin model on one core, beside R's JM if installed."""
 
-import os
-import shutil
-import subprocess
-from collections import defaultdict
-from pathlib import Path
-from statistics import median
 
 import numpy as np
 
+from benchmarks.peers import peer_figures
 from benchmarks.timing import STUDIES, seconds
 from jmreport.checks.influence.deletions import run_deletion
 from jmreport.engine import plan
@@ -45,29 +40,10 @@ def our_times():
     }
 
 
-def jm_times():
-    """Median seconds by task, or None without R or JM."""
-    if not shutil.which("Rscript"):
-        return None
-    done = subprocess.run(
-        ["Rscript", Path(__file__).with_name("jm.R"), STUDIES / "pbc/data"],
-        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    if done.returncode == 3:
-        return None
-    done.check_returncode()
-    times = defaultdict(list)
-    for task, value in map(str.split, done.stdout.splitlines()):
-        times[task].append(float(value))
-    return {task: median(values) for task, values in times.items()}
-
-
 def main():
     with one_core():
         ours = our_times()
-    peer = jm_times()
+    peer = peer_figures("jm.R", STUDIES / "pbc/data")
     for task, (own, their_task, count) in ours.items():
         line = f"{task:28} {1000 * own:8.1f} ms"
         if peer:

@@ -22,7 +22,7 @@ def test_the_right_model_is_seldom_flagged():
     assert rates.flagged.max() < 0.15
 
 
-@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout"])
+@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout", "missing"])
 def test_a_departure_is_found(row):
     rates = ROWS[row].of_interest(warp_speed(row, 100, Workers(2)))
     assert rates.flagged.max() >= 0.8

@@ -84,3 +84,12 @@ deletions:
   risk_sets:
     kind: risk_set
     ties: efron
+
+posterior:
+  chains: 4
+  draws: 250
+
+predictions:
+  three_years:
+    landmarks: [2, 5]
+    window: 3

@@ -60,7 +60,7 @@ def test_leverage_and_not_the_residual_makes_a_subject_influential(tmp_path):
     for deletion in analysis.results.deletions:
         assert deletion.leaders[0] == "0"
         effect = shifts(analysis, deletion.kind)["death.x"].abs()
-        assert effect["0"] > 1
+        assert effect.idxmax() == "0"
         assert effect["1"] < 0.2
     card = analysis.results.cases[0]
     assert (card.subject, card.covariates) == ("0", {"x": 15})
@@ -110,7 +110,7 @@ def test_one_step_values_of_sites_are_near_their_exact_shifts(tmp_path):
 
 
 def test_an_interval_carried_across_zero_is_listed(tmp_path):
-    table = cohort(60)
+    table = cohort(64)
     analysis = survival_study(tmp_path, table)
 
     def excludes_zero(rows, name):

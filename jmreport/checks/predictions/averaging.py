@@ -41,7 +41,7 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Av
     risk, pooled = np.vecdot(drawn.risks, weights), thetas.reshape(-1, size)
     # The weighted mean moves, to first order, as the plain mean of these terms.
     terms = (drawn.risks - risk[..., None]) * weights * len(pooled)
-    effects = drawn.effects.reshape(*drawn.effects.shape[:2], chains, -1)
+    effects = drawn.effects.reshape(*drawn.effects.shape[:2], *thetas.shape[:2])
     names, means = landmark.fit.names, weights @ reported_values(model.reported, pooled)
     mean_thetas = np.array([model.internal(dict(zip(names, row, strict=True))) for row in means])
     mean_effects = np.vecdot(drawn.effects, weights).T
