@@ -60,7 +60,10 @@ def _trend(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
     (j,), fit = endpoints, draft.fit
     endpoint = fit.model.structure.endpoints[j]
     bend = (midranks(draft.latent.schedule.measurements[j].time) - 0.5) ** 2
-    widths = endpoint.family.transition(fit.data.measurements[j].y, fit.theta[endpoint.own])[1]
+    observed = fit.data.measurements[j]
+    widths = endpoint.family_of(fit.data, observed).transition(observed.y, fit.theta[endpoint.own])[
+        1
+    ]
     draft.predictors[j] += size * np.median(widths) * (bend - bend.mean()) / bend.std()
 
 

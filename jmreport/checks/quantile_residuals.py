@@ -72,7 +72,9 @@ def residuals(
     for j in endpoints:
         endpoint, rows = fit.model.structure.endpoints[j], sample.data.measurements[j]
         eta = _predictor(sample, j, effects[:, rows.unit])
-        predictive = KnownPredictor(endpoint.family, sample.theta[endpoint.own], eta)
+        predictive = KnownPredictor(
+            endpoint.family_of(sample.data, rows), sample.theta[endpoint.own], eta
+        )
         jump = Jump.of(predictive, endpoint.family, rows.y)
         found[j] = Residuals(rows, jump.randomized(count, rng), jump, eta, predictive)
     return found

@@ -10,7 +10,6 @@ from jmreport.model.structure import Structure
 from jmreport.results.influence import TrajectoryRecord
 
 GRID_POINTS = 40
-QUANTILES = (np.arange(2000) + 0.5) / 2000
 
 
 def trajectories(
@@ -25,11 +24,11 @@ def trajectories(
         )
         each = np.zeros(len(grid), np.intp)
         eta = endpoint.predictor(theta, own.subjects[each], grid, effects[each])
-        shares, eta = np.broadcast_arrays(QUANTILES, eta[:, None])
+        family = endpoint.source.family_at(own.subjects[each], grid)
         yield TrajectoryRecord(
             endpoint=endpoint.source.name,
             times=tuple(rows.time),
             observed=tuple(rows.y),
             grid=tuple(grid),
-            fitted=tuple(endpoint.family.quantile(shares, eta, theta[endpoint.own]).mean(axis=1)),
+            fitted=tuple(family.mean(eta, theta[endpoint.own])),
         )

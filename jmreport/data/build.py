@@ -81,6 +81,7 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     # Donors can be matched only on sound data.
     if follow_up is not None and not problems:
         used = [steps for _, steps in columns]
+        used += [each.trials for each in built if each.trials is not None]
         scope = replace(scope, continuation=Continuation.of(follow_up, used, scope.selections))
         scopes = {name: scope.within(*own.selections) for name, own in scopes.items()}
     continued = []

@@ -8,13 +8,14 @@ import numpy as np
 from jmreport.data.blocks import Domain, require_defined
 from jmreport.data.breaks import find_breaks
 from jmreport.data.continuation import Continuation
-from jmreport.data.covariates import Time
+from jmreport.data.covariates import Steps, Time
 from jmreport.data.design import Block, FormulaTrajectory
 from jmreport.data.matrices import freeze_blocks, offset_matrix, require_full_rank, term_matrix
 from jmreport.data.patient_scope import PatientScope
 from jmreport.data.responses import read_response, require_variation
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
+from jmreport.data.trials import read_trials
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
@@ -34,6 +35,7 @@ class BuiltEndpoint:
     scope: Scope
     blocks: dict[str, dict[Variable, Block]]
     """Of `formula` and of `random`."""
+    trials: Steps | None
 
     @property
     def carried_forward(self) -> list[str]:
@@ -55,7 +57,7 @@ def build_endpoint(
     horizon = float(follow_up.time.max()) if follow_up and not problems else None
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
     endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
-    return BuiltEndpoint(endpoint, Measurements(rows.subjects, rows.times, y), scope, blocks)
+    return _built(spec_file, endpoint, scope, rows, y, blocks)
 
 
 def continued_endpoint(
@@ -74,6 +76,8 @@ def continued_endpoint(
                 rows = lent if uses_time else continuation.donors.lent(continuation.visits)
                 with spec_file.at("endpoints", endpoint.name, part):
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
+    if built.trials is not None:
+        endpoint = replace(endpoint, trials=continued(built.trials).at)
     schedule = joined(built.measurements, lent)
     return replace(endpoint, trajectory=trajectory.with_steps(continued), schedule=schedule)
 
@@ -86,8 +90,25 @@ def endpoint_for_patients(
     if scope.measured is not None:
         rows, y = _measured(spec_file, name, family, scope)
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon, study)
-    endpoint = replace(study.endpoint, trajectory=trajectory)
-    return BuiltEndpoint(endpoint, Measurements(rows.subjects, rows.times, y), scope, blocks)
+    endpoint = replace(study.endpoint, trajectory=trajectory, trials=None)
+    return _built(spec_file, endpoint, scope, rows, y, blocks)
+
+
+def _built(
+    spec_file: SpecFile,
+    endpoint: Endpoint,
+    scope: Scope,
+    rows: Selection,
+    y: Floats,
+    blocks: dict[str, dict[Variable, Block]],
+) -> BuiltEndpoint:
+    column, trials = spec_file.spec.endpoints[endpoint.name].trials, None
+    if column is not None and len(rows):
+        with spec_file.at("endpoints", endpoint.name, "trials"):
+            trials = read_trials(column, scope, rows, y)
+        endpoint = replace(endpoint, trials=trials.at)
+    measurements = Measurements(rows.subjects, rows.times, y)
+    return BuiltEndpoint(endpoint, measurements, scope, blocks, trials)
 
 
 def _measured(

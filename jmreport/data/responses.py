@@ -69,13 +69,14 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
     if (outside := checked & ~infinite & family.outside_support(y)).any():
         found = listed((f"{value:.10g}" for value in np.unique(y[outside])), 5)
         cause = f"{response.label} is {found}, but a {family.name} endpoint takes {family.support}."
-        rows.refuse(outside, cause, "Correct the value, or choose another family.")
+        rows.refuse(outside, cause, family.remedy)
     return y, missing
 
 
 def _plain_column(rows: Selection, name: str, family: Family) -> Floats:
     cells = rows.cells(name)
-    if family.limits == (0, 1) and any(text.casefold() in _FLAGS for text in cells.texts):
+    binary = family.discrete and family.limits == (0, 1)
+    if binary and any(text.casefold() in _FLAGS for text in cells.texts):
         return rows.declared_levels(name, _FLAGS, "Write the whole column as Y and N, or 1 and 0.")
     return rows.numbers(name)
 

@@ -1,7 +1,7 @@
 """The structure of a model: its endpoints, its causes and their design matrices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from jmreport.model.arrays import Floats, Ints
@@ -52,6 +52,12 @@ class Endpoint:
     """Each subject's visits up to the longest follow-up, where its covariates are tied to them."""
     trials: Callable[[Ints, Floats], Floats] | None = None
     """Of a binomial endpoint, at each pair of subject and time."""
+
+    def family_at(self, subjects: Ints, times: Floats) -> Family:
+        """The family of one value at each pair of subject and time."""
+        if self.trials is None:
+            return self.family
+        return replace(self.family, trials=self.trials(subjects, times))
 
 
 @dataclass(frozen=True)

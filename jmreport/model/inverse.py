@@ -63,8 +63,7 @@ def _set_endpoint(theta: Floats, endpoint: ScaledEndpoint, values: Mapping[str, 
     own = family.internal(
         _pick(values, name, family.parameter_names), -float(endpoint.centring(theta))
     )
-    requirement = "be above 0" if family.positive else "be above the one before"
-    theta[endpoint.own] = _allowed(own, name, family.parameter_names, requirement)
+    theta[endpoint.own] = _allowed(own, name, family.parameter_names, family.requirement)
 
 
 def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:

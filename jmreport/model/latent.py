@@ -23,9 +23,10 @@ class Latent:
         measurements = []
         for j, endpoint in enumerate(structure.endpoints):
             eta, own, scores = self.predictors[j], theta[endpoint.own], self.normal_scores[j]
+            family = endpoint.family_of(self.schedule, self.schedule.measurements[j])
             if scores is None:
-                y = endpoint.family.sample(eta, own, rng)
+                y = family.sample(eta, own, rng)
             else:
-                y = endpoint.family.quantile(ndtr(np.clip(scores, -8, 8)), eta, own)
+                y = family.quantile(ndtr(np.clip(scores, -8, 8)), eta, own)
             measurements.append(replace(self.schedule.measurements[j], y=y))
         return replace(self.schedule, measurements=tuple(measurements))

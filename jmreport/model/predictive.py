@@ -22,8 +22,10 @@ from jmreport.model.rules import Grid, hermite_grid, normal_grid
 from jmreport.model.structure import Structure
 
 REACH = 6
-KNOTS = np.arange(-REACH, REACH + 1.0)
+# After heavy-tailed values, the predictor's density has a narrow peak on wide shoulders.
+LONG_REACH = 18
 STEP_POINTS = 36
+POINTS_PER_SD = 3.5
 ROWS_AT_ONCE = 4096
 
 
@@ -60,20 +62,30 @@ class UncertainPredictor:
 
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
         centre, spread = self.centre[rows, None], self.spread[rows, None]
-        step_at, width = self.family.transition(cut[:, None], self.own)
+        family, bend = self.family.take(rows[:, None]), self.bend[rows]
+        step_at, width = family.transition(cut[:, None], self.own)
         step_at, width = (step_at - centre) / spread, width / spread
-        # The smaller tail's mass lies between the bulk and the step.
-        middle = step_at / (1 + width**2)
-        focus, width = np.clip(step_at, middle - 8, middle + 8), np.minimum(width, 20)
-        ends = np.arcsinh((middle - focus + np.array([-7.0, 7.0])) / width)
-        gap = np.diff(ends) / (STEP_POINTS - 1)
-        offsets = width * np.sinh(ends[:, :1] + gap * np.arange(STEP_POINTS))
+        reach = _reach(bend)
+        if family.heavy_tails or reach > REACH:
+            # However far the step is, the bulk holds much of either tail's mass.
+            middle, half = np.zeros_like(step_at), reach + 2
+            points = round(2 * half * POINTS_PER_SD)
+        else:
+            # The smaller tail's mass lies between the bulk and the step.
+            middle, half, points = step_at / (1 + width**2), reach + 1, STEP_POINTS
+        focus = np.clip(step_at, middle - half - 1, middle + half + 1)
+        width = np.minimum(width, 20)
+        ends = np.arcsinh((middle - focus + np.array([-half, half])) / width)
+        gap = np.diff(ends) / (points - 1)
+        offsets = width * np.sinh(ends[:, :1] + gap * np.arange(points))
         z = focus + offsets
-        mass = np.exp(_log_density(self.bend[rows], z)) * np.hypot(offsets, width) * gap
-        mass /= _total_mass(self.bend[rows])
+        mass = np.exp(_log_density(bend, z)) * np.hypot(offsets, width) * gap / _total_mass(bend)
         lower = step_at[:, 0] < 0
         small = np.empty(len(rows))
-        for side, tail in ((lower, self.family.cdf), (~lower, self.family.upper_tail)):
+        for side, tail in (
+            (lower, family.take(lower).cdf),
+            (~lower, family.take(~lower).upper_tail),
+        ):
             eta = centre[side] + spread[side] * z[side]
             with np.errstate(over="ignore"):
                 values = tail(cut[side, None], eta, self.own)
@@ -82,25 +94,35 @@ class UncertainPredictor:
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
 
 
+def _knots(reach: int) -> Floats:
+    return np.arange(-reach, reach + 1.0)
+
+
+def _reach(bend: Floats) -> int:
+    return int(bend.shape[1]) // 2
+
+
 @cache
-def _spline() -> CubicSpline:
-    return CubicSpline(KNOTS, np.eye(len(KNOTS)))
+def _spline(reach: int) -> CubicSpline:
+    return CubicSpline(_knots(reach), np.eye(2 * reach + 1))
 
 
 def _log_density(bend: Floats, z: Floats) -> Floats:
-    inside = np.clip(z, -REACH, REACH - 1e-9) + REACH
+    reach = _reach(bend)
+    inside = np.clip(z, -reach, reach - 1e-9) + reach
     piece = inside.astype(np.intp)
     inside -= piece
-    piece += (len(KNOTS) - 1) * np.arange(len(z))[:, None]
+    piece += 2 * reach * np.arange(len(z))[:, None]
     value = np.zeros_like(z)
-    for coefficients in _spline().c:
+    for coefficients in _spline(reach).c:
         value = value * inside + np.take(bend @ coefficients.T, piece)
     return np.asarray(2 * np.sinh(value) - 0.5 * z * z)
 
 
 def _total_mass(bend: Floats) -> Floats:
-    z = np.arange(-7.0, 7.1, 0.5)
-    values = bend @ _spline()(np.clip(z, -REACH, REACH)).T
+    reach = _reach(bend)
+    z = np.arange(-reach - 1, reach + 1.1, 0.5)
+    values = bend @ _spline(reach)(np.clip(z, -reach, reach)).T
     return np.asarray(0.5 * np.exp(2 * np.sinh(values) - 0.5 * z * z).sum(axis=1, keepdims=True))
 
 
@@ -125,12 +147,15 @@ def predictive(
     endpoint, size = structure.endpoints[endpoint_index], structure.n_effects
     rows = endpoint.rows(history.subjects, times)
     centre = rows.offset + rows.fixed @ theta[endpoint.beta]
+    family = endpoint.source.family_at(history.subjects, times)
     if not rows.random.shape[1]:
-        return KnownPredictor(endpoint.family, theta[endpoint.own], centre)
-    across = _across(size - 1)
-    points = np.vstack([np.repeat(KNOTS, len(across)), np.tile(across.points, len(KNOTS))])
+        return KnownPredictor(family, theta[endpoint.own], centre)
+    seen = zip(structure.endpoints, history.measurements, strict=True)
+    reach = LONG_REACH if any(e.family.heavy_tails and len(y) for e, y in seen) else REACH
+    knots, across = _knots(reach), _across(size - 1)
+    points = np.vstack([np.repeat(knots, len(across)), np.tile(across.points, len(knots))])
     grid = Grid(points, np.empty(points.shape[1]), (points.shape[1],) + (1,) * size)
-    spread, bend = np.empty(len(times)), np.empty((len(times), len(KNOTS)))
+    spread, bend = np.empty(len(times)), np.empty((len(times), len(knots)))
     for block in make_blocks(structure, history, replace(quadrature, grid=grid)):
         units, random = block.units, rows.random[block.units]
         terms = [term.at(theta) for term in block.terms]
@@ -143,12 +168,12 @@ def predictive(
         nodes = replace(placement, factors=turned).nodes(points, grid.strides)
         with np.errstate(over="ignore"):
             log_mass = log_joint([term.expand(nodes, 0) for term in terms], nodes)
-        log_mass = np.maximum(log_mass, -1e100).reshape(len(units), len(KNOTS), -1)
+        log_mass = np.maximum(log_mass, -1e100).reshape(len(units), len(knots), -1)
         log_mass = np.ascontiguousarray(np.moveaxis(log_mass + across.log_weights, 2, 0))
         peak = log_mass.max(axis=0)
-        log_ratio = peak + np.log(np.exp(log_mass - peak).sum(axis=0)) + 0.5 * KNOTS**2
-        bend[units] = np.arcsinh((log_ratio - log_ratio[:, REACH, None]) / 2)
-    return UncertainPredictor(endpoint.family, theta[endpoint.own], centre, spread, bend)
+        log_ratio = peak + np.log(np.exp(log_mass - peak).sum(axis=0)) + 0.5 * knots**2
+        bend[units] = np.arcsinh((log_ratio - log_ratio[:, reach, None]) / 2)
+    return UncertainPredictor(family, theta[endpoint.own], centre, spread, bend)
 
 
 def _reflections(directions: Floats) -> Floats:

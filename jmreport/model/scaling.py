@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import Measurements
+from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.design import Endpoint, Rows
 from jmreport.model.families import Family
 
@@ -51,12 +51,15 @@ class ScaledEndpoint:
     def of(
         endpoint: Endpoint, values: Measurements, subjects: Ints, places: Positions, effects: slice
     ) -> "ScaledEndpoint":
-        family = endpoint.family
+        family = endpoint.family_at(subjects[values.unit], values.time)
         rows = endpoint.trajectory.design(subjects[values.unit], values.time)
-        unit = float((values.y - rows.offset).std()) if family.quadratic else 1.0
+        if family.additive:
+            target = family.without_outliers(values.y - rows.offset)
+            unit = float(target.std())
+        else:
+            target, unit = family.start(values.y)[0] - rows.offset, 1.0
         centre = rows.fixed.mean(axis=0) * (not family.takes_intercept)
         fixed_map = unit * whitener(rows.fixed - centre)
-        target = (values.y if family.quadratic else family.start(values.y)[0]) - rows.offset
         first_beta = target @ (rows.fixed - centre) @ fixed_map / (len(values) * unit**2)
         return ScaledEndpoint(
             endpoint,
@@ -73,6 +76,10 @@ class ScaledEndpoint:
     @property
     def family(self) -> Family:
         return self.source.family
+
+    def family_of(self, data: Dataset, values: Measurements) -> Family:
+        """The family of these rows of `data`."""
+        return self.source.family_at(data.subjects[values.unit], values.time)
 
     def rows(self, subjects: Ints, times: Floats) -> Rows:
         rows = self.source.trajectory.design(subjects, times)

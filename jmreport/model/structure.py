@@ -108,13 +108,15 @@ class Structure:
         spread = np.ones(self.n_effects)
         for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
             theta[endpoint.beta] = endpoint.first_beta
-            theta[endpoint.own] = endpoint.family.start(values.y)[1]
+            theta[endpoint.own] = endpoint.family_of(data, values).start(values.y)[1]
             spread[endpoint.effects][1:] = 0.5
-            if endpoint.family.quadratic:
+            if endpoint.family.additive:
                 fitted = endpoint.predictor(theta, data.subjects[values.unit], values.time)
-                within, between = _split_spread(values, values.y - fitted)
+                residuals = endpoint.family.without_outliers(values.y - fitted)
+                within, between = _split_spread(values, residuals)
                 has_effects = endpoint.effects.stop > endpoint.effects.start
-                theta[endpoint.own] = np.log(within if has_effects else np.hypot(within, between))
+                sigma = within if has_effects else np.hypot(within, between)
+                theta[endpoint.own.start] = np.log(sigma)
                 spread[endpoint.effects] *= between / endpoint.unit
         theta[self.covariance.parameters][self.covariance.on_diagonal] = np.log(spread)
         for cause in self.causes:

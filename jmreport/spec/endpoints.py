@@ -8,22 +8,20 @@ from jmreport.errors import RefusalError
 from jmreport.model.families import FAMILIES
 from jmreport.spec.fields import Levels, Section, Text, choose
 from jmreport.spec.formula import parse_formula
+from jmreport.spec.levels import PLAIN_NUMBER
 from jmreport.spec.sources import Source
 
-_FAMILIES_OF_FORMAT = (
-    *("student_t", "gamma", "beta", "binomial"),
-    *("zero_inflated_poisson", "zero_inflated_negative_binomial"),
-)
+MOST_TRIALS = 10**9
 
 
 class EndpointSettings(Section):
-    unsupported = ("trials",)
-
     family: str
     link: str = ""
     formula: Text
     random: Text | None = None
     levels: Levels = ()
+    trials: Text | None = None
+    """A column, or a whole number."""
     label: str = ""
     data: Source | None = None
     """Never None in a loaded spec."""
@@ -36,7 +34,7 @@ class EndpointSettings(Section):
     @field_validator("family")
     @classmethod
     def _is_family(cls, family: str) -> str:
-        return choose(family, "family", FAMILIES, _FAMILIES_OF_FORMAT)
+        return choose(family, "family", FAMILIES)
 
     @field_validator("link")
     @classmethod
@@ -67,6 +65,27 @@ class EndpointSettings(Section):
                 cause = "`random` takes one or more terms, and no response or offset."
                 raise RefusalError(cause, "Write `~ 1` or `~ time`, or leave the key out.")
         return text
+
+    @field_validator("trials", mode="before")
+    @classmethod
+    def _is_column_or_count(cls, given: object) -> object:
+        text = str(given).strip()
+        if not PLAIN_NUMBER.fullmatch(text):
+            return given
+        if not (1 <= float(text) <= MOST_TRIALS and float(text).is_integer()):
+            remedy = f"Give a whole number from 1 to {MOST_TRIALS:,}, or the name of a column."
+            raise RefusalError(f"There cannot be {text} trials.", remedy)
+        return str(int(float(text)))
+
+    @model_validator(mode="after")
+    def _trials_suit_family(self) -> Self:
+        if FAMILIES[self.family].takes_trials and self.trials is None:
+            remedy = "Give the column that holds each row's number of trials, or a whole number."
+            raise RefusalError(f"A {self.family} endpoint needs `trials`.", remedy)
+        if self.trials is not None and not FAMILIES[self.family].takes_trials:
+            remedy = "Remove the key, or use `family: binomial`. An exposure goes in an offset()."
+            raise RefusalError(f"The family {self.family} takes no `trials`.", remedy)
+        return self
 
     @model_validator(mode="after")
     def _levels_suit_family(self) -> Self:

@@ -109,8 +109,12 @@ def _defaults(model: Model, start: Floats) -> Iterator[Term]:
         prefix, family = endpoint.source.name, endpoint.family
         if INTERCEPT in endpoint.source.trajectory.fixed_names:
             yield location(f"{prefix}.{INTERCEPT}", endpoint.beta.start, endpoint.unit)
-        for k, name in enumerate(family.parameter_names, endpoint.own.start):
-            yield (positive if family.positive else location)(f"{prefix}.{name}", k)
+        for k, own in enumerate(family.parameters, endpoint.own.start):
+            name = f"{prefix}.{own.name}"
+            if own.prior is None:
+                yield (positive if own.positive else location)(name, k)
+            else:
+                yield Term(name, "lognormal" if own.positive else "normal", own.prior, axes[k])
     for name, row in zip(structure.covariance.names, structure.covariance.to_reported, strict=True):
         yield Term(f"sd({name})", "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),))
     if any(name.startswith("cor(") for name in slopes):

@@ -88,7 +88,7 @@ class CopulaLikelihood:
         densities = []
         for j in held:
             endpoint, cells, place = self.endpoints[j], self.table.cells[j], self.places[j]
-            margin = Margin(endpoint.family, theta[endpoint.own], covariance[j, j].order)
+            margin = Margin(cells.family.take(units), theta[endpoint.own], covariance[j, j].order)
             y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
             limits[j] = tuple(end.among(self.n_variables, place) for end in margin.limits(y, eta))
             if not endpoint.family.discrete:
@@ -103,5 +103,5 @@ class CopulaLikelihood:
             units = np.flatnonzero(cells.held)
             y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
             with np.errstate(all="ignore"):
-                row[units] = endpoint.family.density(y, eta, theta[endpoint.own], 0).log
+                row[units] = cells.family.take(units).density(y, eta, theta[endpoint.own], 0).log
         return chances

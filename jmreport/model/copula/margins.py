@@ -4,7 +4,8 @@ A family gives the derivatives of its density only, so a tail's come from summin
 those. On the log scale, this also reaches tails that are too small for a float.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri_exp
@@ -54,13 +55,17 @@ class Margin:
             return self._standardized(cut, eta)
         scores = self._constant(np.where(cut >= family.limits[1], FAR, -FAR))
         inside = np.flatnonzero(splits_support(family, cut))
-        above = family.upper_tail(cut[inside], eta[inside], self.own)
+        above = family.take(inside).upper_tail(cut[inside], eta[inside], self.own)
         upward = above < (SMALL_UPPER_TAIL if family.discrete else 0.5)
-        log_tail = self._summed if family.discrete else self._integrated
+        log_tail = Margin._summed if family.discrete else Margin._integrated
         for direction, units in ((-1, inside[~upward]), (1, inside[upward])):
             if len(units):
-                scores.put(units, _probit(log_tail(cut[units], eta[units], direction)) * -direction)
+                tail = log_tail(self._take(units), cut[units], eta[units], direction)
+                scores.put(units, _probit(tail) * -direction)
         return scores
+
+    def _take(self, index: Any) -> "Margin":
+        return replace(self, family=self.family.take(index))
 
     def _constant(self, value: Floats) -> Jet:
         return Jet.constant(value, 1 + len(self.own), self.order)
@@ -73,14 +78,14 @@ class Margin:
         return Jet(parts[: self.order + 1])
 
     def _log_total(self, y: Floats, eta: Floats, log_weights: Floats) -> Jet:
-        terms = self.log_density(y, np.broadcast_to(eta[:, None], y.shape))
+        terms = self._take(np.s_[:, None]).log_density(y, np.broadcast_to(eta[:, None], y.shape))
         weighted = np.where(log_weights > -np.inf, terms.value + log_weights, -np.inf)
         return log_sum(Jet((weighted, *terms.parts[1:])))
 
     def _summed(self, cut: Floats, eta: Floats, direction: int) -> Jet:
         """The log of a discrete tail, from the cut outwards until the rest is negligible."""
-        family = self.family
-        first, end = (cut + 1, family.limits[1]) if direction > 0 else (cut, family.limits[0])
+        least, greatest = self.family.limits
+        first, end = (cut + 1, greatest) if direction > 0 else (cut, least)
         lengths = np.abs(end - first) + 1
         total = self._constant(np.full(len(cut), -np.inf))
         units: Ints = np.arange(len(cut))
@@ -91,9 +96,9 @@ class Margin:
             affordable = max(TERMS_AT_ONCE // len(units), 1)
             count = int(min(max(done, FIRST_TERMS), affordable, lengths[units].max() - done))
             steps = np.arange(done, done + count)
-            y = np.clip(first[units, None] + direction * steps, *family.limits)
+            y = first[units, None] + direction * np.minimum(steps, lengths[units, None] - 1)
             log_weights = np.where(steps < lengths[units, None], 0, -np.inf)
-            added = summed = self._log_total(y, eta[units], log_weights)
+            added = summed = self._take(units)._log_total(y, eta[units], log_weights)
             if done:
                 both = zip(total.take(units).parts, added.parts, strict=True)
                 summed = log_sum(Jet(tuple(np.stack(pair, axis=-1) for pair in both)))
@@ -101,6 +106,7 @@ class Margin:
             done += count
             more = lengths[units] > done
             units, last = units[more], y[more, -1]
+            family = self.family.take(units)
             if direction > 0:
                 rest = family.upper_tail(last, eta[units], self.own)
             else:
@@ -114,7 +120,7 @@ class Margin:
         """The log of a continuous tail, with the rule squeezed into a bounded support."""
         family = self.family
         quartiles = [family.quantile(np.full_like(eta, p), eta, self.own) for p in (0.25, 0.75)]
-        end = family.limits[direction > 0]
+        end = float(family.limits[direction > 0])
         room = np.abs(end - cut)[:, None]
         scale = np.minimum((quartiles[1] - quartiles[0])[:, None], room)
         squeeze = 1 / (1 + scale * DISTANCES / room)
@@ -123,7 +129,8 @@ class Margin:
         else:
             y = cut[:, None] + direction * scale * DISTANCES
         log_weights = np.where(y == end, -np.inf, LOG_WEIGHTS + np.log(scale * squeeze**2))
-        return self._log_total(y, eta, log_weights)
+        # A node that has rounded to the end has no weight, and must have no infinite slope.
+        return self._log_total(np.where(y == end, cut[:, None], y), eta, log_weights)
 
 
 def splits_support(family: Family, cut: Floats) -> Bools:

@@ -31,7 +31,8 @@ class CopulaPredictive:
     times: Floats
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        family = self.structure.endpoints[self.endpoint].family
+        source = self.structure.endpoints[self.endpoint].source
+        family = source.family_at(self.history.subjects, self.times)
         cut = np.floor(cut) if family.discrete else cut
         cut, units = np.broadcast_arrays(cut, np.arange(len(self.history)))
         log_odds = np.select([np.isnan(cut), cut >= family.limits[1]], [np.nan, np.inf], -np.inf)
@@ -53,7 +54,7 @@ class CopulaPredictive:
             limits: Limits = {}
             for j in held:
                 endpoint, cells = self.structure.endpoints[j], table.cells[j]
-                margin = Margin(endpoint.family, self.theta[endpoint.own], 0)
+                margin = Margin(cells.family.take(block), self.theta[endpoint.own], 0)
                 y, eta = cells.y[block], cells.predictor(endpoint, self.theta, block)
                 is_cut = j == self.endpoint
                 limits[j] = (margin.normal_score(y, eta),) if is_cut else margin.limits(y, eta)

@@ -1,11 +1,12 @@
 """A data set with one column for each distinct unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset
+from jmreport.model.families import Family
 from jmreport.model.scaling import ScaledEndpoint
 from jmreport.model.structure import Structure
 
@@ -14,6 +15,7 @@ from jmreport.model.structure import Structure
 class Cells:
     """One endpoint's values and design, which are zero where a unit does not hold it."""
 
+    family: Family
     held: Bools
     y: Floats
     offset: Floats
@@ -34,8 +36,8 @@ class Table:
 
     @staticmethod
     def of(structure: Structure, data: Dataset) -> "Table":
-        # Each endpoint's rows: held, y, offset, then its design.
-        edges = np.cumsum([0] + [3 + len(endpoint.centre) for endpoint in structure.endpoints])
+        # Each endpoint's rows: held, y, offset, trials, then its design.
+        edges = np.cumsum([0] + [4 + len(endpoint.centre) for endpoint in structure.endpoints])
         table = np.zeros((edges[-1], len(data)))
         for endpoint, values, part in zip(
             structure.endpoints, data.measurements, np.split(table, edges[1:-1]), strict=True
@@ -43,11 +45,17 @@ class Table:
             if (np.diff(values.unit) == 0).any():
                 raise ValueError(f"a copula takes one value of {endpoint.source.name} a unit")
             rows = endpoint.rows(data.subjects[values.unit], values.time)
-            for row, content in zip(part, (1, values.y, rows.offset, *rows.fixed.T), strict=True):
+            trials = endpoint.family_of(data, values).trials
+            contents = 1, values.y, rows.offset, 0 if trials is None else trials, *rows.fixed.T
+            for row, content in zip(part, contents, strict=True):
                 row[values.unit] = content
         distinct, columns = _distinct(table)
         parts = np.split(distinct, edges[1:-1])
-        return Table(tuple(Cells(p[0] > 0, p[1], p[2], p[3:]) for p in parts), columns)
+        cells = tuple(
+            Cells(replace(endpoint.family, trials=p[3]), p[0] > 0, p[1], p[2], p[4:])
+            for endpoint, p in zip(structure.endpoints, parts, strict=True)
+        )
+        return Table(cells, columns)
 
     def __len__(self) -> int:
         return len(self.cells[0].y)

@@ -1,13 +1,16 @@
 """What every response distribution provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats
+
+# Stands in for a positive value that has underflowed.
+SMALLEST_VALUE = 1e-300
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,17 @@ class Density:
 
 
 @dataclass(frozen=True)
+class Parameter:
+    """One of a family's own parameters."""
+
+    name: str
+    positive: bool = True
+    """Then the optimizer works with its log."""
+    prior: tuple[float, float] | None = None
+    """The default mean and SD on the optimizer's scale, unless the data must set the scale."""
+
+
+@dataclass(frozen=True)
 class Family(ABC):
     """A distribution of y given the predictor `eta` and the family's `own` parameters.
 
@@ -29,42 +43,69 @@ class Family(ABC):
 
     link: str
     n_levels: int = 0
+    trials: Floats | None = field(default=None, compare=False)
+    """Of the rows at hand, in a shape that broadcasts against y."""
 
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]
     """The default comes first."""
     support: ClassVar[str]
     """The allowed values, in words."""
+    remedy: ClassVar[str] = "Correct the value, or choose another family."
+    """For a value outside the support."""
+    requirement: ClassVar[str] = "be above 0"
+    """What a parameter must do that `internal` refuses."""
     discrete: ClassVar[bool] = True
     counts: ClassVar[bool] = False
     takes_levels: ClassVar[bool] = False
     takes_intercept: ClassVar[bool] = True
-    positive: ClassVar[bool] = True
-    """Whether `own` holds the logs of positive parameters."""
+    takes_trials: ClassVar[bool] = False
+    additive: ClassVar[bool] = False
+    """y is the predictor plus an error, so both are in its units; `own` starts with log sigma."""
+    heavy_tails: ClassVar[bool] = False
+    """A value can lie far from its predictor at little cost, so integrals must reach further."""
     quadratic: ClassVar[bool] = False
     """Normal errors around the predictor, so that sufficient statistics carry the likelihood."""
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
+    def parameters(self) -> tuple[Parameter, ...]:
         return ()
 
     @property
-    def limits(self) -> tuple[float, float]:
-        """The least and the greatest possible value."""
+    def parameter_names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    @property
+    def limits(self) -> tuple[float, Floats | float]:
+        """The ends of the support, which a continuous value never reaches."""
         return 0.0, np.inf
+
+    def take(self, index: Any) -> Self:
+        """The family of `y[index]`."""
+        return self if self.trials is None else replace(self, trials=self.trials[index])
 
     def outside_support(self, y: Floats) -> Bools:
         least, greatest = self.limits
-        outside = ~np.isfinite(y) | (y < least) | (y > greatest)
-        return outside | (y != np.round(y)) if self.discrete else outside
+        if self.discrete:
+            return np.asarray(~np.isfinite(y) | (y < least) | (y > greatest) | (y != np.round(y)))
+        return np.asarray(~((y > least) & (y < greatest)))
 
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         """Reported values. Without an intercept, `own` absorbs the `shift` due to centring."""
-        return np.asarray(np.exp(own))
+        return np.where([parameter.positive for parameter in self.parameters], np.exp(own), own)
 
     def internal(self, values: Floats, shift: float) -> Floats:
         """The inverse of `natural`: NaN for a value that the family does not allow."""
-        return np.log(np.where(values > 0, values, np.nan))
+        logs = np.log(np.where(values > 0, values, np.nan))
+        return np.where([parameter.positive for parameter in self.parameters], logs, values)
+
+    def without_outliers(self, residuals: Floats) -> Floats:
+        """For scales and starts: with those values pulled in that the fit would discount."""
+        return residuals
+
+    def precision(self, y: Floats, eta: Floats, own: Floats, density: Density) -> Floats:
+        """Minus the second derivative in eta, or where that can be negative, a stand-in."""
+        return np.maximum(-density.second[0, 0], 0)
 
     def restrict(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
         """A start, and the directions (columns) in which these data let `own` move."""
@@ -77,6 +118,9 @@ class Family(ABC):
     @abstractmethod
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
         """The log density, with derivatives up to `order`."""
+
+    @abstractmethod
+    def mean(self, eta: Floats, own: Floats) -> Floats: ...
 
     @abstractmethod
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:

@@ -21,24 +21,23 @@ class Bernoulli(Family):
         return float(LINKS[self.link].quantile(share)[0]), np.empty(0)
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        link = LINKS[self.link]
         sign = 2 * y - 1
-        x = sign * eta
-        log = link.log_cdf(x)
+        log, *slopes = LINKS[self.link].log_cdf_slopes(sign * eta, y == 0, order)
         if order == 0:
             return Density(log)
-        ratio = np.exp(link.log_pdf(x) - log)
-        second = {(0, 0): ratio * (link.log_pdf_slope(x) - ratio)} if order > 1 else {}
-        return Density(log, [sign * ratio], second)
+        return Density(log, [sign * slopes[0]], {(0, 0): slopes[1]} if order > 1 else {})
+
+    def mean(self, eta: Floats, own: Floats) -> Floats:
+        return LINKS[self.link].cdf(eta)
 
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return np.where(y == 0, LINKS[self.link].cdf(-eta), y > 0)
+        return np.where(y == 0, LINKS[self.link].upper_tail(eta), y > 0)
 
     def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
         return np.where(y == 0, LINKS[self.link].cdf(eta), y < 0)
 
     def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
-        return (p > LINKS[self.link].cdf(-eta)).astype(float)
+        return (p > LINKS[self.link].upper_tail(eta)).astype(float)
 
     def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
         return np.zeros_like(y), np.full_like(y, LINKS[self.link].spread)

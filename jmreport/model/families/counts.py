@@ -1,5 +1,6 @@
 """What the families of counts share."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -17,6 +18,9 @@ class CountFamily(Family):
     support = "whole numbers from 0"
     counts = True
 
+    def mean(self, eta: Floats, own: Floats) -> Floats:
+        return np.asarray(np.exp(eta))
+
     def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
         """The least count whose CDF reaches p, by doubling and then bisection."""
         mean = np.minimum(np.exp(eta), LARGEST_MEAN)
@@ -24,8 +28,13 @@ class CountFamily(Family):
         low = np.full_like(high, -1)
         while (short := (self.cdf(high, eta, own) < p) & (high < LARGEST_MEAN)).any():
             low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
-        while (high - low > 1).any():
-            middle = np.ceil((low + high) / 2)
-            short = (self.cdf(middle, eta, own) < p) & (middle < high)
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return np.asarray(high)
+        return least_reaching(p, lambda y: self.cdf(y, eta, own), low, high)
+
+
+def least_reaching(p: Floats, cdf: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:
+    """The least whole number in (low, high] whose CDF reaches p."""
+    while (high - low > 1).any():
+        middle = np.ceil((low + high) / 2)
+        short = (cdf(middle) < p) & (middle < high)
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return high

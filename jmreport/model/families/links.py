@@ -1,50 +1,133 @@
-"""Symmetric distribution functions G, the inverse links of binary and ordinal endpoints."""
+"""Distribution functions G, the inverse links of probabilities and proportions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Bools, Floats
+
+# Keeps exp(x), and its square, finite where the probability has long been zero.
+LARGEST_EXPONENT = 300.0
 
 
-@dataclass(frozen=True)
-class Link:
-    cdf: Callable[[Floats], Floats]
-    quantile: Callable[[Floats], Floats]
-    log_cdf: Callable[[Floats], Floats]
-    log_pdf: Callable[[Floats], Floats]
-    log_pdf_slope: Callable[[Floats], Floats]
-    spread: float
+class Link(ABC):
+    """The law of some X. Where `mirrored`, a method speaks of −X, so 1 − G(x) is at −x."""
+
+    spread: ClassVar[float]
+
+    @abstractmethod
+    def cdf(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def quantile(self, p: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_cdf(self, x: Floats, mirrored: Bools | bool) -> Floats: ...
+
+    @abstractmethod
+    def log_pdf(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_pdf_slope(self, x: Floats) -> Floats: ...
+
+    def upper_tail(self, x: Floats) -> Floats:
+        return self.cdf(-x)
+
+    def log_cdf_slopes(self, x: Floats, mirrored: Bools | bool, order: int) -> list[Floats]:
+        """`log_cdf`, then its derivatives up to `order`."""
+        parts = [self.log_cdf(x, mirrored)]
+        if order > 0:
+            parts.append(np.exp(self.log_pdf(x) - parts[0]))
+        if order > 1:
+            parts.append(parts[1] * (self.log_pdf_slope(x) - parts[1]))
+        return parts
+
+    def both_sides(self, x: Floats, order: int) -> list[tuple[Floats, Floats]]:
+        """log G(x) and log(1 − G(x)), then their derivatives in x up to `order`."""
+        sides = self.log_cdf_slopes(x, False, order), self.log_cdf_slopes(-x, True, order)
+        return [(a, -b if k == 1 else b) for k, (a, b) in enumerate(zip(*sides, strict=True))]
+
+    def located(self, share: Floats, size: Floats) -> tuple[Floats, Floats]:
+        """G⁻¹ of a share of `size` trials, and its rough SD."""
+        x = self.quantile(share)
+        width = np.sqrt(share * (1 - share) / size) * np.exp(-self.log_pdf(x))
+        return x, np.minimum(width, self.spread)
 
 
-def _log_logistic_cdf(x: Floats) -> Floats:
-    return np.asarray(np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x))))
+class Logit(Link):
+    spread = 1.8
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(special.expit(x))
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.asarray(special.logit(p))
+
+    def log_cdf(self, x: Floats, mirrored: Bools | bool) -> Floats:
+        return np.asarray(np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x))))
+
+    def log_pdf(self, x: Floats) -> Floats:
+        return 2 * self.log_cdf(x, False) - x
+
+    def log_pdf_slope(self, x: Floats) -> Floats:
+        return np.asarray(np.tanh(-0.5 * x))
 
 
-def _log_logistic_pdf(x: Floats) -> Floats:
-    return 2 * _log_logistic_cdf(x) - x
+class Probit(Link):
+    spread = 1.0
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(special.ndtr(x))
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.asarray(special.ndtri(p))
+
+    def log_cdf(self, x: Floats, mirrored: Bools | bool) -> Floats:
+        return np.asarray(special.log_ndtr(x))
+
+    def log_pdf(self, x: Floats) -> Floats:
+        return np.asarray(-0.5 * (x * x + np.log(2 * np.pi)))
+
+    def log_pdf_slope(self, x: Floats) -> Floats:
+        return -x
 
 
-def _log_logistic_pdf_slope(x: Floats) -> Floats:
-    return np.asarray(np.tanh(-0.5 * x))
+class ComplementaryLogLog(Link):
+    """G(x) = 1 − exp(−exp(x)), which is not symmetric."""
+
+    spread = 1.0
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(-np.expm1(-_exp(x)))
+
+    def upper_tail(self, x: Floats) -> Floats:
+        return np.asarray(np.exp(-_exp(x)))
+
+    def quantile(self, p: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(-np.log1p(-p)))
+
+    def log_cdf(self, x: Floats, mirrored: Bools | bool) -> Floats:
+        # Below −40, log G(x) is x to the last digit.
+        plain = np.log(self.cdf(np.maximum(x, -40))) + np.minimum(x + 40, 0)
+        return np.where(mirrored, -_exp(-x), plain)
+
+    def log_pdf(self, x: Floats) -> Floats:
+        return x - _exp(x)
+
+    def log_pdf_slope(self, x: Floats) -> Floats:
+        return 1 - _exp(x)
+
+    def log_cdf_slopes(self, x: Floats, mirrored: Bools | bool, order: int) -> list[Floats]:
+        rate = _exp(-x)
+        plain = super().log_cdf_slopes(x, False, order)
+        return [np.where(mirrored, rate * (-1) ** (k + 1), part) for k, part in enumerate(plain)]
 
 
-def _log_normal_pdf(x: Floats) -> Floats:
-    return np.asarray(-0.5 * (x * x + np.log(2 * np.pi)))
+def _exp(x: Floats) -> Floats:
+    return np.asarray(np.exp(np.minimum(x, LARGEST_EXPONENT)))
 
 
-LINKS = {
-    "logit": Link(
-        special.expit,
-        special.logit,
-        _log_logistic_cdf,
-        _log_logistic_pdf,
-        _log_logistic_pdf_slope,
-        spread=1.8,
-    ),
-    "probit": Link(
-        special.ndtr, special.ndtri, special.log_ndtr, _log_normal_pdf, np.negative, spread=1.0
-    ),
-}
+LINKS: dict[str, Link] = {"logit": Logit(), "probit": Probit(), "cloglog": ComplementaryLogLog()}

@@ -1,45 +1,42 @@
 """Counts with mean μ = exp(eta) and variance μ + μ²/size; `own` is log size."""
 
 import numpy as np
-from scipy.special import betainc, betaln, digamma, expit, zeta
+from scipy.special import betainc, expit, gammaln
 
 from jmreport.model.arrays import Floats
-from jmreport.model.families.base import Density
+from jmreport.model.families.base import Density, Parameter
 from jmreport.model.families.counts import LARGEST_MEAN, CountFamily
+from jmreport.model.families.special import log_rising
 
 
 class NegativeBinomial(CountFamily):
     name = "negative_binomial"
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        return ("size",)
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("size"),)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         return float(np.log(y.mean() + 0.01)), np.ones(1)
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
         size = np.exp(own[0])
-        log_odds = eta - own[0]
-        odds = np.exp(log_odds)
+        odds = np.exp(eta - own[0])
         log_total = np.log1p(odds)
-        # betaln keeps its digits at a large size, where a difference of gammaln does not.
-        constant = -betaln(size, y + 1) - np.log(y + size)
-        log = constant + y * log_odds - (y + size) * log_total
+        rising, d_rising, d2_rising = log_rising(size, y)
+        log = rising - gammaln(y + 1) + y * eta - (y + size) * log_total
         if order == 0:
             return Density(log)
         share = odds / (1 + odds)
-        d_eta = y - (y + size) * share
-        through_size = size * (digamma(y + size) - digamma(size) - log_total)
-        first = [d_eta, through_size - d_eta]
+        expected = (y + size) * share
+        first = [y - expected, d_rising + expected - size * log_total]
         if order == 1:
             return Density(log, first)
-        bend = (y + size) * share / (1 + odds)
-        trigamma = size**2 * (zeta(2, y + size) - zeta(2, size))
+        bend = expected / (1 + odds)
         second = {
             (0, 0): -bend,
             (0, 1): bend - size * share,
-            (1, 1): through_size + trigamma + 2 * size * share - bend,
+            (1, 1): d2_rising + size * (2 * share - log_total) - bend,
         }
         return Density(log, first, second)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
-from jmreport.model.families.base import Density, Family
+from jmreport.model.families.base import Density, Family, Parameter
 from jmreport.model.families.links import LINKS
 
 # Stands in for an infinite threshold, and keeps 0 * inf out of the derivatives.
@@ -19,11 +19,11 @@ class Ordinal(Family):
     support = "the listed levels"
     takes_levels = True
     takes_intercept = False
-    positive = False
+    requirement = "be above the one before"
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        return tuple(f"threshold{k}" for k in range(1, self.n_levels))
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(Parameter(f"threshold{k}", positive=False) for k in range(1, self.n_levels))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -53,8 +53,9 @@ class Ordinal(Family):
         link = LINKS[self.link]
         upper, lower = _threshold(y, own) - eta, _threshold(y - 1, own) - eta
         # Mirror into the left tail, where the difference of two probabilities keeps its digits.
-        log_outer = link.log_cdf(np.minimum(upper, -lower))
-        log_inner = link.log_cdf(np.minimum(lower, -upper))
+        mirrored = upper > -lower
+        log_outer = link.log_cdf(np.minimum(upper, -lower), mirrored)
+        log_inner = link.log_cdf(np.minimum(lower, -upper), mirrored)
         log = log_outer + np.log(-np.expm1(log_inner - log_outer))
         if order == 0:
             return Density(log)
@@ -75,11 +76,14 @@ class Ordinal(Family):
                 second[k, k + 1] = cross * (y == k)
         return Density(log, first, second)
 
+    def mean(self, eta: Floats, own: Floats) -> Floats:
+        return np.asarray(LINKS[self.link].upper_tail(own - eta[..., None]).sum(axis=-1))
+
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
         return LINKS[self.link].cdf(_threshold(y, own, np.inf) - eta)
 
     def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return LINKS[self.link].cdf(eta - _threshold(y, own, np.inf))
+        return LINKS[self.link].upper_tail(_threshold(y, own, np.inf) - eta)
 
     def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
         return np.searchsorted(own, eta + LINKS[self.link].quantile(p)).astype(float)

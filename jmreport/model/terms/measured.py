@@ -7,6 +7,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Measurements
+from jmreport.model.families import Family
 from jmreport.model.scaling import ScaledEndpoint, indices
 from jmreport.model.terms.base import (
     Curvature,
@@ -24,6 +25,8 @@ class Measured:
     """Arrays are (units, visits, ...). Padding repeats a real row, with `present` 0."""
 
     endpoint: ScaledEndpoint
+    family: Family
+    """Of (units, visits, 1)."""
     fixed: Floats
     random: Floats
     offset: Floats
@@ -40,7 +43,9 @@ class Measured:
         fixed, random, offset = (
             np.take(part, index, axis=0) for part in (rows.fixed, rows.random, rows.offset)
         )
-        return Measured(endpoint, fixed, random, offset, values.y[index], present.astype(float))
+        family = endpoint.source.family_at(subjects[values.unit], values.time)
+        family, y = family.take(index[:, :, None]), values.y[index]
+        return Measured(endpoint, family, fixed, random, offset, y, present.astype(float))
 
     @cached_property
     def parameters(self) -> Ints:
@@ -50,9 +55,7 @@ class Measured:
     def loadings(self) -> list[Floats]:
         """For the predictor and then each own parameter, the map from visits to parameters."""
         present = self.present[:, None, :]
-        return [transposed(self.fixed) * present] + [present] * len(
-            self.endpoint.family.parameter_names
-        )
+        return [transposed(self.fixed) * present] + [present] * len(self.family.parameters)
 
     def at(self, theta: Floats) -> "BoundMeasured":
         base = self.offset + self.fixed @ theta[self.endpoint.beta]
@@ -68,18 +71,19 @@ class BoundMeasured:
     def add_local(self, effects: Floats, total: Local) -> None:
         data, mine = self.data, self.data.endpoint.effects
         eta = self.base + data.random @ effects[:, mine, None]
-        density = data.endpoint.family.density(data.y[:, :, None], eta, self.own, 2)
+        density = data.family.density(data.y[:, :, None], eta, self.own, 2)
         random = transposed(data.random * data.present[:, :, None])
         total.value += np.einsum("nv,nv->n", density.log[:, :, 0], data.present)
         total.gradient[:, mine] += (random @ density.first[0])[:, :, 0]
-        total.precision[:, mine, mine] -= random @ (data.random * density.second[0, 0])
+        precision = data.family.precision(data.y[:, :, None], eta, self.own, density)
+        total.precision[:, mine, mine] += random @ (data.random * precision)
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         data, mine = self.data, self.data.endpoint.effects
         stride = nodes.strides[mine.stop if mine.stop > mine.start else 0]
         effects = np.ascontiguousarray(nodes.values[:, after_one(mine), ::stride])
         eta = self.base + data.random @ effects
-        density = data.endpoint.family.density(data.y[:, :, None], eta, self.own, order)
+        density = data.family.density(data.y[:, :, None], eta, self.own, order)
 
         def weights(posterior: Posterior) -> Floats:
             return posterior.weights.reshape(len(eta), -1, stride) @ np.ones((stride, 1))

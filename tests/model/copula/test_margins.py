@@ -12,7 +12,7 @@ class Exponential(Family):
     """A continuous family with a bounded support, which the copula has never met."""
 
     discrete = False
-    start = transition = None
+    start = transition = mean = None
 
     def density(self, y, eta, own, order):
         ratio = y * np.exp(-eta)

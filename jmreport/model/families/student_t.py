@@ -1,0 +1,70 @@
+"""y = eta + sigma · T, with T on df degrees of freedom; `own` is log sigma and log df."""
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from jmreport.model.arrays import Floats
+from jmreport.model.families.base import Density, Parameter
+from jmreport.model.families.gaussian import HALF_LOG_TWO_PI
+from jmreport.model.families.location import SIGMA, LocationFamily
+from jmreport.model.families.special import log_rising
+
+FIRST_DF = 8.0
+
+
+class StudentT(LocationFamily):
+    name = "student_t"
+    heavy_tails = True
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return SIGMA, Parameter("df", prior=(2.5, 1.0))
+
+    def start(self, y: Floats) -> tuple[float, Floats]:
+        tame = self.without_outliers(y)
+        return float(tame.mean()), np.log([tame.std(), FIRST_DF])
+
+    def without_outliers(self, residuals: Floats) -> Floats:
+        low, high = np.quantile(residuals, [0.1, 0.9])
+        reach = high - low
+        return np.clip(residuals, low - reach, high + reach) if reach else residuals
+
+    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
+        inverse, df = np.exp(-own[0]), np.exp(own[1])
+        constant, d_constant, d2_constant = log_rising(df / 2, np.asarray(0.5))
+        z = (y - eta) * inverse
+        square = z * z
+        spread = np.log1p(square / df)
+        log = constant - HALF_LOG_TWO_PI - own[0] - (df + 1) / 2 * spread
+        if order == 0:
+            return Density(log)
+        weight = (df + 1) / (df + square)
+        slope, misfit = weight * z * inverse, weight * square
+        first = [slope, misfit - 1, d_constant + (misfit - df * spread) / 2]
+        if order == 1:
+            return Density(log, first)
+        share = misfit / (df + 1)
+        by_sigma, by_df = 2 * (share - 1), share - 1 / (df + 1)
+        second = {
+            (0, 0): weight * (2 * share - 1) * inverse**2,
+            (0, 1): slope * by_sigma,
+            (0, 2): slope * by_df,
+            (1, 1): misfit * by_sigma,
+            (1, 2): misfit * by_df,
+            (2, 2): d2_constant + (df * (share - spread) + misfit * by_df) / 2,
+        }
+        return Density(log, first, second)
+
+    def precision(self, y: Floats, eta: Floats, own: Floats, density: Density) -> Floats:
+        """The weight of reweighted least squares, scaled so that its mean is the information."""
+        variance, df = np.exp(2 * own[0]), np.exp(own[1])
+        return np.asarray((df + 1) ** 2 / (df + 3) / (df * variance + (y - eta) ** 2))
+
+    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+        return np.asarray(stdtr(np.exp(own[1]), (y - eta) * np.exp(-own[0])))
+
+    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
+        return np.asarray(eta + np.exp(own[0]) * stdtrit(np.exp(own[1]), p))
+
+    def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
+        return np.asarray(eta + np.exp(own[0]) * rng.standard_t(np.exp(own[1]), eta.shape))
