@@ -132,6 +132,7 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     for source in (*source_keys(spec), *new):
         yield from (source.id, source.time)
         yield from names_in(parse_condition(source.where)) if source.where else ()
+    yield from (endpoint.trials for endpoint in spec.endpoints.values())
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
     if spec.survival:
         yield from (spec.survival.entry, spec.survival.time, spec.survival.status)
