@@ -1,70 +1,120 @@
 """What became of each file's rows and columns."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PureWindowsPath
 
 import numpy as np
 
 from jmreport.data.ledger import Ledger
-from jmreport.data.records import Exclusion, Input
+from jmreport.data.records import Exclusion, Input, SourceRows
 from jmreport.data.selection import Selection
 from jmreport.data.table import Cells, Table
 from jmreport.model.arrays import Bools, Ints
+from jmreport.spec.document import KeyPath
+from jmreport.spec.sources import Source
 
 Responses = dict[str, tuple[Selection, str]]
 """Each endpoint's rows, and the name of its response's column."""
+
+_SUFFIX = re.compile(r"\.[A-Za-z0-9]+( \(DataFrame\)$|$|(?= \[))")
+
+
+@dataclass(frozen=True)
+class Usage:
+    inputs: tuple[Input, ...]
+    cells: dict[str, dict[str, Cells]]
+    sources: dict[KeyPath, SourceRows]
+    exclusions: tuple[Exclusion, ...]
+    patient_exclusions: dict[str, tuple[Exclusion, ...]]
 
 
 @dataclass
 class AuditTrail:
     """A file that serves the study and new patients too is one input, with the rows of both."""
 
-    _rows: dict[Table, Bools] = field(default_factory=dict)
-    _headers: dict[Table, set[str]] = field(default_factory=dict)
-    _exclusions: list[Exclusion] = field(default_factory=list)
+    _sources: dict[KeyPath, tuple[Table, Ints]] = field(default_factory=dict)
+    _headers: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _exclusions: dict[str | None, list[Exclusion]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
     def add_table(
-        self, table: Table, rows: Ints, headers: Iterable[str], left_out: Iterable[Exclusion] = ()
+        self,
+        key: KeyPath,
+        table: Table,
+        rows: Ints,
+        headers: Iterable[str],
+        left_out: Iterable[Exclusion] = (),
     ) -> None:
-        self._rows.setdefault(table, np.full(len(table.lines), False))[rows] = True
-        self._headers.setdefault(table, set()).update(headers)
-        self._exclusions += left_out
+        self._sources[key] = table, rows
+        self._headers[table].update(headers)
+        self._exclusions[None] += left_out
 
     def add_sources(
         self,
         ledger: Ledger,
+        keys: Mapping[Source, KeyPath],
         selections: Collection[Selection],
         responses: Responses,
-        whose: str = "",
+        rolls: Collection[Selection],
+        prediction: str | None = None,
     ) -> None:
-        """`whose` opens each reason."""
-        left_out = list(ledger.missing_cells)
+        """`rolls` gave the subjects or their follow-up, before any visit was dropped from them."""
+        left_out = self._exclusions[prediction]
+        left_out += ledger.missing_cells
         for table in dict.fromkeys(selection.table for selection in selections):
             own = [selection for selection in selections if selection.table is table]
             kept = _in_any(table, own)
             reasons = {row: why for s in own for row, why in ledger.dropped[s.source].items()}
             left_out += [reasons[row] for row in np.flatnonzero(~kept).tolist()]
             left_out += _unused_measurements(table, kept, responses)
-            self.add_table(table, np.flatnonzero(kept), ledger.used_columns[table])
-        self._exclusions += (replace(each, reason=whose + each.reason) for each in left_out)
+        for selection in selections:
+            rows, headers = selection.rows, ledger.used_columns[selection.table]
+            for roll in rolls:
+                if roll.source == selection.source:
+                    measured = {roll.table.find(name) for _, name in responses.values()}
+                    rows = _with_sole_records(roll, rows, headers - measured)
+            self.add_table(keys[selection.source], selection.table, rows, headers)
 
-    def records(
-        self, digests: dict[Table, str]
-    ) -> tuple[tuple[Input, ...], tuple[Exclusion, ...], dict[str, dict[str, Cells]]]:
+    def usage(self, digests: dict[Table, str]) -> Usage:
         inputs: list[Input] = []
-        used: dict[str, dict[str, Cells]] = {}
+        cells: dict[str, dict[str, Cells]] = {}
+        sources: dict[KeyPath, SourceRows] = {}
         for table, digest in digests.items():
-            # This kind of path takes either slash.
-            name = PureWindowsPath(table.file).name
-            while name.casefold() in map(str.casefold, used):
-                name = f"{len(used) + 1}-{name}"
-            rows, headers = np.flatnonzero(self._rows[table]), self._headers[table]
-            used[name] = {h: cells.take(rows) for h, cells in table.columns.items() if h in headers}
+            name = _stored_name(table.name)
+            while name.casefold() in map(str.casefold, cells):
+                name = f"{len(cells) + 1}-{name}"
+            own = {key: rows for key, (read, rows) in self._sources.items() if read is table}
+            used, headers = np.unique(np.concatenate(list(own.values()))), self._headers[table]
+            cells[name] = {h: c.take(used) for h, c in table.columns.items() if h in headers}
             inputs.append(Input(table.file, digest, len(table.lines), name))
+            for key, rows in own.items():
+                sources[key] = SourceRows(name, np.searchsorted(used, np.sort(rows)))
         files = [table.file for table in digests]
-        exclusions = sorted(self._exclusions, key=lambda each: (files.index(each.file), each.row))
-        return tuple(inputs), tuple(exclusions), used
+        ordered = {
+            whose: tuple(sorted(found, key=lambda each: (files.index(each.file), each.row)))
+            for whose, found in self._exclusions.items()
+        }
+        of_patients = {whose: found for whose, found in ordered.items() if whose is not None}
+        return Usage(tuple(inputs), cells, sources, ordered[None], of_patients)
+
+
+def _stored_name(name: str) -> str:
+    """Plain ASCII, which survives every file system and zip program."""
+    stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", _SUFFIX.sub("", name)).strip("_.")
+    return f"{stem[:80] or 'table'}.csv"
+
+
+def _with_sole_records(roll: Selection, rows: Ints, headers: Iterable[str]) -> Ints:
+    """A dropped visit is still used where it alone gives a subject's id, follow-up or covariate."""
+    kept = np.isin(roll.rows, rows)
+    for header in sorted(headers) if not kept.all() else ():
+        filled = ~roll.table.columns[header].is_missing()[roll.rows]
+        sole = np.flatnonzero(filled & ~np.isin(roll.subjects, roll.subjects[filled & kept]))
+        kept[sole[np.unique(roll.subjects[sole], return_index=True)[1]]] = True
+    return roll.rows[kept]
 
 
 def _in_any(table: Table, selections: list[Selection]) -> Bools:

@@ -12,7 +12,7 @@ from jmreport.data.cohort import Cohort
 from jmreport.data.continuation import Continuation
 from jmreport.data.discrepancies import build_statistic
 from jmreport.data.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
-from jmreport.data.files import Files
+from jmreport.data.files import Files, Frames
 from jmreport.data.follow_up import read_follow_up, require_events, within_follow_up
 from jmreport.data.formula_columns import factor_levels, formula_columns
 from jmreport.data.imported import Imported, read_draws, read_estimates
@@ -22,7 +22,8 @@ from jmreport.data.patients import BuiltStudy, Patients, build_patients
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.shared_visits import require_visit_pairs
-from jmreport.data.sources import open_sources, source_keys
+from jmreport.data.sources import named_files, open_sources, source_keys
+from jmreport.data.stored import StoredData
 from jmreport.data.subjects import join_subjects
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
@@ -33,10 +34,13 @@ from jmreport.spec.sources import Source
 Selections = dict[Source | None, Selection]
 
 
-def build_cohort(spec_file: SpecFile) -> Cohort:
+def build_cohort(
+    spec_file: SpecFile, frames: Frames | None = None, stored: StoredData | None = None
+) -> Cohort:
     """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
-    spec, ledger, files, trail = spec_file.spec, Ledger(), Files(spec_file), AuditTrail()
-    problems = ledger.problems
+    spec, ledger, trail = spec_file.spec, Ledger(), AuditTrail()
+    files, problems = Files(spec_file, frames or {}, stored), ledger.problems
+    files.require_frames_among(named_files(spec))
     roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
     subject_ids, joined = join_subjects(roll, open_sources(files, source_keys(spec), ledger))
     if not subject_ids:
@@ -99,7 +103,9 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
     problems.raise_any()
 
     measured = {name: (own.selections[0], responses[name][0]) for name, own in scopes.items()}
-    trail.add_sources(ledger, selections.values(), measured)
+    timed = spec.survival.data if spec.survival else None
+    rolls = [rows for source, rows in joined.items() if roll is None or source == timed]
+    trail.add_sources(ledger, source_keys(spec), selections.values(), measured, rolls)
     # A prediction is for a real subject, so it takes nothing from a donor.
     everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, new=False)
     study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
@@ -109,7 +115,9 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
             patients[name] = build_patients(files, name, study, trail)
     problems.raise_any()
 
-    inputs, exclusions, used_cells = trail.records(files.digests)
+    usage = trail.usage(files.digests)
+    # The stored data no longer hold the rows that were left out.
+    origin = stored or usage
     return Cohort(
         subject_ids=subject_ids,
         dataset=dataset,
@@ -118,13 +126,15 @@ def build_cohort(spec_file: SpecFile) -> Cohort:
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
         factor_levels=factor_levels(columns),
-        exclusions=exclusions,
-        inputs=inputs,
+        exclusions=origin.exclusions,
+        patient_exclusions=origin.patient_exclusions,
+        inputs=origin.inputs,
         statistics=statistics,
         axes=axes,
         groupings=groupings,
         deletion_units=units,
-        used_cells=used_cells,
+        used_cells=usage.cells,
+        source_rows=usage.sources,
         patients=patients,
         imported_estimates=estimates,
         imported_draws=draws,

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.imported import Imported
 from jmreport.data.patients import Patients
-from jmreport.data.records import Exclusion, Input
+from jmreport.data.records import Exclusion, Input, SourceRows
 from jmreport.data.statistic import Statistic
 from jmreport.data.table import Cells
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
+from jmreport.spec.document import KeyPath
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,12 +31,15 @@ class Cohort:
     factor_levels: dict[str, dict[str, int]]
     """For each text column in a formula, how many subjects ever have each level."""
     exclusions: tuple[Exclusion, ...]
+    patient_exclusions: dict[str, tuple[Exclusion, ...]]
+    """Of each prediction's new patients, who are no part of the study's counts."""
     inputs: tuple[Input, ...]
     statistics: dict[str, Statistic]
     axes: dict[tuple[str, int], Covariate]
     groupings: dict[tuple[str, int], Grouping]
     deletion_units: dict[str, tuple[Ints, tuple[str, ...]]]
     used_cells: dict[str, dict[str, Cells]]
+    source_rows: dict[KeyPath, SourceRows]
     patients: dict[str, Patients]
     """By the name of the prediction."""
     imported_estimates: Imported | None

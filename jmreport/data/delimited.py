@@ -2,38 +2,35 @@
 
 import csv
 import io
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from itertools import islice
+from typing import BinaryIO
 
 import numpy as np
 
 from jmreport.data.decimals import decimal_marks, with_decimal_points
 from jmreport.data.table import Cells, Table
+from jmreport.data.wanted import HEADER_SEARCH, Wanted, require_size
 from jmreport.errors import InputError, Problem
+from jmreport.spec.sources import FileOptions
+from jmreport.spec.text_files import decode
 
 _DELIMITERS = ",;\t|"
-_HEADER_SEARCH = 50
 _SAMPLE_ROWS = 1000
 
 
-def read_delimited(
-    file: str,
-    text: str,
-    wanted: Container[str],
-    *,
-    keep_all: bool = False,
-    may_be_empty: bool = False,
-) -> Table:
-    """`wanted` holds the spec's names in folded case. They show which line is the header."""
-    stream = io.StringIO(text, newline=None)
-    skipped, delimiter = _find_header(list(islice(stream, _HEADER_SEARCH)), wanted)
+def read_delimited(content: BinaryIO, options: FileOptions, wanted: Wanted) -> Table:
+    file, raw = options.file, content.read()
+    rows = max(raw.count(b"\n"), raw.count(b"\r")) - 1
+    require_size(file, rows)
+    stream = io.StringIO(decode(raw, options.encoding), newline=None)
+    skipped, delimiter = _find_header(list(islice(stream, HEADER_SEARCH)), wanted)
     stream.seek(0)
     records = _records(file, islice(stream, skipped, None), delimiter, skipped)
     header_line, fields = next(records, (1, []))
     header = tuple(name.strip() for name in fields)
-    kept: dict[int, list[str]] = {
-        i: [] for i, n in enumerate(header) if keep_all or n.casefold() in wanted
-    }
+    kept: dict[int, list[str]] = {i: [] for i, name in enumerate(header) if wanted.keeps(name)}
+    require_size(file, rows, len(kept))
     width = max((i + 1 for i, name in enumerate(header) if name), default=0)
     lines: list[int] = []
     lengths: list[int] = []
@@ -56,9 +53,7 @@ def read_delimited(
         cause = f"The number of fields is not the {len(header)} of the header (line {header_line})."
         remedy = f"Fill in the row, remove notes, and quote any value that holds {delimiter!r}."
         raise InputError([Problem(file, cause, remedy, rows=tuple(sorted(ragged)))])
-    if not lines and not (may_be_empty and header):
-        remedy = "Give a header, and one row of data a line below it."
-        raise InputError([Problem(file, "The file has no rows of data.", remedy)])
+    wanted.require_rows(file, header, len(lines))
     marks = decimal_marks(sample)
     columns = {
         header[i]: with_decimal_points(Cells.of(c), marks, delimiter) for i, c in kept.items()
@@ -66,14 +61,13 @@ def read_delimited(
     return Table(file, header, header_line, np.array(lines, np.intp), columns)
 
 
-def _find_header(lines: list[str], wanted: Container[str]) -> tuple[int, str]:
+def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:
     """The first line, and the delimiter, that give the most of the spec's names."""
 
     def merit(candidate: tuple[int, str]) -> tuple[int, int]:
         number, delimiter = candidate
         fields = [field.strip().strip('"').strip() for field in lines[number].split(delimiter)]
-        known = len({field.casefold() for field in fields if field.casefold() in wanted})
-        return known, -number if known else sum(map(bool, fields))
+        return wanted.merit(number, fields)
 
     candidates = ((n, delimiter) for n in range(len(lines)) for delimiter in _DELIMITERS)
     return max(candidates, key=merit, default=(0, ","))

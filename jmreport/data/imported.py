@@ -1,28 +1,26 @@
 """Estimates and posterior draws that were made elsewhere. The model checks their names later."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from jmreport.data.audit_trail import AuditTrail
-from jmreport.data.delimited import read_delimited
 from jmreport.data.files import Files
 from jmreport.data.records import Exclusion
 from jmreport.data.table import Cells, Table
 from jmreport.data.values import as_numbers, natural_order
+from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, Problem, Problems, listed, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
-from jmreport.spec.levels import MISSING, PLAIN_NUMBER
+from jmreport.spec.levels import MISSING
+from jmreport.spec.sources import FileOptions
 
-_ESTIMATE_COLUMNS = ("parameter", "estimate", "se")
+_ESTIMATE_COLUMNS = Wanted(frozenset({"parameter", "estimate", "se"}))
 _LOG_LIKELIHOOD = "log_likelihood"
 _CHAIN = ("chain", ".chain")
 _BOOKKEEPING = ("", *_CHAIN, "draw", ".draw", "iteration", ".iteration", "lp__")
 _PLAIN_NUMBERS = "Give a finite number, with no thousands separator."
-_WORD = re.compile(r"[^;\t|]*[^\W\d][^;\t|]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +37,7 @@ class Imported:
 
 
 def read_estimates(files: Files, file: str, trail: AuditTrail) -> Imported:
-    parse = partial(read_delimited, wanted=_ESTIMATE_COLUMNS)
-    table = files.read(("estimates",), file, parse, purpose="estimates")
+    table = files.read(("estimates",), FileOptions(file), _ESTIMATE_COLUMNS)
     headers = [_required(table, "parameter"), _required(table, "estimate")]
     headers += filter(None, [table.find("se")])
     ignored = np.array(table.columns[headers[0]].as_list()) == _LOG_LIKELIHOOD
@@ -67,17 +64,16 @@ def read_estimates(files: Files, file: str, trail: AuditTrail) -> Imported:
             problems.append(table.problem(rows[[k]], cause, remedy))
     problems.raise_any()
     reason = "the imported log-likelihood is not a parameter"
-    left_out = [Exclusion(file, line, "", reason) for line in table.lines[ignored].tolist()]
-    trail.add_table(table, rows, headers, left_out)
+    left_out = [Exclusion(table.file, line, "", reason) for line in table.lines[ignored].tolist()]
+    trail.add_table(("estimates",), table, rows, headers, left_out)
     return Imported(file, tuple(names), values, tuple(table.lines[rows].tolist()), errors)
 
 
 def read_draws(files: Files, file: str, trail: AuditTrail) -> Imported:
-    parse = partial(read_delimited, wanted=_AnyName(), keep_all=True)
-    table = files.read(("posterior",), file, parse, purpose="draws")
+    table = files.read(("posterior",), FileOptions(file), Wanted())
     names = [name for name in table.header if name.casefold() not in _BOOKKEEPING]
     problems = Problems()
-    if not any(name.casefold() in _AnyName() for name in names):
+    if not any(map(Wanted().recognizes, names)):
         remedy = "Give a header with one column a parameter, and one draw a row below it."
         raise InputError([Problem(file, "The file names no parameter.", remedy, table.header_line)])
     for name in _repeated(names):
@@ -96,18 +92,9 @@ def read_draws(files: Files, file: str, trail: AuditTrail) -> Imported:
     with problems.gathering():
         order = _by_chain(table, chain_headers[0]) if chain_headers else order
     problems.raise_any()
-    trail.add_table(table, order.ravel(), [*chain_headers, *names])
+    trail.add_table(("posterior",), table, order.ravel(), [*chain_headers, *names])
     lines = tuple(table.lines[order.ravel()].tolist())
     return Imported(file, tuple(names), values[order], lines, None)
-
-
-class _AnyName:
-    """The parameters are not known yet, so the header is the line with the most words."""
-
-    def __contains__(self, text: object) -> bool:
-        text = str(text)
-        is_value = text in MISSING or PLAIN_NUMBER.fullmatch(text.replace(",", "."))
-        return not is_value and bool(_WORD.fullmatch(text))
 
 
 def _by_chain(table: Table, header: str) -> Ints:

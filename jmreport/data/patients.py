@@ -74,8 +74,10 @@ def _new_patients(
 ) -> Patients:
     spec_file, ledger = files.spec_file, Ledger()
     spec, problems, key = spec_file.spec, ledger.problems, ("predictions", name, "data")
-    opened = open_sources(files, patient_source_keys(spec, name), ledger, may_be_empty=True)
+    keys = patient_source_keys(spec, name)
+    opened = open_sources(files, keys, ledger, may_be_empty=True)
     ids, selections = join_subjects(new.subjects, opened)
+    rolls = list(selections.values())
     if not ids:
         problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
     sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
@@ -111,7 +113,7 @@ def _new_patients(
     problems.raise_any()
 
     measured = {endpoint: (rows, study.responses[endpoint][0]) for endpoint, rows in own.items()}
-    trail.add_sources(ledger, selections.values(), measured, f"new patients of {name}: ")
+    trail.add_sources(ledger, keys, selections.values(), measured, rolls, name)
     everyone = np.arange(len(ids))
     dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
     endpoints = tuple(each.endpoint for each in built)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from jmreport.model.arrays import Ints
+
 
 @dataclass(frozen=True, slots=True)
 class Exclusion:
@@ -17,9 +19,17 @@ class Exclusion:
 @dataclass(frozen=True)
 class Input:
     file: str
-    """As written in the spec."""
+    """As written in the spec, with its sheet if that is named."""
     sha256: str
     rows: int
     """All data rows, whether used or not."""
     name: str
-    """Its key in `Cohort.used_tables`: the file's own name, made unique."""
+    """Of its copy in a run folder's data/."""
+
+
+@dataclass(frozen=True, eq=False)
+class SourceRows:
+    """The rows that one source uses, counted within the copy of this name."""
+
+    name: str
+    rows: Ints

@@ -78,12 +78,13 @@ class Selection:
         return numbers
 
     def column(self, name: str) -> tuple[Floats, Kind]:
-        """Numbers if every value is one, and otherwise levels."""
+        """Numbers if every value is one and the file does not say otherwise, and else levels."""
         cells = self.cells(name)
         numbers = as_numbers(cells)
         unread = np.isnan(numbers) & ~cells.is_missing()
-        if not unread.any():
-            return numbers, BINARY if np.isin(numbers[~np.isnan(numbers)], (0, 1)).all() else NUMBER
+        binary = np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()
+        if not unread.any() and (binary or not cells.is_text):
+            return numbers, BINARY if binary else NUMBER
         codes, labels = as_levels(cells)
         folded = np.array([label.casefold() for label in labels], dtype=object)
         if len(twins := np.flatnonzero(folded[1:] == folded[:-1])):
@@ -105,6 +106,9 @@ class Selection:
         return codes
 
     def _not_numbers(self, name: str, unread: Bools) -> Problem:
+        if not unread.any():
+            cause = f"{name} is stored as text or as categories, so its digits may be codes."
+            return Problem(self.table.file, cause, "If they are numbers, store them as numbers.")
         texts = self.take(unread).cells(name).texts
         found = f"{name} holds {self.examples(name, unread)}"
         if any(DATE.fullmatch(text) for text in texts):

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from jmreport.data.delimited import read_delimited
 from jmreport.data.files import Files
 from jmreport.data.interpreter import Bound, bind, condition, evaluate, input_of
 from jmreport.data.ledger import Ledger
 from jmreport.data.selection import Selection
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.data.values import Kind
+from jmreport.data.wanted import Wanted
 from jmreport.errors import RefusalError
-from jmreport.spec import Spec, SpecFile
+from jmreport.spec import Spec
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import (
     Call,
@@ -51,6 +51,16 @@ def patient_source_keys(spec: Spec, prediction: str) -> dict[Source, KeyPath]:
     return _first_keys([(new.subjects, (*key, "subjects")), (new.visits, (*key, "visits")), *own])
 
 
+def named_files(spec: Spec) -> list[str]:
+    imports = (each.file for each in (spec.estimates, spec.posterior) if each and each.file)
+    return [*(source.file for source in _all_sources(spec)), *imports]
+
+
+def _all_sources(spec: Spec) -> list[Source]:
+    new = [source for name in spec.predictions for source in patient_source_keys(spec, name)]
+    return [*source_keys(spec), *new]
+
+
 def _first_keys(given: list[tuple[Source | None, KeyPath]]) -> dict[Source, KeyPath]:
     keys: dict[Source, KeyPath] = {}
     for source, key in given:
@@ -64,31 +74,31 @@ def open_sources(
 ) -> dict[Source, Selection]:
     """The rows of each source, not yet joined to subjects."""
     spec_file = files.spec_file
-    wanted = {name.casefold() for name in _mentioned_names(spec_file.spec) if name}
-    parse = partial(read_delimited, wanted=wanted, may_be_empty=may_be_empty)
+    names = frozenset(name.casefold() for name in _mentioned_names(spec_file.spec) if name)
     selections: dict[Source, Selection] = {}
     for source, key in keys.items():
         with ledger.problems.gathering():
-            table = files.read(key, source.file, parse, source.encoding)
+            table = files.read(key, source.options, Wanted(names, may_be_empty))
             if source.sha256 not in (None, digest := files.digests[table]):
                 cause = f"{source.file} is not the pinned file: its SHA-256 is {digest}."
                 remedy = "Restore the file, or update `sha256` if the change is meant."
                 ledger.problems.append(spec_file.problem((*key, "sha256"), cause, remedy))
-            selections[source] = _select(spec_file, key, ledger, table, source)
+            selections[source] = _select(files, key, ledger, table, source)
     if len(selections) < len(keys):
         ledger.problems.raise_any()
     return selections
 
 
-def _select(
-    spec_file: SpecFile, key: KeyPath, ledger: Ledger, table: Table, source: Source
-) -> Selection:
-    n = len(table.lines)
+def _select(files: Files, key: KeyPath, ledger: Ledger, table: Table, source: Source) -> Selection:
+    spec_file, n = files.spec_file, len(table.lines)
     everything = Selection(ledger, table, source, np.arange(n), np.zeros(n, np.intp), np.zeros(n))
     for role, name in (("id", source.id), ("time", source.time)):
         if name is not None:
             with spec_file.at(*key, role):
                 everything.take(everything.rows[:0]).cells(name)
+    if files.stored is not None:
+        with spec_file.at(*key):
+            return everything.take(files.stored.rows(key))
     _restore_whole_ids(table, source.id)
     if source.where is None or not n:
         return everything
@@ -101,7 +111,7 @@ def _restore_whole_ids(table: Table, name: str) -> None:
     header = str(table.find(name))
     ids = table.columns[header]
     if all(_FLOAT_ID.fullmatch(text) for text in ids.texts):
-        table.columns[header] = Cells(tuple(t.removesuffix(".0") for t in ids.texts), ids.codes)
+        table.columns[header] = replace(ids, texts=tuple(t.removesuffix(".0") for t in ids.texts))
 
 
 def _where(selection: Selection, text: str) -> Selection:
@@ -128,8 +138,7 @@ def _where(selection: Selection, text: str) -> Selection:
 
 def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     """Every name that may be a column. No other column is held in memory."""
-    new = [source for name in spec.predictions for source in patient_source_keys(spec, name)]
-    for source in (*source_keys(spec), *new):
+    for source in _all_sources(spec):
         yield from (source.id, source.time)
         yield from names_in(parse_condition(source.where)) if source.where else ()
     yield from (endpoint.trials for endpoint in spec.endpoints.values())

@@ -32,7 +32,7 @@ def join_subjects(
     _refuse_look_alikes(list(selections.values()), known)
     order = tuple(sorted(ids, key=natural_order))
     index = dict.fromkeys(known, _REMOVED) | {text: i for i, text in enumerate(order)}
-    roll_file = members[0].table.file
+    roll_file = members[0].table.name
     return order, {
         source: _sorted(_joined(selection, index, roll_file))
         for source, selection in selections.items()

@@ -1,7 +1,8 @@
 """A table as text, whatever kind of file it came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Cells:
     codes: Ints
     doubtful: frozenset[str] = frozenset()
     """Texts such as 1.234, in a file that may use the point to separate thousands."""
+    is_text: bool = False
+    """The file gives the column the type of text, so its digits may be codes, as of sites."""
 
     @staticmethod
     def of(cells: Iterable[str]) -> "Cells":
@@ -30,7 +33,7 @@ class Cells:
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         texts = tuple(self.texts[code] for code in np.flatnonzero(used).tolist())
-        return Cells(texts, (np.cumsum(used) - 1)[codes], self.doubtful)
+        return replace(self, texts=texts, codes=(np.cumsum(used) - 1)[codes])
 
     def is_missing(self) -> Bools:
         return np.array([text.casefold() in MISSING for text in self.texts], bool)[self.codes]
@@ -42,13 +45,18 @@ class Cells:
 @dataclass(frozen=True, eq=False)
 class Table:
     file: str
-    """As written in the spec."""
+    """As written in the spec, with its sheet if that is named."""
     header: tuple[str, ...]
-    header_line: int
+    header_line: int | None
     lines: Ints
     """The line on which each row starts."""
     columns: dict[str, Cells]
     """Only those that the spec mentions."""
+
+    @property
+    def name(self) -> str:
+        # This kind of path takes either slash.
+        return PureWindowsPath(self.file).name
 
     def find(self, name: str) -> str | None:
         """The header that a name in the spec stands for. An exact spelling wins."""

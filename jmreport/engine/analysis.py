@@ -17,6 +17,7 @@ from jmreport.checks.predictions.running import Prediction
 from jmreport.checks.predictions.sources import Sources
 from jmreport.checks.sample import Study
 from jmreport.data import Cohort, build_cohort
+from jmreport.data.files import Frames
 from jmreport.engine import records
 from jmreport.engine.posterior import plan_posterior, with_posterior
 from jmreport.inference.fit import fit
@@ -62,10 +63,10 @@ class Plan:
         return Study(self.cohort, found, seeds.master, seeds.randomizations)
 
 
-def plan(spec: Path | str) -> Plan:
+def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
     """Raises InputError with all that is wrong in the spec or its data."""
     spec_file = load_spec(spec)
-    cohort = build_cohort(spec_file)
+    cohort = build_cohort(spec_file, frames)
     planned = Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
     if cohort.imported_estimates is not None:
         internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
@@ -133,4 +134,8 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
             seeds=records.seed_records(spec.seeds, battery.streams | streams),
         )
     tables["exclusions"] = records.exclusions_table(planned.cohort)
+    for name, exclusions in planned.cohort.patient_exclusions.items():
+        tables[f"exclusions.{name}"] = records.exclusions_table(
+            replace(planned.cohort, exclusions=exclusions)
+        )
     return Analysis(results, tables_of(results) | tables, battery.replicates, timings)

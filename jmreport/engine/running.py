@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 from joblib import cpu_count
 
+from jmreport.data.files import Frames
 from jmreport.engine.analysis import Plan, analyse, plan
-from jmreport.engine.rendering import parse_formats, render
+from jmreport.engine.rendering import parse_formats, render, store_report_inputs
 from jmreport.errors import InputError, Problem
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results import Results
@@ -35,6 +36,7 @@ def run(
     jobs: int | None = None,
     formats: Sequence[str] | str = tuple(REPORTS),
     *,
+    data: Frames | None = None,
     progress: Progress = silent,
     command: str | None = None,
 ) -> Run:
@@ -45,7 +47,7 @@ def run(
     argument raises InputError before anything is fitted or written.
     """
     chosen, workers = parse_formats(formats), workers_for(jobs, progress)
-    planned = plan(spec)
+    planned = plan(spec, data)
     folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})")
     analysis = analyse(planned, workers)
     folder.store(RESULTS, analysis.results)
@@ -71,6 +73,7 @@ def open_folder(planned: Plan, out: Path | str | None, command: str) -> RunFolde
     folder = RunFolder.under(default) if out is None else RunFolder.at(Path(out))
     folder.write("spec.yaml", spec_file.content)
     folder.write(RESOLVED_SPEC, spec_file.resolved_yaml().encode())
+    store_report_inputs(spec_file, folder)
     for name, table in cohort.used_tables.items():
         folder.write(f"data/{name}", table.to_csv(index=False, lineterminator="\n").encode())
     spec = InputFile(file=spec_file.path.name, sha256=hashlib.sha256(spec_file.content).hexdigest())

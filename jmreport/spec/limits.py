@@ -19,3 +19,8 @@ DRAWS = 200_000
 LANDMARKS = 50
 FOLDS = 20
 FILE_BYTES = 256 * 2**20
+COLUMNAR_FILE_BYTES = 5 * 2**30
+"""SAS and Parquet files, of which only the columns that the spec names are held."""
+UNPACKED_BYTES = 512 * 2**20
+ROWS = 5_000_000
+CELLS = 30_000_000

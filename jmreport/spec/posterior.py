@@ -10,7 +10,7 @@ from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
 from jmreport.spec.fields import Keyed, Section, Text, choose, parsed_by
 from jmreport.spec.levels import PLAIN_NUMBER
-from jmreport.spec.sources import TextFile
+from jmreport.spec.sources import DataFile
 
 PRIOR_ARGUMENTS = {
     "normal": ("mean", "sd"),
@@ -48,7 +48,7 @@ class PosteriorSettings(Section):
     chains: int = Field(default=4, ge=1, le=limits.CHAINS)
     draws: int = Field(default=1000, ge=10, le=limits.DRAWS_A_CHAIN)
     priors: Keyed[Text, Annotated[Text, parsed_by(parse_prior)]] = Field(default_factory=dict)
-    file: TextFile | None = None
+    file: DataFile | None = None
     """Draws made elsewhere. The other keys then mean nothing."""
 
     @model_validator(mode="after")
@@ -69,4 +69,4 @@ class PosteriorSettings(Section):
 
 
 class EstimatesSettings(Section):
-    file: TextFile
+    file: DataFile

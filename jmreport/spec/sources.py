@@ -1,38 +1,74 @@
 """Where the data are."""
 
+from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, field_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec.expression import parse_condition
 from jmreport.spec.fields import Section, Text, not_supported, parsed_by
 
-_OTHER_FORMATS = (
-    *(".xlsx", ".xlsm", ".xls", ".ods", ".xpt", ".sas7bdat", ".parquet"),
-    *(".sav", ".dta", ".rds", ".rda", ".rdata", ".json", ".gz", ".zip"),
-)
+_FORMATS = {
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".xpt": "transport",
+    ".xport": "transport",
+    ".sas7bdat": "sas7bdat",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_OTHER_FORMATS = (".xls", ".ods", ".sav", ".dta", ".rds", ".rda", ".rdata", ".json", ".gz", ".zip")
 
 
-def _is_text_file(file: str) -> str:
+@dataclass(frozen=True)
+class FileOptions:
+    """A file, and how to read it."""
+
+    file: str
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @property
+    def format(self) -> str:
+        return _FORMATS.get(PurePath(self.file).suffix.lower(), "text")
+
+
+def readable_file(file: str) -> str:
+    if not file.isprintable():
+        raise RefusalError(
+            f"{quoted(file)} holds a control character.", "Write the path with / and not \\."
+        )
     if (suffix := PurePath(file).suffix.lower()) in _OTHER_FORMATS:
-        raise not_supported(f"Reading {suffix} files", "Save the table as CSV.")
+        remedy = "Save the table as CSV, xlsx, XPT, sas7bdat or Parquet."
+        raise not_supported(f"Reading {suffix} files", remedy)
     return file
 
 
-TextFile = Annotated[Text, AfterValidator(_is_text_file)]
+DataFile = Annotated[Text, AfterValidator(readable_file)]
 
 
 class Source(Section):
-    unsupported = ("sheet",)
-
-    file: TextFile
+    file: DataFile
     id: Text
     time: Text | None = None
     where: Annotated[Text, parsed_by(parse_condition)] | None = None
+    sheet: Text | None = None
     encoding: Text | None = None
     sha256: Text | None = None
+
+    @property
+    def options(self) -> FileOptions:
+        return FileOptions(self.file, self.sheet, self.encoding)
+
+    @model_validator(mode="after")
+    def _options_suit_the_format(self) -> Self:
+        if self.sheet is not None and self.options.format != "workbook":
+            raise RefusalError("Only an xlsx workbook has a `sheet`.", "Remove it.")
+        if self.encoding is not None and self.options.format in ("workbook", "parquet"):
+            raise RefusalError("This format states its own `encoding`.", "Remove it.")
+        return self
 
     @field_validator("encoding")
     @classmethod

@@ -1,6 +1,9 @@
 """Reading a user's file: its bytes within a limit, and those bytes as text."""
 
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -9,6 +12,12 @@ from jmreport.errors import RefusalError, quoted, suggest
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    with opened(path, limit) as stream:
+        return stream.read()
+
+
+@contextmanager
+def opened(path: Path, limit: int) -> Iterator[BufferedReader]:
     try:
         if path.is_dir():
             raise RefusalError(f"{str(path)!r} is a folder, not a file.", "Name a file in it.")
@@ -21,12 +30,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 remedy = close
             raise RefusalError(f"There is no file {str(path)!r}.", remedy)
         if path.stat().st_size > limit:
-            cause = f"{quoted(path.name)} is larger than the limit of {limit // 2**10:,} KiB."
+            cause = f"{quoted(path.name)} is larger than the limit of {_size(limit)}."
             raise RefusalError(cause, "Check that it is the right file, and cut what is not used.")
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            yield stream
     except OSError as error:
         cause = f"{quoted(path.name)} cannot be read: {error.strerror}."
         raise RefusalError(cause, "Check its path and permissions.") from None
+
+
+def _size(count: int) -> str:
+    power = min(3, max(0, count.bit_length() - 1) // 10)
+    return f"{count / 1024**power:g} {('bytes', 'KiB', 'MiB', 'GiB')[power]}"
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:

@@ -41,7 +41,7 @@ def test_the_studys_own_subjects_are_chosen_in_the_order_listed(tmp_path):
     own = cohort.patients["p"]
     assert (own.chosen.tolist(), own.new) == ([3, 1], False)
     assert own.dataset is cohort.dataset
-    assert own.endpoints is cohort.endpoints
+    assert [e.trajectory for e in own.endpoints] == [e.trajectory for e in cohort.endpoints]
     assert build(tmp_path, spec=predicting("")).patients["p"].chosen.tolist() == [0, 1, 2, 3]
 
 
@@ -125,9 +125,10 @@ def test_new_patients_files_join_the_audit_trail(tmp_path):
     cohort = with_new(tmp_path, seen=VISIT + "7,1,,0,low,5\n")
     assert [each.file for each in cohort.inputs][2:] == ["people.csv", "seen.csv"]
     assert list(cohort.used_tables["people.csv"]) == ["id", "arm", "age"]
-    last = cohort.exclusions[-1]
+    assert cohort.exclusions == build(tmp_path).exclusions
+    (last,) = cohort.patient_exclusions["p"]
     assert (last.file, last.row, last.subject) == ("seen.csv", 3, "7")
-    assert last.reason == "new patients of p: marker is missing in this row"
+    assert last.reason == "marker is missing in this row"
 
 
 def test_one_file_can_be_split_into_the_study_and_new_patients(tmp_path):
@@ -138,10 +139,9 @@ def test_one_file_can_be_split_into_the_study_and_new_patients(tmp_path):
     cohort = with_new(tmp_path, spec, data=data)
     assert cohort.patients["p"].dataset.measurements[0].y.tolist() == [4, 3]
     assert [len(table) for table in cohort.used_tables.values()] == [4, 7]
-    assert [(e.row, e.reason) for e in cohort.exclusions if e.file == "subjects.csv"][:2] == [
-        (2, "new patients of p: does not meet `where: id == 2`"),
-        (3, "does not meet `where: id != 2`"),
-    ]
+    own, new = cohort.exclusions[0], cohort.patient_exclusions["p"][0]
+    assert (own.row, own.reason) == (3, "does not meet `where: id != 2`")
+    assert (new.row, new.reason) == (2, "does not meet `where: id == 2`")
 
 
 def test_held_covariates_keep_their_value_while_time_runs_on(tmp_path):

@@ -1,0 +1,111 @@
+"""Excel workbooks. A cell gives its stored value, whatever its display format."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from typing import Any, BinaryIO
+from zipfile import ZipFile
+
+import numpy as np
+
+from jmreport.data.decimals import with_decimal_points
+from jmreport.data.table import Cells, Table
+from jmreport.data.typed import as_text, read_as
+from jmreport.data.wanted import HEADER_SEARCH, Wanted, require_size
+from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
+from jmreport.spec.sources import FileOptions
+
+Places = set[tuple[int, int]]
+"""Rows counted from 1, and columns from 0."""
+
+
+def read_workbook(stream: BinaryIO, options: FileOptions, wanted: Wanted) -> Table:
+    file = options.file
+    with read_as("an xlsx workbook", file, "Save it again as .xlsx, with no password."):
+        with ZipFile(stream) as archive:
+            require_size(file, 0, unpacked_bytes=sum(p.file_size for p in archive.infolist()))
+        with _opened(stream, values=True) as book:
+            title = _sheet_title(book, options)
+            label = f"{file} [{title}]" if options.sheet else file
+            table, valueless = _table(label, _rows(book[title]), wanted)
+        if valueless:
+            with _opened(stream, values=False) as book:
+                _require_computed(label, _rows(book[title]), valueless)
+    return table
+
+
+@contextmanager
+def _opened(stream: BinaryIO, *, values: bool) -> Iterator[Any]:
+    from openpyxl import load_workbook
+
+    # It warns of styles and extensions that it would lose on saving.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        closing(load_workbook(stream, read_only=True, data_only=values, keep_links=False)) as book,
+    ):
+        yield book
+
+
+def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    # Some programs state too small a range, which would cut rows off.
+    sheet.reset_dimensions()
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _sheet_title(book: Any, options: FileOptions) -> str:
+    titles: dict[str, str] = {sheet.title.casefold(): sheet.title for sheet in book.worksheets}
+    if options.sheet is not None:
+        if options.sheet.casefold() not in titles:
+            cause = f"{options.file} has no sheet {quoted(options.sheet)}."
+            raise RefusalError(cause, suggest(options.sheet, titles.values()))
+        return titles[options.sheet.casefold()]
+    filled = [
+        title
+        for title in titles.values()
+        if any(c.value is not None for _, row in islice(_rows(book[title]), 1000) for c in row)
+    ]
+    if len(filled) > 1:
+        cause = f"{options.file} has several sheets: {listed(map(quoted, filled))}."
+        raise RefusalError(cause, "Name one with `sheet`, or save it as a file of its own.")
+    return next(iter(filled or titles.values()))
+
+
+def _table(file: str, rows: Iterator[tuple[int, Any]], wanted: Wanted) -> tuple[Table, Places]:
+    """With the wanted cells that exist but hold no value."""
+    top = list(islice(rows, HEADER_SEARCH))
+    candidates = ((line, tuple(as_text(cell.value) for cell in row)) for line, row in top)
+    header_line, header = max(candidates, key=lambda row: wanted.merit(*row), default=(1, ()))
+    kept: dict[int, list[str]] = {k: [] for k, name in enumerate(header) if wanted.keeps(name)}
+    lines: list[int] = []
+    valueless: Places = set()
+    for line, row in chain(top[header_line:], rows):
+        require_size(file, line, len(kept))
+        valueless.update((line, k) for k in kept if k < len(row) and _is_valueless(row[k]))
+        if any(as_text(cell.value) for cell in row):
+            lines.append(line)
+            for k, texts in kept.items():
+                texts.append(as_text(row[k].value) if k < len(row) else "")
+    wanted.require_rows(file, header, len(lines))
+    # Numbers that were typed in as text may have decimal commas.
+    columns = {
+        header[k]: with_decimal_points(Cells.of(texts), set(), ",") for k, texts in kept.items()
+    }
+    return Table(file, header, header_line, np.array(lines, np.intp), columns), valueless
+
+
+def _is_valueless(cell: Any) -> bool:
+    # A formula whose result is empty text has another type, and a filler has no place.
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+
+
+def _require_computed(file: str, rows: Iterator[tuple[int, Any]], valueless: Places) -> None:
+    """A formula that no spreadsheet has computed yet would otherwise read as missing."""
+    lines = tuple(
+        line
+        for line, row in rows
+        if any(cell.data_type == "f" and (line, k) in valueless for k, cell in enumerate(row))
+    )
+    if lines:
+        remedy = "Open the workbook in a spreadsheet program and save it, or paste the values."
+        raise InputError([Problem(file, "A formula has no stored result.", remedy, rows=lines)])
