@@ -1,0 +1,29 @@
+jmreport: 1
+
+study:
+  id: epilepsy-poisson
+  title: Seizure counts under progabide, as Poisson counts
+  version: "1.0"
+
+seeds:
+  master: 1
+
+data:
+  time_unit: periods
+  visits: {file: data/visits.csv, id: id, time: period}
+
+endpoints:
+  seizures:
+    family: poisson
+    formula: seizures ~ log(base) + progabide + period
+    random: ~ 1
+
+residuals:
+  population:
+    target: population
+    against: [time, fitted, base]
+
+discrepancies:
+  zeros:
+    statistic: count(seizures == 0)
+    alternative: greater
