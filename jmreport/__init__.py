@@ -7,14 +7,34 @@ from jmreport.errors import Altered, InputError, RunFailed
 
 if TYPE_CHECKING:
     from jmreport.audit.calibration import calibrate
-    from jmreport.engine import Run, render, run
+    from jmreport.audit.differences import diff
+    from jmreport.audit.replaying import replay
+    from jmreport.audit.verification import verify
+    from jmreport.engine import Run, render, resume, run
 
-__all__ = ["Altered", "InputError", "Run", "RunFailed", "calibrate", "render", "run"]
+__all__ = [
+    "Altered",
+    "InputError",
+    "Run",
+    "RunFailed",
+    "calibrate",
+    "diff",
+    "render",
+    "replay",
+    "resume",
+    "run",
+    "verify",
+]
+_HOMES = {
+    "calibrate": "audit.calibration",
+    "diff": "audit.differences",
+    "replay": "audit.replaying",
+    "verify": "audit.verification",
+}
 
 
 def __getattr__(name: str) -> Any:
     # The engine loads on first use, so that `jmreport --help` and the workers start quickly.
     if name in __all__:
-        home = "jmreport.audit.calibration" if name == "calibrate" else "jmreport.engine"
-        return getattr(import_module(home), name)
+        return getattr(import_module(f"jmreport.{_HOMES.get(name, 'engine')}"), name)
     raise AttributeError(f"module 'jmreport' has no attribute {name!r}")

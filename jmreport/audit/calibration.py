@@ -13,14 +13,15 @@ from jmreport.checks.reference import measure
 from jmreport.checks.sample import Sample, Study
 from jmreport.engine import Plan, plan, records
 from jmreport.engine.analysis import Timings
-from jmreport.engine.running import open_folder, workers_for
+from jmreport.engine.inputs import open_folder
+from jmreport.engine.running import workers_for
 from jmreport.errors import InputError, Problem, RefusalError, RunFailed
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.results.calibration import Calibration, Scenario
-from jmreport.results.folder import PROVENANCE
+from jmreport.results.folder import CALIBRATION, PROVENANCE
 from jmreport.results.provenance import Provenance
 from jmreport.results.study import StudyRecord
 from jmreport.results.tables import as_csv, calibration_table, seeds_table
@@ -92,7 +93,7 @@ def calibrate(
     with timings.of("calibrate"), one_core():
         results = _calibration(planned, study, studies, chosen, workers)
     table = calibration_table(results)
-    folder.store("calibration.json", results)
+    folder.store(CALIBRATION, results)
     folder.write("tables/calibration.csv", as_csv(table))
     folder.write("tables/seeds.csv", as_csv(seeds_table(results.seeds)))
     with timings.of("render"):

@@ -1,13 +1,16 @@
 """Runs a study's checks together: shared replicates, verdicts and the multiplicity adjustment."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
 from jmreport.checks.base import Check, Details, Values
+from jmreport.checks.failures import Failure, attempt
 from jmreport.checks.ranking import adjust, at_most
 from jmreport.checks.reference import (
     Layout,
@@ -17,6 +20,7 @@ from jmreport.checks.reference import (
     paired,
     sharing_replicates,
 )
+from jmreport.checks.replicates import Replicates
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample, Study
 from jmreport.checks.verdicts import Judged, judge
 from jmreport.model.arrays import Floats
@@ -28,19 +32,32 @@ from jmreport.seeds import OBSERVED, Stream
 @dataclass
 class Battery:
     results: list[CheckResult] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    replicates: dict[str, pd.DataFrame] = field(default_factory=dict)
     streams: dict[Stream, range] = field(default_factory=dict)
+
+
+@dataclass
+class Group:
+    """What the checks that share their replicates found."""
+
+    results: tuple[CheckResult, ...] = ()
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    replicates: dict[str, Replicates] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     """Summed over workers, with an equal share of the replicates' own cost."""
 
 
-def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
+Once = Callable[[str, Callable[[], Group]], Sequence[CheckResult]]
+"""Takes a group's name and its work, which it may skip if it has the results already."""
+
+
+def run_checks(
+    study: Study,
+    checks: list[Check],
+    workers: Workers,
+    once: Once = lambda name, work: work().results,
+) -> Battery:
     battery = Battery()
-    row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason="fit_failed")
-    found = {
-        check.plan.id: check.plan.model_copy(update={"statistics": (row,)}) for check in checks
-    }
+    found = {check.plan.id: _not_run(check, "fit_failed") for check in checks}
     runnable = [
         check
         for check in checks
@@ -51,7 +68,8 @@ def run_checks(study: Study, checks: list[Check], workers: Workers) -> Battery:
         for stream, first in check.streams(study).items():
             battery.streams[stream] = range(first, check.plan.replicates + 1)
     for group in sharing_replicates(runnable):
-        found |= _run_group(sample, group, workers, battery)
+        name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
+        found |= {r.id: r for r in once(name, partial(_run_group, sample, group, workers))}
     battery.results = _with_doubts([found[check.plan.id] for check in checks])
     return battery
 
@@ -68,46 +86,91 @@ def multiplicity(results: list[CheckResult]) -> Multiplicity:
     )
 
 
-def _run_group(
-    sample: Sample, checks: tuple[Check, ...], workers: Workers, battery: Battery
-) -> dict[str, CheckResult]:
-    study = sample.study
-    observed = {check.plan.id: _observe(check, sample, battery) for check in checks}
-    layouts = tuple(Layout.of(values) for values, _ in observed.values())
-    reference = Reference(study, checks, layouts)
-    most = max(check.plan.replicates for check in checks)
-    label = f"Replicates ({reference.name}, {reference.scheme})"
-    replicates = workers.map(label, reference, range(1, most + 1))
+def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckResult:
+    row = Statistic(label=Label(kind="all"), verdict="inconclusive", reason=reason)
+    return check.plan.model_copy(update={"statistics": (row,), "failure": failure})
+
+
+def _run_group(sample: Sample, checks: tuple[Check, ...], workers: Workers) -> Group:
+    group, failures, observed = Group(), dict[str, Failure](), {}
+    for check in checks:
+        found = attempt(partial(_observe, check, sample, group))
+        if isinstance(found, Failure):
+            failures[check.plan.id] = found
+        else:
+            observed[check.plan.id] = found
+    sound = tuple(check for check in checks if check.plan.id in observed)
+    replicates = _replicates(sample.study, sound, [v for v, _ in observed.values()], workers)
     plans, judged = {}, {}
-    for check, layout in zip(checks, layouts, strict=True):
-        name, (values, details) = check.plan.id, observed[check.plan.id]
-        readings = [replicate[name] for replicate in replicates[: check.plan.replicates]]
-        doubt: Reason | None = "fit_on_boundary" if study.fit.boundaries else None
-        if study.posterior is not None and reference.name == "posterior":
-            values, readings = paired(values, readings)
-            doubt = None if study.posterior.mixed else "chain_not_mixed"
-        plans[name] = check.plan.model_copy(
-            update={
-                "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
-                "inner_simulations": INNER_SIMULATIONS * (check.inner_scheme is not None),
-                "scatters": details.scatters,
-            }
-        )
-        flat, noise = np.array([r.values for r in readings]), np.array([r.noise for r in readings])
-        judged[name] = judge_all(plans[name], values, flat, noise, doubt)
-        battery.replicates[name] = _replicate_table(layout, values, readings)
-        battery.seconds[name] += sum(reading.seconds for reading in readings)
-    return with_adjustment(plans, judged)
+    for check in sound:
+        name = check.plan.id
+        # Popped, so that each check's readings are let go once it has been judged.
+        readings = [replicate.pop(name) for replicate in replicates[: check.plan.replicates]]
+        outcome = attempt(partial(_judged, check, sample.study, *observed[name], readings, group))
+        if isinstance(outcome, Failure):
+            failures[name] = outcome
+        else:
+            plans[name], judged[name] = outcome
+    failed = (
+        _not_run(c, "check_failed", failures[c.plan.id].cause)
+        for c in checks
+        if c.plan.id in failures
+    )
+    group.results = (*with_adjustment(plans, judged).values(), *failed)
+    return group
 
 
-def _observe(check: Check, sample: Sample, battery: Battery) -> tuple[Values, Details]:
+def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Details]:
     study, plan, started = sample.study, check.plan, perf_counter()
     stream = study.randomization_stream(plan.id)
     values, details = measure(check, sample), check.details(sample, stream.generator(OBSERVED))
-    if details.table is not None:
-        battery.tables[plan.id] = details.table
-    battery.seconds[plan.id] = perf_counter() - started
+    group.seconds[plan.id] = perf_counter() - started
     return values, details
+
+
+def _replicates(
+    study: Study, checks: tuple[Check, ...], observed: list[Values], workers: Workers
+) -> list[dict[str, Reading | Failure]]:
+    if not checks:
+        return []
+    reference = Reference(study, checks, tuple(map(Layout.of, observed)))
+    most = max(check.plan.replicates for check in checks)
+    label = f"Replicates ({reference.name}, {reference.scheme})"
+    return workers.map(label, reference, range(1, most + 1))
+
+
+def _judged(
+    check: Check,
+    study: Study,
+    values: Values,
+    details: Details,
+    attempts: list[Reading | Failure],
+    group: Group,
+) -> tuple[CheckResult, list[Judged]] | Failure:
+    readings = [each for each in attempts if isinstance(each, Reading)]
+    if len(readings) < len(attempts):
+        return next(each for each in attempts if isinstance(each, Failure))
+    name, layout = check.plan.id, Layout.of(values)
+    stored, first_row = [r.stored for r in readings], layout.read(values).values
+    doubt: Reason | None = "fit_on_boundary" if study.fit.boundaries else None
+    if study.posterior is not None and check.plan.reference == "posterior":
+        values, readings = paired(values, readings)
+        doubt = None if study.posterior.mixed else "chain_not_mixed"
+        first_row = np.where(np.isfinite(layout.read(values).values), 0.0, np.nan)
+    plan = check.plan.model_copy(
+        update={
+            "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
+            "inner_simulations": INNER_SIMULATIONS * (check.inner_scheme is not None),
+            "scatters": details.scatters,
+        }
+    )
+    flat, noise = np.array([r.values for r in readings]), np.array([r.noise for r in readings])
+    judged = judge_all(plan, values, flat, noise, doubt)
+    group.replicates[name] = Replicates.of(layout, first_row, stored, [r.failure for r in readings])
+    group.seconds[name] += sum(reading.seconds for reading in readings)
+    if details.table is not None:
+        group.tables[name] = details.table
+    return plan, judged
 
 
 def judge_all(
@@ -148,16 +211,3 @@ def _with_doubts(results: list[CheckResult]) -> list[CheckResult]:
     if not any(check.kind == "dropout" and check.count("flagged") for check in results):
         return results
     return [check.model_copy(update={"in_doubt": check.kind != "dropout"}) for check in results]
-
-
-def _replicate_table(layout: Layout, observed: Values, readings: list[Reading]) -> pd.DataFrame:
-    """Row 0 is the observed data. A centred statistic stands here less its expectation."""
-    names = [
-        label.name + f" | {label.group}" * bool(label.group) + f" #{k + 1}" * (size > 1)
-        for label, size in zip(layout.labels, layout.sizes, strict=True)
-        for k in range(size)
-    ]
-    rows = [layout.read(observed), *readings]
-    table = pd.DataFrame(np.array([row.values for row in rows]), columns=names)
-    table.insert(0, "failure", [row.failure or "" for row in rows])
-    return table.rename_axis("replicate").reset_index()

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.failures import Failure, attempt
 from jmreport.checks.sample import Memo, Sample, Study
 from jmreport.checks.summaries import ratio
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import Label
 
@@ -28,6 +31,11 @@ class Reading:
     seconds: float = field(default=0.0, compare=False)
     observed: Floats | None = None
     """Under `posterior`: the observed data's statistics, at this replicate's draw."""
+
+    @property
+    def stored(self) -> Floats:
+        """What the run folder keeps of it, which depends on no other replicate."""
+        return self.values if self.observed is None else self.values - self.observed
 
 
 @dataclass(frozen=True)
@@ -91,28 +99,41 @@ class Reference:
     def scheme(self) -> Scheme:
         return self.checks[0].scheme
 
-    def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
-        """Replicate `index`, counted from 1. Raises NotConverged."""
+    def simulated(self, index: int) -> tuple[Dataset, Floats]:
+        """The data set of replicate `index`, counted from 1, and the parameters behind it."""
         fit = self.study.fit
         rng = self.study.replicate_stream(self.name, self.scheme).generator(index)
         theta = fit.theta
         if self.name == "posterior":
             assert self.study.posterior is not None
-            theta, by_schedule = self.study.posterior.spread_evenly(index), None
+            theta = self.study.posterior.spread_evenly(index)
         latent = fit.model.latent(theta, fit.data, fit.rule, self.scheme, 1, rng)
-        data = latent.measured(fit.model.structure, theta, rng)
+        return latent.measured(fit.model.structure, theta, rng), theta
+
+    def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
+        """Raises NotConverged."""
+        data, theta = self.simulated(index)
         if self.name == "refit":
-            return Sample(self.study, data, refitted(fit, data).theta, index)
-        if self.scheme is Scheme.SIMULATED or by_schedule is None:
+            return Sample(self.study, data, refitted(self.study.fit, data).theta, index)
+        if self.name == "posterior" or self.scheme is Scheme.SIMULATED or by_schedule is None:
             by_schedule = Memo()
         return Sample(self.study, data, theta, index, by_schedule)
 
-    def __call__(self, indices: Sequence[int]) -> list[dict[str, Reading]]:
+    def __call__(self, indices: Sequence[int]) -> list[dict[str, Reading | Failure]]:
         by_schedule = Memo()
-        return [
-            self.readings(k, [c for c in self.checks if k <= c.plan.replicates], by_schedule)
-            for k in indices
-        ]
+        return [self._attempted(index, by_schedule) for index in indices]
+
+    def _attempted(self, index: int, by_schedule: Memo) -> dict[str, Reading | Failure]:
+        due = [check for check in self.checks if index <= check.plan.replicates]
+        together = attempt(partial(self.readings, index, due, by_schedule))
+        if not isinstance(together, Failure):
+            return dict(together)
+        # Each alone, to find which of them is at fault.
+        found: dict[str, Reading | Failure] = {}
+        for check in due:
+            own = attempt(partial(self.readings, index, [check]), f" in replicate {index}")
+            found[check.plan.id] = own if isinstance(own, Failure) else own[check.plan.id]
+        return found
 
     def readings(
         self, index: int, due: Sequence[Check], by_schedule: Memo | None = None

@@ -1,15 +1,18 @@
 """The command line. Each command imports what it needs, so that help is quick."""
 
+import json
 import shlex
 import sys
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from jmreport.errors import Altered, InputError, RunFailed, listed
+from jmreport.cli.printing import show
+from jmreport.errors import Altered, InputError, Problem, RunFailed, listed
 
 app = typer.Typer(
     help="Check a joint model from a study spec, and write a validation report.",
@@ -19,13 +22,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+BOTH_FORMATS = "html,pdf"
 Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The study spec, a YAML file.")]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="A new or empty folder. [default: under output/<study id>/]"),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Formats = Annotated[str, typer.Option(help="html, pdf, both with a comma, or none.")]
 
 
@@ -34,15 +39,22 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        typer.echo(str(error), err=True)
-        raise typer.Exit(BAD_INPUT) from None
+        _stop(BAD_INPUT, *str(error).split("\n"))
     except Altered as error:
-        typer.echo(f"Missing, or changed since the run: {listed(error.names)}", err=True)
-        typer.echo("  Restore the folder from a copy, or run the spec again.", err=True)
-        raise typer.Exit(FAILED) from None
+        remedy = "  Restore the folder from a copy, or run the spec again."
+        _stop(FAILED, f"Missing, or changed since the run: {listed(error.names)}", remedy)
     except (OSError, RunFailed) as error:
-        typer.echo(f"Stopped: {error}", err=True)
-        raise typer.Exit(FAILED) from None
+        _stop(FAILED, f"Stopped: {error}", *getattr(error, "__notes__", ()))
+    except (BrokenExecutor, MemoryError) as error:
+        cause = "Stopped: memory ran out, or a worker was killed. Fewer `--jobs` need less."
+        _stop(FAILED, cause, *getattr(error, "__notes__", ()))
+    except KeyboardInterrupt as error:
+        _stop(INTERRUPTED, "Interrupted.", *getattr(error, "__notes__", ()))
+
+
+def _stop(status: int, *lines: str) -> NoReturn:
+    show(lines, err=True)
+    raise typer.Exit(status) from None
 
 
 def _command() -> str:
@@ -50,16 +62,61 @@ def _command() -> str:
 
 
 @app.command()
-def run(spec: Spec, out: Out = None, jobs: Jobs = None, formats: Formats = "html,pdf") -> None:
+def run(
+    spec: Annotated[
+        Path | None, typer.Argument(metavar="SPEC", help="The study spec, a YAML file.")
+    ] = None,
+    out: Out = None,
+    jobs: Jobs = None,
+    formats: Annotated[
+        str | None, typer.Option(help="html, pdf, both with a comma, or none. [default: html,pdf]")
+    ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Finish an interrupted run. Needs no SPEC.")
+    ] = None,
+) -> None:
     """Fit the model, run the checks, and write a run folder with its reports."""
     from jmreport import engine
     from jmreport.cli import terminal
 
     with _plain_errors(), terminal.progress_bars() as progress:
-        done = engine.run(spec, out, jobs, formats, progress=progress, command=_command())
-    terminal.show(terminal.findings(done))
+        if resume is not None:
+            if out is not None and out.resolve() != resume.resolve():
+                cause = "A resumed run stays in its own folder."
+                raise InputError([Problem("--out", cause, "Leave it out.")])
+            done = engine.resume(resume, jobs, formats, spec=spec, progress=progress)
+        elif spec is not None:
+            chosen = BOTH_FORMATS if formats is None else formats
+            done = engine.run(spec, out, jobs, chosen, progress=progress, command=_command())
+        else:
+            raise InputError([Problem("run", "There is no SPEC.", "Name one, or give `--resume`.")])
+    show(terminal.findings(done))
     if not done.results.complete:
         raise typer.Exit(FAILED)
+
+
+@app.command()
+def init(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Your data, in any order.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="SPEC", help="A new file.")] = Path("study.yaml"),
+) -> None:
+    """Write a commented starter spec from your own data files."""
+    from jmreport.cli.starter import write_starter
+
+    with _plain_errors():
+        write_starter(files or [], out)
+    check = shlex.join(["jmreport", "check", str(out)])
+    show([f"Written: {out}", f"Its model is only a guess. Edit it, then run: {check}"])
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from jmreport.spec.schema import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=1))
 
 
 @app.command()
@@ -69,21 +126,74 @@ def check(spec: Spec) -> None:
     from jmreport.cli import terminal
 
     with _plain_errors():
-        terminal.show(terminal.planned(engine.plan(spec)))
+        show(terminal.planned(engine.plan(spec)))
 
 
 @app.command()
-def render(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
-    formats: Formats = "html,pdf",
-) -> None:
+def render(folder: Folder, formats: Formats = BOTH_FORMATS) -> None:
     """Rebuild the reports from a run folder's stored results. Computes nothing."""
     from jmreport import engine
     from jmreport.cli import terminal
 
     with _plain_errors(), terminal.progress_bars() as progress:
         reports = engine.render(folder, formats, progress=progress)
-    terminal.show(str(path) for path in reports.values())
+    show(str(path) for path in reports.values())
+
+
+@app.command()
+def verify(
+    folder: Folder,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Also recompute and compare every number.")
+    ] = False,
+    jobs: Jobs = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Relative. [default: 0, or 1e-4 under other software]"),
+    ] = None,
+) -> None:
+    """Check a run folder against its hashes."""
+    from jmreport.audit import verification
+    from jmreport.cli import audits, terminal
+
+    with _plain_errors(), terminal.progress_bars() as progress:
+        found = verification.verify(folder, rerun, jobs, tolerance, progress=progress)
+    show(audits.verification(found))
+    if not found.passed:
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def replay(
+    folder: Folder,
+    check: Annotated[str, typer.Argument(metavar="CHECK", help="Such as residuals.population.")],
+    replicate: Annotated[int, typer.Option(metavar="K", help="Counted from 1.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for the simulated data.")
+    ] = None,
+) -> None:
+    """Simulate one replicate again from its seed, and compare its statistics with the stored."""
+    from jmreport.audit import replaying
+    from jmreport.cli import audits
+
+    with _plain_errors():
+        found = replaying.replay(folder, check, replicate, out)
+    show(audits.replay(found))
+    if not found.passed:
+        raise typer.Exit(FAILED)
+
+
+@app.command()
+def diff(
+    first: Annotated[Path, typer.Argument(metavar="DIR", help="The earlier run.")],
+    second: Annotated[Path, typer.Argument(metavar="DIR", help="The later run.")],
+) -> None:
+    """Show what changed in spec, data, software, estimates and verdicts."""
+    from jmreport.audit import differences
+    from jmreport.cli import audits
+
+    with _plain_errors():
+        show(audits.diff(differences.diff(first, second)))
 
 
 @app.command()
@@ -109,4 +219,4 @@ def calibrate(
         done = calibration.calibrate(
             spec, out, jobs, studies, departure or (), progress=progress, command=_command()
         )
-    terminal.show(terminal.rates(done))
+    show(terminal.rates(done))

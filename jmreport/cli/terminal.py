@@ -1,6 +1,7 @@
 """What the commands print."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import rich.progress
@@ -18,7 +19,7 @@ from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
 from jmreport.results.study import DataRecord
 
-NAMED = 4
+NAMED, LEVELS = 4, 30
 
 
 @contextmanager
@@ -46,16 +47,18 @@ def progress_bars() -> Iterator[Progress]:
         yield advance
 
 
-def show(lines: Iterable[str]) -> None:
-    for line in lines:
-        # A user's text must not steer the terminal.
-        typer.echo("".join(char if char.isprintable() else " " for char in line))
-
-
 def planned(plan: Plan) -> Iterator[str]:
     spec = plan.spec_file.spec
     yield f"{spec.study.id} {spec.study.version}: the spec and its data are sound."
     yield from _data(plan.data)
+    for name, exclusions in plan.cohort.patient_exclusions.items():
+        yield f"New patients of {name}: {len(plan.cohort.patients[name].subject_ids):,}"
+        for reason, rows in sorted(Counter(each.reason for each in exclusions).items()):
+            yield f"  {rows:,} excluded: {reason}"
+    if plan.cohort.factor_levels:
+        yield "Levels of text columns, with their subjects:"
+    for name, levels in plan.cohort.factor_levels.items():
+        yield f"  {name}: {listed((f'{level} ({n:,})' for level, n in levels.items()), LEVELS)}"
     yield "Planned checks:"
     for check in (each.plan for each in plan.checks):
         post_hoc = "" if check.prespecified else ", post hoc"
@@ -137,6 +140,8 @@ def _fit(fit: FitResult) -> Iterator[str]:
 
 
 def _verdicts(check: CheckResult) -> str:
+    if check.failure is not None:
+        return f"FAILED, {check.failure}."
     flagged = [s for s in check.statistics if s.verdict == "flagged"]
     names = [f"{s.label.name if s.label.of else ''} {s.label.group}".strip() for s in flagged]
     reasons = sorted({s.reason.replace("_", " ") for s in check.statistics if s.reason})

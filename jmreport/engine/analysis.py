@@ -1,125 +1,66 @@
-"""Spec → data → fit → checks → results, with no file written."""
+"""Fit → posterior → checks → deletions → predictions → results, a stage at a time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from time import perf_counter
+from functools import partial
 
 import pandas as pd
 
-from jmreport.checks.base import Check
-from jmreport.checks.battery import multiplicity, run_checks
+from jmreport.checks.battery import Group, multiplicity, run_checks
+from jmreport.checks.failures import Failure, attempt
 from jmreport.checks.influence.cases import case_cards, follow_up_records
 from jmreport.checks.influence.deletions import run_deletion
-from jmreport.checks.planning import plan_checks
 from jmreport.checks.predictions.running import Prediction
 from jmreport.checks.predictions.sources import Sources
 from jmreport.checks.sample import Study
-from jmreport.data import Cohort, build_cohort
-from jmreport.data.files import Frames
 from jmreport.engine import records
-from jmreport.engine.posterior import plan_posterior, with_posterior
-from jmreport.inference.fit import fit
-from jmreport.inference.imported import imported_fit, internal_values
+from jmreport.engine.planning import Plan, plan
+from jmreport.engine.posterior import posterior_stage
+from jmreport.engine.stages import Findings, Outcome, Stages, Timings
 from jmreport.inference.posterior import Draws, Sampler
-from jmreport.model.copula import CopulaModel
-from jmreport.model.joint import JointModel
-from jmreport.model.protocol import Model
-from jmreport.model.structure import Structure
 from jmreport.parallel import Workers, one_core
 from jmreport.results import Results
-from jmreport.results.study import DataRecord, StudyRecord
+from jmreport.results.checks import CheckResult
+from jmreport.results.influence import DeletionResult
+from jmreport.results.predictions import PredictionResult
+from jmreport.results.study import StudyRecord
 from jmreport.results.tables import tables_of
-from jmreport.seeds import Stream
-from jmreport.spec import SpecFile, load_spec
 
-
-@dataclass(frozen=True)
-class Plan:
-    """A spec and its data, both found sound, and the checks that they call for."""
-
-    spec_file: SpecFile
-    cohort: Cohort
-    checks: list[Check]
-    posterior: Sampler | Draws | None = None
-    """How to sample it, or its draws if they were made elsewhere."""
-
-    @property
-    def data(self) -> DataRecord:
-        return records.data_record(self.spec_file.spec, self.cohort)
-
-    def model(self) -> Model:
-        cohort, dependence = self.cohort, self.spec_file.spec.dependence
-        correlated = dependence == "correlated"
-        structure = Structure.of(cohort.endpoints, cohort.causes, cohort.dataset, correlated)
-        return CopulaModel(structure) if dependence == "copula" else JointModel(structure)
-
-    def fitted(self) -> Study:
-        seeds = self.spec_file.spec.seeds
-        with one_core():
-            model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
-            found = fit(model, data) if given is None else imported_fit(model, data, given)
-        return Study(self.cohort, found, seeds.master, seeds.randomizations)
-
-
-def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
-    """Raises InputError with all that is wrong in the spec or its data."""
-    spec_file = load_spec(spec)
-    cohort = build_cohort(spec_file, frames)
-    planned = Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
-    if cohort.imported_estimates is not None:
-        internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
-    if spec_file.spec.posterior is None:
-        return planned
-    return replace(planned, posterior=plan_posterior(spec_file, cohort, planned.model()))
-
-
-class Timings(dict[str, float]):
-    @contextmanager
-    def of(self, stage: str) -> Iterator[None]:
-        started = perf_counter()
-        yield
-        self[stage] = perf_counter() - started
+__all__ = ["Analysis", "Plan", "Timings", "analyse", "plan"]
 
 
 @dataclass(frozen=True)
 class Analysis:
     results: Results
     tables: dict[str, pd.DataFrame]
-    replicates: dict[str, pd.DataFrame]
     timings: Timings
 
 
-def analyse(planned: Plan, workers: Workers) -> Analysis:
-    spec, timings = planned.spec_file.spec, Timings()
+def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> Analysis:
+    """Writes no file, unless `stages` does."""
+    spec, stages = planned.spec_file.spec, stages or Stages()
     workers.progress("Fit", 0, 1)
-    with timings.of("fit"):
+    with stages.timings.of("fit"):
         study = planned.fitted()
     workers.progress("Fit", 1, 1)
+    stages.start_from(study.fit.theta)
     with one_core():
-        posterior, streams = None, dict[Stream, range]()
+        posterior = None
         if planned.posterior is not None:
-            with timings.of("posterior"):
-                study, posterior, streams = with_posterior(study, planned.posterior, workers)
-        battery = run_checks(study, planned.checks, workers)
-        timings.update(battery.seconds)
-        deletions, tables = [], dict(battery.tables)
-        for name, settings in spec.deletions.items():
-            with timings.of(f"deletions.{name}"):
-                deletion, tables[f"deletions.{name}"] = run_deletion(study, name, settings, workers)
-            deletions.append(deletion)
-        predictions, sampler = (
-            [],
-            planned.posterior if isinstance(planned.posterior, Sampler) else None,
-        )
-        for name, wanted in spec.predictions.items():
-            sources = Sources(study, f"predictions.{name}", sampler, workers, streams)
-            with timings.of(sources.check_id):
-                prediction, tables[sources.check_id] = Prediction(
-                    wanted, study.cohort.patients[name], sources
-                ).run()
-            predictions.append(prediction)
+            work = partial(posterior_stage, study, planned.posterior, planned.checks, workers)
+            sampled = stages.once("posterior", work)
+            posterior = sampled.findings.posterior
+            if sampled.draws is not None:
+                study = replace(study, posterior=Draws(study.fit.model, sampled.draws))
+        battery = run_checks(study, planned.checks, workers, partial(_group, stages))
+        deletions: list[DeletionResult] = []
+        for name in spec.deletions:
+            work = partial(_deletion, planned, study, name, workers)
+            deletions += stages.once(f"deletions.{name}", work).findings.deletions
+        predictions: list[PredictionResult] = []
+        for name in spec.predictions:
+            work = partial(_prediction, planned, study, name, workers)
+            predictions += stages.once(f"predictions.{name}", work).findings.predictions
         results = Results(
             study=StudyRecord(**dict(spec.study)),
             data=planned.data,
@@ -131,11 +72,45 @@ def analyse(planned: Plan, workers: Workers) -> Analysis:
             cases=case_cards(study, deletions),
             posterior=posterior,
             predictions=tuple(predictions),
-            seeds=records.seed_records(spec.seeds, battery.streams | streams),
+            seeds=records.seed_records(spec.seeds, battery.streams | stages.streams),
         )
-    tables["exclusions"] = records.exclusions_table(planned.cohort)
-    for name, exclusions in planned.cohort.patient_exclusions.items():
-        tables[f"exclusions.{name}"] = records.exclusions_table(
-            replace(planned.cohort, exclusions=exclusions)
+    tables = tables_of(results) | stages.tables | planned.exclusion_tables
+    return Analysis(results, tables, stages.timings)
+
+
+def _group(stages: Stages, name: str, work: Callable[[], Group]) -> tuple[CheckResult, ...]:
+    def outcome() -> Outcome:
+        group = work()
+        findings = Findings(checks=group.results, seconds=group.seconds)
+        return Outcome(findings, group.tables, group.replicates)
+
+    return stages.once(name, outcome).findings.checks
+
+
+def _deletion(planned: Plan, study: Study, name: str, workers: Workers) -> Outcome:
+    settings = planned.spec_file.spec.deletions[name]
+    found = attempt(lambda: run_deletion(study, name, settings, workers))
+    if isinstance(found, Failure):
+        asked = settings.model_dump(include={"kind", "ties", "unit"})
+        failed = DeletionResult(id=f"deletions.{name}", failure=found.cause, **asked)
+        return Outcome(Findings(deletions=(failed,)))
+    result, table = found
+    return Outcome(Findings(deletions=(result,)), {result.id: table})
+
+
+def _prediction(planned: Plan, study: Study, name: str, workers: Workers) -> Outcome:
+    settings, patients = planned.spec_file.spec.predictions[name], study.cohort.patients[name]
+    sampler = planned.posterior if isinstance(planned.posterior, Sampler) else None
+    sources = Sources(study, f"predictions.{name}", sampler, workers)
+    found = attempt(Prediction(settings, patients, sources).run)
+    streams = Findings.spans(sources.streams)
+    if isinstance(found, Failure):
+        own = "reweighted" if settings.parameters == "posterior" else "in_sample"
+        sample = "new_patients" if patients.new else "folds" if settings.folds else own
+        failed = PredictionResult.model_validate(
+            settings.model_dump(include={"parameters", "window", "folds"})
+            | {"id": sources.check_id, "sample": sample, "failure": found.cause}
         )
-    return Analysis(results, tables_of(results) | tables, battery.replicates, timings)
+        return Outcome(Findings(predictions=(failed,), streams=streams))
+    result, table = found
+    return Outcome(Findings(predictions=(result,), streams=streams), {result.id: table})

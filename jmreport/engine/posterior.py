@@ -2,9 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from jmreport.checks.base import Check
+from jmreport.checks.failures import Failure, attempt
 from jmreport.checks.posterior import posterior_result
+from jmreport.checks.replicates import POSTERIOR_DRAWS, Replicates
 from jmreport.checks.sample import Study
 from jmreport.data import Cohort
+from jmreport.engine.stages import Findings, Outcome
 from jmreport.errors import Problems
 from jmreport.inference.imported import internal_values
 from jmreport.inference.optimize import NotConverged
@@ -34,14 +40,43 @@ def plan_posterior(spec_file: SpecFile, cohort: Cohort, model: Model) -> Sampler
 def with_posterior(
     study: Study, planned: Sampler | Draws, workers: Workers
 ) -> tuple[Study, PosteriorResult, dict[Stream, range]]:
+    streams: dict[Stream, range] = {}
+    found: Draws | Failure = Failure("the fit failed")
     if isinstance(planned, Draws):
-        return replace(study, posterior=planned), posterior_result(None, planned, None), {}
-    fit, stream = study.fit, Stream(study.master_seed, "posterior", "posterior chains")
-    if fit.failure is not None:
-        return study, posterior_result(planned.prior, None, "the fit failed"), {}
-    streams = {stream: planned.stream_indices}
+        found = planned
+    elif study.fit.failure is None:
+        stream = Stream(study.master_seed, "posterior", "posterior chains")
+        streams[stream] = planned.stream_indices
+        found = attempt(lambda: _sampled(study, planned, stream, workers))
+    prior = planned.prior if isinstance(planned, Sampler) else None
+    if isinstance(found, Failure):
+        return study, posterior_result(prior, None, found.cause), streams
+    return replace(study, posterior=found), posterior_result(prior, found, None), streams
+
+
+def posterior_stage(
+    study: Study, planned: Sampler | Draws, checks: list[Check], workers: Workers
+) -> Outcome:
+    study, result, streams = with_posterior(study, planned, workers)
+    findings, draws = Findings(posterior=result, streams=Findings.spans(streams)), study.posterior
+    if draws is None:
+        return Outcome(findings)
+    most = max((c.plan.replicates for c in checks if c.plan.reference == "posterior"), default=0)
+    replicates = {POSTERIOR_DRAWS: _behind_replicates(study, draws, most)} if most else {}
+    return Outcome(findings, replicates=replicates, draws=draws.thetas)
+
+
+def _sampled(study: Study, sampler: Sampler, stream: Stream, workers: Workers) -> Draws | Failure:
+    fit = study.fit
     try:
-        draws = planned.sample(fit, [(fit.model, fit.data)], stream, workers)
+        return sampler.sample(fit, [(fit.model, fit.data)], stream, workers)
     except NotConverged as stopped:
-        return study, posterior_result(planned.prior, None, stopped.cause), streams
-    return replace(study, posterior=draws), posterior_result(planned.prior, draws, None), streams
+        return Failure(stopped.cause)
+
+
+def _behind_replicates(study: Study, draws: Draws, count: int) -> Replicates:
+    """On the internal scale, so that a replay takes the very same draw without sampling."""
+    size = len(study.fit.theta)
+    names = tuple(f"theta{k + 1}" for k in range(size))
+    thetas = np.array([draws.spread_evenly(index + 1) for index in range(count)])
+    return Replicates(names, (False,) * size, study.fit.theta, thetas, [None] * count)

@@ -1,7 +1,8 @@
 """A whole run: the analysis, its folder and its reports."""
 
-import hashlib
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,16 +10,17 @@ import pandas as pd
 from joblib import cpu_count
 
 from jmreport.data.files import Frames
-from jmreport.engine.analysis import Plan, analyse, plan
-from jmreport.engine.rendering import parse_formats, render, store_report_inputs
+from jmreport.engine.analysis import Analysis, analyse
+from jmreport.engine.checkpoints import Checkpoints, clear_checkpoints, sole_writer
+from jmreport.engine.inputs import open_folder
+from jmreport.engine.planning import Plan, plan
+from jmreport.engine.rendering import parse_formats, render
 from jmreport.errors import InputError, Problem
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results import Results
-from jmreport.results.folder import PROVENANCE, REPORTS, RESOLVED_SPEC, RESULTS, RunFolder
-from jmreport.results.provenance import InputFile, Provenance
+from jmreport.results.folder import PROVENANCE, REPORTS, RESULTS, RunFolder
+from jmreport.results.provenance import Provenance
 from jmreport.results.tables import as_csv
-
-OUTPUT = Path("output")
 
 
 @dataclass(frozen=True)
@@ -43,40 +45,50 @@ def run(
     """Fit the model of a study spec, run its checks, and write a run folder.
 
     `out` must be new or empty; it defaults to a new folder under output/<study id>/. `jobs`
-    defaults to all cores. `formats` holds "html" and "pdf", or is "none". A bad spec, data file or
-    argument raises InputError before anything is fitted or written.
+    defaults to all cores. `formats` holds "html" and "pdf", or is "none". `data` maps a `file` of
+    the spec to a DataFrame that takes its place. A bad spec, data file or argument
+    raises InputError before anything is fitted or written.
     """
     chosen, workers = parse_formats(formats), workers_for(jobs, progress)
     planned = plan(spec, data)
-    folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})")
-    analysis = analyse(planned, workers)
-    folder.store(RESULTS, analysis.results)
-    for place, tables in (("tables", analysis.tables), ("replicates", analysis.replicates)):
-        for name, table in tables.items():
-            folder.write(f"{place}/{name}.csv", as_csv(table))
-    # Sealed first, so that `render` can finish a run whose report could not be made.
-    folder.seal(folder.names(), analysis.timings)
-    reports = render(folder.path, chosen, progress=progress)
+    folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})", tuple(chosen))
+    with sole_writer(folder):
+        return finish(planned, folder, chosen, workers)
+
+
+def finish(planned: Plan, folder: RunFolder, formats: list[str], workers: Workers) -> Run:
+    """Computes whatever an opened folder still lacks."""
+    with _resumable(folder):
+        # Sealed first, so that the results stand even if the report cannot be made.
+        analysis = seal_results(planned, folder, workers)
+        reports = render(folder.path, formats, progress=workers.progress)
     return Run(folder.path, analysis.results, analysis.tables, reports)
+
+
+def seal_results(planned: Plan, folder: RunFolder, workers: Workers) -> Analysis:
+    stages = Checkpoints(folder=folder)
+    analysis = analyse(planned, workers, stages)
+    names = {PROVENANCE, RESULTS, *folder.load(PROVENANCE, Provenance).stored, *stages.written}
+    folder.store(RESULTS, analysis.results)
+    for name, table in analysis.tables.items():
+        if (file := f"tables/{name}.csv") not in names:
+            folder.write(file, as_csv(table))
+            names.add(file)
+    folder.seal(names, analysis.timings)
+    clear_checkpoints(folder)
+    return analysis
+
+
+@contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        error.add_note(f"To finish the run: jmreport run --resume {shlex.quote(str(folder.path))}")
+        raise
 
 
 def workers_for(jobs: int | None, progress: Progress) -> Workers:
     if jobs is not None and jobs < 1:
         raise InputError([Problem("jobs", f"{jobs} workers can do nothing.", "Give 1 or more.")])
     return Workers(min(jobs or cpu_count(), 4 * cpu_count()), progress)
-
-
-def open_folder(planned: Plan, out: Path | str | None, command: str) -> RunFolder:
-    """A new run folder that holds the spec, the data used and where they came from."""
-    spec_file, cohort = planned.spec_file, planned.cohort
-    default = OUTPUT / spec_file.spec.study.id
-    folder = RunFolder.under(default) if out is None else RunFolder.at(Path(out))
-    folder.write("spec.yaml", spec_file.content)
-    folder.write(RESOLVED_SPEC, spec_file.resolved_yaml().encode())
-    store_report_inputs(spec_file, folder)
-    for name, table in cohort.used_tables.items():
-        folder.write(f"data/{name}", table.to_csv(index=False, lineterminator="\n").encode())
-    spec = InputFile(file=spec_file.path.name, sha256=hashlib.sha256(spec_file.content).hexdigest())
-    files = (InputFile(file=i.file, sha256=i.sha256, rows=i.rows) for i in cohort.inputs)
-    folder.store(PROVENANCE, Provenance.now((spec, *files), command))
-    return folder

@@ -1,15 +1,10 @@
 """Where, when and from what a run was made: the content of provenance.json."""
 
-import platform
-from datetime import UTC, datetime
-from importlib.metadata import version
+from datetime import datetime
+
+from pydantic import Field
 
 from jmreport.results.base import Record
-
-LIBRARIES = (
-    *("jmreport", "numpy", "scipy", "pandas", "pydantic", "pyyaml", "joblib"),
-    *("arviz-stats", "matplotlib", "jinja2", "weasyprint"),
-)
 
 
 class InputFile(Record):
@@ -19,23 +14,30 @@ class InputFile(Record):
     """None for the spec."""
 
 
-class Provenance(Record):
-    inputs: tuple[InputFile, ...]
+class Software(Record):
+    """All that can change the last digits of a number."""
+
     versions: dict[str, str]
     platform: str
+    processor: str | None = None
+    """The instruction sets that NumPy and its BLAS chose."""
+    source_sha256: str | None = None
+    """Of jmreport's own code and templates, which can change under one version number."""
+
+    def parts(self) -> dict[str, str | None]:
+        others = {"platform": self.platform, "processor": self.processor}
+        return {**self.versions, "jmreport source": self.source_sha256, **others}
+
+
+class Provenance(Software):
+    inputs: tuple[InputFile, ...]
     command: str
     started: datetime
     git_commit: str | None = None
     """Of the repository that holds the spec, if there is one."""
     git_dirty: bool | None = None
     """Whether the spec had uncommitted changes."""
-
-    @staticmethod
-    def now(inputs: tuple[InputFile, ...], command: str) -> "Provenance":
-        return Provenance(
-            inputs=inputs,
-            versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-            platform=platform.platform(),
-            command=command,
-            started=datetime.now(UTC).replace(microsecond=0),
-        )
+    formats: tuple[str, ...] | None = None
+    """The reports that were asked for. None in a calibration."""
+    stored: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each file that the folder held before anything was computed."""

@@ -1,0 +1,146 @@
+"""What changed from one run to another."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from jmreport.audit.comparison import csv_rows
+from jmreport.data.stored import DataIndex
+from jmreport.errors import Altered
+from jmreport.results import Results
+from jmreport.results.changes import Change, changes_between, leaves
+from jmreport.results.folder import (
+    DATA_INDEX,
+    PROVENANCE,
+    REPORTS,
+    RESOLVED_SPEC,
+    RESULTS,
+    RunFolder,
+)
+from jmreport.results.provenance import Provenance
+from jmreport.spec.document import read_document
+
+
+@dataclass(frozen=True)
+class EstimateChange(Change):
+    shift: float | None = None
+    """In the first run's standard errors."""
+
+    def __str__(self) -> str:
+        return super().__str__() + ("" if self.shift is None else f" ({self.shift:+.2g} SE)")
+
+
+@dataclass(frozen=True)
+class Diff:
+    spec: tuple[Change, ...]
+    """With defaults filled in, so layout and comments do not count."""
+    data: tuple[Change, ...]
+    software: tuple[Change, ...]
+    estimates: tuple[Change, ...]
+    verdicts: tuple[Change, ...]
+    files: tuple[str, ...]
+    """The results, tables and replicates that differ in any way."""
+
+    @property
+    def sections(self) -> dict[str, tuple[Change, ...]]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "files"}
+
+
+@dataclass(frozen=True)
+class _Side:
+    folder: RunFolder
+    hashes: dict[str, str]
+    provenance: Provenance
+    results: Results
+
+    @staticmethod
+    def of(path: Path | str) -> "_Side":
+        folder = RunFolder(Path(path))
+        try:
+            files = folder.verified(except_for=REPORTS.values()).files
+        except Altered as error:
+            raise Altered([f"{path}/{name}" for name in error.names]) from None
+        provenance, results = folder.load(PROVENANCE, Provenance), folder.load(RESULTS, Results)
+        return _Side(folder, files, provenance, results)
+
+    def spec(self) -> dict[str, object]:
+        text = self.folder.read(RESOLVED_SPEC).decode(errors="replace")
+        values = read_document(str(self.folder.path / RESOLVED_SPEC), text).values
+        commit = self.provenance.git_commit
+        origin = commit and commit + " with changes" * bool(self.provenance.git_dirty)
+        given = {place: value for place, value in leaves(values) if value not in ([], {})}
+        return given | {"(git commit)": origin}
+
+    def data(self) -> Iterator[tuple[str, object]]:
+        for name, table in self.folder.load(DATA_INDEX, DataIndex).tables.items():
+            yield f"{name}: SHA-256 of the original", table.sha256
+            yield f"{name}: rows in the original", table.rows
+            yield f"{name}: columns used", ", ".join(sorted(self.header(name)))
+        data = self.results.data
+        yield "subjects", data.subjects
+        yield from ((f"measurements of {e.name}", e.measurements) for e in data.endpoints)
+        yield from ((f"events of {e.name}", e.events) for e in data.events)
+        yield from ((f"excluded, {e.reason}", e.rows) for e in data.exclusions)
+
+    def header(self, name: str) -> list[str]:
+        return next(csv_rows(self.folder.file(f"data/{name}")), [])
+
+    def rows(self, name: str, columns: list[str]) -> Counter[tuple[str | None, ...]]:
+        rows = csv_rows(self.folder.file(f"data/{name}"))
+        header = next(rows, [])
+        return Counter(tuple(map(dict(zip(header, r, strict=False)).get, columns)) for r in rows)
+
+    def verdicts(self) -> Iterator[tuple[str, object]]:
+        results = self.results
+        yield "fit", results.fit.failure or "converged"
+        if (posterior := results.posterior) is not None:
+            yield "posterior", posterior.failure or ("mixed" if posterior.mixed else "not mixed")
+        for check in results.checks:
+            for each in check.statistics:
+                name = " ".join(filter(None, (check.id, each.label.name, each.label.group)))
+                reason = f" ({each.reason})" * bool(each.reason)
+                yield name, each.verdict + reason + ", in doubt" * check.in_doubt
+        for part in results.deletions + results.predictions:
+            yield part.id, part.failure or "done"
+
+
+def diff(first: Path | str, second: Path | str) -> Diff:
+    """Compare two finished runs. Raises Altered if either no longer matches its hashes."""
+    old, new = _Side.of(first), _Side.of(second)
+    findings = (RESULTS, "tables/", "replicates/")
+    return Diff(
+        spec=changes_between(old.spec(), new.spec()),
+        data=(*changes_between(dict(old.data()), dict(new.data())), *_unshared_rows(old, new)),
+        software=changes_between(old.provenance.parts(), new.provenance.parts()),
+        estimates=tuple(_estimates(old.results, new.results)),
+        verdicts=changes_between(dict(old.verdicts()), dict(new.verdicts())),
+        files=tuple(
+            c.what for c in changes_between(old.hashes, new.hashes) if c.what.startswith(findings)
+        ),
+    )
+
+
+def _unshared_rows(old: _Side, new: _Side) -> Iterator[Change]:
+    """In the columns that both used, and in any order of rows."""
+    for file in sorted(old.hashes.keys() & new.hashes.keys()):
+        if file.startswith("data/") and old.hashes[file] != new.hashes[file]:
+            name = file.removeprefix("data/")
+            columns = sorted(set(old.header(name)) & set(new.header(name)))
+            before, after = old.rows(name, columns), new.rows(name, columns)
+            if before != after:
+                counts = (before - after).total(), (after - before).total()
+                yield Change(f"{name}: used rows that the other run lacks", *counts)
+
+
+def _estimates(old: Results, new: Results) -> Iterator[Change]:
+    fits = old.fit, new.fit
+    yield from changes_between(*({"log-likelihood": fit.log_likelihood} for fit in fits))
+    errors = [{each.parameter: each.se for each in fit.estimates} for fit in fits]
+    for change in changes_between(*({e.parameter: e.estimate for e in f.estimates} for f in fits)):
+        shift = None
+        match change.before, change.after, errors[0].get(change.what):
+            case float(before), float(after), float(error) if error:
+                shift = (after - before) / error
+        yield EstimateChange(change.what, change.before, change.after, shift)
+    yield from changes_between(*({f"SE of {p}": se for p, se in e.items()} for e in errors))

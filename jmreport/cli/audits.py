@@ -1,0 +1,67 @@
+"""What `verify`, `replay` and `diff` print."""
+
+from collections.abc import Iterator
+
+from jmreport.audit.comparison import ABSOLUTE, Comparison
+from jmreport.audit.differences import Diff
+from jmreport.audit.replaying import Replay
+from jmreport.audit.verification import Verification
+from jmreport.errors import listed
+from jmreport.results.folder import MANIFEST
+
+ROWS_SHOWN, STATISTICS_SHOWN = 6, 20
+
+
+def verification(found: Verification) -> Iterator[str]:
+    for kind in ("changed", "missing", "added"):
+        yield from (f"{kind.capitalize()}: {name}" for name in getattr(found, kind))
+    if MANIFEST in found.missing:
+        yield "  If the run was interrupted, finish it with `jmreport run --resume`."
+    if not (found.changed or found.missing or found.added):
+        yield f"All {found.files:,} files match their hashes."
+    if found.rerun is not None:
+        yield from _comparison(found.rerun)
+    if found.unchecked_reports:
+        yield (
+            f"Checked by hash only, under this software: {listed(found.unchecked_reports)}. "
+            "`jmreport render` rebuilds them from the results."
+        )
+    yield "Verified." if found else "FAILED."
+
+
+def replay(found: Replay) -> Iterator[str]:
+    yield f"{found.check}, replicate {found.replicate}"
+    yield "Seed: " + ", ".join(f"{name} {value}" for name, value in found.seed.items())
+    for name, table in reversed(found.tables.items()):
+        shown = table.head(STATISTICS_SHOWN if name == "statistics" else ROWS_SHOWN)
+        part = f", of which the first {len(shown)}" * (len(shown) < len(table))
+        yield f"{name.replace('_', '-').capitalize()} ({len(table):,}{part}):"
+        text = shown.to_string(index=False, float_format="{:.12g}".format)
+        yield from (f"  {line}" for line in text.splitlines() if len(shown))
+    if found.failure is not None:
+        yield f"This replicate has no statistics: {found.failure}."
+    yield from _comparison(found.comparison)
+    yield from (f"Written: {path}" for path in found.files)
+    yield "The replay matches the stored replicate." if found else "FAILED."
+
+
+def diff(found: Diff) -> Iterator[str]:
+    for name, changes in found.sections.items():
+        yield f"{name.capitalize()}:" + " no change" * (not changes)
+        yield from (f"  {change}" for change in changes)
+    yield f"Result files that differ: {listed(found.files) or 'none'}"
+
+
+def _comparison(found: Comparison) -> Iterator[str]:
+    if found.software:
+        yield "The software differs (then -> now):"
+        yield from (f"  {change}" for change in found.software)
+    within = f"to within {found.tolerance:g} relative or {ABSOLUTE:g} absolute"
+    how = within if found.tolerance else "exactly"
+    yield f"Recomputed and compared {found.values:,} values, {how}."
+    if found.largest_accepted:
+        yield f"The largest relative difference accepted is {found.largest_accepted:.1e}."
+    if found.differing:
+        yield "Differences (stored -> recomputed):"
+        yield from (f"  {change}" for change in found.differences)
+        yield from (f"{name}: {count:,} differ" for name, count in found.differing.items())

@@ -1,0 +1,106 @@
+"""What a user's files seem to hold, going by their columns' names and values."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from jmreport.data.formats import read_file
+from jmreport.data.table import Cells, Table
+from jmreport.data.values import DATE, as_numbers, natural_order
+from jmreport.data.wanted import Wanted
+from jmreport.errors import InputError, Problem, RefusalError
+from jmreport.model.arrays import Ints
+from jmreport.spec.levels import MISSING
+from jmreport.spec.sources import FileOptions, readable_file
+
+# Each in order of preference.
+IDS = ("usubjid", "id", "subjid", r"(subject|patient|participant|pat|subj)[ _.]?(id|no)?", r".*id")
+TIMES = (
+    "ady",
+    r"(time|day|week|month|year)s?|t",
+    r".*(time|day|week|month|year).*",
+    r"a?visit.*|period",
+)
+STATUSES = ("cnsr", "status", r".*(status|event|death|dead|died|cens).*")
+FOLLOW_UP = ("aval", "exit", r".*(time|day|week|month|year|follow|surv).*", "end|stop")
+LEVELS_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    path: Path
+    table: Table
+    id: str
+    rows: Ints
+    parameter: str | None = None
+    """The PARAMCD of these rows, in an ADaM table."""
+
+    def cells(self, name: str) -> Cells:
+        return self.table.columns[name].take(self.rows)
+
+    def names(self, patterns: Iterable[str]) -> list[str]:
+        return [name for name in dict.fromkeys(_matching(self.table, patterns)) if name != self.id]
+
+    def named(self, patterns: Iterable[str]) -> str | None:
+        return next(iter(self.names(patterns)), None)
+
+    def is_numeric(self, name: str) -> bool:
+        cells = self.cells(name)
+        present = ~cells.is_missing()
+        return bool(present.any() and np.isfinite(as_numbers(cells)[present]).all())
+
+    def levels(self, name: str) -> list[str]:
+        texts = (text for text in self.cells(name).texts if text.casefold() not in MISSING)
+        return sorted(texts, key=natural_order)
+
+    @property
+    def is_repeated(self) -> bool:
+        return len(self.cells(self.id).texts) < len(self.rows)
+
+    def varies_within_subjects(self, name: str) -> bool:
+        ids, cells = self.cells(self.id), self.cells(name)
+        return len(np.unique(ids.codes * len(cells.texts) + cells.codes)) > len(ids.texts)
+
+    def family(self, name: str) -> str:
+        values = as_numbers(self.cells(name))
+        return "bernoulli" if np.isin(values[~np.isnan(values)], (0, 1)).all() else "gaussian"
+
+    def description(self, name: str) -> str:
+        cells, levels = self.cells(name), self.levels(name)
+        if len(levels) <= LEVELS_SHOWN:
+            found = ", ".join(levels) or "empty"
+        elif self.is_numeric(name):
+            values = as_numbers(cells)
+            found = f"numbers from {np.nanmin(values):g} to {np.nanmax(values):g}"
+        else:
+            found = "dates" if DATE.fullmatch(levels[0]) else f"text, {len(levels):,} values"
+        missing = int(cells.is_missing().sum())
+        return found + f"; {missing:,} missing" * bool(missing)
+
+    def by_parameter(self) -> list["Survey"]:
+        if (name := self.named(["paramcd"])) is None:
+            return [self]
+        cells = self.cells(name)
+        return [
+            Survey(self.path, self.table, self.id, self.rows[cells.codes == k], code)
+            for k, code in enumerate(cells.texts)
+        ]
+
+
+def survey(path: Path) -> Survey:
+    try:
+        table, _ = read_file(path, FileOptions(readable_file(str(path))), Wanted())
+    except RefusalError as refusal:
+        raise InputError([Problem(str(path), refusal.cause, refusal.remedy)]) from None
+    subject = next(_matching(table, (*IDS, ".+")), None)
+    if subject is None:
+        raise InputError([Problem(str(path), "No column has a name.", "Give the file a header.")])
+    return Survey(path, table, subject, np.arange(len(table.lines)))
+
+
+def _matching(table: Table, patterns: Iterable[str]) -> Iterator[str]:
+    for pattern in patterns:
+        yield from (name for name in table.columns if re.fullmatch(pattern, name, re.IGNORECASE))

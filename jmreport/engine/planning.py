@@ -1,0 +1,82 @@
+"""A spec and its data, found sound and ready to be fitted."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from jmreport.checks.base import Check
+from jmreport.checks.planning import plan_checks
+from jmreport.checks.sample import Study
+from jmreport.data import Cohort, build_cohort
+from jmreport.data.files import Frames
+from jmreport.engine import records
+from jmreport.engine.posterior import plan_posterior
+from jmreport.engine.report_inputs import read_report_inputs
+from jmreport.errors import Problems
+from jmreport.inference.fit import fit
+from jmreport.inference.imported import imported_fit, internal_values
+from jmreport.inference.posterior import Draws, Sampler
+from jmreport.model.copula import CopulaModel
+from jmreport.model.joint import JointModel
+from jmreport.model.protocol import Model
+from jmreport.model.structure import Structure
+from jmreport.parallel import one_core
+from jmreport.results.study import DataRecord
+from jmreport.spec import SpecFile, load_spec
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A spec and its data, both found sound, and the checks that they call for."""
+
+    spec_file: SpecFile
+    cohort: Cohort
+    checks: list[Check]
+    posterior: Sampler | Draws | None = None
+    """How to sample it, or its draws if they were made elsewhere."""
+
+    @property
+    def data(self) -> DataRecord:
+        return records.data_record(self.spec_file.spec, self.cohort)
+
+    @property
+    def exclusion_tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"exclusions": records.exclusions_table(self.cohort)}
+        for name, own in self.cohort.patient_exclusions.items():
+            patients = replace(self.cohort, exclusions=own)
+            tables[f"exclusions.{name}"] = records.exclusions_table(patients)
+        return tables
+
+    def model(self) -> Model:
+        cohort, dependence = self.cohort, self.spec_file.spec.dependence
+        correlated = dependence == "correlated"
+        structure = Structure.of(cohort.endpoints, cohort.causes, cohort.dataset, correlated)
+        return CopulaModel(structure) if dependence == "copula" else JointModel(structure)
+
+    def fitted(self) -> Study:
+        seeds = self.spec_file.spec.seeds
+        with one_core():
+            model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
+            found = fit(model, data) if given is None else imported_fit(model, data, given)
+        return Study(self.cohort, found, seeds.master, seeds.randomizations)
+
+
+def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
+    """Raises InputError with all that is wrong in the spec or its data."""
+    spec_file, problems = load_spec(spec), Problems()
+    with problems.gathering():
+        read_report_inputs(spec_file)
+    with problems.gathering():
+        cohort = build_cohort(spec_file, frames)
+    problems.raise_any()
+    return plan_for(spec_file, cohort)
+
+
+def plan_for(spec_file: SpecFile, cohort: Cohort) -> Plan:
+    planned = Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
+    if cohort.imported_estimates is not None:
+        internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
+    if spec_file.spec.posterior is None:
+        return planned
+    return replace(planned, posterior=plan_posterior(spec_file, cohort, planned.model()))

@@ -1,0 +1,45 @@
+"""The software and the machine that are running now."""
+
+import hashlib
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from jmreport.results.provenance import Software
+
+LIBRARIES = (
+    *("jmreport", "numpy", "scipy", "pandas", "pydantic", "pyyaml", "joblib", "arviz-stats"),
+    *("charset-normalizer", "openpyxl", "pyarrow", "pyreadstat"),
+    *("matplotlib", "jinja2", "weasyprint"),
+)
+
+
+@cache
+def software() -> Software:
+    return Software(
+        versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        platform=platform.platform(),
+        processor=_processor(),
+        source_sha256=_source_hash(),
+    )
+
+
+def _processor() -> str:
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
+    kernels = sorted({pool.get("architecture") or "" for pool in threadpool_info()} - {""})
+    return " ".join([platform.machine(), *kernels, *extensions])
+
+
+def _source_hash() -> str:
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
+    # A wheel holds the templates inside the package; a checkout, beside it.
+    home = package if (package / "templates").is_dir() else package.parent
+    files |= {p.relative_to(home).as_posix(): p for p in home.glob("templates/**/[!.]*.*")}
+    for name, path in sorted(files.items()):
+        digest.update(name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()

@@ -1,0 +1,76 @@
+"""A run's stages, each of which yields a record and some files and needs no other's memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+
+import pandas as pd
+from pydantic import Field
+
+from jmreport.checks.replicates import Replicates
+from jmreport.model.arrays import Floats
+from jmreport.results.base import Record
+from jmreport.results.checks import CheckResult
+from jmreport.results.influence import DeletionResult
+from jmreport.results.posterior import PosteriorResult
+from jmreport.results.predictions import PredictionResult
+from jmreport.seeds import Stream
+
+
+class Timings(dict[str, float]):
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        started = perf_counter()
+        yield
+        self[stage] = perf_counter() - started
+
+
+class Findings(Record):
+    posterior: PosteriorResult | None = None
+    checks: tuple[CheckResult, ...] = ()
+    deletions: tuple[DeletionResult, ...] = ()
+    predictions: tuple[PredictionResult, ...] = ()
+    streams: tuple[tuple[Stream, int, int], ...] = ()
+    """Each with the start and the stop of its indices."""
+    seconds: dict[str, float] = Field(default_factory=dict)
+
+    @staticmethod
+    def spans(streams: dict[Stream, range]) -> tuple[tuple[Stream, int, int], ...]:
+        return tuple((stream, indices.start, indices.stop) for stream, indices in streams.items())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    findings: Findings
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    replicates: dict[str, Replicates] = field(default_factory=dict)
+    draws: Floats | None = None
+
+
+@dataclass
+class Stages:
+    """Runs each stage, and gathers what all stages give. Replicates are let go."""
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    streams: dict[Stream, range] = field(default_factory=dict)
+    timings: Timings = field(default_factory=Timings)
+
+    def start_from(self, theta: Floats) -> None:
+        """Every stage rests on these estimates."""
+
+    def once(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+        def timed() -> Outcome:
+            started, outcome = perf_counter(), work()
+            seconds = outcome.findings.seconds or {name: perf_counter() - started}
+            findings = outcome.findings.model_copy(update={"seconds": seconds})
+            return replace(outcome, findings=findings)
+
+        outcome = self.outcome(name, timed)
+        self.tables |= outcome.tables
+        self.streams |= {s: range(start, stop) for s, start, stop in outcome.findings.streams}
+        self.timings.update(outcome.findings.seconds)
+        return outcome
+
+    def outcome(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+        return work()
