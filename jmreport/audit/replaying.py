@@ -102,7 +102,8 @@ def _chosen(checks: list[Check], name: str, replicate: int) -> Check:
     if name not in by_id:
         cause = f"This run has no simulated check {quoted(name)}."
         raise InputError([Problem("check", cause, suggest(name, by_id))])
-    if not 1 <= replicate <= (most := by_id[name].plan.replicates):
+    most = by_id[name].plan.replicates
+    if not 1 <= replicate <= most:
         cause = f"{name} has no replicate {replicate}."
         raise InputError([Problem("replicate", cause, f"Give a number from 1 to {most}.")])
     return by_id[name]

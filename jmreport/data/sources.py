@@ -98,7 +98,7 @@ def _select(files: Files, key: KeyPath, ledger: Ledger, table: Table, source: So
                 everything.take(everything.rows[:0]).cells(name)
     if files.stored is not None:
         with spec_file.at(*key):
-            return everything.take(files.stored.rows(key))
+            return everything.without(~files.stored.selected(key), "the run did not select it")
     _restore_whole_ids(table, source.id)
     if source.where is None or not n:
         return everything

@@ -15,7 +15,7 @@ import numpy as np
 from jmreport.data.records import Exclusion, Input, SourceRows
 from jmreport.data.table import Cells, Table
 from jmreport.errors import RefusalError
-from jmreport.model.arrays import Ints
+from jmreport.model.arrays import Bools, Ints
 from jmreport.results.base import Record
 from jmreport.spec.document import KeyPath
 
@@ -114,14 +114,14 @@ class StoredData:
             self._tables[source.table] = self._read(source.table)
         return self._tables[source.table], self.index.tables[source.table].sha256
 
-    def rows(self, key: KeyPath) -> Ints:
+    def selected(self, key: KeyPath) -> Bools:
         selected = np.full(len(self.table(key)[0].lines), False)
         for text in self.index.sources[_dotted(key)].rows.split():
             run = _RUN.fullmatch(text)
             if run is None or int(run[2] or run[1]) > len(selected):
                 raise RefusalError("The stored data lack rows of this source.", _RESTORE)
             selected[int(run[1]) - 1 : int(run[2] or run[1])] = True
-        return np.flatnonzero(selected)
+        return selected
 
     def _read(self, name: str) -> Table:
         header, rows = stored_rows(f"data/{name}", self.contents[name])

@@ -95,7 +95,6 @@ def stored_tables(folder: RunFolder, names: list[str]) -> dict[str, pd.DataFrame
             dtype=dict.fromkeys((*_TEXT_COLUMNS, *[0] * name.startswith("tables/deletions.")), str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
         for name in names
         if name.startswith("tables/")

@@ -1,0 +1,114 @@
+import json
+import shutil
+
+import jsonschema
+import pytest
+import yaml
+
+from jmreport.engine import plan
+from jmreport.errors import InputError
+from jmreport.spec import load_spec
+from tests.audit.folders import STUDY, command, edit
+from tests.studies import STUDIES
+
+SPECS = [*sorted(STUDIES.glob("*/*.yaml")), STUDY / "study.yaml"]
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def schema():
+    found = json.loads(command("schema").stdout)
+    jsonschema.Draft202012Validator.check_schema(found)
+    return jsonschema.Draft202012Validator(found)
+
+
+def test_a_starter_for_visits_is_sound_as_it_stands():
+    assert (
+        command("init", STUDIES / "toenail/data/visits.csv", "--out", "new/a.yaml").exit_code == 0
+    )
+    (endpoint,) = plan("new/a.yaml").data.endpoints
+    assert (endpoint.family, endpoint.formula, endpoint.subjects) == (
+        "bernoulli",
+        "severe ~ month",
+        294,
+    )
+
+
+def test_which_status_is_the_event_is_never_guessed(tmp_path):
+    command("init", STUDY / "visits.csv", STUDY / "subjects.csv")
+    assert "status holds alive, dead, transplant" in (tmp_path / "study.yaml").read_text()
+    with pytest.raises(InputError, match="status: This needs 1 or more"):
+        plan("study.yaml")
+    edit(tmp_path / "study.yaml", "status: []", "status: [dead]")
+    edit(tmp_path / "study.yaml", "censored: []", "censored: [alive, transplant]")
+    assert plan("study.yaml").data.subjects == 36
+
+
+def test_adam_tables_follow_their_own_conventions(tmp_path):
+    (tmp_path / "adtte.csv").write_text("USUBJID,PARAMCD,AVAL,CNSR\nA,OS,9,0\nB,OS,8,1\nC,OS,7,2\n")
+    rows = [
+        "A,ALT,1,30,",
+        "A,ALT,5,41,",
+        "A,ALT,6,41,LOCF",
+        "B,ALT,1,22,",
+        "B,AST,1,9,",
+        "C,ALT,2,25,",
+    ]
+    (tmp_path / "adlb.csv").write_text("\n".join(["USUBJID,PARAMCD,ADY,AVAL,DTYPE", *rows]))
+    command("init", "adlb.csv", "adtte.csv")
+    data = plan("study.yaml").data
+    assert (data.events[0].events, data.censored, data.endpoints[0].measurements) == (1, 2, 4)
+
+
+def test_odd_names_cannot_break_the_starter(tmp_path):
+    text = 'Patient ID;Day, study;"pain: {x} #1"\n1;0;1,5\n1;2;2,5\n2;0;4\n2;3;3\n'
+    (tmp_path / "my data, #2.csv").write_text(text)
+    command("init", "my data, #2.csv")
+    assert plan("study.yaml").cohort.dataset.measurements[0].y.tolist() == [1.5, 2.5, 4, 3]
+
+
+def test_init_without_files_gives_a_template_and_overwrites_nothing(tmp_path):
+    assert command("init").exit_code == 0
+    assert load_spec("study.yaml").spec.data.visits.file == "visits.csv"
+    before = (tmp_path / "study.yaml").read_text()
+    assert command("init", shutil.copy(STUDY / "visits.csv", tmp_path)).exit_code == 2
+    assert (tmp_path / "study.yaml").read_text() == before
+    assert "no file" in command("init", "absent.csv", "--out", "b.yaml").stderr
+
+
+@pytest.mark.parametrize("path", SPECS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_the_schema_accepts_each_study_as_written_and_as_resolved(schema, path):
+    for text in (path.read_text(), load_spec(path).resolved_yaml()):
+        values = json.loads(json.dumps(yaml.safe_load(text), default=str))
+        assert [error.message for error in schema.iter_errors(values)] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "valid"),
+    [
+        ("against: [time]", "against: time", True),
+        ("{kind: full, refit: 2}", "", True),
+        ("[alive, transplant]", "[0, no]", True),
+        ("formula: ~ drug", "formula: ~ drug, baseline: {kind: weibull}", True),
+        ("against:", "agains:", False),
+        ("gaussian", "gausian", False),
+        ("replicates: 4", "replicates: 0", False),
+        ("master: 11, ", "", False),
+    ],
+)
+def test_the_schema_knows_shorthands_from_mistakes(schema, old, new, valid):
+    text = (STUDY / "study.yaml").read_text()
+    assert schema.is_valid(yaml.safe_load(text.replace(old, new))) == valid
+
+
+def test_check_lists_levels_and_new_patients(tmp_path):
+    shutil.copytree(STUDY, tmp_path / "study")
+    edit(tmp_path / "study/study.yaml", "~ drug", "~ sex")
+    men = sum(line.endswith(",m") for line in (STUDY / "subjects.csv").read_text().split()[:35])
+    printed = command("check", "study/study.yaml").stdout
+    assert f"sex: f ({34 - men}), m ({men})" in printed
+    assert "New patients of clinic: 2" in printed
