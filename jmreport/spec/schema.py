@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from jmreport.model.baselines import BASELINES
 from jmreport.model.families import FAMILIES
 from jmreport.spec.study import FORMAT_VERSION, Spec
 
@@ -35,5 +36,12 @@ def json_schema() -> JsonSchemaValue:
     sections = {name: each.get("properties", {}) for name, each in schema["$defs"].items()}
     schema["properties"]["jmreport"] = {"const": FORMAT_VERSION}
     sections["EndpointSettings"]["family"] = {"enum": list(FAMILIES)}
+    kind = {"enum": list(BASELINES)}
+    with_knots = {
+        "type": "object",
+        "properties": {"kind": kind, "knots": {}},
+        "additionalProperties": False,
+    }
+    sections["EventSettings"]["baseline"] = {"anyOf": [kind, with_knots]}
     sections["PredictionSettings"]["data"]["anyOf"].append({"$ref": "#/$defs/Source"})
     return {"$schema": _AsWritten.schema_dialect, **schema, "title": "A jmreport study spec"}

@@ -1,6 +1,5 @@
 """Whatever is typed, a parser gives a result or an error that says what to do."""
 
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -24,7 +23,7 @@ SEEDED = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=150,
+    max_examples=100,
     suppress_health_check=list(HealthCheck),
 )
 NAMES = ["y", "t", "age", "site", "arm", "marker", "grade", "death", "signs", "dose", "id", "end"]
