@@ -1,6 +1,5 @@
 """python -m benchmarks.against_jm: the bilirubin model on one core, beside R's JM if installed."""
 
-
 import numpy as np
 
 from benchmarks.peers import peer_figures

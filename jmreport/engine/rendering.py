@@ -1,16 +1,33 @@
 """From a run folder's stored results to its reports."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from jmreport.engine.analysis import Timings
-from jmreport.engine.report_inputs import read_report_inputs
+from jmreport.engine.report_inputs import presentation_of, read_report_inputs
+from jmreport.engine.settings import settings_of
 from jmreport.errors import InputError, Problem, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
-from jmreport.results.folder import PROVENANCE, REPORTS, RESOLVED_SPEC, RESULTS, RunFolder
+from jmreport.results.folder import (
+    PROVENANCE,
+    REPORTS,
+    RESOLVED_SPEC,
+    RESULTS,
+    Manifest,
+    RunFolder,
+)
 from jmreport.results.provenance import Provenance
 from jmreport.spec import SpecFile
+from jmreport.spec.document import read_document
+from jmreport.spec.report import ReportSettings
+from jmreport.spec.text_files import decode
+
+if TYPE_CHECKING:
+    from jmreport.report import Report
 
 
 def store_report_inputs(spec_file: SpecFile, folder: RunFolder) -> None:
@@ -30,21 +47,49 @@ def render(
     if not chosen:
         return {}
     manifest = stored.verified(except_for=[REPORTS[name] for name in chosen])
-    timings, contents = Timings(manifest.timings), {}
+    timings = Timings(manifest.timings)
     progress("Report", 0, len(chosen))
-    with timings.of("render"):
-        from jmreport.report import Report  # matplotlib is slow to import
+    with timings.of("render"), _collector_paused():
+        report = stored_report(stored, manifest)
+        contents = report.data_files()
+        for done, name in enumerate(chosen, 1):
+            contents[REPORTS[name]] = report.html().encode() if name == "html" else report.pdf()
+            progress("Report", done, len(chosen))
+    written = {name: stored.write(name, content) for name, content in contents.items()}
+    stored.seal(list({*manifest.files, *written}), timings)
+    return {name: written[REPORTS[name]] for name in chosen}
 
-        resolved = (stored.path / RESOLVED_SPEC).read_text("utf-8")
-        report = Report(
-            stored.load(RESULTS, Results), stored.load(PROVENANCE, Provenance), resolved
-        )
-        for name in chosen:
-            contents[name] = report.html().encode() if name == "html" else report.pdf()
-            progress("Report", len(contents), len(chosen))
-    reports = {name: stored.write(REPORTS[name], content) for name, content in contents.items()}
-    stored.seal(list({*manifest.files, *(REPORTS[name] for name in reports)}), timings)
-    return reports
+
+def stored_report(stored: RunFolder, manifest: Manifest) -> "Report":
+    """Reads only files that the manifest lists."""
+    from jmreport.report import Report  # matplotlib is slow to import
+
+    resolved, given = (_spec_values(stored.path / name) for name in (RESOLVED_SPEC, "spec.yaml"))
+    wanted = ReportSettings.model_validate(resolved.get("report"))
+    return Report(
+        stored.load(RESULTS, Results),
+        stored.load(PROVENANCE, Provenance),
+        tuple(settings_of(resolved, given)),
+        manifest.files[RESULTS],
+        presentation_of(wanted, stored.path, manifest.files),
+    )
+
+
+def _spec_values(path: Path) -> Any:
+    text = decode(path.read_bytes(), "utf-8" if path.name == RESOLVED_SPEC else None)
+    return read_document(str(path), text.replace("\u00a0", " ")).values
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Typesetting makes millions of objects that all live to its end, so sweeps only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def parse_formats(formats: Sequence[str] | str) -> list[str]:

@@ -1,12 +1,17 @@
 """The files that a spec's `report` section names: its logo and its own templates."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jmreport.errors import Problems, RefusalError, quoted
+from jmreport.errors import InputError, Problem, Problems, RefusalError, quoted
 from jmreport.spec import SpecFile
+from jmreport.spec.report import ReportSettings
 from jmreport.spec.text_files import decode, read_bytes
+
+if TYPE_CHECKING:
+    from jmreport.report.presentation import Presentation
 
 LOGO, TEMPLATES = "report/logo", "report/templates/"
 LOGO_BYTES, TEMPLATE_BYTES = 2**20, 256 * 2**10
@@ -26,6 +31,32 @@ def read_report_inputs(spec_file: SpecFile) -> dict[str, bytes]:
     return found
 
 
+def presentation_of(
+    settings: ReportSettings, folder: Path, names: Collection[str]
+) -> "Presentation":
+    """From the copies among these files of a run folder, which may have come from anyone."""
+    from jmreport.report.logo import logo_uri
+    from jmreport.report.presentation import Presentation, Signatory
+
+    try:
+        logo = None
+        if LOGO in names:
+            logo = logo_uri(read_bytes(_without_links(folder, LOGO), LOGO_BYTES))
+        templates = {
+            name.removeprefix(TEMPLATES): _source(_without_links(folder, name))
+            for name in names
+            if name.startswith(TEMPLATES)
+        }
+    except RefusalError as refusal:
+        raise InputError([Problem(str(folder), refusal.cause, refusal.remedy)]) from None
+    sign_off = tuple(Signatory(each.role, each.name) for each in settings.sign_off)
+    return Presentation(settings.paper, logo, sign_off, dict(settings.comments), templates)
+
+
+def _source(template: Path) -> str:
+    return decode(read_bytes(template, TEMPLATE_BYTES), "utf-8")
+
+
 def _logo(path: Path) -> bytes:
     from jmreport.report.logo import logo_uri  # the report is slow to import
 
@@ -42,8 +73,7 @@ def _templates(folder: Path) -> Iterator[tuple[str, bytes]]:
         raise RefusalError(f"There is no folder {str(folder)!r}.", remedy)
     for name in _names_under(folder):
         vet_name(name)
-        content = read_bytes(folder / name, TEMPLATE_BYTES)
-        source = decode(content, "utf-8")
+        source = _source(folder / name)
         vet_syntax(name, source)
         yield TEMPLATES + name, source.encode()
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from jmreport.report.templating import render
+from jmreport.report.presentation import Presentation
+from jmreport.report.templating import fragment, page
 from jmreport.results.calibration import Calibration, Rate
 from jmreport.results.checks import Label
 from jmreport.results.provenance import Provenance
@@ -24,7 +25,8 @@ class CalibrationReport:
     provenance: Provenance
 
     def html(self) -> str:
-        return self._render("calibration/page.html", provenance=self.provenance, svg=self._svg)
+        shown = {"provenance": self.provenance, "svg": self._svg, "document": "calibration"}
+        return page("calibration/page.html", Presentation(), **self._values(), **shown)
 
     def figure(self) -> bytes:
         """An SVG file."""
@@ -32,10 +34,10 @@ class CalibrationReport:
 
     @cached_property
     def _svg(self) -> str:
-        return self._render("calibration/figure.svg").strip()
+        return fragment("calibration/figure.svg", **self._values()).strip()
 
-    def _render(self, template: str, **others: object) -> str:
-        return render(template, **dict(self.calibration), rows=self._rows(), **others)
+    def _values(self) -> dict[str, object]:
+        return dict(self.calibration, rows=self._rows())
 
     def _rows(self) -> list[RateRow]:
         found = [

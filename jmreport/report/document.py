@@ -1,11 +1,14 @@
 """The report of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from jmreport.report.templating import render
+from jmreport.report.presentation import Presentation
+from jmreport.report.templating import page
 from jmreport.results import Results
+from jmreport.results.exhibits import Setting, exhibits_of
 from jmreport.results.provenance import Provenance
+from jmreport.results.tables import as_csv
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,10 @@ class Report:
 
     results: Results
     provenance: Provenance
-    resolved_spec: str
+    settings: tuple[Setting, ...]
+    results_hash: str
+    """The SHA-256 of results.json, which is what a signature refers to."""
+    presentation: Presentation = field(default_factory=Presentation)
 
     def html(self) -> str:
         return self._document
@@ -25,11 +31,19 @@ class Report:
 
         return typeset(self._document, self.provenance.started)
 
+    def data_files(self) -> dict[str, bytes]:
+        """The CSV files that the report names, beyond those in tables/."""
+        tables = exhibits_of(self.results, self.provenance, self.settings)
+        return {name: as_csv(table) for name, table in tables.items()}
+
     @cached_property
     def _document(self) -> str:
-        return render(
+        return page(
             "report.html",
+            self.presentation,
             **dict(self.results),
+            document="report",
             provenance=self.provenance,
-            resolved_spec=self.resolved_spec,
+            settings=self.settings,
+            results_hash=self.results_hash,
         )

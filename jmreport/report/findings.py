@@ -59,6 +59,16 @@ def by_subject_matter(statistics: Iterable[Statistic]) -> list[list[Statistic]]:
     return list(groups.values())
 
 
+def flagged_first(groups: Iterable[list[Statistic]], most: int) -> list[list[Statistic]]:
+    """All the groups in their order, or as many as are allowed, by their least adjusted p."""
+
+    def strength(group: list[Statistic]) -> float:
+        return min((_adjusted(s) for s in group if s.verdict == "flagged"), default=2.0)
+
+    groups = list(groups)
+    return groups if len(groups) <= most else sorted(groups, key=strength)[:most]
+
+
 def across_orderings(statistics: Iterable[Statistic]) -> list[list[Statistic]]:
     """Each sequential statistic with its counterparts under the other orderings."""
     return [
@@ -74,7 +84,7 @@ def in_order_of_appearance(
     """Grouped by one part of the label. Jinja's own `groupby` would sort them."""
     groups = defaultdict(list)
     for statistic in statistics:
-        groups[getattr(statistic.label, part)].append(statistic)
+        groups[dict(statistic.label)[part]].append(statistic)
     return list(groups.items())
 
 

@@ -10,7 +10,9 @@ from jmreport.results.checks import Statistic
 
 MISSING = "–"
 MOST_DECIMALS = 6
-LONGEST_UNBROKEN = 28
+_LETTER = r"(?:&#?\w+;|[^\s&])"
+LONG_WORD = re.compile(rf"{_LETTER}{{29,}}")
+PIECE = re.compile(rf"{_LETTER}{{1,32}}")
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -40,6 +42,11 @@ def exactly(value: float | None) -> str:
     return MISSING if value is None else f"{value:z,.12g}".replace("-", "−")
 
 
+def brief(value: float) -> str:
+    """To four significant digits, with no trailing zero."""
+    return exactly(float(f"{value:.4g}"))
+
+
 def whole(value: int) -> str:
     return f"{value:,}".replace("-", "−")
 
@@ -61,6 +68,13 @@ def p_value(p: float | None, level: float = 0.95) -> str:
     edges = {0.0, round(1 - level, 10)} - {round(p, 10)}
     places = next((k for k in range(3, 9) if round(p, k) not in edges), 9)
     return fixed(p, places)
+
+
+def probability(value: float | None) -> str:
+    """Three decimals, but a risk is never rounded to certainty."""
+    if value is not None and 0 < value < 0.0005:
+        return "<0.001"
+    return ">0.999" if value is not None and 0.9995 <= value < 1 else fixed(value, 3)
 
 
 def decimals(statistic: Statistic) -> int | None:
@@ -101,14 +115,33 @@ def beside(value: float | None, limit: float, places: int) -> str:
     return fixed(value, places)
 
 
+class _Lexicon(dict[str, str]):
+    fallback: str | None
+
+    def __missing__(self, name: str) -> str:
+        return name.replace("_", " ") if self.fallback is None else self.fallback
+
+
+def lexicon(wording: dict[str, str], fallback: str | None = None) -> dict[str, str]:
+    """Wording by name. A name that has none gives the fallback, or else stands for itself."""
+    found = _Lexicon(wording)
+    found.fallback = fallback
+    return found
+
+
 def letter(index: int) -> str:
     """A, B, ..., Z, AA, AB, ..."""
     earlier, last = divmod(index, len(ascii_uppercase))
     return (letter(earlier - 1) if earlier else "") + ascii_uppercase[last]
 
 
-def breakable(name: str) -> Markup:
-    """Lets a long name wrap at its own joints before it is cut anywhere else."""
-    if len(name) <= LONGEST_UNBROKEN:
-        return escape(name)
-    return Markup("<wbr>").join(re.split(r"(?<=[._,(:/])(?=[^\W\d])", name))
+def breakable(text: str) -> Markup:
+    """Lets each long word wrap at its own joints or, lacking any, now and then. Markup is kept."""
+    parts = re.split(r"(<[^>]*>)", escape(text))
+    parts[::2] = (LONG_WORD.sub(_with_breaks, part) for part in parts[::2])
+    return Markup("".join(parts))
+
+
+def _with_breaks(word: re.Match[str]) -> str:
+    joints = re.split(r"(?<=[._,(:/=])(?=[^\W\d])", word[0])
+    return "<wbr>".join(piece for joint in joints for piece in PIECE.findall(joint))

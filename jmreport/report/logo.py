@@ -32,7 +32,11 @@ def _raster_kind(content: bytes) -> str:
             image = Image.open(BytesIO(content), formats=("PNG", "JPEG"))
         if max(image.size) > MOST_PIXELS:
             raise too_large
-        image.load()
+        # Once WeasyPrint is imported, `load` accepts a file that is cut short.
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.load()
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, SyntaxError):

@@ -10,17 +10,18 @@ from jmreport.errors import RefusalError, quoted
 
 HTML_TAGS = """a abbr aside b blockquote body br caption cite code col colgroup dd div dl dt em
 figcaption figure footer h1 h2 h3 h4 h5 h6 header hr i img li main nav ol p pre q s section small
-span strong style sub sup table tbody td tfoot th thead tr u ul wbr"""
-HTML_ATTRIBUTES = "alt class colspan dir height id lang media role rowspan scope start title width"
+span strong sub sup table tbody td tfoot th thead tr u ul wbr"""
+HTML_ATTRIBUTES = "alt class colspan dir height id lang role rowspan scope start title width"
 SVG_TAGS = """circle clipPath defs desc ellipse g image line linearGradient marker mask metadata
 path pattern polygon polyline radialGradient rect stop style svg symbol text title tspan use"""
 SVG_NAMESPACE = "{http://www.w3.org/2000/svg}"
 RASTER = re.compile(r"data:image/(png|jpeg);base64,[A-Za-z0-9+/=\s]*")
 VECTOR = re.compile(r"data:image/svg\+xml;base64,([A-Za-z0-9+/]*={0,2})")
 # An escape could spell `url`, so one is allowed only for a character beyond ASCII.
-ESCAPE = r"\\(?!0*(?:[1-9a-f][0-9a-f]{2}|[89a-f][0-9a-f]))"
+ESCAPE = r"\\(?!0{0,3}(?:[1-9a-f][0-9a-f]{2}|[89a-f][0-9a-f]))"
 FETCHING_CSS = re.compile(
-    rf"""url\((?!\s*["']?#)|@import|@font-face|(?:image|image-set|src)\(|{ESCAPE}""", re.IGNORECASE
+    rf"""url\((?!\s*["']?#)|@import|@font-face|(?:image|image-set|src)\(|<|{ESCAPE}""",
+    re.IGNORECASE,
 )
 
 
@@ -57,7 +58,7 @@ def _vet_svg_attributes(attributes: Iterable[tuple[str, str]]) -> None:
         if name == "href":
             if not value.startswith("#") and not RASTER.fullmatch(value):
                 raise _refused(f"The address {quoted(value)}")
-        elif name == qualified.lower():
+        elif name == qualified.lower() and not name.startswith(("data-", "aria-")):
             vet_css(value)
 
 
@@ -75,18 +76,6 @@ class _Vetter(HTMLParser):
         for name, value in attrs:
             _vet_attribute(name, value or "")
 
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        # A browser would go on to read what follows as a style sheet.
-        if tag == "style":
-            raise _refused("The element <style/>")
-        self.handle_starttag(tag, attrs)
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem:
-            vet_css(data)
-        if self.cdata_elem and "<" in data:
-            raise _refused("A `<` in a style sheet")
-
     def handle_comment(self, data: str) -> None:
         # Parsers disagree on where a comment ends, so one could hide an element from this one.
         raise RefusalError("An HTML comment is not allowed.", "Use a Jinja comment: {# ... #}.")
@@ -97,8 +86,8 @@ class _Vetter(HTMLParser):
     handle_decl = unknown_decl = handle_pi  # type: ignore[assignment]
 
     def close(self) -> None:
-        if self.cdata_elem or "<" in self.rawdata:
-            raise RefusalError("A tag or style sheet is left open.", "Close it.")
+        if "<" in self.rawdata:
+            raise RefusalError("A tag is left open.", "Close it.")
         super().close()
 
 

@@ -1,4 +1,4 @@
-"""Numbers sections, tables and figures in the order in which the templates reach them."""
+"""Numbers sections, tables, figures and citations in the order that the templates reach them."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,6 +16,14 @@ class Heading:
 class Outline:
     headings: list[Heading] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    cited: list[str] = field(default_factory=list)
+    commented: list[str] = field(default_factory=list)
+    """The places whose author's comment has been shown."""
+
+    def cite(self, source: str) -> int:
+        if source not in self.cited:
+            self.cited.append(source)
+        return self.cited.index(source) + 1
 
     def next(self, kind: str) -> int:
         self.counts[kind] += 1

@@ -1,5 +1,6 @@
 """Lines up a deletion's stored shifts for display, and keeps track of which ones are exact."""
 
+import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.results.influence import DeletionResult, FollowUpRecords, Shifts
+
+ASSOCIATION = re.compile(r"[^.]+\.(value|slope|area|random_effects)\(")
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class DeletionView:
     def featured(self, events: Container[str]) -> list[Column]:
         """Of the survival columns: that with the largest shift, and likewise of associations."""
         ranked = sorted((c for c in self.columns if c.owner in events), key=lambda c: -c.size)
-        links = [c for c in ranked if c.stored.parameter.startswith(f"{c.owner}.value(")]
+        links = [column for column in ranked if ASSOCIATION.match(column.stored.parameter)]
         return ranked[:1] + [column for column in links[:1] if column is not ranked[0]]
 
     @property
@@ -128,6 +131,12 @@ def largest_among(
         if shifts.largest_shift is not None and (shifts.is_coefficient or not coefficients_only)
     ]
     return max(found, key=lambda pair: _size(pair[1]), default=None)
+
+
+def most_shifted(deletion: DeletionResult, most: int) -> list[Shifts]:
+    """In the model's order."""
+    kept = {shifts.parameter for shifts in sorted(deletion.shifts, key=_size, reverse=True)[:most]}
+    return [shifts for shifts in deletion.shifts if shifts.parameter in kept]
 
 
 def _size(shifts: Shifts) -> float:

@@ -1,61 +1,127 @@
-"""Finds the templates, and gives them their filters and figures."""
+"""Runs the templates in a sandbox, and puts what they write into the page's frame."""
 
 import re
-from pathlib import Path
+from base64 import b64encode
+from copy import deepcopy
+from hashlib import sha256
+from traceback import extract_tb
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import FunctionLoader, StrictUndefined
+from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup
 
+from jmreport.errors import InputError, Problem, RefusalError
 from jmreport.report import figures, findings, formats, mixing, parameters, risks, shifts
 from jmreport.report.figures.panel import data_uri, house_style
+from jmreport.report.markup import vet_css, vet_html
 from jmreport.report.outline import Outline
+from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
+from jmreport.report.presentation import Presentation
+from jmreport.report.sandbox import Sandbox
 
 # No font draws a control character, and PDF/A forbids a missing glyph.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+STYLES = ("common", "screen", "print", "custom")
 FILTERS = (
     *(formats.number, formats.fixed, formats.whole, formats.counted, formats.percent),
-    *(
-        formats.p_value,
-        formats.decimals,
-        formats.precision,
-        formats.estimate,
-        formats.beside,
-        formats.exactly,
-        formats.letter,
-        formats.breakable,
-        data_uri,
-    ),
+    *(formats.p_value, formats.decimals, formats.precision, formats.estimate, formats.beside),
+    *(formats.exactly, formats.letter, formats.breakable, formats.probability, formats.lexicon),
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
-    *(findings.across_orderings, findings.in_order_of_appearance, parameters.blocks),
-    *(shifts.view, shifts.largest_residual, shifts.largest_among, findings.ran),
-    *(mixing.misses, mixing.unmixed),
+    *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
+    *(findings.flagged_first, formats.brief),
+    *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
+    *(mixing.misses, mixing.unmixed, parameters.blocks, data_uri),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 
 
-def template_folder() -> Path:
-    """A wheel holds the templates inside the package; a checkout, beside it."""
-    package = Path(__file__).parents[1]
-    shipped = package / "templates"
-    return shipped if shipped.is_dir() else package.parent / "templates"
+def page(template: str, presentation: Presentation, **values: object) -> str:
+    """A whole HTML file. Raises InputError where the study's own templates fail or are refused."""
+    environment = _environment(presentation, values)
+    try:
+        for name in presentation.templates:
+            vet_name(name)
+        body = _render(environment, template)
+        styles = {name: _render(environment, f"style/{name}.css") for name in STYLES}
+        if presentation.templates:
+            vet_html(body)
+            vet_css("\n".join(styles.values()))
+    except Exception as error:
+        if not presentation.templates:
+            raise
+        raise InputError([_problem(error, presentation)]) from None
+    script = built_in()["style/sorting.js"].strip()
+    return _render(
+        environment,
+        "frame.html",
+        presentation=presentation,
+        body=Markup(body),
+        styles={name: Markup(style) for name, style in styles.items()},
+        script=Markup(script),
+        script_hash=Markup(b64encode(sha256(script.encode()).digest()).decode()),
+    )
 
 
-def render(template: str, **values: object) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(template_folder()),
+def fragment(template: str, **values: object) -> str:
+    """Of a built-in template alone."""
+    return _render(_environment(Presentation(), values), template)
+
+
+def _render(environment: Sandbox, template: str, **values: object) -> str:
+    with house_style():
+        return UNPRINTABLE.sub("�", environment.get_template(template).render(values))
+
+
+def _environment(presentation: Presentation, values: dict[str, object]) -> Sandbox:
+    sources = {f"built-in/{name}": source for name, source in built_in().items()}
+    sources |= built_in() | presentation.templates
+    environment = Sandbox(
+        loader=FunctionLoader(
+            lambda name: (sources[name], name, None) if name in sources else None
+        ),
+        bytecode_cache=_COMPILED,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_trimmed,
         lstrip_blocks=True,
-        extensions=["jinja2.ext.do"],
+        optimized=False,
+        extensions=EXTENSIONS,
     )
     environment.filters.update({function.__name__: function for function in FILTERS})
-    # As globals, the values reach imported macros too.
-    environment.globals.update(values, draw=figures, outline=Outline())
-    with house_style():
-        return UNPRINTABLE.sub("�", environment.get_template(template).render())
+    # As globals, the values reach imported macros too. A template may change any list or dict
+    # that it is given, so it gets a copy of the presentation, and the plots without their module.
+    plots = {name: getattr(figures, name) for name in figures.__all__}
+    environment.globals.update(
+        values, draw=plots, outline=Outline(), presentation=deepcopy(presentation)
+    )
+    return environment
+
+
+def _problem(error: Exception, presentation: Presentation) -> Problem:
+    if isinstance(error, RefusalError):
+        return Problem("report.templates", error.cause, error.remedy)
+    own = [at for at in extract_tb(error.__traceback__) if at.filename in presentation.templates]
+    file, line = (own[-1].filename, own[-1].lineno) if own else ("report.templates", None)
+    cause = f"The study's templates failed: {type(error).__name__}: {str(error)[:300]}"
+    return Problem(file, cause, "Correct the template, and run the study again.", line)
 
 
 def _trimmed(value: object) -> object:
     """A macro can be laid out over several lines and still be followed by a comma."""
     return value.strip() if isinstance(value, Markup) else value
+
+
+class _Compiled(BytecodeCache):
+    """Compiling the templates takes longer than running them. Jinja checks each one's source."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _Compiled()

@@ -106,5 +106,11 @@ class Results(Record):
             [*failures, self.posterior and self.posterior.failure]
         )
 
+    def _repr_html_(self) -> str:
+        """For a notebook: the estimates and the verdicts. `Run` shows the whole report."""
+        from jmreport.results.tables import as_html  # which imports this module
+
+        return as_html(self)
+
     def check(self, check_id: str) -> CheckResult:
         return {check.id: check for check in self.checks}[check_id]

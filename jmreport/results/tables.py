@@ -1,11 +1,17 @@
 """The CSV forms of the results."""
 
+import re
+from typing import TypeVar
+
 import pandas as pd
 
 from jmreport.results.calibration import Calibration
 from jmreport.results.study import Results, SeedRecords
 
-_FORMULA_START = r"[=+\-@\t\r]"
+# A signed number is no formula.
+_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)( *[=+\-@]|[\t\r\n])")
+
+T = TypeVar("T")
 
 
 def tables_of(results: Results) -> dict[str, pd.DataFrame]:
@@ -34,14 +40,27 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    guarded = {}
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        text = table[name].dropna().astype(str)
-        risky = text[text.str.match(_FORMULA_START)]
-        risky = risky[pd.to_numeric(risky, errors="coerce").isna()]
-        if len(risky):
-            guarded[str(name)] = ("'" + risky).combine_first(text)
-    return table.assign(**guarded).to_csv(index=False, lineterminator="\n").encode()
+    guarded = table.copy(deep=False)
+    for place, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            column = table.iloc[:, place]
+            if any(_as_text(cell) is not cell for cell in column.unique()):
+                guarded.isetitem(place, column.map(_as_text).to_numpy())
+    header = [_as_text(str(name)) for name in table.columns]
+    return guarded.to_csv(header=header, index=False, lineterminator="\n").encode()
+
+
+def _as_text(cell: T) -> T | str:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def as_html(results: Results) -> str:
+    state = "" if results.fit.converged else "<p><b>The fit failed: these are no estimates.</b></p>"
+    columns = ["check", "statistic", "group", "observed", "lower", "upper", "p_value", "p_adjusted"]
+    tables = _estimates(results), _checks(results)[[*columns, "verdict", "reason", "in_doubt"]]
+    shown = (t.fillna(float("nan")).to_html(index=False, na_rep="–") for t in tables if len(t))
+    # The classes keep a notebook's MathJax away from the user's dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{state}{"".join(shown)}</div>'
 
 
 def _estimates(results: Results) -> pd.DataFrame:

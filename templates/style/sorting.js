@@ -6,7 +6,7 @@ for (const table of document.querySelectorAll(".long table")) {
     button.append(...heading.childNodes);
     heading.append(button);
     const text = (row) => row.cells[column].textContent.trim();
-    const value = (row) => parseFloat(text(row).replace(/[,[]/g, "").replaceAll("−", "-"));
+    const value = (row) => parseFloat(text(row).replace(/^[^\d−]*|,/g, "").replaceAll("−", "-"));
     button.addEventListener("click", () => {
       const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
       headings.forEach((other) => other.removeAttribute("aria-sort"));

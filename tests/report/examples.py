@@ -1,15 +1,21 @@
 """Small results, built by hand, in the states that the report must describe."""
 
+from base64 import b64decode
 from datetime import UTC, datetime
 from html import unescape
-from re import DOTALL, sub
+from io import BytesIO
+from re import DOTALL, findall, sub
+from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image
 
 from jmreport.report import Report
+from jmreport.report.presentation import Presentation
 from jmreport.results import Results
 from jmreport.results.calibration import Calibration, Rate, Scenario
 from jmreport.results.checks import CheckResult, Curve, Label, Multiplicity, Scatter, Statistic
+from jmreport.results.exhibits import Setting
 from jmreport.results.fit import Estimate, FitResult, Integration
 from jmreport.results.influence import (
     CaseCard,
@@ -53,10 +59,16 @@ PROVENANCE = Provenance(
     command="jmreport run knee.yaml",
     started=datetime(2024, 2, 29, 12, tzinfo=UTC),
 )
+SETTINGS = (
+    Setting(section="seeds", key="master", value="20240229", default=False),
+    Setting(section="seeds", key="randomizations", value="20", default=True),
+)
 PARAMETERS = (
     *("pain.Intercept", "pain.week", "pain.sigma", "sd(pain.Intercept)"),
     *("surgery.Intercept", "surgery.age", "surgery.value(pain)", "surgery.shape"),
 )
+CODE = ("<script>", "{{ 7*7 }}", "$x$", "=1+1")
+AWKWARD = '=1+1 <script>alert(1)</script> {{ 7*7 }} $x$ "}; </style> Δé'
 TRACES = ((0.4, 0.7, 0.5), (0.6, 0.3, 0.5))
 
 
@@ -207,7 +219,7 @@ def results(*checks, **fields):
     return Results(checks=checks, seeds=SEEDS, **usual | empty | fields)
 
 
-def fit(without_se=(), **fields):
+def fit(without_se=(), names=PARAMETERS, **fields):
     estimates = tuple(
         Estimate(
             parameter=name,
@@ -216,12 +228,12 @@ def fit(without_se=(), **fields):
             lower=None,
             upper=None,
         )
-        for name in PARAMETERS
+        for name in names
     )
     changes = {"estimate_change": 0.012, "se_change": 0.004, "log_likelihood_change": 0.001}
     rule = Integration(method="gauss_hermite", nodes=(7,), time_nodes=5, **changes)
     usual = {"log_likelihood": -41.5, "converged": True, "failure": None, "boundaries": ()}
-    return FitResult(integration=rule, estimates=estimates, **usual | fields)
+    return FitResult(**usual | {"integration": rule, "estimates": estimates} | fields)
 
 
 def posterior(r_hat=1.002, **fields):
@@ -295,6 +307,28 @@ def complete(subjects=("S1", "S2", "S3", "S4")):
     )
 
 
+def awkward():
+    """With text that could pass for code as title, label, level and subject id."""
+    grade = endpoint(label=AWKWARD, family="ordinal", link="logit", levels=CODE)
+    shifts = [0.9, -0.9, 0.1, 0.1]
+    deletions = tuple(
+        deletion(id=f"deletions.d{k}", exact=np.roll(shifts, k), units=CODE) for k in (0, 2)
+    )
+    found = results(
+        check("residuals.all", statistic("mean", "flagged", group=CODE[3])),
+        study=changed(STUDY, title=AWKWARD, version='"}; </style>\x07', authors=(AWKWARD,)),
+        follow_up=follow_up(CODE),
+        deletions=deletions,
+        cases=(card(CODE[3]),),
+    )
+    return changed(found, data=changed(found.data, endpoints=(grade,)))
+
+
+def png(size=(60, 20), mode="RGBA", kind="PNG"):
+    Image.new(mode, size).save(file := BytesIO(), kind)
+    return file.getvalue()
+
+
 def calibration():
     def scenario(name, kind, size, shares):
         labels = (
@@ -331,8 +365,8 @@ def calibration():
     return Calibration(study=STUDY, studies=400, scenarios=scenarios, seeds=SEEDS)
 
 
-def report(found):
-    return Report(found, PROVENANCE, "jmreport: 1\nstudy:\n  id: knee\n")
+def report(found, **presentation):
+    return Report(found, PROVENANCE, SETTINGS, "cd" * 32, Presentation(**presentation))
 
 
 def text_of(html):
@@ -341,5 +375,14 @@ def text_of(html):
     return " ".join(unescape(sub(r"<[^>]+>", "", sub(r"</t[dh]>|<br>", " ", body))).split())
 
 
-def wording(found):
-    return text_of(report(found).html())
+def wording(found, **presentation):
+    return text_of(report(found, **presentation).html())
+
+
+def pictures(html):
+    return [b64decode(code).decode() for code in findall(r'svg\+xml;base64,([^"]+)', html)]
+
+
+def drawn_text(html):
+    svgs = map(ElementTree.fromstring, pictures(html))
+    return [text for svg in svgs for text in svg.itertext()]

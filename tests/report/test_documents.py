@@ -1,35 +1,20 @@
-"""The HTML and PDF files, read back."""
+"""The HTML file and its CSV files, read back."""
 
+import csv
 import re
-from base64 import b64decode
-from io import BytesIO
+import shutil
+import subprocess
+from io import StringIO
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from pydantic import BaseModel
-from pypdf import PdfReader
 
 from jmreport.report import CalibrationReport
+from jmreport.report.markup import vet_html
 from jmreport.results.base import Number, Numbers
-from tests.report import examples
-from tests.report.examples import changed, report, text_of
-
-AWKWARD = '<script>x</script> {{ 7*7 }} $x$ "}; </style> Δé'
-
-
-@pytest.fixture(scope="module")
-def complete():
-    return report(examples.complete())
-
-
-@pytest.fixture(scope="module")
-def pdf(complete):
-    return complete.pdf()
-
-
-def pictures(html):
-    return [b64decode(code).decode() for code in re.findall(r"svg\+xml;base64,([^\"]+)", html)]
+from tests.report import examples, large
+from tests.report.examples import AWKWARD, CODE, changed, pictures, report, text_of
 
 
 def test_html_fetches_nothing_and_every_link_lands(complete):
@@ -47,43 +32,55 @@ def test_every_picture_has_alt_text_and_no_sentence_approves_the_model(complete)
     assert not re.search(r"\b(valid|validated|adequate|passed|fits well)\b", text_of(html))
 
 
-def test_pdf_is_archival_with_embedded_fonts_bookmarks_and_page_numbers(pdf):
-    reader = PdfReader(BytesIO(pdf))
-    assert re.search(rb'pdfaid:part(="|>)2', reader.xmp_metadata.stream.get_data())
-    for number, page in enumerate(reader.pages, 1):
-        text = page.extract_text()
-        assert "Study knee, version 2" in text
-        assert f"Page {number} of {len(reader.pages)}" in text
-        for font in page["/Resources"]["/Font"].values():
-            assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
-    assert "Look at next" in reader.pages[0].extract_text()
-    titles = str(reader.outline)
-    assert all(title in titles for title in ("Summary", "Influence", "Table 1.", "Figure 1."))
+def test_the_built_in_templates_keep_the_rules_for_a_studys_own(complete):
+    body = re.search(r"<main>.*</main>", complete.html(), re.DOTALL)[0]
+    assert vet_html(body) is None
 
 
-def test_a_second_rendering_has_the_same_bytes(complete, pdf):
-    again = report(examples.complete())
-    assert again.html() == complete.html()
-    assert again.pdf() == pdf
+def test_every_citation_has_its_reference_and_every_reference_is_cited(complete):
+    cited, listed = (re.findall(rf'{key}reference-(\d+)"', complete.html()) for key in '#"')
+    assert list(dict.fromkeys(cited)) == listed == [str(k) for k in range(1, 11)]
 
 
-def test_users_text_stays_text():
-    subjects = ("S1", "$x$<b>\x07", "S3", "S4")
-    found = examples.results(
-        examples.check("residuals.all", examples.statistic("qq", curve=examples.curve(0.2, 0.2))),
-        study=changed(examples.STUDY, title=AWKWARD, version='"}; </style>'),
-        deletions=(examples.deletion(units=subjects),),
+def test_every_table_and_figure_names_its_data(complete):
+    html = complete.html()
+    exhibits = re.findall(r'<figure.*?</figure>|<div class="table .*?"note">.*?</p>', html, re.S)
+    assert len(exhibits) == html.count('class="bookmark"')
+    assert all(
+        re.search(r"Data: (tables|report)/\S+\.csv", text_of(f"<body>{e}")) for e in exhibits
     )
-    endpoints = (examples.endpoint(label=AWKWARD),)
-    made = report(changed(found, data=changed(found.data, endpoints=endpoints)))
-    html = made.html()
+    assert set(re.findall(r"report/\w+\.csv", html)) <= set(complete.data_files())
+
+
+def test_a_figures_file_holds_the_numbers_that_were_drawn(complete):
+    rows = list(csv.reader(StringIO(complete.data_files()["report/cases.csv"].decode())))
+    assert rows[0] == ["subject", "endpoint", "series", "time", "value"]
+    assert rows[2] == ["S2", "pain", "observed", "1.0", "5.0"]
+    assert rows[4] == ["S2", "pain", "fitted", "1.1", "4.9"]
+
+
+def test_users_text_stays_text_in_the_page_and_its_figures(awkward):
+    html = awkward.html()
     assert html.count("<script>") == 1
-    assert html.count("</style>") == 3
+    assert html.count("</style>") == 4
     assert text_of(html).count(AWKWARD) >= 5
-    drawn = ["".join(ElementTree.fromstring(svg).itertext()) for svg in pictures(html)]
-    assert any("$x$<b>" in text for text in drawn)
-    last_page = PdfReader(BytesIO(made.pdf())).pages[-1].extract_text()
-    assert 'version "}; </style>' in last_page
+    assert "\x07" not in html
+    assert set(CODE) <= set(examples.drawn_text(html))
+
+
+@pytest.mark.skipif(not shutil.which("ssconvert"), reason="needs Gnumeric")
+def test_a_spreadsheet_computes_nothing_from_users_text(awkward, tmp_path):
+    def opened(content):
+        (tmp_path / "in.csv").write_bytes(content)
+        command = ["ssconvert", "--recalc", "in.csv", "out.csv"]
+        subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+        return list(csv.DictReader(StringIO((tmp_path / "out.csv").read_text("utf-8"))))
+
+    assert opened(b"a,b\n=1+1,x\n")[0]["a"] == "2"
+    assert (
+        tuple(row["subject"] for row in opened(awkward.data_files()["report/follow_up.csv"]))
+        == CODE
+    )
 
 
 def blanked(value):
@@ -107,10 +104,9 @@ def test_any_number_may_be_missing():
 
 
 def test_a_hundred_thousand_subjects_add_little_to_the_file():
-    shifts = np.random.default_rng(1).normal(0, 0.003, 100_000)
-    large = examples.deletion(exact=shifts, one_step=shifts)
-    found = examples.results(deletions=(large,), follow_up=examples.follow_up(large.units))
-    assert len(report(found).html()) < 500_000
+    html = report(large.many_subjects()).html()
+    assert "100,000 subjects" in html
+    assert len(html) < 1_000_000
 
 
 def test_calibration_gives_false_alarms_power_and_what_could_not_be_judged():

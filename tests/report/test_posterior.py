@@ -7,7 +7,7 @@ from tests.report.examples import check, posterior, prediction, results, statist
 def test_priors_are_printed_with_their_source_and_scale():
     text = wording(results(posterior=posterior()))
     assert "The 2 chains of 500 draws mixed. The largest R-hat is 1.002" in text
-    assert "normal(−0.8014, 5) the log cumulative hazard at the mean covariates" in text
+    assert "normal(−0.8014, 5) its centred value default" in text
     assert "surgery.age normal(0, 0.12345) the parameter spec" in text
 
 

@@ -30,7 +30,7 @@ def test_each_doubt_marks_its_risk_and_withholds_accuracy():
     text = described(landmark(False, doubts=doubts), forecasts=(examples.forecast(),))
     assert text.count("4 of 5 predictions are inconclusive") == 2
     assert "S2 [0.500]" in text
-    assert "Landmark 0.5 weeks □ unstable weights" in text
+    assert "Subject S2, landmark 0.5 weeks □ unstable weights" in text
     assert "farthest off for subject S5" in text
     assert "withheld at landmark 0.5, where there are inconclusive predictions." in text
 

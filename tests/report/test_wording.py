@@ -1,6 +1,7 @@
 """The sentences must follow the results, and a failure must never read as a pass."""
 
 import re
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -117,12 +118,14 @@ def test_the_event_finding_says_where_and_on_which_side():
     assert "higher than the model allows at 2 of 4 times, the first at 3.00" in text
 
 
-def test_the_equations_follow_the_estimates():
-    found = results()
-    text = wording(changed(found, data=changed(found.data, carried_forward=("dose",))))
-    assert "m(t) = β0 + β1 week + b0" in text
-    assert "exp[ γ0 + γ1 age + α1 mpain(t) ]" in text
-    assert "uses the most recent value of dose" in text
+def test_a_commit_with_changes_is_not_taken_to_identify_the_spec():
+    provenance = changed(examples.PROVENANCE, git_commit="0a1b2c3", git_dirty=True)
+    made = replace(examples.report(results(*examples.every_check()[:1])), provenance=provenance)
+    text = examples.text_of(made.html())
+    assert "at commit 0a1b2c3, with uncommitted changes" in text
+    assert "jmreport verify DIR --rerun" in text
+    assert "CHECK may be residuals.all, with K from 1 to 200" in text
+    assert "master: 20240229; randomizations: 20*" in text
 
 
 def test_imported_estimates_are_not_called_a_fit():

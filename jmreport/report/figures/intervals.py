@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from jmreport.report.figures.marks import shortened, verdict_marks
-from jmreport.report.figures.panel import BAND, Panel, Picture, floats
+from jmreport.report.figures.marks import verdict_marks
+from jmreport.report.figures.panel import BAND, BOTTOM, TOP, Panel, Picture, floats
 from jmreport.results.checks import Statistic
 
-NAME_LENGTH = 19
+ROW = 15
 
 
-def intervals(statistics: Sequence[Statistic], names: Sequence[str], size: str) -> Picture:
-    panel = Panel(size)
+def intervals(
+    statistics: Sequence[Statistic], names: Sequence[str], size: str, rows: int
+) -> Picture:
+    """It has the height for this many rows, so that the panels of a figure are alike."""
+    panel = Panel(size, height=BOTTOM + TOP + ROW * rows)
     for row, statistic in enumerate(statistics):
         ends = floats([statistic.lower, statistic.upper])
         panel.axes.plot(ends, [row, row], color=BAND, linewidth=9, solid_capstyle="butt")
         verdict_marks(panel.axes, floats([statistic.observed]), [row], statistic.verdict)
-    panel.axes.set_yticks(range(len(names)), [shortened(n, NAME_LENGTH) for n in names])
+    panel.y_names = list(enumerate(names))
     panel.axes.set_ylim(len(names) - 0.4, -0.6)
     return panel.picture()

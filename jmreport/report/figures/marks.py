@@ -14,7 +14,6 @@ from jmreport.report.figures.panel import (
     ORANGE,
     Floats,
     Panel,
-    printable,
 )
 
 MOST_VECTOR_POINTS = 30
@@ -56,12 +55,6 @@ def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str) -> None:
     axes.plot(x, y, marker, color=edge, markerfacecolor=face, markersize=3.4, zorder=4)
 
 
-def shortened(text: str, length: int) -> str:
-    """Cut in the middle, since names that differ tend to do so at one end."""
-    half = (length - 1) // 2
-    return printable(text if len(text) <= length else f"{text[:half]}…{text[-half:]}")
-
-
 def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Sequence[str]) -> None:
     """Names the points of largest size, on the side with more room, unless names would collide."""
     axes, sizes = panel.axes, np.where(np.isfinite(x + y + sizes), np.abs(sizes), -1)
@@ -77,10 +70,4 @@ def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Seque
             continue
         heights.append(up)
         fits = across + LETTER_WIDTH * len(name) < extent[0]
-        axes.annotate(
-            printable(name),
-            (x[k], y[k]),
-            (3 if fits else -3, -3),
-            textcoords="offset points",
-            ha="left" if fits else "right",
-        )
+        panel.note(across + (3 if fits else -3), up - 3, name, "start" if fits else "end")

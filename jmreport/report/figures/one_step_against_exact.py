@@ -9,8 +9,8 @@ from jmreport.report.figures.panel import Panel, Picture
 from jmreport.report.shifts import Column
 
 
-def one_step_against_exact(columns: Sequence[Column], y_label: str) -> Picture:
-    panel = Panel("third", y_label)
+def one_step_against_exact(columns: Sequence[Column], y_label: str, size: str) -> Picture:
+    panel = Panel(size, y_label)
     exact = np.concatenate([column.exact[column.is_exact] for column in columns])
     one_step = np.concatenate([column.one_step[column.is_exact] for column in columns])
     units = [column.units[k] for column in columns for k in np.flatnonzero(column.is_exact)]

@@ -10,18 +10,19 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from html import escape
 from io import StringIO
 
 import matplotlib.style
 import numpy as np
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Ticks = Sequence[tuple[float, str]]
 
 # Colour never works alone: what is orange also has a shape of its own.
 INK, BLUE, ORANGE, GREY, BAND = "#1b1f24", "#17558c", "#c84b00", "#6b7480", "#d3dfeb"
@@ -30,9 +31,9 @@ MEASURED_FONT = "DejaVu Sans"
 SHOWN_FONTS = "'DejaVu Sans Condensed', 'DejaVu Sans', 'Arial'"
 POINTS_PER_INCH = 72
 # In points. The text block of an A4 page is 482 wide.
-SIZES = {"quarter": (120, 82), "third": (160, 82), "half": (240, 124)}
+SIZES = {"quarter": (120, 78), "third": (160, 78), "half": (240, 124)}
 RIGHT, BOTTOM, TOP, Y_LABEL, USUAL_TICK_LABEL, LETTER_WIDTH = 9, 14, 5, 13, 25, 5.5
-MOST_STEPS = 4
+MOST_STEPS, POINTS_A_STEP = 5, 19
 
 STYLE = {
     "font.size": 9,
@@ -77,16 +78,22 @@ class Picture:
 
 
 class Panel:
-    def __init__(self, size: str, y_label: str = "") -> None:
+    """matplotlib draws the marks. The axes and text are written here: its own take five times as
+    long to draw, and to typeset, as everything else in a panel."""
+
+    def __init__(self, size: str, y_label: str = "", height: int | None = None) -> None:
         self.size, self._y_label = size, y_label
-        self.figure = figure_of(*SIZES[size])
+        self._whole = (SIZES[size][0], height or SIZES[size][1])
+        self.figure = figure_of(*self._whole)
         self.axes = self.figure.add_axes((0, 0, 1, 1))
-        for axis in (self.axes.xaxis, self.axes.yaxis):
-            axis.set_major_locator(MaxNLocator(MOST_STEPS, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(_tick))
-            # Given a place for an empty label, matplotlib skips measuring every tick to find one.
-            axis.set_label_coords(0, 0)
+        self.axes.set_axis_off()
+        # Given a place for the empty title, matplotlib skips measuring the ticks to find one.
         self.axes.set_title("", y=1)
+        self.counts_on: str = ""
+        """The axis, x or y, whose ticks are whole numbers."""
+        self.y_names: Ticks | None = None
+        """In place of numbers."""
+        self._notes: list[tuple[float, float, str, str]] = []
 
     def level(self) -> None:
         self.axes.axhline(0, color=GREY, linewidth=0.5, zorder=1)
@@ -103,40 +110,88 @@ class Panel:
     def diagonal(self, slope: float = 1.0) -> None:
         self.axes.axline((0, 0), slope=slope, color=GREY, linewidth=0.5, zorder=1)
 
+    def note(self, across: float, up: float, text: str, anchor: str) -> None:
+        """At a place in points from the corner of the axes."""
+        self._notes.append((across, up, text, anchor))
+
     def extent(self) -> tuple[float, float]:
         """Of the axes, in points, once room is left for the longest label of a tick."""
-        width, height = SIZES[self.size]
-        longest = max(_room(_labels(self.axes.yaxis)), USUAL_TICK_LABEL)
+        width, height = self._whole
+        longest = max(_room(self._y_ticks()), USUAL_TICK_LABEL)
         left = min(longest + 5 + Y_LABEL * bool(self._y_label), width / 2)
         return width - left - RIGHT, height - BOTTOM - TOP
 
     def picture(self) -> Picture:
-        whole, (width, height) = np.array(SIZES[self.size]), self.extent()
+        whole, (width, height) = np.array(self._whole), self.extent()
         corner = (whole[0] - RIGHT - width, BOTTOM)
         self.axes.set_position(Bbox.from_bounds(*corner / whole, *(width, height) / whole))
-        self._thin_ticks(width)
+        marks = re.sub(
+            r"<defs><style.*?</defs>| id=\"(?![mp][0-9a-f]{10})[^\"]*\"", "", svg_of(self.figure)
+        )
+        marks = marks.replace("<svg ", '<svg stroke-linejoin="round" ', 1).removesuffix("</svg>")
+        return Picture(f"{marks}{self._frame(corner[0], width, height)}</svg>", self.size)
+
+    def _frame(self, left: float, width: float, height: float) -> str:
+        """The axes, their ticks and all the text. In an SVG, y runs down."""
+        floor = TOP + height
+        path = f"M{left:.2f} {TOP}V{floor}h{width:.2f}"
+        words = [(left + x, floor - y, text, anchor) for x, y, text, anchor in self._notes]
+        (x0, x1), (y0, y1) = self.axes.get_xlim(), self.axes.get_ylim()
+        for place, label in self._x_ticks(width):
+            x = left + (place - x0) / (x1 - x0) * width
+            path += f"M{x:.2f} {floor}v2"
+            # The last label may be wider than the margin beside it.
+            words.append(
+                (min(x, left + width + RIGHT - _width(label) / 2), floor + 11, label, "middle")
+            )
+        for place, label in self._y_ticks():
+            y = floor - (place - y0) / (y1 - y0) * height
+            path += f"M{left:.2f} {y:.2f}h-2"
+            words.append((left - 4, y + 3.2, label, "end"))
+        texts = "".join(_text(*each) for each in words)
         if self._y_label:
-            x, y = (Y_LABEL - 4, BOTTOM + height / 2) / whole
-            self.figure.text(x, y, self._y_label, rotation=90, rotation_mode="anchor", ha="center")
-        return Picture(svg_of(self.figure), self.size)
+            upright = _text(-(TOP + floor) / 2, Y_LABEL - 4, self._y_label, "middle")
+            texts += f'<g transform="rotate(-90)">{upright}</g>'
+        return (
+            f'<path d="{path}" fill="none" stroke="{GREY}" stroke-width="0.6"/>'
+            f'<g font-family="{SHOWN_FONTS}, sans-serif" font-size="9" fill="{INK}">{texts}</g>'
+        )
 
-    def _thin_ticks(self, width: float) -> None:
-        axis, span = self.axes.xaxis, np.ptp(self.axes.get_xlim())
-        for steps in range(MOST_STEPS + 1, 0, -1):
-            self.axes.locator_params("x", nbins=steps)
-            places = axis.get_majorticklocs()
-            if (places[1] - places[0]) / span * width >= _room(_labels(axis)) + 4:
-                return
+    def _y_ticks(self) -> Ticks:
+        if self.y_names:
+            length = int((self._whole[0] / 2 - 5) / LETTER_WIDTH)
+            return [(place, shortened(name, length)) for place, name in self.y_names]
+        steps = self._whole[1] // POINTS_A_STEP
+        return _ticks(self.axes.get_ylim(), steps, self.counts_on == "y")
+
+    def _x_ticks(self, width: float) -> Ticks:
+        """As many as leave room for their labels."""
+        limits = self.axes.get_xlim()
+        for steps in range(MOST_STEPS, 0, -1):
+            ticks = _ticks(limits, steps, self.counts_on == "x")
+            gaps = np.diff([place for place, _ in ticks]) / np.ptp(limits) * width
+            if np.all(gaps >= _room(ticks) + 4):
+                return ticks
+        return ticks[:1]
 
 
-def _labels(axis: Axis) -> list[str]:
-    low, high = sorted(axis.get_view_interval())
-    places = [place for place in axis.get_majorticklocs() if low <= place <= high]
-    return axis.get_major_formatter().format_ticks(places)
+def _ticks(limits: tuple[float, float], steps: int, whole: bool) -> Ticks:
+    low, high = sorted(limits)
+    places = MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+    slack = 1e-9 * (high - low)
+    return [(place, _tick(place)) for place in places if low - slack <= place <= high + slack]
 
 
-def _room(labels: Sequence[str]) -> float:
-    return LETTER_WIDTH * max((len(label) - label.count(".") / 2 for label in labels), default=0)
+def _text(x: float, y: float, text: str, anchor: str) -> str:
+    return f'<text x="{x:.2f}" y="{y:.2f}" text-anchor="{anchor}">{escape(printable(text))}</text>'
+
+
+def _width(label: str) -> float:
+    return LETTER_WIDTH * (len(label) - label.count(".") / 2)
+
+
+def _room(ticks: Ticks) -> float:
+    return max((_width(label) for _, label in ticks), default=0)
 
 
 def figure_of(width: float, height: float) -> Figure:
@@ -149,7 +204,7 @@ def svg_of(figure: Figure) -> str:
     nothing = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     FigureCanvasSVG(figure).print_svg(out, metadata=nothing)  # type: ignore[no-untyped-call]
     svg = out.getvalue().replace(f"'{MEASURED_FONT}', sans-serif", f"{SHOWN_FONTS}, sans-serif")
-    return re.sub(r">\s+<", "><", svg[svg.index("<svg") :])
+    return re.sub(r">\s+<", "><", svg[svg.index("<svg") :]).strip()
 
 
 def data_uri(svg: str) -> str:
@@ -161,12 +216,18 @@ def floats(values: Sequence[float | None]) -> Floats:
     return np.array(values, float)
 
 
+def shortened(text: str, length: int) -> str:
+    """Cut in the middle, since names that differ tend to do so at one end."""
+    half = (length - 1) // 2
+    return printable(text if len(text) <= length else f"{text[:half]}…{text[-half:]}")
+
+
 def printable(text: str) -> str:
     """One control character would make the whole SVG unreadable."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _tick(value: float, _: int) -> str:
+def _tick(value: float) -> str:
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
         if abs(value) >= max(unit, 10_000) and value % (unit / 2) == 0:
             return f"{value / unit:g}{suffix}".replace("-", "−")

@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 from matplotlib.axes import Axes
 
-from jmreport.report.figures.marks import shortened, verdict_marks
+from jmreport.report.figures.marks import verdict_marks
 from jmreport.report.figures.panel import (
     BAND,
     GREY,
@@ -14,6 +14,7 @@ from jmreport.report.figures.panel import (
     LETTER_WIDTH,
     figure_of,
     floats,
+    shortened,
     svg_of,
 )
 from jmreport.results.calibration import Rate

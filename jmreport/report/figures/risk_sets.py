@@ -10,5 +10,5 @@ def risk_sets(held: RiskSets, end: float | None) -> Picture:
     dots(panel.axes, floats(held.times), floats(held.sizes))
     panel.moment(end)
     panel.axes.set_ylim(0, 1.1 * max(held.sizes, default=1))
-    panel.axes.locator_params("y", integer=True)
+    panel.counts_on = "y"
     return panel.picture()

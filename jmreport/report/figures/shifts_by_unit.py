@@ -7,15 +7,15 @@ from jmreport.report.figures.panel import ORANGE, Panel, Picture
 from jmreport.report.shifts import Column
 
 
-def shifts_by_unit(column: Column, y_label: str, reach: float) -> Picture:
+def shifts_by_unit(column: Column, y_label: str, reach: float, size: str) -> Picture:
     """`reach` is the largest shift among the panels that are to share a scale."""
-    panel, places = Panel("third", y_label), np.arange(1.0, len(column.units) + 1)
+    panel, places = Panel(size, y_label), np.arange(1.0, len(column.units) + 1)
     axes = panel.axes
     panel.level()
     shift_dots(axes, places, column.shown, column.is_exact)
     axes.set_ylim(-1.2 * (reach or 1), 1.2 * (reach or 1))
     axes.set_xlim(0.5 - 0.04 * len(places), 0.5 + 1.04 * len(places))
-    axes.locator_params("x", integer=True)
+    panel.counts_on = "x"
     if len(failed := places[column.failed]):
         # On the frame, where it cannot be read as a shift.
         axes.plot(

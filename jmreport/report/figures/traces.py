@@ -15,5 +15,7 @@ def traces(chains: Sequence[Sequence[float | None]], size: str) -> Picture:
     panel = Panel(size)
     for chain, colour in zip(chains, cycle(COLOURS)):
         places = np.linspace(0, 100, len(chain))
-        panel.axes.plot(places, floats(chain), color=colour, linewidth=0.4, alpha=0.8)
+        panel.axes.plot(
+            places, floats(chain), color=colour, linewidth=0.4, alpha=0.8, rasterized=True
+        )
     return panel.picture()

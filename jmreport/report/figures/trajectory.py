@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from jmreport.report.figures.marks import shortened
 from jmreport.report.figures.panel import BLUE, INK, Panel, Picture, floats
 from jmreport.report.risks import evenly
 from jmreport.results.influence import TrajectoryRecord
 
-MOST_LEVELS_NAMED, LEVEL_LENGTH = 6, 9
+MOST_LEVELS_NAMED = 5
 
 
 def trajectory(
@@ -21,7 +20,7 @@ def trajectory(
     if levels:
         panel.axes.set_ylim(-0.15 * (len(levels) - 1), 1.15 * (len(levels) - 1))
         codes = evenly(range(len(levels)), MOST_LEVELS_NAMED)
-        panel.axes.set_yticks(codes, [shortened(levels[code], LEVEL_LENGTH) for code in codes])
+        panel.y_names = [(code, levels[code]) for code in codes]
     if until is not None:
         panel.span(until)
     return panel.picture()

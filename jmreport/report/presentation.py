@@ -1,0 +1,21 @@
+"""What a study's `report` section adds to its results."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Signatory:
+    role: str
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Presentation:
+    paper: str = "a4"
+    logo: str | None = None
+    """As a data URI."""
+    sign_off: tuple[Signatory, ...] = ()
+    comments: dict[str, str] = field(default_factory=dict)
+    """By the id of the check or section that each concerns."""
+    templates: dict[str, str] = field(default_factory=dict)
+    """Sources, by the name of the built-in template that each replaces."""
