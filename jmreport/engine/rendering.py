@@ -17,13 +17,13 @@ from jmreport.results.folder import (
     REPORTS,
     RESOLVED_SPEC,
     RESULTS,
+    SPEC,
     Manifest,
     RunFolder,
 )
 from jmreport.results.provenance import Provenance
 from jmreport.spec import SpecFile
 from jmreport.spec.document import read_document
-from jmreport.spec.report import ReportSettings
 from jmreport.spec.text_files import decode
 
 if TYPE_CHECKING:
@@ -61,23 +61,22 @@ def render(
 
 
 def stored_report(stored: RunFolder, manifest: Manifest) -> "Report":
-    """Reads only files that the manifest lists."""
+    """Takes a logo or a template only if the manifest lists it."""
     from jmreport.report import Report  # matplotlib is slow to import
 
-    resolved, given = (_spec_values(stored.path / name) for name in (RESOLVED_SPEC, "spec.yaml"))
-    wanted = ReportSettings.model_validate(resolved.get("report"))
+    resolved, given = _spec_values(stored, RESOLVED_SPEC, "utf-8"), _spec_values(stored, SPEC)
     return Report(
         stored.load(RESULTS, Results),
         stored.load(PROVENANCE, Provenance),
         tuple(settings_of(resolved, given)),
         manifest.files[RESULTS],
-        presentation_of(wanted, stored.path, manifest.files),
+        presentation_of(resolved.get("report"), stored, manifest.files),
     )
 
 
-def _spec_values(path: Path) -> Any:
-    text = decode(path.read_bytes(), "utf-8" if path.name == RESOLVED_SPEC else None)
-    return read_document(str(path), text.replace("\u00a0", " ")).values
+def _spec_values(stored: RunFolder, name: str, encoding: str | None = None) -> Any:
+    text = decode(stored.read(name), encoding).replace("\u00a0", " ")
+    return read_document(str(stored.path / name), text).values
 
 
 @contextmanager

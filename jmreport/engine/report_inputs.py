@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import ValidationError
+
 from jmreport.errors import InputError, Problem, Problems, RefusalError, quoted
+from jmreport.results.folder import RunFolder
 from jmreport.spec import SpecFile
 from jmreport.spec.report import ReportSettings
 from jmreport.spec.text_files import decode, read_bytes
@@ -31,26 +34,27 @@ def read_report_inputs(spec_file: SpecFile) -> dict[str, bytes]:
     return found
 
 
-def presentation_of(
-    settings: ReportSettings, folder: Path, names: Collection[str]
-) -> "Presentation":
-    """From the copies among these files of a run folder, which may have come from anyone."""
+def presentation_of(section: object, folder: RunFolder, names: Collection[str]) -> "Presentation":
+    """From a resolved spec's section and the copies in its folder, which may come from anyone."""
     from jmreport.report.logo import logo_uri
-    from jmreport.report.presentation import Presentation, Signatory
+    from jmreport.report.presentation import Presentation
 
     try:
-        logo = None
-        if LOGO in names:
-            logo = logo_uri(read_bytes(_without_links(folder, LOGO), LOGO_BYTES))
+        settings = ReportSettings.model_validate(section)
+        logo = logo_uri(read_bytes(folder.file(LOGO), LOGO_BYTES)) if LOGO in names else None
         templates = {
-            name.removeprefix(TEMPLATES): _source(_without_links(folder, name))
+            name.removeprefix(TEMPLATES): _source(folder.file(name))
             for name in names
             if name.startswith(TEMPLATES)
         }
     except RefusalError as refusal:
-        raise InputError([Problem(str(folder), refusal.cause, refusal.remedy)]) from None
-    sign_off = tuple(Signatory(each.role, each.name) for each in settings.sign_off)
-    return Presentation(settings.paper, logo, sign_off, dict(settings.comments), templates)
+        raise InputError([Problem(str(folder.path), refusal.cause, refusal.remedy)]) from None
+    except ValidationError:
+        cause = "The spec's `report` section is not one that this release can read."
+        raise InputError(
+            [Problem(str(folder.path), cause, "Use the release that made it.")]
+        ) from None
+    return Presentation(settings.paper, logo, settings.sign_off, settings.comments, templates)
 
 
 def _source(template: Path) -> str:

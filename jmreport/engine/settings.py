@@ -13,7 +13,12 @@ def settings_of(resolved: Any, given: Any, section: str = "") -> Iterator[Settin
         if isinstance(value, dict) and value:
             yield from settings_of(value, stated, f"{section}.{key}" if section else key)
         else:
-            yield Setting(section=section, key=key, value=_text(value), default=stated is None)
+            yield Setting(
+                section=section,
+                key=key,
+                value=_text(value),
+                default=stated is None and value is not None,
+            )
 
 
 def _stated(given: Any, key: str, value: Any) -> Any:
@@ -26,4 +31,4 @@ def _stated(given: Any, key: str, value: Any) -> Any:
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_text(item)}" for key, item in value.items()) + "}"
-    return f"[{', '.join(map(_text, value))}]" if isinstance(value, list) else str(value)
+    return f"[{', '.join(map(_text, value))}]" if isinstance(value, list) else str(value or "")

@@ -36,7 +36,6 @@ def _without_hanging_spaces(html: str) -> str:
 
 
 def _finish(document: Any, pdf: Any) -> None:
-    # WeasyPrint's own CSS properties can turn any attribute into a link.
     if any(kind != "internal" for page in document.pages for kind, *_ in page.links):
         raise _reaches_out()
     # PDF/A forbids smoothing an image, which WeasyPrint asks for inside an SVG.

@@ -4,17 +4,12 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Signatory:
-    role: str
-    name: str | None
-
-
-@dataclass(frozen=True)
 class Presentation:
     paper: str = "a4"
     logo: str | None = None
     """As a data URI."""
-    sign_off: tuple[Signatory, ...] = ()
+    sign_off: dict[str, str | None] = field(default_factory=dict)
+    """Names, by role."""
     comments: dict[str, str] = field(default_factory=dict)
     """By the id of the check or section that each concerns."""
     templates: dict[str, str] = field(default_factory=dict)

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from jmreport.errors import RefusalError
-from jmreport.spec.fields import Keyed, Section, Text
+from jmreport.spec.fields import Keyed, Section, Text, distinct
 
 
 def _at_most(length: int) -> AfterValidator:
@@ -21,16 +21,20 @@ Line = Annotated[Text, _at_most(200)]
 Comment = Annotated[Text, _at_most(4_000)]
 
 
-class Signatory(Section):
-    role: Line
-    name: Line | None = None
+def _roles_alone(given: object) -> object:
+    if isinstance(given, list) and all(isinstance(role, str) for role in given):
+        return dict.fromkeys(distinct(given))
+    return given
 
 
 class ReportSettings(Section):
     paper: Literal["a4", "letter"] = "a4"
     logo: Text | None = None
     """A PNG, JPEG or SVG file."""
-    sign_off: tuple[Signatory, ...] = ()
+    sign_off: Annotated[Keyed[Line, Line | None], BeforeValidator(_roles_alone)] = Field(
+        default_factory=dict
+    )
+    """A name for each role, if known. A list gives the roles alone."""
     comments: Keyed[str, Comment] = Field(default_factory=dict)
     """By the id of a check, deletion or prediction, or `summary`, `model` or `posterior`."""
     templates: Text | None = None

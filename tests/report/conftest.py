@@ -3,7 +3,6 @@
 import pytest
 
 from jmreport.report.logo import logo_uri
-from jmreport.report.presentation import Signatory
 from tests.report import examples, large
 
 
@@ -12,7 +11,7 @@ def complete():
     return examples.report(
         examples.complete(),
         logo=logo_uri(examples.png()),
-        sign_off=(Signatory("Author", "Zoë Ørsted"), Signatory("Reviewer", None)),
+        sign_off={"Author": "Zoë Ørsted", "Reviewer": None},
         comments={"residuals.all": "Known from the pilot."},
     )
 

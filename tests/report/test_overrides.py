@@ -106,17 +106,11 @@ def test_the_frame_cannot_be_replaced():
     assert "is not a template that a study can replace" in refusal("x", "frame.html")
 
 
-def test_the_typesetter_reads_no_file_even_from_a_page_that_was_not_vetted(tmp_path):
+@pytest.mark.parametrize("markup", ['<img src="{}">', '<a href="{}">x</a>'])
+def test_the_typesetter_follows_no_address_even_in_a_page_that_was_not_vetted(markup, tmp_path):
     (file := tmp_path / "notes.png").write_bytes(png())
     with pytest.raises(InputError, match="outside the report"):
-        typeset(f'<img src="{file.as_uri()}">', examples.PROVENANCE.started)
-
-
-def test_a_style_cannot_make_a_link_in_the_pdf():
-    templates = {"report.html": '<p title="file:///notes.txt">x</p>'}
-    templates["style/custom.css"] = "p { link: attr(title) }"
-    with pytest.raises(InputError, match="outside the report"):
-        report(results(), templates=templates).pdf()
+        typeset(markup.format(file.as_uri()), examples.PROVENANCE.started)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from tests.studies import own_study
 REPORT = {
     "paper": "letter",
     "logo": "unit.png",
-    "sign_off": [{"role": "Trial statistician", "name": "Zoë Ørsted"}],
+    "sign_off": {"Trial statistician": "Zoë Ørsted", "Reviewer": None},
     "comments": {"residuals.all": "A floor effect, <b>known</b>.", "posterior": "Not needed."},
     "templates": "own",
 }
@@ -68,7 +68,7 @@ def test_the_report_section_reaches_the_reports_of_a_moved_folder(folder, html):
     text = text_of(html)
     assert '<img class="logo" src="data:image/png' in html
     assert "--blue: #204030" in html
-    assert "Trial statistician Zoë Ørsted" in text
+    assert "Trial statistician Zoë Ørsted Reviewer" in text
     assert "Authors’ comment. A floor effect, <b>known</b>." in text
     assert "On posterior, which has no section in this report: Authors’ comment. Not needed" in text
     assert PdfReader(folder / "report.pdf").pages[0].mediabox[2:] == [612, 792]
@@ -122,7 +122,7 @@ def test_a_notebook_shows_one_part_with_its_table_figure_and_caveats(folder):
         ({"paper": "a3"}, "Expected 'a4' or 'letter'"),
         ({"comments": {"residuals.al": "x"}}, "Did you mean 'residuals.all'"),
         ({"comments": {"summary": "x" * 4_001}}, "longer than 4,000 characters"),
-        ({"sign_off": [{"role": "Author", "nam": "Z"}]}, "Did you mean 'name'"),
+        ({"sign_off": ["Author", "Author"]}, "List each one once"),
         ({"logo": "subjects.csv"}, "report.logo: The logo is not"),
         ({"logo": "absent.png"}, "There is no file"),
         ({"logo": "a\0b"}, "There is no file"),
@@ -141,7 +141,7 @@ def test_a_bad_report_section_is_refused_with_its_line(report, message, tmp_path
         ("own/frame.html", "", "not a template that a study can replace"),
         ("own/data.html", "\n{% if %}", "'data.html', line 2"),
         ("own/data.html", "x" * (2**18 + 1), "limit of 256 KiB"),
-        ("unit.png", "x" * (2**20 + 1), "limit of 1,024 KiB"),
+        ("unit.png", "x" * (2**20 + 1), "limit of 1 MiB"),
     ],
     ids=["misspelt", "frame", "syntax", "large template", "large logo"],
 )
