@@ -17,7 +17,10 @@ from jmreport.results.provenance import Provenance
 
 RELATIVE, ABSOLUTE = 1e-4, 1e-8
 """The tolerance under other software, or on another kind of processor."""
+SAMPLED_FACTOR = 10
+"""Long chains amplify a last digit, so the posterior and the predictions get more room."""
 KEPT_A_FILE = 20
+_SAMPLED = re.compile(r"(tables/|replicates/)?(posterior|predictions|accuracy)\b")
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 
 
@@ -48,7 +51,7 @@ class Comparison:
         if self.differing[file] <= KEPT_A_FILE:
             self.differences.append(Change(f"{file} {place}".strip(), stored, recomputed))
 
-    def cells_agree(self, stored: str | None, recomputed: str | None) -> bool:
+    def cells_agree(self, file: str, stored: str | None, recomputed: str | None) -> bool:
         self.values += 1
         if stored == recomputed:
             return True
@@ -56,7 +59,7 @@ class Comparison:
         if not stored or not recomputed or _WHOLE.fullmatch(recomputed):
             return False
         try:
-            return self._close(float(stored), float(recomputed))
+            return self._close(file, float(stored), float(recomputed))
         except ValueError:
             return False
 
@@ -81,7 +84,7 @@ class Comparison:
         self.values += len(after)
         for change in changes_between(before, after):
             match change.before, change.after:
-                case float(old), float(new) if self._close(old, new):
+                case float(old), float(new) if self._close(change.what, old, new):
                     continue
             self.differs(RESULTS, change.what, change.before, change.after)
 
@@ -92,21 +95,22 @@ class Comparison:
             for line, (old, new) in enumerate(pairs, 1):
                 header = header or new
                 for column, was, now in zip_longest(header, old, new):
-                    if not self.cells_agree(was, now):
+                    if not self.cells_agree(name, was, now):
                         self.differs(name, f"row {line}, {column}", was, now)
         except csv.Error:
             self.differs(name, "", "no table", "a table")
 
-    def _close(self, stored: float, recomputed: float) -> bool:
+    def _close(self, place: str, stored: float, recomputed: float) -> bool:
         gap = abs(stored - recomputed)
         if not self.tolerance or not math.isfinite(gap):
             return False
         if gap <= ABSOLUTE:
             return True
         relative = gap / max(abs(stored), abs(recomputed))
-        if relative <= self.tolerance:
-            self.largest_accepted = max(self.largest_accepted, relative)
-        return relative <= self.tolerance
+        if relative > self.tolerance * (SAMPLED_FACTOR if _SAMPLED.match(place) else 1):
+            return False
+        self.largest_accepted = max(self.largest_accepted, relative)
+        return True
 
 
 def csv_rows(path: Path) -> Iterator[list[str]]:

@@ -12,6 +12,7 @@ from jmreport.results import Results
 from jmreport.results.changes import Change, changes_between, leaves
 from jmreport.results.folder import (
     DATA_INDEX,
+    FINDINGS,
     PROVENANCE,
     REPORTS,
     RESOLVED_SPEC,
@@ -108,7 +109,6 @@ class _Side:
 def diff(first: Path | str, second: Path | str) -> Diff:
     """Compare two finished runs. Raises Altered if either no longer matches its hashes."""
     old, new = _Side.of(first), _Side.of(second)
-    findings = (RESULTS, "tables/", "replicates/")
     return Diff(
         spec=changes_between(old.spec(), new.spec()),
         data=(*changes_between(dict(old.data()), dict(new.data())), *_unshared_rows(old, new)),
@@ -116,7 +116,7 @@ def diff(first: Path | str, second: Path | str) -> Diff:
         estimates=tuple(_estimates(old.results, new.results)),
         verdicts=changes_between(dict(old.verdicts()), dict(new.verdicts())),
         files=tuple(
-            c.what for c in changes_between(old.hashes, new.hashes) if c.what.startswith(findings)
+            c.what for c in changes_between(old.hashes, new.hashes) if c.what.startswith(FINDINGS)
         ),
     )
 

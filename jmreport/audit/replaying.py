@@ -79,7 +79,7 @@ def replay(folder: Path | str, check: str, replicate: int, out: Path | str | Non
     comparison = Comparison.against(stored.load(PROVENANCE, Provenance))
     before = _row(stored, file, replicate)
     after = {"replicate": str(replicate), "failure": reading.failure or ""} | again
-    agree = {n: comparison.cells_agree(before.get(n), after.get(n)) for n in after | before}
+    agree = {n: comparison.cells_agree(file, before.get(n), after.get(n)) for n in after | before}
     for name in (name for name in agree if not agree[name]):
         comparison.differs(file, name, before.get(name), after.get(name))
     statistics = pd.DataFrame(

@@ -15,6 +15,7 @@ from jmreport.results.changes import changes_between, leaves
 from jmreport.results.folder import (
     CALIBRATION,
     DATA_INDEX,
+    FINDINGS,
     MANIFEST,
     MANIFEST_HASH,
     PROVENANCE,
@@ -106,7 +107,6 @@ def _rerun(
     comparison, planned = Comparison.against(provenance, tolerance), stored_plan(stored)
     _compare_inputs(planned, provenance, comparison)
     formats = [name for name, file in REPORTS.items() if file in manifest.files]
-    unchecked = tuple(REPORTS[name] for name in formats if comparison.software)
     with TemporaryDirectory(prefix="jmreport-") as scratch:
         again, given = RunFolder(Path(scratch)), {PROVENANCE, *provenance.stored}
         for name in given & _inputs(planned, provenance):
@@ -115,8 +115,10 @@ def _rerun(
             # A result that passed for an input would be copied, and so never recomputed.
             raise Altered([PROVENANCE, *strays])
         seal_results(planned, again, workers)
-        render(again.path, [] if unchecked else formats, progress=workers.progress)
-        for name in sorted({*manifest.files, *again.manifest().files} - given - set(unchecked)):
+        render(again.path, [] if comparison.software else formats, progress=workers.progress)
+        names = sorted({*manifest.files, *again.manifest().files} - given)
+        unchecked = tuple(n for n in names if comparison.software and not n.startswith(FINDINGS))
+        for name in (name for name in names if name not in unchecked):
             comparison.compare(name, stored, again)
     return replace(found, rerun=comparison, unchecked_reports=unchecked)
 

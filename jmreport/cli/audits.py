@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jmreport.audit.comparison import ABSOLUTE, Comparison
+from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR, Comparison
 from jmreport.audit.differences import Diff
 from jmreport.audit.replaying import Replay
 from jmreport.audit.verification import Verification
@@ -59,6 +59,8 @@ def _comparison(found: Comparison) -> Iterator[str]:
     within = f"to within {found.tolerance:g} relative or {ABSOLUTE:g} absolute"
     how = within if found.tolerance else "exactly"
     yield f"Recomputed and compared {found.values:,} values, {how}."
+    if found.tolerance:
+        yield f"The posterior and predictions get {SAMPLED_FACTOR} times the relative tolerance."
     if found.largest_accepted:
         yield f"The largest relative difference accepted is {found.largest_accepted:.1e}."
     if found.differing:

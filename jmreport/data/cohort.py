@@ -1,7 +1,6 @@
 """The validated data of a study, ready for the model and the checks."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.imported import Imported
@@ -13,9 +12,6 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
 from jmreport.spec.document import KeyPath
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +35,7 @@ class Cohort:
     groupings: dict[tuple[str, int], Grouping]
     deletion_units: dict[str, tuple[Ints, tuple[str, ...]]]
     used_cells: dict[str, dict[str, Cells]]
+    """The rows and columns that the analysis used, by `Input.name`."""
     source_rows: dict[KeyPath, SourceRows]
     patients: dict[str, Patients]
     """By the name of the prediction."""
@@ -59,14 +56,3 @@ class Cohort:
     def units(self, name: str) -> tuple[Ints, tuple[str, ...]]:
         """Each subject's code, and the labels, for a deletion's `unit`."""
         return self.deletion_units[name]
-
-    @property
-    def used_tables(self) -> dict[str, "pd.DataFrame"]:
-        """The rows and columns that the analysis used, as text, by `Input.name`."""
-        # Imported here, so that a worker process need not.
-        import pandas as pd
-
-        return {
-            name: pd.DataFrame({header: cells.as_list() for header, cells in columns.items()})
-            for name, columns in self.used_cells.items()
-        }

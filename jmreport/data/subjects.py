@@ -13,6 +13,7 @@ from jmreport.spec.sources import Source
 
 _ZERO_DECIMALS = re.compile(r"\.0+$")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 def join_subjects(
@@ -52,7 +53,10 @@ def _with_ids(selection: Selection) -> Selection:
     )
     cause = f"Ids such as {selection.examples(name, rounded[cells.codes])} have lost their digits."
     selection.refuse(rounded[cells.codes], cause, "Export the id column as text.")
-    return selection.take(~missing)
+    summary = np.array([bool(_SUMMARY.fullmatch(text)) for text in cells.texts], bool)[cells.codes]
+    cause = f"The id {selection.examples(name, summary)} marks a summary, and not a subject."
+    selection.refuse(summary, cause, "Remove the row, or give that subject another id.")
+    return selection.take(~missing & ~summary)
 
 
 def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:

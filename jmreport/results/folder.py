@@ -21,6 +21,8 @@ MANIFEST, MANIFEST_HASH = "manifest.json", "manifest.sha256"
 RESULTS, PROVENANCE, CALIBRATION = "results.json", "provenance.json", "calibration.json"
 SPEC, RESOLVED_SPEC, DATA_INDEX = "spec.yaml", "spec.resolved.yaml", "sources.json"
 REPORTS = {"html": "report.html", "pdf": "report.pdf"}
+FINDINGS = (RESULTS, "tables/", "replicates/")
+"""How the name of each computed file starts."""
 PARTIAL = ".partial"
 
 R = TypeVar("R", bound=Record)

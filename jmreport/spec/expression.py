@@ -93,7 +93,9 @@ def parse_expression(text: str, functions: Collection[str]) -> Node:
     try:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
             tree = ast.parse(source, mode="eval")
-    except SyntaxError:
+    except SyntaxError as error:
+        if "too many nested" in error.msg:
+            raise too_deep() from None
         remedy = "Check its brackets and operators; equality is `==`, and text takes quotes."
         raise RefusalError(f"{quoted(text)} cannot be read as an expression.", remedy) from None
     except (RecursionError, MemoryError):

@@ -129,6 +129,17 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder(folder, name):
         jmreport.render(folder, "html")
 
 
+def test_stored_sources_cannot_name_a_file_outside_their_folder(folder):
+    shutil.copy(folder / "data/visits.csv", folder.parent)
+    index = folder / "sources.json"
+    index.write_text(index.read_text().replace('"visits.csv"', '"../../visits.csv"'))
+    hashes = {"sources.json": index, "data/../../visits.csv": folder / "data/visits.csv"}
+    hashes = {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in hashes.items()}
+    edit_json(folder / "provenance.json", lambda p: p["stored"].update(hashes))
+    forge_manifest(folder)
+    assert rerun(folder).missing == ("data/../../visits.csv",)
+
+
 @pytest.mark.parametrize("name", ["results.json", "data"])
 def test_a_link_is_never_followed(folder, name):
     (folder / name).rename(folder.parent / name)

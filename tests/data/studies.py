@@ -1,5 +1,6 @@
 """A study small enough to work by hand, and ways to build it with changes."""
 
+import pandas as pd
 import pytest
 
 from jmreport.data import build_cohort
@@ -65,6 +66,13 @@ def with_statistic(statistic, by="[]"):
 
 def with_where(where):
     return SPEC.replace("id: id}", f'id: id, where: "{where}"}}')
+
+
+def used_tables(cohort):
+    return {
+        name: pd.DataFrame({header: cells.as_list() for header, cells in columns.items()})
+        for name, columns in cohort.used_cells.items()
+    }
 
 
 def numbers(cohort):

@@ -5,7 +5,16 @@ import random
 import numpy as np
 import pytest
 
-from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, with_formula, with_where
+from tests.data.studies import (
+    SPEC,
+    SUBJECTS,
+    VISITS,
+    build,
+    numbers,
+    used_tables,
+    with_formula,
+    with_where,
+)
 
 
 def test_the_study_as_worked_by_hand(tmp_path):
@@ -55,7 +64,7 @@ def test_every_row_is_used_or_recorded(tmp_path):
         ("visits.csv", 9),
     ]
     assert cohort.inputs[1].sha256 == hashlib.sha256(visits.encode()).hexdigest()
-    used = cohort.used_tables
+    used = used_tables(cohort)
     assert list(used["subjects.csv"]) == ["id", "end", "state", "arm", "age"]
     assert list(used["visits.csv"]) == ["id", "t", "y", "sign", "g"]
     assert used["visits.csv"]["sign"].tolist() == ["0", "1", "1", "0", ""]
@@ -151,5 +160,11 @@ def test_two_files_of_one_name_stay_apart(tmp_path):
     source = r"data: {file: 'lab\visits.csv', id: id, time: t}"
     cohort = build(tmp_path, spec=SPEC.replace("g ~ t", f"g ~ t, {source}"))
     names = ["subjects.csv", "visits.csv", "3-visits.csv"]
-    assert [each.name for each in cohort.inputs] == list(cohort.used_tables) == names
-    assert list(cohort.used_tables["3-visits.csv"]) == ["id", "t", "g"]
+    assert [each.name for each in cohort.inputs] == list(used_tables(cohort)) == names
+    assert list(used_tables(cohort)["3-visits.csv"]) == ["id", "t", "g"]
+
+
+def test_models_of_intercepts_alone_count_everyone(tmp_path):
+    cohort = build(tmp_path, spec=with_formula("y ~ 1").replace("arm + age", "1"))
+    assert cohort.endpoints[0].trajectory.fixed_names == ("Intercept",)
+    assert cohort.causes[0].covariates.shape == (4, 0)

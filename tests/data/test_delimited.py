@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, problems
+from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, problems, used_tables
 
 
 def european(text):
@@ -76,7 +76,7 @@ def test_a_logical_event_flag_matches_a_numeric_status(tmp_path):
 def test_other_numbers_settle_what_a_comma_means(tmp_path):
     cohort = build(tmp_path, visits=european(VISITS.replace("1,3,8", "1,3,1.234")))
     assert cohort.dataset.measurements[0].y[2] == 1.234
-    assert cohort.used_tables["visits.csv"]["y"][2] == "1.234"
+    assert used_tables(cohort)["visits.csv"]["y"][2] == "1.234"
 
 
 @pytest.mark.parametrize(

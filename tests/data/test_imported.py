@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jmreport.errors import InputError
-from tests.data.studies import SPEC, build
+from tests.data.studies import SPEC, build, used_tables
 
 COR = "cor(a.Intercept,a.year)"
 
@@ -29,7 +29,7 @@ def test_estimates_are_read_as_they_were_saved(tmp_path, text):
     assert read.values.tolist() == [0.5, -0.1]
     np.testing.assert_array_equal(read.errors, [0.25, np.nan])
     assert (cohort.exclusions[-1].file, cohort.exclusions[-1].row) == ("made.csv", 3)
-    assert cohort.used_tables["made.csv"].shape == (2, 3)
+    assert used_tables(cohort)["made.csv"].shape == (2, 3)
     assert (cohort.inputs[-1].rows, cohort.imported_draws) == (3, None)
 
 
@@ -45,7 +45,7 @@ def test_draws_are_gathered_by_chain_in_the_order_of_the_file(tmp_path):
     read = cohort.imported_draws
     assert (read.names, read.rows, read.errors) == (("a.Year", COR), (3, 5, 2, 4), None)
     assert read.values.tolist() == [[[2, 0.2], [4, 0.4]], [[1, 0.1], [3, 0.3]]]
-    stored = cohort.used_tables["made.csv"]
+    stored = used_tables(cohort)["made.csv"]
     assert list(stored) == [".chain", "a.Year", COR]
     again = importing(tmp_path, "posterior", stored.to_csv(index=False)).imported_draws
     assert again.values.tolist() == read.values.tolist()

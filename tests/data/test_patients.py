@@ -5,7 +5,7 @@ import pytest
 
 from jmreport.errors import InputError
 from jmreport.model.dataset import CENSORED
-from tests.data.studies import SPEC, SUBJECTS, VISITS, build, with_formula
+from tests.data.studies import SPEC, SUBJECTS, VISITS, build, used_tables, with_formula
 
 PEOPLE = "subjects: {file: people.csv, id: id}"
 SEEN = "visits: {file: seen.csv, id: id, time: t}"
@@ -124,7 +124,7 @@ def test_an_endpoint_may_have_its_own_source_and_a_text_response(tmp_path):
 def test_new_patients_files_join_the_audit_trail(tmp_path):
     cohort = with_new(tmp_path, seen=VISIT + "7,1,,0,low,5\n")
     assert [each.file for each in cohort.inputs][2:] == ["people.csv", "seen.csv"]
-    assert list(cohort.used_tables["people.csv"]) == ["id", "arm", "age"]
+    assert list(used_tables(cohort)["people.csv"]) == ["id", "arm", "age"]
     assert cohort.exclusions == build(tmp_path).exclusions
     (last,) = cohort.patient_exclusions["p"]
     assert (last.file, last.row, last.subject) == ("seen.csv", 3, "7")
@@ -138,7 +138,7 @@ def test_one_file_can_be_split_into_the_study_and_new_patients(tmp_path):
     )
     cohort = with_new(tmp_path, spec, data=data)
     assert cohort.patients["p"].dataset.measurements[0].y.tolist() == [4, 3]
-    assert [len(table) for table in cohort.used_tables.values()] == [4, 7]
+    assert [len(table) for table in used_tables(cohort).values()] == [4, 7]
     own, new = cohort.exclusions[0], cohort.patient_exclusions["p"][0]
     assert (own.row, own.reason) == (3, "does not meet `where: id != 2`")
     assert (new.row, new.reason) == (2, "does not meet `where: id == 2`")
