@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jmreport.audit.replaying import replay
     from jmreport.audit.verification import verify
     from jmreport.engine import Run, render, resume, run
+    from jmreport.engine.notebook import show
 
 __all__ = [
     "Altered",
@@ -23,12 +24,14 @@ __all__ = [
     "replay",
     "resume",
     "run",
+    "show",
     "verify",
 ]
 _HOMES = {
     "calibrate": "audit.calibration",
     "diff": "audit.differences",
     "replay": "audit.replaying",
+    "show": "engine.notebook",
     "verify": "audit.verification",
 }
 

@@ -1,7 +1,7 @@
 """Excel workbooks. A cell gives its stored value, whatever its display format."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from typing import Any, BinaryIO
@@ -26,7 +26,7 @@ def read_workbook(stream: BinaryIO, options: FileOptions, wanted: Wanted) -> Tab
         with ZipFile(stream) as archive:
             require_size(file, 0, unpacked_bytes=sum(p.file_size for p in archive.infolist()))
         with _opened(stream, values=True) as book:
-            title = _sheet_title(book, options)
+            title = _sheet_title(book, options, wanted)
             label = f"{file} [{title}]" if options.sheet else file
             table, valueless = _table(label, _rows(book[title]), wanted)
         if valueless:
@@ -53,29 +53,35 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _sheet_title(book: Any, options: FileOptions) -> str:
+def _sheet_title(book: Any, options: FileOptions, wanted: Wanted) -> str:
     titles: dict[str, str] = {sheet.title.casefold(): sheet.title for sheet in book.worksheets}
     if options.sheet is not None:
         if options.sheet.casefold() not in titles:
             cause = f"{options.file} has no sheet {quoted(options.sheet)}."
             raise RefusalError(cause, suggest(options.sheet, titles.values()))
         return titles[options.sheet.casefold()]
-    filled = [
-        title
+    headers = {
+        title: _header(islice(_rows(book[title]), HEADER_SEARCH), wanted)[1]
         for title in titles.values()
-        if any(c.value is not None for _, row in islice(_rows(book[title]), 1000) for c in row)
-    ]
-    if len(filled) > 1:
-        cause = f"{options.file} has several sheets: {listed(map(quoted, filled))}."
+    }
+    filled = [title for title, header in headers.items() if any(header)]
+    # A sheet of notes has no row with two of the names.
+    tables = [t for t in filled if sum(map(wanted.recognizes, headers[t])) > 1] or filled
+    if len(tables) > 1:
+        cause = f"{options.file} has several sheets: {listed(map(quoted, tables))}."
         raise RefusalError(cause, "Name one with `sheet`, or save it as a file of its own.")
-    return next(iter(filled or titles.values()))
+    return next(iter(tables or titles.values()))
+
+
+def _header(top: Iterable[tuple[int, Any]], wanted: Wanted) -> tuple[int, tuple[str, ...]]:
+    candidates = ((line, tuple(as_text(cell.value) for cell in row)) for line, row in top)
+    return max(candidates, key=lambda row: wanted.merit(*row), default=(1, ()))
 
 
 def _table(file: str, rows: Iterator[tuple[int, Any]], wanted: Wanted) -> tuple[Table, Places]:
     """With the wanted cells that exist but hold no value."""
     top = list(islice(rows, HEADER_SEARCH))
-    candidates = ((line, tuple(as_text(cell.value) for cell in row)) for line, row in top)
-    header_line, header = max(candidates, key=lambda row: wanted.merit(*row), default=(1, ()))
+    header_line, header = _header(top, wanted)
     kept: dict[int, list[str]] = {k: [] for k, name in enumerate(header) if wanted.keeps(name)}
     lines: list[int] = []
     valueless: Places = set()

@@ -13,6 +13,7 @@ from jmreport.data.files import Frames
 from jmreport.engine.analysis import Analysis, analyse
 from jmreport.engine.checkpoints import Checkpoints, clear_checkpoints, sole_writer
 from jmreport.engine.inputs import open_folder
+from jmreport.engine.notebook import show
 from jmreport.engine.planning import Plan, plan
 from jmreport.engine.rendering import parse_formats, render
 from jmreport.errors import InputError, Problem
@@ -30,6 +31,9 @@ class Run:
     tables: dict[str, pd.DataFrame]
     """Each file of the folder's tables/, by its name less `.csv`."""
     reports: dict[str, Path]
+
+    def _repr_html_(self) -> str:
+        return show(self.folder)._repr_html_()
 
 
 def run(

@@ -129,6 +129,12 @@ def test_sheets_with_titles_gaps_and_numbers_as_text(tmp_path):
     assert [each.name for each in cohort.inputs] == ["book_People.csv", "book_Visits.csv"]
 
 
+def test_a_sheet_of_notes_needs_no_sheet_key(tmp_path):
+    workbook(tmp_path, notes=[["id", "the subject"], ["t", "years"]], visits=cells(VISITS))
+    cohort = build(tmp_path, spec=SPEC.replace("visits.csv", "book.xlsx"))
+    assert numbers(cohort) == numbers(build(tmp_path))
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [("book.xlsx", "several sheets: 'a', 'visits'"), ("book.xlsx, sheet: visit", "Did you mean")],

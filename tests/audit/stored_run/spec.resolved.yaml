@@ -123,5 +123,5 @@ predictions:
       endpoints: {}
 report:
   paper: a4
-  sign_off: []
+  sign_off: {}
   comments: {}
