@@ -11,8 +11,7 @@ from jmreport.results.checks import Statistic
 MISSING = "–"
 MOST_DECIMALS = 6
 _LETTER = r"(?:&#?\w+;|[^\s&])"
-LONG_WORD = re.compile(rf"{_LETTER}{{29,}}")
-PIECE = re.compile(rf"{_LETTER}{{1,32}}")
+PIECE = re.compile(rf"{_LETTER}{{1,16}}")
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -35,6 +34,11 @@ def fixed(value: float | None, places: int | None = 2) -> str:
     if places is None:
         return whole(int(value)) if float(value).is_integer() else number(value)
     return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def shift(value: float | None) -> str:
+    """Two decimals, and more in a study so large that every shift would round to nothing."""
+    return number(value, 2) if value is not None and 1e-5 <= abs(value) < 0.05 else fixed(value)
 
 
 def exactly(value: float | None) -> str:
@@ -135,10 +139,12 @@ def letter(index: int) -> str:
     return (letter(earlier - 1) if earlier else "") + ascii_uppercase[last]
 
 
-def breakable(text: str) -> Markup:
+def breakable(text: str, longest: int = 28) -> Markup:
     """Lets each long word wrap at its own joints or, lacking any, now and then. Markup is kept."""
     parts = re.split(r"(<[^>]*>)", escape(text))
-    parts[::2] = (LONG_WORD.sub(_with_breaks, part) for part in parts[::2])
+    parts[::2] = (
+        re.sub(rf"{_LETTER}{{{longest + 1},}}", _with_breaks, part) for part in parts[::2]
+    )
     return Markup("".join(parts))
 
 

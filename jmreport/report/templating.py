@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from jmreport.errors import InputError, Problem, RefusalError
 from jmreport.report import figures, findings, formats, mixing, parameters, risks, shifts
+from jmreport.report.figures.marks import is_haze
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.markup import vet_css, vet_html
 from jmreport.report.outline import Outline
@@ -28,7 +29,7 @@ FILTERS = (
     *(formats.exactly, formats.letter, formats.breakable, formats.probability, formats.lexicon),
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
-    *(findings.flagged_first, formats.brief),
+    *(findings.flagged_first, formats.brief, formats.shift, is_haze),
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
     *(mixing.misses, mixing.unmixed, parameters.blocks, data_uri),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),

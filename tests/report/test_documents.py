@@ -106,7 +106,8 @@ def test_any_number_may_be_missing():
 def test_a_hundred_thousand_subjects_add_little_to_the_file():
     html = report(large.many_subjects()).html()
     assert "100,000 subjects" in html
-    assert len(html) < 1_000_000
+    assert "drawn as a haze" in html
+    assert len(html) < 600_000
 
 
 def test_calibration_gives_false_alarms_power_and_what_could_not_be_judged():

@@ -35,6 +35,10 @@ def test_a_value_just_outside_its_range_is_not_printed_as_its_end():
     assert formats.decimals(statistic(observed=0.0253, lower=-0.033, upper=0.0246)) == 4
 
 
+def test_a_small_shift_keeps_two_digits():
+    assert [formats.shift(x) for x in (1.234, -0.00312, 1e-12)] == ["1.23", "−0.0031", "0.00"]
+
+
 def test_a_risk_is_never_rounded_to_certainty():
     risks = (0.0, 0.0004, 0.0312, 0.9996, None)
     assert list(map(formats.probability, risks)) == ["0.000", "<0.001", "0.031", ">0.999", "–"]
@@ -42,7 +46,7 @@ def test_a_risk_is_never_rounded_to_certainty():
 
 def test_a_long_word_may_wrap_but_never_inside_an_escaped_character():
     assert formats.breakable("sd(pain.week)") == "sd(pain.week)"
-    assert formats.breakable("<" * 40) == "&lt;" * 32 + "<wbr>" + "&lt;" * 8
+    assert formats.breakable("<" * 30) == "&lt;" * 16 + "<wbr>" + "&lt;" * 14
 
 
 def test_letters_go_on_past_z():

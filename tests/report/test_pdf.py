@@ -30,7 +30,7 @@ def read(pdf):
 @pytest.fixture(scope="module")
 def pages(read):
     def texts(name):
-        found = (page.extract_text().replace("\u200b", "") for page in read(name).pages)
+        found = (page.extract_text() for page in read(name).pages)
         return [" ".join(text.split()) for text in found]
 
     return cache(texts)
@@ -140,6 +140,10 @@ def test_no_word_enters_the_margins_and_no_heading_ends_a_page(name, pdf, read):
 
 def test_greek_and_accented_names_can_be_searched_for(pages):
     assert all(name in pages("crowded")[0] for name in ("Zoë Ørsted", "Νίκη", large.LABELS[0][:18]))
+
+
+def test_a_long_name_can_be_searched_for(read):
+    assert f"{large.NAMES[0]}.Intercept" in "".join(p.extract_text() for p in read("crowded").pages)
 
 
 def test_users_text_stays_text(pages):

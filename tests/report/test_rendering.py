@@ -85,11 +85,14 @@ def test_another_process_renders_the_same_bytes(folder, tmp_path):
 
 
 def test_each_file_that_the_report_names_is_in_the_folder_and_holds_no_formula(folder, html):
-    named = set(re.findall(r"(?:tables|report)/[\w.]+\.csv", html))
+    named = {folder / name for name in re.findall(r"(?:tables|report)/[\w.]+\.csv", html)}
+    present = set(folder.rglob("*.csv"))
     assert len(named) > 8
-    for name in named:
-        cells = pd.read_csv(folder / name, dtype=str).fillna("").to_numpy().ravel()
-        assert not any(cell.startswith("=") for cell in cells), name
+    assert named <= present
+    # The copies of the data keep each cell as it was read.
+    for file in present - set(folder.glob("data/*")):
+        cells = pd.read_csv(file, dtype=str, header=None).fillna("").to_numpy().ravel()
+        assert not any(cell.startswith("=") for cell in cells), file
 
 
 def test_defaults_are_told_from_what_the_spec_stated(folder, html):

@@ -16,7 +16,8 @@ from jmreport.report.figures.panel import (
     Panel,
 )
 
-MOST_VECTOR_POINTS = 30
+MOST_VECTOR_POINTS, MOST_DISTINCT_POINTS = 30, 3_000
+HAZE_DPI, HAZE_CELLS = 150, 900
 NAMED, NAME_LENGTH, LINE_HEIGHT = 2, 7, 10
 # A point smaller than this share of the largest lies in the crowd, where a name would hide others.
 STANDS_OUT = 0.4
@@ -31,6 +32,9 @@ def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE
     """Only `o` is filled. Many points are rasterized, which keeps the file small and quick."""
     if not len(x):
         return
+    if is_haze(len(x)):
+        _haze(axes, x, y, marker, colour)
+        return
     few, hollow = len(x) <= 500, marker != "o"
     axes.plot(
         x,
@@ -43,6 +47,25 @@ def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE
         alpha=0.75 if few else 0.45,
         rasterized=len(x) > MOST_VECTOR_POINTS,
     )
+
+
+def is_haze(points: int) -> bool:
+    return points > MOST_DISTINCT_POINTS
+
+
+def _haze(axes: Axes, x: Floats, y: Floats, marker: str, colour: str) -> None:
+    """Solid points would merge into a block. Faint ones show their density; outliers stay solid."""
+    # A haze hardly compresses, and has no detail to lose.
+    axes.figure.set_dpi(HAZE_DPI)
+    alpha = max(0.3 * MOST_DISTINCT_POINTS / len(x), 0.02)
+    axes.plot(x, y, "o", color=colour, markersize=1.2, mew=0, alpha=alpha, rasterized=True)
+    points = np.column_stack([x, y])[np.isfinite(x + y)]
+    if len(points):
+        places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
+        cells = np.floor(places * (HAZE_CELLS**0.5 - 1)) @ [1, HAZE_CELLS]
+        _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        apart = points[counts[cell] <= MOST_DISTINCT_POINTS // HAZE_CELLS]
+        dots(axes, apart[:, 0], apart[:, 1], marker, colour)
 
 
 def shift_dots(axes: Axes, x: Floats, y: Floats, is_exact: NDArray[np.bool_]) -> None:

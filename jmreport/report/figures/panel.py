@@ -150,7 +150,7 @@ class Panel:
             words.append((left - 4, y + 3.2, label, "end"))
         texts = "".join(_text(*each) for each in words)
         if self._y_label:
-            upright = _text(-(TOP + floor) / 2, Y_LABEL - 4, self._y_label, "middle")
+            upright = _text(-(floor + BOTTOM) / 2, Y_LABEL - 4, self._y_label, "middle")
             texts += f'<g transform="rotate(-90)">{upright}</g>'
         return (
             f'<path d="{path}" fill="none" stroke="{GREY}" stroke-width="0.6"/>'
