@@ -10,7 +10,7 @@ from jmreport.results.checks import Statistic
 
 MISSING = "–"
 MOST_DECIMALS = 6
-_LETTER = r"(?:&#?\w+;|[^\s&])"
+_LETTER = r"(?:&(?!nbsp;)#?\w+;|[^\s&])"
 PIECE = re.compile(rf"{_LETTER}{{1,16}}")
 
 

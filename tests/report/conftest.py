@@ -11,7 +11,7 @@ def complete():
     return examples.report(
         examples.complete(),
         logo=logo_uri(examples.png()),
-        sign_off={"Author": "Zoë Ørsted", "Reviewer": None},
+        sign_off={"Author": "Unité d’Århus", "Reviewer": None},
         comments={"residuals.all": "Known from the pilot."},
     )
 

@@ -145,7 +145,9 @@ def twelve_endpoints(checked=NAMES):
     courses = tuple(changed(card.trajectories[0], endpoint=n, observed=(0, 1)) for n in checked)
     found = examples.results(
         *checks(checked),
-        study=changed(examples.STUDY, title=" ".join(LABELS), authors=("Zoë Ørsted", "Νίκη Ζ.")),
+        study=changed(
+            examples.STUDY, title=" ".join(LABELS), authors=("Unité d’Århus", "Μονάδα Βόλου")
+        ),
         fit=examples.fit(names=names),
         follow_up=examples.follow_up(SUBJECTS),
         deletions=(changed(deletion, shifts=shifts),),

@@ -139,7 +139,9 @@ def test_no_word_enters_the_margins_and_no_heading_ends_a_page(name, pdf, read):
 
 
 def test_greek_and_accented_names_can_be_searched_for(pages):
-    assert all(name in pages("crowded")[0] for name in ("Zoë Ørsted", "Νίκη", large.LABELS[0][:18]))
+    assert all(
+        name in pages("crowded")[0] for name in ("Unité d’Århus", "Μονάδα", large.LABELS[0][:18])
+    )
 
 
 def test_a_long_name_can_be_searched_for(read):

@@ -21,7 +21,7 @@ from tests.studies import own_study
 REPORT = {
     "paper": "letter",
     "logo": "unit.png",
-    "sign_off": {"Trial statistician": "Zoë Ørsted", "Reviewer": None},
+    "sign_off": {"Trial statistician": "Unité d’Århus", "Reviewer": None},
     "comments": {"residuals.all": "A floor effect, <b>known</b>.", "posterior": "Not needed."},
     "templates": "own",
 }
@@ -68,7 +68,7 @@ def test_the_report_section_reaches_the_reports_of_a_moved_folder(folder, html):
     text = text_of(html)
     assert '<img class="logo" src="data:image/png' in html
     assert "--blue: #204030" in html
-    assert "Trial statistician Zoë Ørsted Reviewer" in text
+    assert "Trial statistician Unité d’Århus Reviewer" in text
     assert "Authors’ comment. A floor effect, <b>known</b>." in text
     assert "On posterior, which has no section in this report: Authors’ comment. Not needed" in text
     assert PdfReader(folder / "report.pdf").pages[0].mediabox[2:] == [612, 792]
