@@ -1,4 +1,4 @@
-"""python -m validation.monte_carlo_error: each risk's stated error, against its spread over seeds."""
+"""python -m validation.monte_carlo_error: risks' stated errors, against repeated runs."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -185,7 +185,7 @@ def _causes(
     causes = []
     for name in survival.events:
         with problems.gathering():
-            causes.append(build_cause(spec_file, name, scope))
+            causes.append(build_cause(spec_file, name, scope, follow_up=follow_up))
     return causes
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.data.breaks import find_breaks
-from jmreport.data.covariates import Steps
+from jmreport.data.covariates import Steps, Time
+from jmreport.data.derivatives import time_derivative
 from jmreport.data.interpreter import Bound, evaluate
+from jmreport.data.splines import Spline
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import Rows
 
@@ -21,13 +23,16 @@ class Indicators:
     def __call__(self, values: Floats) -> Floats:
         return np.equal.outer(values, self.levels).astype(float)
 
+    def derivative(self, values: Floats) -> Floats:
+        return np.zeros((len(values), len(self.levels)))
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """One variable of a formula as columns: itself, a factor's indicators or a spline's basis."""
 
     value: Bound
-    basis: Callable[[Floats], Floats] | None
+    basis: Indicators | Spline | None
     names: tuple[str, ...]
 
     @property
@@ -42,6 +47,19 @@ class Block:
     def at(self, subjects: Ints, times: Floats) -> Floats:
         values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
         return values[:, None] if self.basis is None else self.basis(values)
+
+    def slope(self, subjects: Ints, times: Floats) -> Floats:
+        inner = np.broadcast_to(time_derivative(self.value, subjects, times), len(times))[:, None]
+        if self.basis is None:
+            return inner
+        values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
+        return np.asarray(inner * self.basis.derivative(values))
+
+    @property
+    def knots(self) -> Floats:
+        if isinstance(self.basis, Spline) and isinstance(self.value.payload, Time):
+            return np.asarray(self.basis.curve.t, float)
+        return np.empty(0)
 
     def with_steps(self, change: Change) -> "Block":
         def changed(part: Bound) -> Bound:
@@ -69,6 +87,17 @@ class Matrix:
                 matrix[:, column] *= values[:, own]
         return matrix
 
+    def slope(self, subjects: Ints, times: Floats) -> Floats:
+        matrix = self.steady.take(subjects, axis=0)
+        slopes = np.zeros_like(matrix)
+        for block, uses in self.changing:
+            values, rises = block.at(subjects, times), block.slope(subjects, times)
+            for column, own in uses:
+                slopes[:, column] *= values[:, own]
+                slopes[:, column] += matrix[:, column] * rises[:, own]
+                matrix[:, column] *= values[:, own]
+        return slopes
+
     def with_steps(self, change: Change) -> "Matrix":
         changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)
         return replace(self, changing=changing)
@@ -94,6 +123,17 @@ class FormulaTrajectory:
         if self.offsets.names:
             offset = self.offsets.at(subjects, times).sum(axis=1)
         return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
+
+    def slope(self, subjects: Ints, times: Floats) -> Rows:
+        fixed, random, offsets = (
+            m.slope(subjects, times) for m in (self.fixed, self.random, self.offsets)
+        )
+        return Rows(fixed, random, offsets.sum(axis=1))
+
+    @property
+    def knots(self) -> Floats:
+        parts = (b.knots for m in (self.fixed, self.random, self.offsets) for b, _ in m.changing)
+        return np.unique(np.concatenate([np.empty(0), *parts]))
 
     def held_after(self, time: float) -> "FormulaTrajectory":
         return self.with_steps(lambda steps: steps.held_after(time))

@@ -1,7 +1,7 @@
 """The bases of R's `ns` and `bs`, with their knots frozen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from jmreport.model.arrays import Floats
 from jmreport.spec import limits
 from jmreport.spec.expression import LIST, Call, Constant, Node
 from jmreport.spec.fields import choose
+
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
 
 _OPTIONS = {
     "ns": ("df", "knots", "Boundary.knots"),
@@ -20,7 +23,7 @@ _HIGHEST_DEGREE = 5
 
 @dataclass(frozen=True, eq=False)
 class Spline:
-    curve: Callable[[Floats], Floats]
+    curve: "BSpline"
     width: int
     boundary: tuple[float, float]
     slopes: Floats | None
@@ -35,6 +38,9 @@ class Spline:
         excess = (x - inside)[beyond]
         basis[beyond] += excess[:, None] * self.slopes[(excess > 0).astype(np.intp)]
         return basis
+
+    def derivative(self, x: Floats) -> Floats:
+        return self.curve(x if self.slopes is None else np.clip(x, *self.boundary), nu=1)
 
 
 def freeze_spline(call: Call, x: Floats) -> Spline:

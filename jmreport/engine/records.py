@@ -44,7 +44,9 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         EventRecord(
             name=name,
             events=int(np.sum(follow_up.cause == k)),
-            **settings.model_dump(include={"formula", "baseline", "association"}),
+            baseline=settings.baseline.kind,
+            knots=cohort.causes[k].knots[1:-1],
+            **settings.model_dump(include={"formula", "strata", "association"}),
         )
         for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
     )

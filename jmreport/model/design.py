@@ -34,8 +34,15 @@ class Trajectory(Protocol):
     def breaks(self) -> Floats:
         """(subjects, B) sorted times at which a subject's design jumps, padded with inf."""
 
+    @property
+    def knots(self) -> Floats:
+        """The times at which a spline of time changes its polynomial."""
+
     def design(self, subjects: Ints, times: Floats) -> Rows:
         """One row for each pair of subject and time."""
+
+    def slope(self, subjects: Ints, times: Floats) -> Rows:
+        """The design's derivative in time. A jump adds nothing to it."""
 
     def held_after(self, time: float) -> "Trajectory":
         """With each covariate kept at its value at `time` from then on. Time itself runs on."""
@@ -65,6 +72,10 @@ class Association:
     endpoint: int
     form: str
     """A key of ASSOCIATIONS."""
+    by: str = ""
+    """The column by which it is multiplied, if any."""
+    weights: Floats | None = None
+    """That column's value for each subject."""
 
 
 @dataclass(frozen=True)
@@ -77,3 +88,8 @@ class Cause:
     """(subjects, covariates), with no intercept column."""
     offset: Floats
     associations: tuple[Association, ...]
+    knots: tuple[float, ...] = ()
+    """The first entry, the inner knots and the longest follow-up, if the baseline takes knots."""
+    strata: Ints | None = None
+    """Each subject's place in `stratum_labels`."""
+    stratum_labels: tuple[str, ...] = ()

@@ -84,9 +84,10 @@ def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
 
 def _set_cause(theta: Floats, cause: ScaledCause, values: Mapping[str, float]) -> None:
     name, own_names = cause.source.name, sum(cause.baseline.names, ())
-    gamma = _pick(values, name, cause.source.covariate_names)
+    alpha = _pick(values, name, (link.name for link in cause.links))
+    theta[cause.alpha] = np.linalg.solve(cause.link_map, alpha)
+    gamma = _pick(values, name, cause.source.covariate_names) - cause.coefficients(theta)[1]
     theta[cause.gamma] = np.linalg.solve(cause.covariate_map, gamma)
-    alpha = _pick(values, name, (association.name for association in cause.associations))
-    theta[cause.alpha] = alpha * [association.endpoint.unit for association in cause.associations]
-    own = cause.baseline.internal(_pick(values, name, own_names), -float(cause.centring(theta)))
+    shift = float(cause.coefficients(theta)[0])
+    own = cause.baseline.internal(_pick(values, name, own_names), shift)
     theta[cause.own] = _allowed(own, name, own_names, "be above 0")

@@ -1,50 +1,75 @@
 """A cause on centred, scaled columns, with its places in the parameter vector."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.associations import ASSOCIATIONS
+from jmreport.model.associations import ASSOCIATIONS, Form
 from jmreport.model.baselines import BASELINES, Baseline
+from jmreport.model.baselines.stratified import Stratified
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Rows
 from jmreport.model.scaling import Positions, ScaledEndpoint, named, whitener
 
 
 @dataclass(frozen=True)
-class ScaledAssociation:
-    """One term of a log hazard, less `centre`, in its endpoint's `unit`."""
+class Link:
+    """One association term: a form of an endpoint times each subject's weight, less a centre."""
 
+    stem: str
+    by: str
     endpoint: ScaledEndpoint
-    form: str
-    centre: float
+    form: Form
+    weights: Floats
+    centres: Floats
 
     @property
     def name(self) -> str:
-        return f"{self.form}({self.endpoint.source.name})"
+        return f"{self.stem}:{self.by}" if self.by else self.stem
 
     def rows(self, subjects: Ints, times: Floats) -> Rows:
-        endpoint = self.endpoint
-        rows = ASSOCIATIONS[self.form](endpoint.source.trajectory, subjects, times)
+        endpoint, weights = self.endpoint, self.weights[subjects]
+        rows = self.form(endpoint.source.trajectory, subjects, times)
         return Rows(
-            rows.fixed @ (endpoint.fixed_map / endpoint.unit),
-            rows.random @ (endpoint.random_map / endpoint.unit),
-            rows.offset / endpoint.unit - self.centre,
+            rows.fixed @ endpoint.fixed_map * weights[:, None],
+            rows.random @ endpoint.random_map * weights[:, None],
+            rows.offset * weights - self.centres[subjects],
         )
+
+
+def links_of(cause: Cause, endpoints: tuple[ScaledEndpoint, ...]) -> tuple[Link, ...]:
+    """As they are reported: in the data's units, and not centred."""
+    ones = np.ones(len(cause.offset))
+    return tuple(
+        Link(
+            f"{a.form}({label})",
+            a.by,
+            endpoints[a.endpoint],
+            form,
+            ones if a.weights is None else a.weights,
+            0 * ones,
+        )
+        for a in cause.associations
+        for label, form in ASSOCIATIONS[a.form](endpoints[a.endpoint].source).items()
+    )
 
 
 @dataclass(frozen=True)
 class ScaledCause:
     source: Cause
+    links: tuple[Link, ...]
     index: int
     baseline: Baseline
     centre: Floats
     covariate_map: Floats
-    covariates: Floats
-    associations: tuple[ScaledAssociation, ...]
+    link_map: Floats
+    """Takes the optimizer's α to the reported ones."""
+    link_centres: Floats
+    """What is taken out of each scaled link, as coefficients of (1, scaled covariates)."""
     own: slice
     gamma: slice
     alpha: slice
@@ -58,37 +83,54 @@ class ScaledCause:
         times: Floats,
         places: Positions,
     ) -> "ScaledCause":
-        baseline = BASELINES[cause.baseline](float(times.mean()))
+        baseline = BASELINES[cause.baseline](float(times.mean()), cause.knots)
+        if cause.stratum_labels:
+            baseline = Stratified(baseline.time_scale, each=baseline, labels=cause.stratum_labels)
         centre = cause.covariates[subjects].mean(axis=0)
         covariate_map = whitener(cause.covariates[subjects] - centre)
-        associations = []
-        for association in cause.associations:
-            endpoint = endpoints[association.endpoint]
-            rows = ScaledAssociation(endpoint, association.form, 0.0).rows(subjects, times / 2)
-            typical = float(np.mean(rows.offset + rows.fixed @ endpoint.first_beta))
-            associations.append(ScaledAssociation(endpoint, association.form, typical))
+        links = links_of(cause, endpoints)
+        link_map, typical = _link_scaling(links, subjects, times / 2)
+        columns = np.insert((cause.covariates[subjects] - centre) @ covariate_map, 0, 1, axis=1)
         return ScaledCause(
             cause,
+            links,
             index,
             baseline,
             centre,
             covariate_map,
-            (cause.covariates - centre) @ covariate_map,
-            tuple(associations),
+            link_map,
+            columns.T @ typical / len(subjects),
             places.take(sum(map(len, baseline.names))),
             places.take(len(centre)),
-            places.take(len(associations)),
+            places.take(len(links)),
         )
+
+    @cached_property
+    def covariates(self) -> Floats:
+        return (self.source.covariates - self.centre) @ self.covariate_map
+
+    @cached_property
+    def strata(self) -> Ints:
+        given = self.source.strata
+        return np.zeros(len(self.source.offset), np.intp) if given is None else given
+
+    @cached_property
+    def associations(self) -> tuple[Link, ...]:
+        """The links on the optimizer's scale."""
+        weights = np.reshape([link.weights for link in self.links], (-1, len(self.strata)))
+        centres = self.link_centres[0] + self.covariates @ self.link_centres[1:]
+        scaled = zip(self.links, self.link_map.T @ weights, centres.T, strict=True)
+        return tuple(Link(a.stem, a.by, a.endpoint, a.form, w, c) for a, w, c in scaled)
 
     @property
     def coefficient_names(self) -> list[str]:
-        terms = (*self.source.covariate_names, *(a.name for a in self.associations))
+        terms = (*self.source.covariate_names, *(link.name for link in self.links))
         return [f"{self.source.name}.{term}" for term in terms]
 
     def breaks(self, subjects: Ints) -> Floats:
         """The times at which each subject's hazard jumps, sorted and padded with inf."""
-        parts = [a.endpoint.source.trajectory.breaks[subjects] for a in self.associations]
-        breaks = np.sort(np.hstack([np.empty((len(subjects), 0)), *parts]), axis=1)
+        parts = [link.endpoint.source.trajectory.breaks[subjects] for link in self.links]
+        breaks = np.sort(np.hstack([np.tile(self.baseline.breaks, (len(subjects), 1)), *parts]))
         breaks[:, 1:][breaks[:, 1:] == breaks[:, :-1]] = np.inf
         return np.sort(breaks, axis=1)
 
@@ -97,26 +139,42 @@ class ScaledCause:
         assert data.follow_up is not None
         at_risk = data.follow_up.time - data.follow_up.entry
         exposure = float(at_risk @ np.exp(self.source.offset[data.subjects]))
-        return self.baseline.start(
-            max(int(np.sum(data.follow_up.cause == self.index)), 1) / exposure
-        )
+        events = int(np.sum(data.follow_up.cause == self.index))
+        return self.baseline.start(max(events, 1) / exposure)
 
-    def centring(self, theta: NDArray[Any]) -> NDArray[Any]:
-        """What centring took out of the log hazard."""
-        centres = np.array([association.centre for association in self.associations])
-        of_covariates = theta[..., self.gamma] @ (self.centre @ self.covariate_map)
-        return np.asarray(of_covariates + theta[..., self.alpha] @ centres)
+    def coefficients(self, theta: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """What centring adds to the log baseline, and the reported γ and α."""
+        taken_out = theta[..., self.alpha] @ self.link_centres.T
+        gamma = (theta[..., self.gamma] - taken_out[..., 1:]) @ self.covariate_map.T
+        shift = -taken_out[..., 0] - gamma @ self.centre
+        return shift, gamma, theta[..., self.alpha] @ self.link_map.T
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        gamma = theta[..., self.gamma] @ self.covariate_map.T
-        alpha = theta[..., self.alpha]
-        own = self.baseline.natural(theta[..., self.own], -self.centring(theta)[..., None])
-        leading, trailing = self.baseline.names
-        name = self.source.name
-        units = np.array([association.endpoint.unit for association in self.associations])
+        shift, gamma, alpha = self.coefficients(theta)
+        own = self.baseline.natural(theta[..., self.own], shift[..., None])
+        (leading, trailing), name = self.baseline.names, self.source.name
         return (
             named(name, leading, own)
             | named(name, self.source.covariate_names, gamma)
-            | named(name, tuple(a.name for a in self.associations), alpha / units)
+            | named(name, tuple(link.name for link in self.links), alpha)
             | named(name, trailing, own[..., len(leading) :])
         )
+
+
+def _link_scaling(links: tuple[Link, ...], subjects: Ints, times: Floats) -> tuple[Floats, Floats]:
+    """The map that gives each link a spread near one, and the scaled links' typical values.
+
+    The links that share a form differ by their weights alone, so those are made orthogonal.
+    """
+    link_map, typical = np.zeros((len(links),) * 2), np.zeros((len(subjects), len(links)))
+    for stem in dict.fromkeys(link.stem for link in links):
+        mine = [k for k, link in enumerate(links) if link.stem == stem]
+        endpoint, form = links[mine[0]].endpoint, links[mine[0]].form
+        rows = form(endpoint.source.trajectory, subjects, times)
+        random = rows.random @ endpoint.random_map
+        unit = np.sqrt(np.mean(random**2)) if random.any() else endpoint.unit
+        weights = np.column_stack([links[k].weights[subjects] for k in mine])
+        link_map[np.ix_(mine, mine)] = own = whitener(weights) / unit
+        level = np.mean(rows.offset + rows.fixed @ endpoint.fixed_map @ endpoint.first_beta)
+        typical[:, mine] = level * weights @ own
+    return link_map, typical

@@ -11,7 +11,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.design import INTERCEPT, Cause, Endpoint
-from jmreport.model.scaled_cause import ScaledCause
+from jmreport.model.scaled_cause import ScaledCause, links_of
 from jmreport.model.scaling import Positions, ScaledEndpoint, indices
 
 
@@ -47,22 +47,13 @@ class Structure:
 
     def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> "Structure":
         """The same parameters and scaling, on the designs of other subjects."""
-        scaled = {
-            old.source.name: replace(old, source=new)
-            for old, new in zip(self.endpoints, endpoints, strict=True)
-        }
+        pairs = zip(self.endpoints, endpoints, strict=True)
+        scaled = tuple(replace(old, source=new) for old, new in pairs)
         hazards = tuple(
-            replace(
-                old,
-                source=new,
-                covariates=(new.covariates - old.centre) @ old.covariate_map,
-                associations=tuple(
-                    replace(a, endpoint=scaled[a.endpoint.source.name]) for a in old.associations
-                ),
-            )
+            replace(old, source=new, links=links_of(new, scaled))
             for old, new in zip(self.causes, causes, strict=True)
         )
-        return replace(self, endpoints=tuple(scaled.values()), causes=hazards)
+        return replace(self, endpoints=scaled, causes=hazards)
 
     @property
     def n_effects(self) -> int:
@@ -71,7 +62,7 @@ class Structure:
     @cached_property
     def linked(self) -> bool:
         """Whether any hazard depends on an endpoint."""
-        return any(cause.associations for cause in self.causes)
+        return any(cause.links for cause in self.causes)
 
     @property
     def survival_directions(self) -> Floats:

@@ -7,8 +7,10 @@ from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import names_in, parse_statistic
+from jmreport.spec.formula import parse_formula
 from jmreport.spec.predictions import NewPatients
 from jmreport.spec.study import Spec
+from jmreport.spec.survival import split_form
 
 Conflicts = Iterator[tuple[KeyPath, str, str]]
 
@@ -48,13 +50,22 @@ def _survival(spec: Spec) -> Conflicts:
         path = ("survival", "events", name)
         if name.lower() in map(str.lower, spec.endpoints):
             yield path, f"{quoted(name)} names both an event and an endpoint.", "Rename one."
-        for endpoint in event.association:
-            if spec.endpoints[endpoint].random is None:
+        for endpoint, forms in event.association.items():
+            random, source = spec.endpoints[endpoint].random, spec.endpoints[endpoint].data
+            if random is None:
                 yield (
                     (*path, "association", endpoint),
                     f"{endpoint} has no random effects, so nothing links it to the hazard.",
                     "Give it `random: ~ 1`, or remove the association.",
                 )
+            elif source and any(split_form(form)[0] == "slope" for form in forms):
+                columns = map(str.casefold, parse_formula(random).columns)
+                if (source.time or "").casefold() not in columns:
+                    yield (
+                        (*path, "association", endpoint),
+                        f"{endpoint} has no random slope, so nothing links its slope to the hazard.",
+                        "Add the time column to its `random`, or remove `slope`.",
+                    )
 
 
 def _copula(spec: Spec) -> Conflicts:

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.model.associations import ASSOCIATIONS
@@ -15,26 +22,78 @@ from jmreport.spec.fields import (
     Several,
     Text,
     choose,
-    not_supported,
+    parsed_by,
 )
-from jmreport.spec.formula import parse_formula
+from jmreport.spec.formula import Formula, parse_formula
 from jmreport.spec.levels import level_key
 from jmreport.spec.sources import Source
 
-
-def _is_form(form: str) -> str:
-    return choose(form, "association", ASSOCIATIONS, ("slope", "area", "random_effects"))
+MOST_KNOTS = 30
 
 
-Forms = Annotated[Several[Annotated[str, AfterValidator(_is_form)]], Field(min_length=1)]
+def split_form(text: str) -> tuple[str, Formula | None]:
+    """`value:drug` is the form `value`, times the columns of the term `drug`."""
+    form, colon, by = text.partition(":")
+    if any(sign in form for sign in "*+"):
+        cause = f"{quoted(text)} is not one association."
+        raise RefusalError(cause, "List each, as in [value, slope, value:drug].")
+    form = choose(form.strip(), "association", ASSOCIATIONS)
+    if not colon:
+        return form, None
+    formula = parse_formula(f"~ {by}")
+    if len(formula.terms) != 1 or formula.offsets or not formula.intercept:
+        raise RefusalError(f"{quoted(by)} is not one term.", f"Write it as in {form}:drug.")
+    return form, formula
+
+
+def _joined_form(given: object) -> object:
+    """YAML reads `[value: drug]` as a list that holds a mapping."""
+    if isinstance(given, dict) and len(given) == 1:
+        return "".join(f"{form}:{by}" for form, by in given.items())
+    return given
+
+
+FormText = Annotated[Text, parsed_by(split_form), BeforeValidator(_joined_form)]
+Forms = Annotated[Several[FormText], Field(min_length=1)]
+
+
+class BaselineSettings(Section):
+    kind: str = "weibull"
+    knots: int | tuple[float, ...] | None = None
+    """The inner knots, or how many to place at quantiles of the event times."""
+
+    @field_validator("kind")
+    @classmethod
+    def _is_baseline(cls, kind: str) -> str:
+        return choose(kind, "baseline", BASELINES)
+
+    @field_validator("knots", mode="wrap")
+    @classmethod
+    def _are_knots(cls, given: object, read: ValidatorFunctionWrapHandler) -> object:
+        remedy = f"Give up to {MOST_KNOTS} rising times, as in [2, 5], or just their number."
+        try:
+            knots = read(given)
+        except ValidationError:
+            raise RefusalError("`knots` is neither a whole number nor a list.", remedy) from None
+        if isinstance(knots, tuple) and list(knots) != sorted(set(knots)):
+            raise RefusalError("The knots do not rise.", remedy)
+        if not 0 <= (count := len(knots) if isinstance(knots, tuple) else knots or 0) <= MOST_KNOTS:
+            raise RefusalError(f"A baseline cannot have {count} knots.", remedy)
+        return knots
+
+    @model_validator(mode="after")
+    def _takes_knots(self) -> Self:
+        if self.knots is not None and not BASELINES[self.kind].most_knots:
+            remedy = "Remove them, or choose `piecewise` or `spline`."
+            raise RefusalError(f"The {self.kind} baseline takes no `knots`.", remedy)
+        return self
 
 
 class EventSettings(Section):
-    unsupported = ("strata",)
-
     status: Levels = Field(min_length=1)
     formula: Text = "~ 1"
-    baseline: str = "weibull"
+    strata: Several[Text] = ()
+    baseline: BaselineSettings = Field(default_factory=BaselineSettings)
     association: dict[EndpointName, Forms] = Field(default_factory=dict)
 
     @field_validator("formula")
@@ -51,15 +110,8 @@ class EventSettings(Section):
 
     @field_validator("baseline", mode="before")
     @classmethod
-    def _is_baseline(cls, given: object) -> object:
-        settings = given if isinstance(given, dict) else {"kind": given}
-        for key in settings:
-            choose(key, "key", ("kind", "knots"))
-        kind = str(settings.get("kind", "weibull"))
-        choose(kind, "baseline", BASELINES, ("exponential", "piecewise", "spline"))
-        if "knots" in settings:
-            raise not_supported("A baseline with `knots`", "Remove them.")
-        return kind
+    def _kind_may_stand_alone(cls, given: object) -> object:
+        return given if isinstance(given, dict) else {"kind": given}
 
 
 class Survival(Section):

@@ -25,12 +25,10 @@ class AssociationTerms:
 
     def __call__(self, subjects: Ints, times: Floats) -> Floats:
         terms, times = [], np.nextafter(times, 0)  # as in the joint model's hazard
-        for association in self.cause.associations:
-            endpoint, rows = association.endpoint, association.rows(subjects, times)
+        for link in self.cause.links:
+            endpoint, rows = link.endpoint, link.rows(subjects, times)
             random = np.vecdot(rows.random, self.effects[subjects, endpoint.effects])
-            terms.append(
-                (rows.offset + rows.fixed @ self.theta[endpoint.beta] + random) * endpoint.unit
-            )
+            terms.append(rows.offset + rows.fixed @ self.theta[endpoint.beta] + random)
         return np.column_stack(terms)
 
 
@@ -67,10 +65,10 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
             follow_up.entry,
             follow_up.time,
             follow_up.cause == cause.index,
-            np.zeros(len(units), np.intp),
+            cause.strata,
             cause.source.offset,
             cause.source.covariates,
-            AssociationTerms(cause, fit.theta, effects) if cause.associations else None,
+            AssociationTerms(cause, fit.theta, effects) if cause.links else None,
         )
         try:
             fits.append(cox.fit_cox(data, ties))

@@ -28,7 +28,9 @@ class Hazard:
 
     cause: ScaledCause
     n_effects: int
-    log_times: Floats
+    features: Floats
+    """The baseline's, of the times."""
+    strata: Ints
     time_weights: Floats
     """For the time nodes alone."""
     event: Floats
@@ -64,7 +66,8 @@ class Hazard:
         return Hazard(
             cause,
             n_effects,
-            np.log(times),
+            cause.baseline.features(times),
+            cause.strata[subjects],
             weights,
             (at_risk.cause == cause.index).astype(float),
             cause.covariates[subjects],
@@ -103,7 +106,7 @@ class BoundHazard:
     def __init__(self, data: Hazard, theta: Floats) -> None:
         cause = data.cause
         self.data, self.alpha = data, theta[cause.alpha]
-        self.baseline = cause.baseline.log_hazard(data.log_times, theta[cause.own])
+        self.baseline = cause.baseline.log_hazard(data.features, data.strata, theta[cause.own])
         level = self.baseline.value + (data.offset + data.covariates @ theta[cause.gamma])[:, None]
         self.loadings = np.zeros((*level.shape, data.n_effects + 1))
         self.fixed_parts = []
@@ -147,7 +150,7 @@ class BoundHazard:
     def _slopes(self) -> Floats:
         """The log hazard's derivatives at b = 0: (units, times, parameters)."""
         data, own = self.data, len(self.baseline.first)
-        slopes = np.zeros((*data.log_times.shape, len(data.parameters)))
+        slopes = np.zeros((*self.baseline.value.shape, len(data.parameters)))
         slopes[:, :, :own] = np.moveaxis(self.baseline.first, 0, -1)
         slopes[:, :, own : own + data.covariates.shape[1]] = data.covariates[:, None, :]
         for k, (alpha, betas, _) in enumerate(data.places):

@@ -11,7 +11,7 @@ def measured(time, cause, risks, horizon):
 
 
 def test_five_subjects_by_hand():
-    """One of four is lost at 2, so the three after it weigh 4/3. The event at 4 is in the window."""
+    """One of four is lost at 2, so the other three weigh 4/3. The event at 4 is in the window."""
     found = measured([1, 2, 4, 5, 6], [0, CENSORED, 0, 0, CENSORED], [0.9, 0.5, 0.3, 0.4, 0.1], 4)
     assert (found.events, found.censored, found.event_free) == (2, 1, 2)
     assert found.auc.value == pytest.approx((1 + 4 / 3 * 0.5) / (1 + 4 / 3))

@@ -1,0 +1,69 @@
+"""What every baseline hazard provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class LogHazard:
+    value: Floats
+    first: Floats
+    """The derivatives by each of the baseline's parameters, on a new first axis."""
+    second: dict[tuple[int, int], Floats]
+    """Keyed by (i, j) with i <= j. A missing key is zero."""
+
+
+@dataclass(frozen=True)
+class Baseline(ABC):
+    """A log hazard per unit of the data's time, with parameters on the scale of `time_scale`."""
+
+    time_scale: float
+    knots: tuple[float, ...] = ()
+    """The first entry, the inner knots and the longest follow-up."""
+
+    most_knots: ClassVar[int] = 0
+    """How many inner knots it takes by default, given enough events. With 0, it takes none."""
+
+    @property
+    @abstractmethod
+    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The parameters reported before the covariates, and the positive ones reported last."""
+
+    @property
+    def breaks(self) -> tuple[float, ...]:
+        """Where the integral of the hazard must be split."""
+        return ()
+
+    @abstractmethod
+    def start(self, rate: float) -> Floats:
+        """The parameters of a constant hazard."""
+
+    @abstractmethod
+    def features(self, times: Floats) -> Floats:
+        """All that `log_hazard` needs of these (units, times), computed once."""
+
+    @abstractmethod
+    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
+        """`own` is (parameters), or (parameters, units, 1) where they differ by unit."""
+
+    @abstractmethod
+    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        """Reported values, with the `shift` of the log hazard that is due to centring."""
+
+    @abstractmethod
+    def internal(self, values: Floats, shift: float) -> Floats:
+        """The inverse of `natural`: NaN for a value that the baseline does not allow."""
+
+    def node_power(self, own: Floats) -> float:
+        """Time nodes are Gauss-Legendre in t^(1/power), which makes the integrand smooth at 0."""
+        return 1.0
+
+    @property
+    def log_scale(self) -> float:
+        return float(np.log(self.time_scale))
