@@ -145,7 +145,9 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
     if spec.survival:
         yield from (spec.survival.entry, spec.survival.time, spec.survival.status)
-        formulas += [event.formula for event in spec.survival.events.values()]
+        for event in spec.survival.events.values():
+            formulas.append(event.formula)
+            yield from event.other_columns
     for formula in map(parse_formula, formulas):
         yield from formula.columns
         yield from names_in(formula.response.node) if formula.response else ()

@@ -63,7 +63,7 @@ def _survival(spec: Spec) -> Conflicts:
                 if (source.time or "").casefold() not in columns:
                     yield (
                         (*path, "association", endpoint),
-                        f"{endpoint} has no random slope, so nothing links its slope to the hazard.",
+                        f"{endpoint} has no random slope, so nothing links it to the hazard.",
                         "Add the time column to its `random`, or remove `slope`.",
                     )
 

@@ -96,6 +96,12 @@ class EventSettings(Section):
     baseline: BaselineSettings = Field(default_factory=BaselineSettings)
     association: dict[EndpointName, Forms] = Field(default_factory=dict)
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """Those outside its formula: the strata, and what its associations differ by."""
+        crossed = (split_form(text)[1] for texts in self.association.values() for text in texts)
+        return (*self.strata, *(column for by in crossed if by for column in by.columns))
+
     @field_validator("formula")
     @classmethod
     def _is_one_sided(cls, text: str) -> str:

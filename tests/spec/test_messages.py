@@ -48,12 +48,8 @@ CHANGES = [
     ("death:", "grade:", "names both an event and an endpoint"),
     ("[dead]", "[ALIVE]", "listed under both censored and death"),
     ("[dead]", "[]", "1 or more entries"),
-    ("[dead]", "[dead]\n      strata: a", "`strata` is not supported by this release"),
-    ("[dead]", "[dead]\n      baseline: spline", "'spline' is not supported by this release"),
-    ("[dead]", "[dead]\n      baseline: {knots: 3}", "`knots` is not supported"),
     ("[dead]", "[dead]\n      formula: a ~ b", "takes no response"),
     ("[dead]", "[dead]\n      formula: ~ b - 1", "always has an intercept"),
-    ("[value]", "[slope]", "The association 'slope' is not supported by this release"),
     ("{marker:", "{markr:", "Did you mean 'marker'?"),
     ("{marker:", "{grade:", "nothing links it to the hazard"),
 ]
