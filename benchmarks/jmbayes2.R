@@ -28,4 +28,22 @@ if (given[2] == "bilirubin") {
       predict(fit, known, process = "event", times = 8, n_samples = 200, cores = 1)
     })
   }
+} else {
+  steps <- lmeControl(opt = "optim", returnObject = TRUE)
+  mixed <- function(response, df) {
+    curve <- sprintf("~ ns(year, %d)", df)
+    fixed <- as.formula(paste(response, curve))
+    random <- as.formula(paste(curve, "| id"))
+    eval(bquote(lme(.(fixed), visits, .(random), na.action = na.omit, control = steps)))
+  }
+  markers <- clock("starting_fits", function() list(
+    mixed("log(bili)", 3), mixed("albumin", 3), mixed("sqrt(platelet)", 3), mixed("log(protime)", 2),
+    mixed_model(hepato ~ ns(year, 2), random = ~ 1 | id, data = visits, family = binomial())
+  ))
+  causes <- crisk_setup(patients, statusVar = "status", censLevel = "alive", nameStrata = "cause")
+  event <- coxph(Surv(years, status2) ~ (drug + age) * strata(cause), data = causes)
+  forms <- list("log(bili)" = ~ value(log(bili)):cause)
+  clock("posterior", function() {
+    jm(event, markers, time_var = "year", functional_forms = forms, cores = 1)
+  })
 }

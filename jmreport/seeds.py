@@ -25,3 +25,8 @@ class Stream:
     def generator(self, index: int) -> np.random.Generator:
         sequence = np.random.SeedSequence(self.master, spawn_key=self.spawn_key(index))
         return np.random.Generator(np.random.PCG64(sequence))
+
+
+def fixed_generator() -> np.random.Generator:
+    """For the constants of integration rules, which no seed may change."""
+    return np.random.Generator(np.random.PCG64(0))

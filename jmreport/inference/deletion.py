@@ -47,7 +47,8 @@ class LikelihoodDeletion:
     @staticmethod
     def of(fit: Fit, directions: Floats, units: Ints) -> "LikelihoodDeletion":
         likelihood = fit.model.likelihood(fit.data, fit.subject_rule)
-        problem = Problem(likelihood, np.ones(len(fit.data)), directions)
+        covariance = fit.model.structure.covariance
+        problem = Problem(likelihood, np.ones(len(fit.data)), directions, covariance)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
         base = newton(problem, problem.start(fit.theta, 2), tolerance).last
         return LikelihoodDeletion(fit, directions, units, base)
@@ -73,7 +74,8 @@ class LikelihoodDeletion:
         for unit in units:
             # One unit at a time, so that its numbers do not depend on the rest of the batch.
             ((_, _, information),) = self._removed(np.array([unit]))
-            problem = Problem(likelihood, (self.units != unit).astype(float), self.directions)
+            weights, covariance = 1.0 * (self.units != unit), self.fit.model.structure.covariance
+            problem = Problem(likelihood, weights, self.directions, covariance)
             try:
                 outcomes.append(self._refit(problem, information))
             except NotConverged as stopped:
@@ -144,7 +146,7 @@ class LikelihoodDeletion:
         """Coordinates along `directions` in which the full data's information is the identity."""
         information = self.directions.T @ self.base.evaluation.information @ self.directions
         curvatures, axes = np.linalg.eigh(information)
-        return np.asarray(self.directions @ axes / np.sqrt(curvatures))
+        return np.asarray(self.directions @ axes / np.sqrt(np.abs(curvatures)))
 
     def _left(self, removed: Floats) -> Floats:
         return np.asarray(np.eye(self._axes.shape[1]) - self._axes.T @ removed @ self._axes)

@@ -129,7 +129,8 @@ def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 
 
 def _problem(model: Model, data: Dataset, rule: Rule) -> Problem:
-    return Problem(model.likelihood(data, rule), np.ones(len(data)), np.eye(len(rule.anchor)))
+    likelihood, free = model.likelihood(data, rule), np.eye(len(rule.anchor))
+    return Problem(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 
 def can_be_measured(model: Model, rule: Rule) -> bool:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jmreport.inference.chart import Chart
 from jmreport.model.arrays import Floats
+from jmreport.model.covariance import Covariance
 from jmreport.model.protocol import Evaluation, Likelihood
 
 # Converged: the next step, which is then taken, moves no estimate by more than this many SE.
@@ -12,9 +14,11 @@ TOLERANCE = 0.01
 NEAR = 7.0
 NEWTON_STEPS = 100
 QUASI_NEWTON_STEPS = 9
-HALVINGS = 12
+RETREATS = 10
+NOISE = 0.01
 # Both on the optimizer's scale, where a parameter's effect is of order one.
 LONGEST_STEP = 1.5
+FIRST_RADIUS = 1.5
 DRIFT = 0.1
 
 
@@ -56,6 +60,8 @@ class Problem:
     likelihood: Likelihood
     weights: Floats
     directions: Floats
+    covariance: Covariance | None = None
+    """Given where the maximum may lie at a singular covariance."""
 
     def point(self, theta: Floats, evaluation: Evaluation) -> Point:
         value = float(self.weights @ evaluation.log_likelihoods)
@@ -79,6 +85,10 @@ class Problem:
             raise NotConverged("the likelihood cannot be computed at the starting values", theta)
         return point
 
+    def chart(self, point: Point) -> Chart:
+        gradient = self.weights @ point.evaluation.scores
+        return Chart.at(point.theta, self.covariance, gradient, point.evaluation.information)
+
     def project(self, information: Floats) -> Floats:
         return self.directions.T @ information @ self.directions
 
@@ -88,24 +98,31 @@ def newton(
 ) -> Optimum:
     """From a point with its information. Once near the maximum, takes at most `patience` passes
     before it hands back what it has, marked as stalled."""
+    radius = FIRST_RADIUS
     for _ in range(NEWTON_STEPS):
-        curvatures, axes = np.linalg.eigh(problem.project(point.evaluation.information))
-        # Away from a maximum, going uphill along every axis needs the curvature's size only.
+        chart = problem.chart(point)
+        curvatures, axes = np.linalg.eigh(problem.project(chart.information))
         sizes = np.maximum(np.abs(curvatures), 1e-13 * np.abs(curvatures).max())
-        inverse = (axes / sizes) @ axes.T
-        step = inverse @ point.gradient
-        distance = step @ point.gradient
+        ways = problem.directions @ axes
+        slopes, inverse = chart.gradient @ ways, (ways / sizes) @ ways.T
+        distance = slopes @ (slopes / sizes)
         if distance < tolerance**2 and curvatures[0] > 0:
-            return Optimum(point.theta + problem.directions @ _shortened(step), point)
-        for halvings in range(HALVINGS):
+            step = problem.directions @ _shortened(axes @ (slopes / sizes))
+            return Optimum(chart.moved(step, final=True), point)
+        for _ in range(RETREATS):
             patience -= distance < NEAR**2
             if patience < 0:
                 return Optimum(point.theta, point, stalled=True)
-            theta = point.theta + problem.directions @ _shortened(step) / 2**halvings
-            moved = problem.evaluate(theta, 2, point.evaluation)
-            if moved is not None and _is_progress(point, moved, inverse):
+            step = _shortened(axes @ _within(radius, slopes, sizes))
+            step, length = problem.directions @ step, float(np.linalg.norm(step))
+            moved = problem.evaluate(chart.moved(step), 2, point.evaluation)
+            if moved is not None and _is_progress(problem, point, moved, inverse):
+                promised = step @ (chart.gradient - 0.5 * chart.information @ step)
+                if moved.value - point.value > 0.5 * promised - NOISE:
+                    radius = max(radius, 2 * length)
                 point = moved
                 break
+            radius = length / 3
         else:
             raise NotConverged("no step raises the likelihood", point.theta)
     raise NotConverged(f"no maximum was reached in {NEWTON_STEPS} steps", point.theta)
@@ -140,12 +157,22 @@ def quasi_newton(
     return newton(problem, problem.start(point.theta, 2, point.evaluation), patience=patience)
 
 
+def _within(radius: float, slopes: Floats, sizes: Floats) -> Floats:
+    """The best step of at most this length, along axes with these slopes and curvatures."""
+    damping = 0.0
+    while (length := float(np.linalg.norm(step := slopes / (sizes + damping)))) > 1.05 * radius:
+        damping += (length / radius - 1) * length**2 / float(step @ (step / (sizes + damping)))
+    return step
+
+
 def _shortened(step: Floats) -> Floats:
     return step / max(1.0, float(np.abs(step).max()) / LONGEST_STEP)
 
 
-def _is_progress(point: Point, moved: Point, inverse: Floats) -> bool:
+def _is_progress(problem: Problem, point: Point, moved: Point, inverse: Floats) -> bool:
     """The nodes follow θ, so near the maximum the value carries integration noise that can hide
     a real gain. A shorter distance to go then counts as progress."""
-    nearer = moved.gradient @ inverse @ moved.gradient < point.gradient @ inverse @ point.gradient
-    return bool(moved.value > point.value or (nearer and moved.value > point.value - 2))
+    if not point.value - 2 < moved.value <= point.value:
+        return moved.value > point.value
+    before, after = (problem.chart(each).gradient for each in (point, moved))
+    return bool(after @ inverse @ after < before @ inverse @ before)

@@ -18,7 +18,8 @@ def refitted(fit: Fit, data: Dataset) -> Fit:
     """
     assert fit.information is not None
     theta, directions = fit.model.structure.restrict(data, fit.theta)
-    problem = Problem(fit.model.likelihood(data, fit.rule), np.ones(len(data)), directions)
+    likelihood = fit.model.likelihood(data, fit.rule)
+    problem = Problem(likelihood, np.ones(len(data)), directions, fit.model.structure.covariance)
     whole = directions.shape[1] == len(theta)
     start = problem.start(theta, 1)
     try:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.model.arrays import Ints
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset
+from jmreport.model.integration import Integrand
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.structure import Structure
 from jmreport.model.terms.base import Term
 from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.measured import Measured
 from jmreport.model.terms.normal import Normal
-from jmreport.model.terms.prior import Prior
 
 BLOCK_ELEMENTS = 1_000_000
 
@@ -23,6 +24,10 @@ class Block:
     units: Ints
     subjects: Ints
     terms: tuple[Term, ...]
+    covariance: Covariance
+
+    def at(self, theta: Floats) -> Integrand:
+        return Integrand([term.at(theta) for term in self.terms], self.covariance.factor(theta))
 
 
 def make_blocks(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Block]:
@@ -34,7 +39,8 @@ def make_blocks(structure: Structure, data: Dataset, quadrature: Quadrature) -> 
         size = max(1, int(BLOCK_ELEMENTS // costs[order[first]]))
         units = np.sort(order[first : first + size])
         part = data if len(units) == len(data) else data.take(units)
-        yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
+        terms = tuple(_terms(structure, part, quadrature))
+        yield Block(units, part.subjects, terms, structure.covariance)
         first += size
 
 
@@ -50,8 +56,6 @@ def _costs(structure: Structure, data: Dataset, quadrature: Quadrature) -> Ints:
 
 
 def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Term]:
-    if structure.n_effects:
-        yield Prior(structure.covariance)
     for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
         if len(values):
             measured = Measured.of(endpoint, values, data.subjects)

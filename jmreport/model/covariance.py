@@ -9,16 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.rules import takes_product_rule
 from jmreport.model.scaling import Positions, ScaledEndpoint, indices
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """Parameter k is entry (rows[k], columns[k]) of the factor."""
+    """Parameter k is entry (rows[k], columns[k]) of the factor, which is triangular once its
+    rows are put in the order of `pivots`."""
 
     size: int
     rows: Ints
     columns: Ints
+    pivots: Ints
     parameters: slice
     names: tuple[str, ...]
     """The effects in the spec's order; `to_reported` takes the model's effects to them."""
@@ -35,7 +38,13 @@ class Covariance:
         for index, endpoint in enumerate(endpoints):
             random_map[endpoint.effects, endpoint.effects] = endpoint.random_map
             block[endpoint.effects] = 0 if correlated else index
-        rows, columns = np.nonzero(np.tril(block[:, None] == block))
+        pivots = np.arange(size)
+        if not takes_product_rule(endpoints):
+            # A factor is well conditioned if the effects that may prove redundant come last.
+            degree = np.concatenate([np.arange(len(e.random_map)) for e in endpoints])
+            pivots = order[np.argsort(degree, kind="stable")]
+        earlier = np.arange(size) <= np.argsort(pivots)[:, None]
+        rows, columns = np.nonzero(earlier & (block[:, None] == block[pivots]))
         names = tuple(
             f"{endpoint.source.name}.{name}"
             for endpoint in endpoints
@@ -45,11 +54,20 @@ class Covariance:
             (i, j) for i, j in combinations(range(size), 2) if block[order[i]] == block[order[j]]
         )
         parameters = places.take(len(rows))
-        return Covariance(size, rows, columns, parameters, names, random_map[order], pairs)
+        return Covariance(size, rows, columns, pivots, parameters, names, random_map[order], pairs)
 
     @cached_property
     def on_diagonal(self) -> Bools:
-        return np.asarray(self.rows == self.columns)
+        return np.asarray(self.rows == self.pivots[self.columns])
+
+    @cached_property
+    def diagonal_places(self) -> Ints:
+        return indices(self.parameters)[self.on_diagonal]
+
+    def below(self, place: int) -> Ints:
+        """The places in θ of the entries under the diagonal one at `place`."""
+        column = self.columns[place - self.parameters.start]
+        return np.compress((self.columns == column) & ~self.on_diagonal, indices(self.parameters))
 
     def factor(self, theta: NDArray[Any]) -> NDArray[Any]:
         values = theta[..., self.parameters].copy()
@@ -80,7 +98,7 @@ class Covariance:
         )
         pull = self.to_reported.T @ (reported * -(1 / scales**2 + sd_powers / variances)[:, None])
         own, gradient = pull[self.rows, self.columns], np.zeros(len(theta))
-        own[self.on_diagonal] = own[self.on_diagonal] * np.diag(factor) + diagonal_powers
+        own[self.on_diagonal] = own[self.on_diagonal] * np.exp(logs) + diagonal_powers
         gradient[self.parameters] = own
         return float(value), gradient
 
@@ -89,7 +107,7 @@ class Covariance:
         """Of each SD, from (SDs, correlations) to the covariance: its block's size. Of each
         diagonal entry, from the covariance to θ: one more than the entries in its column."""
         partners = np.bincount(np.array(self.pairs, np.intp).ravel(), minlength=self.size)
-        return partners + 1, np.bincount(self.columns, minlength=self.size) + 1
+        return partners + 1, np.bincount(self.columns)[self.columns[self.on_diagonal]] + 1
 
     def collapsed(self, theta: Floats) -> tuple[list[str], list[str]]:
         """For a singular covariance: the SDs at zero, and the correlations that are to blame."""
@@ -98,8 +116,9 @@ class Covariance:
         at_zero = sd < 0.02 * np.linalg.norm(self.to_reported, axis=1)
         if at_zero.any():
             return [f"sd({self.names[k]})" for k in np.flatnonzero(at_zero)], []
-        null = np.abs(np.linalg.svd(factor / sd[:, None])[0][:, -1])
-        involved = null >= min(0.2, np.sort(null)[-min(2, self.size)])
+        axes, lengths, _ = np.linalg.svd(factor / sd[:, None])
+        null = np.linalg.norm(axes[:, lengths <= max(lengths[-1], 0.02)], axis=1)
+        involved = null >= min(0.4, np.sort(null)[-min(2, self.size)])
         return [], [self.pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
 
     def pair_name(self, i: int, j: int) -> str:

@@ -76,8 +76,9 @@ def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
         covariance.to_reported, root * np.array([values[n] for n in names])[:, None]
     )
     # QR gives the triangular factor without squaring a nearly singular matrix.
-    triangle = np.linalg.qr(root.T).R.T
-    entries = (triangle * np.sign(np.diag(triangle)))[covariance.rows, covariance.columns]
+    triangle = np.linalg.qr(root[covariance.pivots].T).R.T
+    places = np.argsort(covariance.pivots)[covariance.rows], covariance.columns
+    entries = (triangle * np.sign(np.diag(triangle)))[places]
     entries[covariance.on_diagonal] = np.log(entries[covariance.on_diagonal])
     return np.asarray(entries, float)
 

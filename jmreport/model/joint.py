@@ -47,7 +47,7 @@ class JointModel:
         found = [
             Boundary("infinite", name) for name in running_off(self.reported, theta, elsewhere)
         ]
-        if (drift[covariance.parameters][covariance.on_diagonal] < 0).any():
+        if drift[covariance.diagonal_places].any():
             at_zero, tied = covariance.collapsed(theta)
             found += [Boundary("zero_variance", name) for name in at_zero]
             values = covariance.reported(theta)

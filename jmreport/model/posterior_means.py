@@ -7,7 +7,6 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
-from jmreport.model.integration import integrate
 from jmreport.model.likelihood import adapt
 from jmreport.model.quadrature import Quadrature, quadrature_of
 from jmreport.model.rules import Rule
@@ -44,7 +43,7 @@ def effects_given_measurements(
         for block, posterior in posteriors(
             structure, theta, measured, quadrature_of(structure, rule)
         ):
-            means[block.units] = posterior.moments[:, 0, 1:]
+            means[block.units] = posterior.mean_effects
     return means
 
 
@@ -59,5 +58,6 @@ def posteriors(
 ) -> Iterator[tuple[Block, Posterior]]:
     for block in make_blocks(structure, data, quadrature):
         start = np.zeros((len(block.units), structure.n_effects))
-        terms, placement = adapt(block, theta, quadrature.grid, start)
-        yield block, integrate(terms, placement, quadrature.grid, 0)[1]
+        integrand = block.at(theta)
+        placement = adapt(block, integrand, quadrature.grid, start)
+        yield block, integrand.integrate(placement, quadrature.grid, 0)[1]

@@ -16,7 +16,6 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.blocks import make_blocks
 from jmreport.model.dataset import Dataset
 from jmreport.model.families import Family
-from jmreport.model.integration import log_joint, place
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import Grid, hermite_grid, normal_grid
 from jmreport.model.structure import Structure
@@ -158,16 +157,17 @@ def predictive(
     spread, bend = np.empty(len(times)), np.empty((len(times), len(knots)))
     for block in make_blocks(structure, history, replace(quadrature, grid=grid)):
         units, random = block.units, rows.random[block.units]
-        terms = [term.at(theta) for term in block.terms]
-        placement = place(terms, np.zeros((len(units), size)))
-        centre[units] += np.einsum("ni,ni->n", random, placement.modes[:, endpoint.effects])
-        direction = np.einsum("ni,nij->nj", random, placement.factors[:, endpoint.effects])
+        integrand = block.at(theta)
+        random = random @ integrand.factor[endpoint.effects]
+        placement = integrand.place(np.zeros((len(units), size)))
+        centre[units] += np.einsum("ni,ni->n", random, placement.modes)
+        direction = np.einsum("ni,nij->nj", random, placement.factors)
         direction[~direction.any(axis=1), 0] = 1e-9 * endpoint.unit
         spread[units] = np.linalg.norm(direction, axis=1)
         turned = placement.factors @ _reflections(direction / spread[units, None])
-        nodes = replace(placement, factors=turned).nodes(points, grid.strides)
+        nodes = integrand.nodes(replace(placement, factors=turned), points, grid.strides)
         with np.errstate(over="ignore"):
-            log_mass = log_joint([term.expand(nodes, 0) for term in terms], nodes)
+            log_mass = integrand.expand(nodes, 0)[0]
         log_mass = np.maximum(log_mass, -1e100).reshape(len(units), len(knots), -1)
         log_mass = np.ascontiguousarray(np.moveaxis(log_mass + across.log_weights, 2, 0))
         peak = log_mass.max(axis=0)

@@ -12,12 +12,13 @@ from jmreport.model.rules import (
     Grid,
     Rule,
     hermite_grid,
+    takes_product_rule,
 )
 from jmreport.model.sobol import sobol_grid
+from jmreport.model.spherical import SHELLS, spherical_grid
 from jmreport.model.structure import Structure
 
-LARGEST_PRODUCT_RULE = 1000
-FEW_EFFECTS = 4
+SCATTERED = {"sobol": (SOBOL_POINTS, sobol_grid), "spherical": (tuple(SHELLS), spherical_grid)}
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,15 @@ class Quadrature:
 def ladders(structure: Structure) -> list[tuple[int, ...]]:
     """Node counts for each direction: the effects (each, or all together), then time."""
     effects: list[tuple[int, ...]] = [HERMITE_POINTS] * structure.n_effects
-    if not _takes_product_rule(structure):
-        effects = [SOBOL_POINTS]
+    if not takes_product_rule(structure.endpoints):
+        effects = [SCATTERED[_scattered_method(structure)][0]]
     return effects + [TIME_POINTS] * bool(structure.causes)
 
 
 def first_rungs(structure: Structure) -> tuple[int, ...]:
     """Three points can serve a normal endpoint's effect, and never any other."""
     rungs = [0] * len(ladders(structure))
-    if _takes_product_rule(structure):
+    if takes_product_rule(structure.endpoints):
         for endpoint in structure.endpoints:
             rungs[endpoint.effects] = [int(not endpoint.family.quadratic)] * len(
                 endpoint.random_map
@@ -63,20 +64,20 @@ def node_counts(structure: Structure, rule: Rule) -> tuple[tuple[int, ...], int]
 
 def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
     counts, time_points = node_counts(structure, rule)
-    if _takes_product_rule(structure):
+    if takes_product_rule(structure.endpoints):
         return Quadrature(hermite_grid(counts), time_points, rule.anchor)
-    return Quadrature(sobol_grid(structure.n_effects, counts[0]), time_points, rule.anchor)
+    grid = SCATTERED[_scattered_method(structure)][1]
+    return Quadrature(grid(structure.n_effects, counts[0]), time_points, rule.anchor)
 
 
 def describe(structure: Structure, rule: Rule) -> tuple[str, tuple[int, ...], int]:
-    method = "gauss_hermite" if _takes_product_rule(structure) else "sobol"
+    method = (
+        "gauss_hermite" if takes_product_rule(structure.endpoints) else _scattered_method(structure)
+    )
     return method if structure.n_effects else "none", *node_counts(structure, rule)
 
 
-def _takes_product_rule(structure: Structure) -> bool:
-    """A normal endpoint's effect typically needs 3 points, any other 10."""
-    typical = prod(
-        (3 if endpoint.family.quadratic else 10) ** len(endpoint.random_map)
-        for endpoint in structure.endpoints
-    )
-    return structure.n_effects <= FEW_EFFECTS or typical <= LARGEST_PRODUCT_RULE
+def _scattered_method(structure: Structure) -> str:
+    """Spheres win where the posterior is nearly normal, and Sobol points where it is not."""
+    normal = sum(len(e.random_map) for e in structure.endpoints if e.family.quadratic)
+    return "spherical" if 2 * normal >= structure.n_effects else "sobol"

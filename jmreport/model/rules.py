@@ -8,11 +8,13 @@ import numpy as np
 from numpy.polynomial import hermite_e, legendre
 
 from jmreport.model.arrays import Floats
+from jmreport.model.scaling import ScaledEndpoint
 
 HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112)
 SOBOL_POINTS = (512, 2048, 8192, 32768, 131072)
 TIME_POINTS = (5, 8, 12, 18, 28, 42, 64)
 MOST_NODES = 140_000
+FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ class Grid:
 
     def __len__(self) -> int:
         return len(self.log_weights)
+
+
+def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
+    """A normal endpoint's effect typically needs 3 points, any other 10."""
+    counts = [3 if e.family.quadratic else 10 for e in endpoints for _ in e.random_map]
+    return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE
 
 
 def normal_grid(points: Floats, probabilities: Floats, strides: tuple[int, ...]) -> Grid:

@@ -7,7 +7,6 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
-from jmreport.model.integration import log_joint, place
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import Grid
 from jmreport.model.structure import Structure
@@ -53,12 +52,14 @@ class EffectSampler:
         near = np.zeros((self.units, size)) if near is None else near
         for block in self.blocks:
             units = len(block.units)
-            terms = [term.at(theta) for term in block.terms]
+            integrand = block.at(theta)
             points = rng.standard_normal((units, size, steps))
             points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
-            nodes = place(terms, near[block.units]).nodes(points, self.proposals.strides)
+            nodes = integrand.nodes(
+                integrand.place(near[block.units]), points, self.proposals.strides
+            )
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
-                log_ratios = log_joint([term.expand(nodes, 0) for term in terms], nodes)
+                log_ratios = integrand.expand(nodes, 0)[0]
             distances = np.einsum("nik,nik->nk", points, points)
             log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
             states = _run_chains(np.nan_to_num(log_ratios.T, nan=-np.inf), rng)

@@ -1,18 +1,16 @@
-"""Quasi-random nodes, for more random effects than a product rule can serve.
+"""Quasi-random nodes, for many random effects whose posterior is far from normal.
 
-All subjects share one set of points, so its errors would add up over them. Two things prevent
-that. Each subject takes the axes in its own order and with its own signs, which averages out every
-error that is not symmetric. And the weights are tilted to make the symmetric normal moments exact.
+The weights are tilted to make the symmetric normal moments exact, since errors in those would add
+up over subjects however each one turns the points.
 """
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtri, softmax
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats
 from jmreport.model.rules import Grid, normal_grid
 
 SPREAD = 1.15
@@ -30,14 +28,6 @@ def sobol_grid(size: int, count: int) -> Grid:
     weights = np.tile(_tilted(log_weights, _zero_moments(points)), 2) / 2
     grid = normal_grid(np.hstack([points, -points]), weights, (count,) + (1,) * size)
     return replace(grid, scattered=True)
-
-
-def oriented(factors: Floats, subjects: Ints) -> Floats:
-    """Each subject's own order and signs of the axes."""
-    axes = np.arange(factors.shape[2], dtype=np.uint64)
-    keys = _mix(_mix(subjects.astype(np.uint64))[:, None] + axes)[:, None, :]
-    signs = 1.0 - 2.0 * (keys & np.uint64(1))
-    return np.asarray(signs * np.take_along_axis(factors, np.argsort(keys, axis=2), axis=2))
 
 
 def _zero_moments(x: Floats) -> Floats:
@@ -64,11 +54,3 @@ def _tilted(log_weights: Floats, moments: Floats) -> Floats:
 
     best = minimize(objective, np.zeros(len(moments)), jac=True, method="BFGS", tol=1e-8).x
     return np.asarray(np.maximum(softmax(log_weights + best @ moments), 1e-300))
-
-
-def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Scatter 64-bit words by multiplying with odd constants and folding the high bits down."""
-    for constant in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        words = (words + np.uint64(1)) * np.uint64(constant)
-        words = words ^ (words >> np.uint64(32))
-    return words

@@ -24,7 +24,7 @@ class BoundaryRecord(Record):
 
 class Integration(Record):
     method: str
-    """gauss_hermite, sobol, copula, or none where there are no random effects."""
+    """gauss_hermite, spherical, sobol, copula, or none where there are no random effects."""
     nodes: tuple[int, ...]
     time_nodes: int
     estimate_change: Number

@@ -33,7 +33,7 @@ def _endpoints(spec: Spec) -> Conflicts:
         if endpoint.data is None:
             remedy = "Give `data.visits`, `data.subjects` or its own `data`."
             yield ("endpoints", name), "The endpoint has no data.", remedy
-        elif endpoint.random and not endpoint.data.time and FAMILIES[endpoint.family].quadratic:
+        elif endpoint.random and not endpoint.data.time and FAMILIES[endpoint.family].additive:
             yield (
                 ("endpoints", name, "random"),
                 "With one measurement a subject, a random effect cannot be told from the error.",

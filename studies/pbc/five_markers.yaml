@@ -54,3 +54,15 @@ survival:
       formula: ~ age
       association:
         bilirubin: [value]
+
+# A refit of 180 parameters takes seconds, so these checks hold the estimates fixed.
+automatic_checks: {reference: fixed, replicates: 200}
+
+residuals:
+  conditional: {target: conditional, reference: fixed, replicates: 200}
+
+deletions:
+  risk_sets: {kind: risk_set, refit: 20}
+
+predictions:
+  three_years: {landmarks: [5], window: 3, parameters: estimates}

@@ -24,11 +24,14 @@ fit <- coxph(Surv(years, died) ~ age + drug + strata(sex), patients)
 keep("cox_strata", c("death.age", "death.drug"), coef(fit), sqrt(diag(vcov(fit))))
 
 marker <- lme(log(bili) ~ year, data = visits, random = ~ year | id)
+# JM stops early on an uncentred age, and centring changes only the intercept.
+patients$age <- patients$age - 50
 event <- coxph(Surv(years, died) ~ drug + age, data = patients, x = TRUE)
 joint <- function(model, names, ...) {
-  fit <- jointModel(marker, event, timeVar = "year", GHk = 9, iter.qN = 1000, tol3 = 1e-12, ...)
+  fit <- jointModel(marker, event, timeVar = "year", GHk = 9, iter.qN = 1000, tol3 = 1e-13, ...)
   table <- summary(fit)$`CoefTable-Event`[names(names), ]
   keep(model, paste0("death.", names), table[, 1], table[, 2])
+  cat(model, logLik(fit), "\n")
 }
 usual <- c(drug = "drug", age = "age", Assoct = "value(bilirubin)")
 joint("slope", c(usual, Assoct.s = "slope(bilirubin)"), method = "weibull-PH-aGH",

@@ -76,7 +76,7 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Avera
         increments = window.increments(theta, posterior.nodes.values[:, 1:])
         risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
         hazard[:, block.units] = np.vecdot(increments.sum(axis=1), posterior.weights)
-        mean_effects[block.units] = posterior.moments[:, 0, 1:]
+        mean_effects[block.units] = posterior.mean_effects
     weights = np.full((patients, draws), 1 / draws)
     columns = _common(landmark, np.tile(theta, (draws, 1)), drawn, weights) | {
         "risk": risk,

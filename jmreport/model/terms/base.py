@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Protocol
 
 import numpy as np
@@ -16,8 +17,14 @@ def transposed(stack: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Nodes:
+    """The random effects are b = L u, with u standard normal before any data are seen."""
+
+    white: Floats
+    """(units, 1 + effects, nodes): a one, then u."""
+    lift: Floats
+    """Takes (1, u) to (1, b)."""
     values: Floats
-    """(units, 1 + effects, nodes): a one, then the random effects."""
+    """A one, then b."""
     strides: tuple[int, ...]
 
 
@@ -30,37 +37,78 @@ class Posterior:
 
     @cached_property
     def weighted(self) -> Floats:
-        """(units, nodes, 1 + effects)"""
-        return transposed(self.nodes.values * self.weights[:, None, :])
+        """(units, nodes, 1 + effects) of (1, u)."""
+        return transposed(self.nodes.white * self.weights[:, None, :])
 
     @cached_property
     def moments(self) -> Floats:
-        """The mean of (1, b)(1, b)'."""
-        return self.nodes.values @ self.weighted
+        """The mean of (1, u)(1, u)'."""
+        return self.nodes.white @ self.weighted
 
-    @cached_property
-    def products(self) -> Floats:
-        """(1, b)(1, b)' at each node, flattened: (units, (1 + effects)², nodes)."""
-        values = self.nodes.values
-        return (values[:, :, None] * values[:, None]).reshape(len(values), -1, values.shape[2])
+    @property
+    def mean_effects(self) -> Floats:
+        return self.moments[:, 0] @ self.nodes.lift[1:].T
+
+
+def stack_times(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix` in one product, where NumPy would make one for each unit."""
+    rows = stack.reshape(prod(stack.shape[:-1]), stack.shape[-1])
+    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
+
+
+def products(values: Floats) -> Floats:
+    """Each pair of rows multiplied, at each node: (units, rows², nodes)."""
+    units, rows, nodes = values.shape
+    return (values[:, :, None] * values[:, None]).reshape(units, rows * rows, nodes)
+
+
+def outer(left: Floats, right: Floats) -> Floats:
+    return left[..., :, None] * right[..., None, :]
+
+
+def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
+    """Σ loadings[p, t] · left[t] right[t]' over t, for each unit and p."""
+    both = outer(left, right)
+    units, count, rows, columns = both.shape
+    flat = loadings @ both.reshape(units, count, rows * columns)
+    return flat.reshape(*flat.shape[:2], rows, columns)
 
 
 @dataclass(frozen=True)
 class Curvature:
-    """What Louis's identity needs of a term."""
+    """What Louis's identity needs of a term. g is the gradient of its log density in its own
+    effects, and on a sub-grid u stands for just the effects that span it."""
 
     node_scores: Floats
     """(units, parameters, nodes), or on the term's sub-grid of nodes."""
+    node_gradients: Floats
+    """The same for g."""
     mean_hessian: Floats
+    crossed: Floats
+    """The mean of (∂g/∂θ) u': (units, parameters, own effects, u)."""
+    rises: Floats
+    bends: Floats
+    """With `rises`, the mean of ∂g/∂b ⊗ u u' as a sum of Kronecker products, over axis 1."""
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """They wait for the posterior weights."""
+
+    parameters: Ints
+    """Distinct places in θ."""
+    effects: slice
+    means: Callable[[Posterior], tuple[Floats, Floats]]
+    """Of the score, and of g u'."""
+    curvature: Callable[[Posterior], Curvature]
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """A term at a set of nodes; derivatives wait for the posterior weights."""
+    """A term at a set of nodes."""
 
     log_density: Floats
-    mean_score: Callable[[Posterior], Floats]
-    curvature: Callable[[Posterior], Curvature]
+    derivatives: Derivatives | None = None
 
 
 @dataclass
@@ -81,10 +129,6 @@ class BoundTerm(Protocol):
 
 
 class Term(Protocol):
-    @property
-    def parameters(self) -> Ints:
-        """The distinct places in θ that the term's derivatives refer to."""
-
     def at(self, theta: Floats) -> BoundTerm: ...
 
 

@@ -13,11 +13,16 @@ from jmreport.model.scaled_cause import ScaledCause
 from jmreport.model.scaling import indices
 from jmreport.model.terms.base import (
     Curvature,
+    Derivatives,
     Expansion,
     Local,
     Nodes,
     Posterior,
     after_one,
+    outer,
+    products,
+    stack_times,
+    through,
     transposed,
 )
 
@@ -140,11 +145,13 @@ class BoundHazard:
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         rates = self.rates(nodes.values)
-        return Expansion(
-            (self.at_event @ nodes.values)[:, 0] - self.cumulative(rates),
-            lambda posterior: self._mean_score(self._mean_residuals(rates, posterior)),
+        derivatives = Derivatives(
+            self.data.parameters,
+            slice(0, self.data.n_effects),
+            lambda posterior: self._means(self._mean_residuals(rates, posterior), nodes.lift),
             lambda posterior: self._curvature(rates, posterior),
         )
+        return Expansion((self.at_event @ nodes.values)[:, 0] - self.cumulative(rates), derivatives)
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -159,53 +166,65 @@ class BoundHazard:
         return slopes
 
     def _mean_residuals(self, rates: Floats, posterior: Posterior) -> Floats:
-        """The mean of (events less expected events) times (1, b), at each time."""
+        """The mean of (events less expected events) times (1, u), at each time."""
         data = self.data
         expected = (rates @ posterior.weighted) * -data.time_weights[:, :, None]
         return np.concatenate([expected, posterior.moments[:, :1] * data.event[:, None, None]], 1)
 
-    def _mean_score(self, residuals: Floats) -> Floats:
+    def _means(self, residuals: Floats, lift: Floats) -> tuple[Floats, Floats]:
         score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
-            score[:, alpha] += np.einsum("nti,nti->n", rows.random, residuals[:, :, effects])
-        return score
+            along_b = stack_times(residuals, lift[effects].T)
+            score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
+        return score, (transposed(self.loadings) @ residuals)[:, 1:, 1:]
+
+    def _totals(self, slopes: Floats, rates: Floats) -> Floats:
+        """At each node: the slopes at the event, less their integral against the hazard."""
+        at_event = slopes[:, -1] * self.data.event[:, None]
+        weighted = transposed(slopes[:, :-1] * self.data.time_weights[:, :, None])
+        return np.asarray(at_event[:, :, None] - weighted @ rates)
 
     def _node_scores(self, rates: Floats, nodes: Nodes) -> Floats:
-        data = self.data
-
-        def totals(slopes: Floats) -> Floats:
-            at_event = slopes[:, -1] * data.event[:, None]
-            weighted = transposed(slopes[:, :-1] * data.time_weights[:, :, None])
-            return np.asarray(at_event[:, :, None] - weighted @ rates)
-
-        scores = totals(self._slopes)
-        for rows, (alpha, _, effects) in zip(data.associations, data.places, strict=True):
-            scores[:, alpha] += np.einsum(
-                "nik,nik->nk", totals(rows.random), nodes.values[:, effects]
-            )
+        scores = self._totals(self._slopes, rates)
+        for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
+            totals = self._totals(rows.random, rates)
+            scores[:, alpha] += np.einsum("nik,nik->nk", totals, nodes.values[:, effects])
         return scores
 
     def _curvature(self, rates: Floats, posterior: Posterior) -> Curvature:
-        data, slopes = self.data, self._slopes[:, :-1]
+        data, slopes, loadings = self.data, self._slopes[:, :-1], self.loadings[:, :-1, 1:]
         residuals = self._mean_residuals(rates, posterior)
         hessian = transposed(slopes * residuals[:, :-1, :1]) @ slopes
         for (i, j), second in self.baseline.second.items():
             part = np.einsum("nt,nt->n", second, residuals[:, :, 0])
             hessian[:, i, j] += part
             hessian[:, j, i] = hessian[:, i, j]
-        size = data.n_effects + 1
-        squares = (rates * posterior.weights[:, None, :]) @ transposed(posterior.products)
+        size, pairs = data.n_effects + 1, products(posterior.nodes.white)
+        squares = (rates * posterior.weights[:, None, :]) @ transposed(pairs)
         squares = (squares * data.time_weights[:, :, None]).reshape(len(rates), -1, size, size)
+        crossed = through(transposed(slopes), loadings, residuals[:, :-1, 1:])
+        lift = posterior.nodes.lift
         linked = list(zip(data.associations, data.places, strict=True))
         for rows, (alpha, betas, effects) in linked:
-            random = rows.random[:, :-1]
-            crossed = np.einsum("nti,nti->nt", random, residuals[:, :-1, effects])
-            row = (crossed[:, None, :] @ slopes)[:, 0]
+            random = stack_times(rows.random[:, :-1], lift[effects])
+            along_b = np.einsum("nti,nti->nt", random, residuals[:, :-1])
+            row = (along_b[:, None, :] @ slopes)[:, 0]
             row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], rows.fixed)
             hessian[:, alpha] += row
             hessian[:, :, alpha] += row
-            partial = np.einsum("nti,ntij->ntj", random, squares[:, :, effects])
+            partial = (random[:, :, None] @ squares)[:, :, 0]
+            in_b = stack_times(partial, lift.T)
             for other, (other_alpha, _, other_effects) in linked:
-                both = np.einsum("ntj,ntj->n", partial[:, :, other_effects], other.random[:, :-1])
+                both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[:, :-1])
                 hessian[:, alpha, other_alpha] -= both
-        return Curvature(self._node_scores(rates, posterior.nodes), hessian)
+            crossed[:, alpha] -= transposed(loadings) @ partial[:, :, 1:]
+            own = slice(effects.start - 1, effects.stop - 1)
+            crossed[:, alpha, own] += transposed(rows.random) @ residuals[:, :, 1:]
+        return Curvature(
+            self._node_scores(rates, posterior.nodes),
+            self._totals(self.loadings[:, :, 1:], rates),
+            hessian,
+            crossed,
+            -outer(loadings, loadings),
+            squares[:, :, 1:, 1:],
+        )

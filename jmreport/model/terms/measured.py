@@ -11,11 +11,15 @@ from jmreport.model.families import Family
 from jmreport.model.scaling import ScaledEndpoint, indices
 from jmreport.model.terms.base import (
     Curvature,
+    Derivatives,
     Expansion,
     Local,
     Nodes,
     Posterior,
     after_one,
+    outer,
+    products,
+    through,
     transposed,
 )
 
@@ -57,6 +61,10 @@ class Measured:
         present = self.present[:, None, :]
         return [transposed(self.fixed) * present] + [present] * len(self.family.parameters)
 
+    @cached_property
+    def random_loadings(self) -> Floats:
+        return transposed(self.random) * self.present[:, None, :]
+
     def at(self, theta: Floats) -> "BoundMeasured":
         base = self.offset + self.fixed @ theta[self.endpoint.beta]
         return BoundMeasured(self, base[:, :, None], theta[self.endpoint.own])
@@ -72,7 +80,7 @@ class BoundMeasured:
         data, mine = self.data, self.data.endpoint.effects
         eta = self.base + data.random @ effects[:, mine, None]
         density = data.family.density(data.y[:, :, None], eta, self.own, 2)
-        random = transposed(data.random * data.present[:, :, None])
+        random = data.random_loadings
         total.value += np.einsum("nv,nv->n", density.log[:, :, 0], data.present)
         total.gradient[:, mine] += (random @ density.first[0])[:, :, 0]
         precision = data.family.precision(data.y[:, :, None], eta, self.own, density)
@@ -92,18 +100,35 @@ class BoundMeasured:
             pairs = zip(data.loadings, first, strict=True)
             return np.concatenate([loading @ part for loading, part in pairs], axis=1)
 
-        def mean_score(posterior: Posterior) -> Floats:
+        u = nodes.white[:, 1 : None if stride == 1 else mine.stop + 1, ::stride]
+
+        def means(posterior: Posterior) -> tuple[Floats, Floats]:
             mass = weights(posterior)
-            return scores([part @ mass for part in density.first])[:, :, 0]
+            pull = data.random_loadings @ (density.first[0] @ (transposed(u) * mass))
+            return scores([part @ mass for part in density.first])[:, :, 0], pull
 
         def curvature(posterior: Posterior) -> Curvature:
             mass, size = weights(posterior), data.fixed.shape[2]
+            units, visits, width = data.random.shape
             places = [slice(0, size)] + [slice(k, k + 1) for k in range(size, len(data.parameters))]
-            hessian = np.zeros((len(eta), len(data.parameters), len(data.parameters)))
+            hessian = np.zeros((units, len(data.parameters), len(data.parameters)))
+            crossed = np.zeros((units, len(data.parameters), width, u.shape[1]))
             for (i, j), second in density.second.items():
                 part = data.loadings[i] @ (transposed(data.loadings[j]) * (second @ mass))
                 hessian[:, places[i], places[j]] = part
                 hessian[:, places[j], places[i]] = transposed(part)
-            return Curvature(scores(density.first), hessian)
+                if i == 0:
+                    along_u = second @ (transposed(u) * mass)
+                    crossed[:, places[j]] = through(data.loadings[j], data.random, along_u)
+            bends = (density.second[0, 0] * transposed(mass)) @ transposed(products(u))
+            return Curvature(
+                scores(density.first),
+                data.random_loadings @ density.first[0],
+                hessian,
+                crossed,
+                outer(transposed(data.random_loadings), data.random),
+                bends.reshape(units, visits, u.shape[1], u.shape[1]),
+            )
 
-        return Expansion((data.present[:, None, :] @ density.log)[:, 0], mean_score, curvature)
+        derivatives = Derivatives(data.parameters, mine, means, curvature)
+        return Expansion((data.present[:, None, :] @ density.log)[:, 0], derivatives)

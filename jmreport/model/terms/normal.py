@@ -9,11 +9,14 @@ from jmreport.model.families.gaussian import HALF_LOG_TWO_PI
 from jmreport.model.scaling import ScaledEndpoint
 from jmreport.model.terms.base import (
     Curvature,
+    Derivatives,
     Expansion,
     Local,
     Nodes,
     Posterior,
     after_one,
+    outer,
+    stack_times,
     transposed,
 )
 from jmreport.model.terms.measured import Measured
@@ -45,7 +48,7 @@ class BoundNormal:
     def __init__(self, data: Normal, theta: Floats) -> None:
         endpoint = data.endpoint
         log_sigma = theta[endpoint.own][0]
-        self.effects, self.counts = endpoint.effects, data.counts
+        self.parameters, self.effects, self.counts = data.parameters, endpoint.effects, data.counts
         self.constant = -data.counts * (log_sigma + HALF_LOG_TWO_PI)
         mix = np.concatenate([[1.0], endpoint.first_beta - theta[endpoint.beta]])
         products = data.products * np.exp(-2 * log_sigma)
@@ -65,23 +68,37 @@ class BoundNormal:
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         mine = nodes.values[:, after_one(self.effects)]
-        pull = self.zz @ mine - 2 * self.zr[:, :, None]
-        misfit = self.rr[:, None] + np.einsum("nik,nik->nk", pull, mine)
+        gradients = self.zr[:, :, None] - self.zz @ mine
+        misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + self.zr[:, :, None], mine)
 
         def scores(effects: Floats, misfit: Floats) -> Floats:
             beta = self.xr[:, :, None] - self.xz @ effects
             return np.concatenate([beta, (misfit - self.counts[:, None])[:, None]], axis=1)
 
-        def mean_score(posterior: Posterior) -> Floats:
-            mean_misfit = np.einsum("nk,nk->n", misfit, posterior.weights)[:, None]
-            return scores(posterior.moments[:, after_one(self.effects), :1], mean_misfit)[:, :, 0]
+        def means(posterior: Posterior) -> tuple[Floats, Floats]:
+            # The mean of this endpoint's b times (1, u)'.
+            along = transposed(
+                stack_times(posterior.moments, nodes.lift[after_one(self.effects)].T)
+            )
+            pull = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
+            mean_misfit = np.vecdot(misfit, posterior.weights)[:, None]
+            return scores(along[:, :, :1], mean_misfit)[:, :, 0], pull
 
         def curvature(posterior: Posterior) -> Curvature:
-            score = mean_score(posterior)
+            score, pull = means(posterior)
             hessian = np.empty((*score.shape, score.shape[1]))
             hessian[:, :-1, :-1] = -self.xx
             hessian[:, -1] = hessian[:, :, -1] = -2 * score
             hessian[:, -1, -1] -= 2 * self.counts
-            return Curvature(scores(mine, misfit), hessian)
+            of_beta = -self.xz[:, :, :, None] * posterior.moments[:, None, :1, 1:]
+            return Curvature(
+                scores(mine, misfit),
+                gradients,
+                hessian,
+                np.concatenate([of_beta, -2 * pull[:, None]], axis=1),
+                -self.zz[:, None],
+                posterior.moments[:, None, 1:, 1:],
+            )
 
-        return Expansion(self.constant[:, None] - 0.5 * misfit, mean_score, curvature)
+        derivatives = Derivatives(self.parameters, self.effects, means, curvature)
+        return Expansion(self.constant[:, None] - 0.5 * misfit, derivatives)

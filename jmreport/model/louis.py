@@ -1,0 +1,83 @@
+"""Each unit's score and information, as posterior means of those of the complete data.
+
+The effects are b = L u with u standard normal, so an entry of L acts like a coefficient of u. The
+derivatives of the normal density of b would do as well, but they grow without bound as the
+covariance turns singular, and any integration error grows with them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.covariance import Covariance
+from jmreport.model.terms.base import Curvature, Derivatives, Posterior, transposed
+
+
+class Louis:
+    def __init__(self, covariance: Covariance, theta: Floats) -> None:
+        factor = covariance.factor(theta)
+        self.covariance, self.size = covariance, len(theta)
+        entries = factor[covariance.rows, covariance.columns]
+        self.steps = np.where(covariance.on_diagonal, entries, 1.0)
+
+    def scores(self, terms: Sequence[Derivatives], posterior: Posterior) -> Floats:
+        covariance, units = self.covariance, len(posterior.weights)
+        scores = np.zeros((units, self.size))
+        pulls = np.zeros((units, covariance.size, covariance.size))
+        for term in terms:
+            score, pull = term.means(posterior)
+            scores[:, term.parameters] += score
+            pulls[:, term.effects, : pull.shape[2]] += pull
+        scores[:, covariance.parameters] = (
+            pulls[:, covariance.rows, covariance.columns] * self.steps
+        )
+        return scores
+
+    def information(
+        self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats
+    ) -> Floats:
+        """Louis's identity: the mean complete-data information, less the variance of the score."""
+        covariance, (units, n_nodes) = self.covariance, posterior.weights.shape
+        deviations = np.repeat(-scores[:, :, None], n_nodes, axis=2)
+        gradients = np.zeros((units, covariance.size, n_nodes))
+        information = np.zeros((units, self.size, self.size))
+        for term in terms:
+            curvature = term.curvature(posterior)
+            sub_grid = curvature.node_scores.shape[2]
+            cells = (sub_grid, n_nodes // sub_grid)
+            for row, parameter in enumerate(term.parameters):
+                own = deviations.reshape(units, self.size, *cells)[:, parameter]
+                own += curvature.node_scores[:, row, :, None]
+            own = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
+            own += curvature.node_gradients[..., None]
+            information[:, term.parameters[:, None], term.parameters] -= curvature.mean_hessian
+            self._through_effects(information, term, curvature)
+        white = posterior.nodes.white[:, 1:]
+        places = np.arange(self.size)[covariance.parameters]
+        for k, place in enumerate(places):
+            moved = gradients[:, covariance.rows[k]] * white[:, covariance.columns[k]]
+            deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
+        logged = places[covariance.on_diagonal]
+        information[:, logged, logged] -= scores[:, logged]
+        deviations *= np.sqrt(posterior.weights)[:, None, :]
+        return information - deviations @ transposed(deviations)
+
+    def _through_effects(self, information: Floats, term: Derivatives, found: Curvature) -> None:
+        """Takes away the term's second derivatives by the entries in its rows of L."""
+        covariance, first, stop = self.covariance, term.effects.start, term.effects.stop
+        entries = slice(*np.searchsorted(covariance.rows, [first, stop]))
+        rows, columns = covariance.rows[entries] - first, covariance.columns[entries]
+        if not len(rows):
+            return
+        bends, steps, width = found.bends, self.steps[entries], found.bends.shape[-1]
+        start = covariance.parameters.start
+        own = slice(start + entries.start, start + entries.stop)
+        crossed = found.crossed[:, :, rows, columns] * steps
+        information[:, term.parameters, own] -= crossed
+        information[:, own, term.parameters] -= transposed(crossed)
+        units, parts = bends.shape[:2]
+        both = transposed(found.rises.reshape(units, parts, -1)) @ bends.reshape(units, parts, -1)
+        pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
+        flat = both.reshape(units, -1).take(pairs[0] * width**2 + pairs[1], axis=1)
+        information[:, own, own] -= flat * np.outer(steps, steps)
