@@ -13,7 +13,7 @@ test: .venv/tools pango
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 benchmark: .venv/product
 	$(BIN)/python -m benchmarks.against_jm
@@ -22,6 +22,7 @@ benchmark: .venv/product
 
 validate: .venv/product
 	$(BIN)/python -m validation
+	$(BIN)/python -m validation.estimates
 	$(BIN)/python -m validation.sampler
 	$(BIN)/python -m validation.monte_carlo_error
 

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from jmreport.parallel import Workers
+from validation import estimates
 from validation.rows import ROWS
 from validation.study import tables, warp_speed
 
@@ -26,3 +27,10 @@ def test_the_right_model_is_seldom_flagged():
 def test_a_departure_is_found(row):
     rates = ROWS[row].of_interest(warp_speed(row, 100, Workers(2)))
     assert rates.flagged.max() >= 0.8
+
+
+def test_estimates_centre_on_the_truth_under_competing_risks_slopes_and_late_entry():
+    found = estimates.summary(25, Workers())
+    # With 25 studies, a bias has a standard error of 0.2 SE.
+    assert found.bias_in_se.abs().max() < 0.7
+    assert found.coverage.mean() > 0.9

@@ -5,8 +5,6 @@ is right, each true value's rank among the posterior draws is uniform.
 """
 
 import argparse
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,9 @@ import yaml
 from joblib import cpu_count
 from scipy import special, stats
 
-from jmreport.engine import plan
 from jmreport.engine.posterior import with_posterior
 from jmreport.parallel import Workers
+from validation.files import planned_from
 
 SUBJECTS, KEPT, THINNING, BINS = 30, 49, 4, 10
 CORRELATION = "cor(marker.Intercept,sign.Intercept)"
@@ -90,11 +88,7 @@ def one_study(index):
     }
     posterior = {"chains": 1, "draws": KEPT * THINNING, "priors": priors}
     spec = yaml.safe_load(SPEC) | {"seeds": {"master": index}, "posterior": posterior}
-    with TemporaryDirectory() as folder:
-        for name, table in simulate(truth, rng).items():
-            pd.DataFrame(table).to_csv(Path(folder, f"{name}.csv"), index=False)
-        Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
-        planned = plan(Path(folder, "study.yaml"))
+    planned = planned_from(spec, simulate(truth, rng))
     study = with_posterior(planned.fitted(), planned.posterior, Workers())[0]
     if study.posterior is None:
         return {}

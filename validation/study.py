@@ -1,23 +1,23 @@
 """Runs one row: each simulated trial goes from CSV files through the product's own line."""
 
-import shutil
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from jmreport.audit.warp_speed import ADJUSTED_LEVEL, flag_rates, run_trial
 from jmreport.checks.battery import run_checks
 from jmreport.checks.reference import measure
 from jmreport.checks.sample import Sample
-from jmreport.engine import plan
 from jmreport.parallel import Workers
+from validation.files import planned_from
 from validation.generator import generate
 from validation.rows import ROWS
 
+SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
 FIXED = " (fixed)"
 
@@ -28,11 +28,7 @@ def tables(row, index):
 
 def fitted(row, index, replicates=REPLICATES):
     """The fitted study, and the row's checks."""
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, table in zip(("subjects", "visits"), tables(row, index), strict=True):
-            table.to_csv(folder / f"{file}.csv", index=False)
-        planned = plan(shutil.copy(Path(__file__).with_name("study.yaml"), folder))
+    planned = planned_from(SPEC, dict(zip(("subjects", "visits"), tables(row, index), strict=True)))
     checks = [_changed(check, replicates=replicates) for check in planned.checks]
     if wanted := {name for name, _ in ROWS[row].targets}:
         checks = [check for check in checks if check.plan.id in wanted]

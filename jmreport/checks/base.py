@@ -107,6 +107,8 @@ def scatter(of: tuple[str, ...], against: str, x: Floats, y: Floats) -> Scatter:
     """Evenly spaced rows, and the extremes, which a reader must not be spared."""
     rows = np.arange(len(y))
     if len(y) > SCATTER_POINTS:
-        extremes = [np.argsort(axis)[end] for axis in (x, y) for end in np.s_[:10, -10:]]
+        extremes = [
+            np.argsort(axis, kind="stable")[end] for axis in (x, y) for end in np.s_[:10, -10:]
+        ]
         rows = np.unique(np.concatenate([rows[:: -(-len(y) // SCATTER_POINTS)], *extremes]))
     return Scatter(of=of, against=against, x=tuple(x[rows]), y=tuple(y[rows].round(3)))

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.covariance import Covariance
 
 SMALL = 0.2
 LEAST_FACTOR = 0.05
-# In standard errors. Going nearer to zero gains nothing, and loses digits.
-NEGLIGIBLE = 0.003
+# Both in standard errors. Going nearer to zero gains nothing, and a maximum that seems to lie only
+# just beyond zero is one that integration error has put there.
+NEGLIGIBLE, JUST_BEYOND = 0.002, 0.1
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Chart:
     covariance: Covariance | None
     linear: Ints
     """The places in θ of the small entries."""
+    errors: Floats
+    """Their standard errors, given all other parameters."""
+    pinned: Bools
+    """Those that stay at zero."""
     gradient: Floats
     information: Floats
 
@@ -37,18 +42,27 @@ class Chart:
         scales[linear] = np.exp(-theta[linear])
         information[linear, linear] += gradient[linear]
         information *= np.outer(scales, scales)
-        return Chart(theta, covariance, linear, gradient * scales, information)
+        gradient, curvatures = gradient * scales, information[linear, linear]
+        errors = np.maximum(curvatures, 1.0) ** -0.5
+        pinned = (np.exp(theta[linear]) < 2 * NEGLIGIBLE * errors) & (curvatures > 0)
+        pinned &= (gradient[linear] < 0) & (gradient[linear] * errors > -JUST_BEYOND)
+        held = linear[pinned]
+        gradient[held], information[held], information[:, held] = 0, 0, 0
+        information[held, held] = curvatures[pinned]
+        return Chart(theta, covariance, linear, errors, pinned, gradient, information)
 
     def moved(self, step: Floats, final: bool = False) -> Floats:
         """A `final` step shows a fall to zero in full, so that it can be named."""
         theta, linear = self.theta + step, self.linear
         before = np.exp(self.theta[linear])
         after, least = before + step[linear], LEAST_FACTOR * before
-        if not final:
-            curvatures = np.maximum(np.abs(self.information[linear, linear]), 1.0)
-            least = np.maximum(least, np.minimum(before, NEGLIGIBLE / np.sqrt(curvatures)))
-        theta[linear] = np.log(np.maximum(np.abs(after), least))
-        if self.covariance is not None and not final:
-            for place in linear[after < 0]:
-                theta[self.covariance.below(place)] *= -1
+        if final:
+            theta[linear] = np.log(np.maximum(after * ~self.pinned, least))
+            return theta
+        crossed = after < -JUST_BEYOND * self.errors
+        least = np.maximum(least, np.minimum(before, NEGLIGIBLE * self.errors))
+        theta[linear] = np.log(np.maximum(np.where(crossed, -after, after), least))
+        for place in linear[crossed]:
+            assert self.covariance is not None
+            theta[self.covariance.below(place)] *= -1
         return theta

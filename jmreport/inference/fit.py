@@ -21,7 +21,7 @@ PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT = 0.01
-FEW_NODES = 600
+FEW_NODES, MANY_NODES = 600, 8000
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,12 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
         if not rough and not optimum.stalled:
             return candidate
         rule, suspects = rule.refined(rough), rough
-        if not can_be_measured(model, rule):
+        assert candidate.last_change is not None
+        costly = not can_be_measured(model, rule) or prod(model.describe(rule)[1]) > MANY_NODES
+        if costly and candidate.last_change.acceptable and not optimum.stalled:
             # Standard errors may still move a little; the results say by how much.
-            assert candidate.last_change is not None
-            if candidate.last_change.acceptable and not optimum.stalled:
-                return candidate
+            return candidate
+        if not can_be_measured(model, rule):
             return replace(
                 candidate, failure="the finest integration rule still moves the estimates"
             )

@@ -26,7 +26,7 @@ class Change:
 
     @property
     def acceptable(self) -> bool:
-        """Where there is no finer rule to go on to."""
+        """Where a finer rule would take minutes, or there is none."""
         return self.estimates < ESTIMATE_TOLERANCE and self.standard_errors < 2 * SE_TOLERANCE
 
     def excess(self, n_subjects: int) -> float:

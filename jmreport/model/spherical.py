@@ -21,7 +21,7 @@ DIMENSIONS, POINTS = 16, 288
 FORMS = (0, 12, 22, 27, 39, 41, 53, 58)
 
 
-SHELLS = {POINTS + 1: 1, 2 * POINTS: 2, 8 * POINTS: 3, 32 * POINTS: 4, 128 * POINTS: 5}
+SHELLS = {POINTS + 1: 1, 4 * POINTS: 2, 12 * POINTS: 3, 36 * POINTS: 4, 108 * POINTS: 5}
 """The number of radii in the rule of each size."""
 
 

@@ -43,10 +43,6 @@ def expected_of(model):
 def test_estimates_and_errors(model, tmp_path):
     spec, expected = variant("pbc-bilirubin", tmp_path, survival=MODELS[model]), expected_of(model)
     found = analysed(spec).tables["estimates"].set_index("parameter").loc[expected.index]
-    print(
-        ((found.estimate - expected.estimate) / expected.se).abs().max(),
-        (found.se / expected.se - 1).abs().max(),
-    )
     assert ((found.estimate - expected.estimate) / expected.se).abs().max() < 0.03
     assert (found.se / expected.se - 1).abs().max() < 0.02
 

@@ -18,7 +18,7 @@ def test_the_rule_has_the_moments_of_a_chi_square(size):
     np.testing.assert_allclose(found, np.cumprod([1, size, size + 2, size + 4]), rtol=1e-4)
 
 
-@pytest.mark.parametrize("count", [289, 576, 2304])
+@pytest.mark.parametrize("count", [289, 1152, 3456])
 @pytest.mark.parametrize("size", [7, 16])
 def test_spheres_have_all_normal_moments_to_degree_five(size, count):
     grid = spherical_grid(size, count)

@@ -28,10 +28,12 @@ marker <- lme(log(bili) ~ year, data = visits, random = ~ year | id)
 patients$age <- patients$age - 50
 event <- coxph(Surv(years, died) ~ drug + age, data = patients, x = TRUE)
 joint <- function(model, names, ...) {
-  fit <- jointModel(marker, event, timeVar = "year", GHk = 9, iter.qN = 1000, tol3 = 1e-13, ...)
+  rough <- jointModel(marker, event, timeVar = "year", ...)
+  # JM's optimizer stops short unless it is told the scale of each parameter.
+  fit <- jointModel(marker, event, timeVar = "year", init = rough$coefficients, iter.EM = 0,
+    GHk = 9, parscale = sqrt(diag(vcov(rough))), tol3 = 1e-12, ...)
   table <- summary(fit)$`CoefTable-Event`[names(names), ]
   keep(model, paste0("death.", names), table[, 1], table[, 2])
-  cat(model, logLik(fit), "\n")
 }
 usual <- c(drug = "drug", age = "age", Assoct = "value(bilirubin)")
 joint("slope", c(usual, Assoct.s = "slope(bilirubin)"), method = "weibull-PH-aGH",

@@ -1,0 +1,93 @@
+"""Every family, baseline and association goes through every part of the product."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jmreport
+from jmreport.model.associations import ASSOCIATIONS
+from jmreport.model.baselines import BASELINES
+from jmreport.model.families import FAMILIES
+from tests.engine.test_families import endpoint
+from tests.studies import own_study
+from tests.textbook import TRUTH, law
+
+N = 70
+OWN = TRUTH | {
+    "gaussian": (1.0, [-0.7]),
+    "poisson": (1.0, []),
+    "negative_binomial": (1.5, [1.0]),
+}
+FIRST, SECOND = ["value", "slope"], ["area", "area:arm"]
+SHARED = ["random_effects"]
+
+
+def tables_of(family):
+    rng = np.random.default_rng(3)
+    b = rng.normal(size=(N, 2)) * [0.9, 0.5]
+    entry = rng.uniform(0, 0.3, N) * (np.arange(N) % 4 == 0)
+    end = np.minimum(entry + 0.6 + rng.exponential(1.2, N), 3)
+    who, visit = np.nonzero(end[:, None] >= np.arange(12) / 4)
+    (level, own), t, trials = OWN[family], visit / 4, 5 + visit % 3
+    eta = level + b[who, 0] + b[who, 1] * (t - 1) + 0.1 * t
+    y = law(family, FAMILIES[family].links[0], eta, np.array(own), trials).ppf(rng.random(len(t)))
+    subjects = {"id": range(N), "entry": entry, "end": end, "arm": np.arange(N) % 2}
+    subjects |= {"status": np.where(end < 3, rng.choice(["a", "b"], N), "none")}
+    subjects |= {"site": rng.choice(["x", "y"], N), "z": b[:, 0] + rng.normal(size=N)}
+    return {"subjects": subjects, "visits": {"id": who, "t": t, "y": y, "n": trials}}
+
+
+def test_the_cases_hold_every_association():
+    assert {form.split(":")[0] for form in FIRST + SECOND + SHARED} == set(ASSOCIATIONS)
+
+
+@pytest.mark.parametrize(
+    ("family", "baseline", "forms"),
+    list(zip(FAMILIES, cycle(BASELINES), cycle([FIRST, SHARED, FIRST]), strict=False)),
+)
+def test_every_part_gives_numbers(tmp_path, family, baseline, forms):
+    tables, few = tables_of(family), {"replicates": 2}
+    pd.DataFrame(tables["subjects"])[["id", "arm", "site"]][:1].to_csv(tmp_path / "new.csv")
+    once = {"family": "gaussian", "formula": "z ~ 1", "data": {"file": "subjects.csv", "id": "id"}}
+    events = {
+        "a": {"status": "a", "baseline": baseline, "association": {"y": forms}},
+        "b": {"status": "b", "strata": "site", "formula": "~ arm", "association": {"y": SECOND}},
+    }
+    risk = {"landmarks": 1, "window": 1}
+    spec = own_study(
+        tmp_path,
+        tables,
+        seeds={"master": 1, "randomizations": 2},
+        endpoints={"y": endpoint(family, formula="y ~ t", random="~ t"), "z": once},
+        survival={"entry": "entry", "time": "end", "status": "status", "censored": "none"}
+        | {"events": events},
+        residuals={"p": few, "c": few | {"target": "conditional", "reference": "posterior"}},
+        associations={"yz": few | {"reference": "fixed"}},
+        sequential={"s": few},
+        discrepancies={"d": few | {"statistic": "mean(first(y) * a)"}},
+        automatic_checks=few,
+        deletions={
+            kind: {"kind": kind, "refit": 1} for kind in ("conditional", "full", "risk_set")
+        },
+        posterior={"chains": 1, "draws": 10},
+        predictions={
+            "own": risk | {"subjects": ["1", "2", "3"]},
+            "new": risk | {"parameters": "estimates", "data": {"file": "new.csv", "id": "id"}},
+        },
+    )
+    run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
+    assert run.results.complete
+    for check in run.results.checks:
+        assert (check.failure, check.failed_replicates) == (None, {})
+        assert all(statistic.p_value for statistic in check.statistics)
+    for deletion in run.results.deletions:
+        assert run.tables[deletion.id].shift_one_step.notna().mean() > 0.9
+    assert run.tables["posterior"].sd.gt(0).all()
+    for name in ("predictions.own", "predictions.new"):
+        total = run.tables[name].groupby("subject").risk.sum(skipna=False)
+        assert len(total)
+        assert total.between(0.05, 1).all()
+    assert run.tables["martingale"].martingale.notna().all()
+    assert f"{forms[0]}(y" in run.reports["html"].read_text()
