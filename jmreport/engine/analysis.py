@@ -102,15 +102,11 @@ def _prediction(planned: Plan, study: Study, name: str, workers: Workers) -> Out
     settings, patients = planned.spec_file.spec.predictions[name], study.cohort.patients[name]
     sampler = planned.posterior if isinstance(planned.posterior, Sampler) else None
     sources = Sources(study, f"predictions.{name}", sampler, workers)
-    found = attempt(Prediction(settings, patients, sources).run)
+    prediction = Prediction(settings, patients, sources)
+    found = attempt(prediction.run)
     streams = Findings.spans(sources.streams)
     if isinstance(found, Failure):
-        own = "reweighted" if settings.parameters == "posterior" else "in_sample"
-        sample = "new_patients" if patients.new else "folds" if settings.folds else own
-        failed = PredictionResult.model_validate(
-            settings.model_dump(include={"parameters", "window", "folds"})
-            | {"id": sources.check_id, "sample": sample, "failure": found.cause}
-        )
+        failed = prediction.plan.model_copy(update={"failure": found.cause})
         return Outcome(Findings(predictions=(failed,), streams=streams))
     result, table = found
     return Outcome(Findings(predictions=(result,), streams=streams), {result.id: table})

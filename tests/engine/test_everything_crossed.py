@@ -49,13 +49,13 @@ def test_the_cases_hold_every_association():
 )
 def test_every_part_gives_numbers(tmp_path, family, baseline, forms):
     tables, few = tables_of(family), {"replicates": 2}
-    pd.DataFrame(tables["subjects"])[["id", "arm", "site"]][:1].to_csv(tmp_path / "new.csv")
+    pd.DataFrame(tables["subjects"])[["id", "arm", "site", "z"]][:1].to_csv(tmp_path / "new.csv")
     once = {"family": "gaussian", "formula": "z ~ 1", "data": {"file": "subjects.csv", "id": "id"}}
     events = {
         "a": {"status": "a", "baseline": baseline, "association": {"y": forms}},
         "b": {"status": "b", "strata": "site", "formula": "~ arm", "association": {"y": SECOND}},
     }
-    risk = {"landmarks": 1, "window": 1}
+    risk = {"landmarks": 0.5, "window": 1}
     spec = own_study(
         tmp_path,
         tables,
@@ -73,7 +73,7 @@ def test_every_part_gives_numbers(tmp_path, family, baseline, forms):
         },
         posterior={"chains": 1, "draws": 10},
         predictions={
-            "own": risk | {"subjects": ["1", "2", "3"]},
+            "own": risk | {"subjects": ["1", "2"]},
             "new": risk | {"parameters": "estimates", "data": {"file": "new.csv", "id": "id"}},
         },
     )

@@ -60,24 +60,28 @@ class _Task:
                 fit.model.structure, fit.data.take(landmark.subjects), nodes
             )
             factors.append((-1, record, record.evaluate(centre, 0)))
-        sampler = EffectSampler.of(
-            landmark.structure, landmark.history, quadrature_of(landmark.structure, fit.rule), 1
-        )
+        # Where θ is held, all of a generator's draws are made at once.
+        each = 1 if np.ptp(self.thetas, axis=0).any() else min(DRAWS_A_GENERATOR, len(self.thetas))
+        nodes = quadrature_of(landmark.structure, fit.rule)
+        sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, each)
 
-        def one(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+        def under(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
-            effects = sampler.draw(theta, rng, at_centre.modes[0])[0]
-            increments = landmark.window.increments(theta, effects[:, :, None])[..., 0]
-            log_weights = np.zeros(len(landmark))
+            effects = sampler.draw(theta, rng, at_centre.modes[0]).transpose(1, 2, 0)
+            increments = landmark.window.increments(theta, effects)
+            log_weights = np.zeros((len(landmark), each))
             for sign, likelihood, near in factors:
-                log_weights += sign * likelihood.evaluate(theta, 0, None, near).log_likelihoods
-            return effects.T, incidence(increments)[:, -1], increments.sum(axis=1), log_weights
+                found = likelihood.evaluate(theta, 0, None, near).log_likelihoods
+                log_weights += sign * found[:, None]
+            risks = incidence(increments)[:, -1]
+            return effects.swapaxes(0, 1), risks, increments.sum(axis=1), log_weights
 
         outcomes = []
         for batch in batches:
             rng, first = self.stream.generator(batch), batch * DRAWS_A_GENERATOR
-            drawn = [one(theta, rng) for theta in self.thetas[first : first + DRAWS_A_GENERATOR]]
-            outcomes.append([np.stack(part, axis=-1) for part in zip(*drawn, strict=True)])
+            thetas = self.thetas[first : first + DRAWS_A_GENERATOR]
+            parts = zip(*(under(theta, rng) for theta in thetas[::each]), strict=True)
+            outcomes.append([np.concatenate(part, axis=-1)[..., : len(thetas)] for part in parts])
         return outcomes
 
 

@@ -56,14 +56,20 @@ class Prediction:
     patients: Patients
     sources: Sources
 
-    def run(self) -> tuple[PredictionResult, pd.DataFrame]:
-        settings, study = self.settings, self.sources.study
+    @property
+    def plan(self) -> PredictionResult:
+        """The result, less everything that has to be computed."""
+        settings = self.settings
         own = "reweighted" if settings.parameters == "posterior" else "in_sample"
         sample = "new_patients" if self.patients.new else "folds" if settings.folds else own
-        plan = PredictionResult.model_validate(
+        return PredictionResult.model_validate(
             settings.model_dump(include={"parameters", "window", "folds"})
             | {"id": self.sources.check_id, "sample": sample}
         )
+
+    def run(self) -> tuple[PredictionResult, pd.DataFrame]:
+        settings, study, plan = self.settings, self.sources.study, self.plan
+        sample = plan.sample
         if study.fit.failure or (settings.parameters == "posterior" and study.posterior is None):
             failure = "the fit failed" if study.fit.failure else "there are no posterior draws"
             return plan.model_copy(update={"failure": failure}), pd.DataFrame(columns=COLUMNS)
