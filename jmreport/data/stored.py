@@ -17,6 +17,7 @@ from jmreport.data.table import Cells, Table
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Bools, Ints
 from jmreport.results.base import Record
+from jmreport.results.tables import as_text
 from jmreport.spec.document import KeyPath
 
 _RUN = re.compile(r"([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
@@ -77,9 +78,15 @@ def stored_csv(columns: Mapping[str, Cells]) -> bytes:
     # Before Python 3.13 the writer quotes only the line ends that it writes itself.
     has_return = any("\r" in t for h, cells in columns.items() for t in (h, *cells.texts))
     writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
-    writer.writerow(columns)
-    writer.writerows(zip(*(cells.as_list() for cells in columns.values()), strict=True))
+    writer.writerow(map(_guarded, columns))
+    guarded = (replace(c, texts=tuple(map(_guarded, c.texts))) for c in columns.values())
+    writer.writerows(zip(*(cells.as_list() for cells in guarded), strict=True))
     return text.getvalue().encode()
+
+
+def _guarded(text: str) -> str:
+    """Against spreadsheets. One leading apostrophe comes off again when the text is read."""
+    return f"'{text}" if text.startswith("'") else as_text(text)
 
 
 def stored_rows(name: str, content: bytes) -> tuple[list[str], list[list[str]]]:
@@ -125,10 +132,11 @@ class StoredData:
 
     def _read(self, name: str) -> Table:
         header, rows = stored_rows(f"data/{name}", self.contents[name])
+        header = [h.removeprefix("'") for h in header]
         about = self.index.tables[name]
         columns = {
             h: replace(
-                Cells.of(row[k] for row in rows),
+                Cells.of(row[k].removeprefix("'") for row in rows),
                 doubtful=frozenset(about.not_numbers.get(h, ())),
                 is_text=h in about.text_columns,
             )

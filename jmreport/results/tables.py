@@ -44,13 +44,13 @@ def as_csv(table: pd.DataFrame) -> bytes:
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             column = table.iloc[:, place]
-            if any(_as_text(cell) is not cell for cell in column.unique()):
-                guarded.isetitem(place, column.map(_as_text).to_numpy())
-    header = [_as_text(str(name)) for name in table.columns]
+            if any(as_text(cell) is not cell for cell in column.unique()):
+                guarded.isetitem(place, column.map(as_text).to_numpy())
+    header = [as_text(str(name)) for name in table.columns]
     return guarded.to_csv(header=header, index=False, lineterminator="\n").encode()
 
 
-def _as_text(cell: T) -> T | str:
+def as_text(cell: T) -> T | str:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

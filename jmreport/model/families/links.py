@@ -44,6 +44,23 @@ class Link(ABC):
             parts.append(parts[1] * (self.log_pdf_slope(x) - parts[1]))
         return parts
 
+    def log_between(
+        self, lower: Floats, upper: Floats, gap: Floats, order: int
+    ) -> tuple[Floats, list[Floats]]:
+        """log(G(upper) − G(lower)), where `gap` is their distance. With it, up to `order`: its
+        derivatives by upper and by lower, and then by upper twice, by lower twice and by both."""
+        # Mirror into the left tail, where the difference of two probabilities keeps its digits.
+        mirrored = upper > -lower
+        log_outer = self.log_cdf(np.minimum(upper, -lower), mirrored)
+        log_inner = self.log_cdf(np.minimum(lower, -upper), mirrored)
+        log, slopes = log_outer + np.log(-np.expm1(log_inner - log_outer)), []
+        if order > 0:
+            slopes = [np.exp(self.log_pdf(upper) - log), -np.exp(self.log_pdf(lower) - log)]
+        if order > 1:
+            pairs = list(zip((upper, lower), slopes, strict=True))
+            slopes += [d * (self.log_pdf_slope(x) - d) for x, d in pairs] + [-slopes[0] * slopes[1]]
+        return log, slopes
+
     def both_sides(self, x: Floats, order: int) -> list[tuple[Floats, Floats]]:
         """log G(x) and log(1 − G(x)), then their derivatives in x up to `order`."""
         sides = self.log_cdf_slopes(x, False, order), self.log_cdf_slopes(-x, True, order)
@@ -60,7 +77,7 @@ class Logit(Link):
     spread = 1.8
 
     def cdf(self, x: Floats) -> Floats:
-        return np.asarray(special.expit(x))
+        return np.asarray(1 / (1 + np.exp(np.minimum(-x, 700.0))))
 
     def quantile(self, p: Floats) -> Floats:
         return np.asarray(special.logit(p))
@@ -73,6 +90,28 @@ class Logit(Link):
 
     def log_pdf_slope(self, x: Floats) -> Floats:
         return np.asarray(np.tanh(-0.5 * x))
+
+    def log_cdf_slopes(self, x: Floats, mirrored: Bools | bool, order: int) -> list[Floats]:
+        parts = [self.log_cdf(x, mirrored)]
+        if order > 0:
+            parts.append(np.exp(parts[0] - x))
+        if order > 1:
+            parts.append(parts[1] * (parts[1] - 1))
+        return parts
+
+    def log_between(
+        self, lower: Floats, upper: Floats, gap: Floats, order: int
+    ) -> tuple[Floats, list[Floats]]:
+        """The difference is G(upper) G(−lower) (1 − exp(−gap)), whose last factor holds still."""
+        above, below = (self.log_cdf_slopes(x, False, order) for x in (upper, -lower))
+        share, slopes = -np.expm1(-gap), []
+        rise = np.exp(-gap) / share
+        if order > 0:
+            slopes = [above[1] + rise, -rise - below[1]]
+        if order > 1:
+            both = np.broadcast_to(rise / share, upper.shape)
+            slopes += [above[2] - both, below[2] - both, both]
+        return above[0] + below[0] + np.log(share), slopes
 
 
 class Probit(Link):

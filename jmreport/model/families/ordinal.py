@@ -50,24 +50,16 @@ class Ordinal(Family):
         return start, tied
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        link = LINKS[self.link]
-        upper, lower = _threshold(y, own) - eta, _threshold(y - 1, own) - eta
-        # Mirror into the left tail, where the difference of two probabilities keeps its digits.
-        mirrored = upper > -lower
-        log_outer = link.log_cdf(np.minimum(upper, -lower), mirrored)
-        log_inner = link.log_cdf(np.minimum(lower, -upper), mirrored)
-        log = log_outer + np.log(-np.expm1(log_inner - log_outer))
+        top, bottom = _threshold(y, own), _threshold(y - 1, own)
+        log, slopes = LINKS[self.link].log_between(bottom - eta, top - eta, top - bottom, order)
         if order == 0:
             return Density(log)
-        d_upper, d_lower = np.exp(link.log_pdf(upper) - log), -np.exp(link.log_pdf(lower) - log)
-        thresholds = range(len(own))
+        (d_upper, d_lower), thresholds = slopes[:2], range(len(own))
         first = [-d_upper - d_lower]
         first += [d_upper * (y == k) + d_lower * (y == k + 1) for k in thresholds]
         if order == 1:
             return Density(log, first)
-        cross = -d_upper * d_lower
-        d2_upper = d_upper * (link.log_pdf_slope(upper) - d_upper)
-        d2_lower = d_lower * (link.log_pdf_slope(lower) - d_lower)
+        d2_upper, d2_lower, cross = slopes[2:]
         second = {(0, 0): d2_upper + d2_lower + 2 * cross}
         for k in thresholds:
             second[0, k + 1] = -(d2_upper + cross) * (y == k) - (d2_lower + cross) * (y == k + 1)

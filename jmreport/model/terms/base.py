@@ -56,6 +56,11 @@ def stack_times(stack: Floats, matrix: Floats) -> Floats:
     return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
 
 
+def each_times(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, which NumPy is slow at where there is only one term to add."""
+    return np.einsum("nij,njk->nik", left, right) if left.shape[2] == 1 else left @ right
+
+
 def products(values: Floats) -> Floats:
     """Each pair of rows multiplied, at each node: (units, rows², nodes)."""
     units, rows, nodes = values.shape

@@ -118,7 +118,10 @@ class BoundHazard:
         for k, (association, rows) in enumerate(
             zip(cause.associations, data.associations, strict=True)
         ):
-            fixed = rows.offset + np.tensordot(rows.fixed, theta[association.endpoint.beta], 1)
+            fixed = (
+                rows.offset
+                + stack_times(rows.fixed, theta[association.endpoint.beta, None])[:, :, 0]
+            )
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
             self.loadings[:, :, data.places[k][2]] += self.alpha[k] * rows.random
@@ -129,7 +132,9 @@ class BoundHazard:
         """The hazard at the time nodes, for `values` of (1, b) with shape (units, ·, nodes)."""
         log_rates = self.loadings[:, :-1] @ values
         # Far enough to leave no posterior weight, near enough that 0 * rate stays 0.
-        return np.asarray(np.exp(np.minimum(log_rates, 300.0, out=log_rates), out=log_rates))
+        if not log_rates.max(initial=0) < 300:
+            np.minimum(log_rates, 300.0, out=log_rates)
+        return np.asarray(np.exp(log_rates, out=log_rates))
 
     def cumulative(self, rates: Floats) -> Floats:
         return (self.data.time_weights[:, None, :] @ rates)[:, 0]

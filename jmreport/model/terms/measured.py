@@ -17,8 +17,10 @@ from jmreport.model.terms.base import (
     Nodes,
     Posterior,
     after_one,
+    each_times,
     outer,
     products,
+    stack_times,
     through,
     transposed,
 )
@@ -66,8 +68,8 @@ class Measured:
         return transposed(self.random) * self.present[:, None, :]
 
     def at(self, theta: Floats) -> "BoundMeasured":
-        base = self.offset + self.fixed @ theta[self.endpoint.beta]
-        return BoundMeasured(self, base[:, :, None], theta[self.endpoint.own])
+        base = self.offset[:, :, None] + stack_times(self.fixed, theta[self.endpoint.beta, None])
+        return BoundMeasured(self, base, theta[self.endpoint.own])
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class BoundMeasured:
 
     def add_local(self, effects: Floats, total: Local) -> None:
         data, mine = self.data, self.data.endpoint.effects
-        eta = self.base + data.random @ effects[:, mine, None]
+        eta = self.base + each_times(data.random, effects[:, mine, None])
         density = data.family.density(data.y[:, :, None], eta, self.own, 2)
         random = data.random_loadings
         total.value += np.einsum("nv,nv->n", density.log[:, :, 0], data.present)
@@ -90,11 +92,13 @@ class BoundMeasured:
         data, mine = self.data, self.data.endpoint.effects
         stride = nodes.strides[mine.stop if mine.stop > mine.start else 0]
         effects = np.ascontiguousarray(nodes.values[:, after_one(mine), ::stride])
-        eta = self.base + data.random @ effects
+        eta = self.base + each_times(data.random, effects)
         density = data.family.density(data.y[:, :, None], eta, self.own, order)
 
         def weights(posterior: Posterior) -> Floats:
-            return posterior.weights.reshape(len(eta), -1, stride) @ np.ones((stride, 1))
+            return stack_times(
+                posterior.weights.reshape(len(eta), -1, stride), np.ones((stride, 1))
+            )
 
         def scores(first: list[Floats]) -> Floats:
             pairs = zip(data.loadings, first, strict=True)

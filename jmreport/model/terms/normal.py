@@ -15,6 +15,7 @@ from jmreport.model.terms.base import (
     Nodes,
     Posterior,
     after_one,
+    each_times,
     outer,
     stack_times,
     transposed,
@@ -68,11 +69,11 @@ class BoundNormal:
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         mine = nodes.values[:, after_one(self.effects)]
-        gradients = self.zr[:, :, None] - self.zz @ mine
+        gradients = self.zr[:, :, None] - each_times(self.zz, mine)
         misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + self.zr[:, :, None], mine)
 
         def scores(effects: Floats, misfit: Floats) -> Floats:
-            beta = self.xr[:, :, None] - self.xz @ effects
+            beta = self.xr[:, :, None] - each_times(self.xz, effects)
             return np.concatenate([beta, (misfit - self.counts[:, None])[:, None]], axis=1)
 
         def means(posterior: Posterior) -> tuple[Floats, Floats]:
