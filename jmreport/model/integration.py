@@ -22,7 +22,9 @@ from jmreport.model.terms.base import (
 LOG_TWO_PI = float(np.log(2 * np.pi))
 MODE_STEPS = 200
 # Nodes need only be near the mode: the last step is at most a tenth of a posterior SD.
-MODE_TOLERANCE = 0.1**2
+NEAR_MODE = 0.1
+# For proposals and importance weights, where no optimizer has to settle on the result.
+ROUGHLY = 2.0
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,18 @@ class Integrand:
     terms: list[BoundTerm]
     factor: Floats
 
-    def place(self, start: Floats) -> Placement:
+    def place(self, start: Floats, last_step: float = NEAR_MODE) -> Placement:
         """Newton's method on all units at once; a unit whose step fails shortens it."""
         modes, length = start, np.ones((len(start), 1))
         local = self._local(modes)
         for _ in range(MODE_STEPS):
-            spread = np.asarray(np.linalg.inv(local.precision), float)
-            step = np.einsum("nij,nj->ni", spread, local.gradient)
-            distance = np.einsum("ni,ni->n", step, local.gradient).max()
-            if distance < MODE_TOLERANCE:
-                return Placement.of(modes + step, spread)
+            roots = _inverse_roots(local.precision)
+            white = np.einsum("ijn,ni->jn", roots, local.gradient)
+            step = np.einsum("ijn,jn->ni", roots, white)
+            distance = np.einsum("jn,jn->n", white, white).max()
+            if distance < last_step**2:
+                sizes = np.log(np.diagonal(roots)).sum(axis=1)
+                return Placement(modes + step, roots.transpose(2, 0, 1), sizes)
             if not np.isfinite(distance):
                 break
             moved = modes + length * step
@@ -122,3 +126,21 @@ class Integrand:
                 total.gradient @ self.factor - white,
                 stack_times(transposed(half), self.factor) + np.eye(size),
             )
+
+
+def _inverse_roots(precisions: Floats) -> Floats:
+    """Lower Cholesky factors of the inverses, with the units last. NaN where there is none.
+
+    LAPACK takes one small matrix at a time, and a call costs more than its arithmetic.
+    """
+    left = np.moveaxis(precisions, 0, 2).copy()
+    roots = np.zeros_like(left)
+    with np.errstate(all="ignore"):
+        for k in reversed(range(len(left))):
+            roots[k, k], scale = 1, 1 / np.sqrt(left[k, k])
+            roots[k:, k] *= scale
+            if k:
+                column = left[:k, k] * scale
+                left[:k, :k] -= column[:, None] * column
+                roots[k:, :k] -= roots[k:, k, None] * column
+    return roots

@@ -8,7 +8,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.integration import Integrand, Placement
+from jmreport.model.integration import NEAR_MODE, Integrand, Placement
 from jmreport.model.louis import Louis
 from jmreport.model.orientation import oriented
 from jmreport.model.protocol import Evaluation
@@ -24,14 +24,14 @@ def survival_to_entry(data: Dataset) -> Dataset:
     return replace(data.without_measurements(), follow_up=FollowUp.event_free(data.follow_up.entry))
 
 
-def adapt(block: Block, integrand: Integrand, grid: Grid, start: Floats) -> Placement:
-    placement = integrand.place(start)
+def adapt(block: Block, integrand: Integrand, grid: Grid, placement: Placement) -> Placement:
+    """From a placement at the mode."""
     if not grid.scattered:
         return placement
     # Scattered points are thin in the tails, so they go to the posterior's mean and covariance,
     # from a pilot at the mode. A share of the mode's curvature keeps that covariance invertible.
     at_mode = placement.factors @ transposed(placement.factors)
-    pilot = spherical_grid(start.shape[1], min(SHELLS))
+    pilot = spherical_grid(placement.modes.shape[1], min(SHELLS))
     moments = integrand.integrate(oriented(placement, block.subjects), pilot, 0)[1].moments
     covariances = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
     placement = Placement.of(moments[:, 0, 1:], 0.9 * covariances + 0.1 * at_mode)
@@ -47,6 +47,7 @@ class JointLikelihood:
     grid: Grid
     blocks: tuple[tuple[Block, int], ...]
     """With side 0 for the numerator and 1 for the denominator."""
+    last_step: float = NEAR_MODE
 
     @staticmethod
     def of(structure: Structure, data: Dataset, quadrature: Quadrature) -> "JointLikelihood":
@@ -76,8 +77,9 @@ class JointLikelihood:
         for block, side in self.blocks:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta)
-            placement = adapt(block, integrand, self.grid, modes[side, units])
-            modes[side, units] = placement.modes
+            at_mode = integrand.place(modes[side, units], self.last_step)
+            placement = adapt(block, integrand, self.grid, at_mode)
+            modes[side, units] = at_mode.modes
             log_integrals, posterior, expansions = integrand.integrate(placement, self.grid, order)
             log_likelihoods[units] += sign * log_integrals
             if louis is None:

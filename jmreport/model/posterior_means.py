@@ -59,5 +59,5 @@ def posteriors(
     for block in make_blocks(structure, data, quadrature):
         start = np.zeros((len(block.units), structure.n_effects))
         integrand = block.at(theta)
-        placement = adapt(block, integrand, quadrature.grid, start)
+        placement = adapt(block, integrand, quadrature.grid, integrand.place(start))
         yield block, integrand.integrate(placement, quadrature.grid, 0)[1]

@@ -7,6 +7,7 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
+from jmreport.model.integration import NEAR_MODE, ROUGHLY
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import Grid
 from jmreport.model.structure import Structure
@@ -49,15 +50,15 @@ class EffectSampler:
             factor: Floats = self.structure.covariance.factor(theta)
             return rng.standard_normal((self.draws, self.units, size)) @ factor.T
         effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
-        near = np.zeros((self.units, size)) if near is None else near
+        start = np.zeros((self.units, size)) if near is None else near
+        last_step = NEAR_MODE if near is None else ROUGHLY
         for block in self.blocks:
             units = len(block.units)
             integrand = block.at(theta)
             points = rng.standard_normal((units, size, steps))
             points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
-            nodes = integrand.nodes(
-                integrand.place(near[block.units]), points, self.proposals.strides
-            )
+            placement = integrand.place(start[block.units], last_step)
+            nodes = integrand.nodes(placement, points, self.proposals.strides)
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
                 log_ratios = integrand.expand(nodes, 0)[0]
             distances = np.einsum("nik,nik->nk", points, points)

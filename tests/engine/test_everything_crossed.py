@@ -26,7 +26,8 @@ SHARED = ["random_effects"]
 
 def tables_of(family):
     rng = np.random.default_rng(3)
-    b = rng.normal(size=(N, 2)) * [0.9, 0.5]
+    # Binary values say little, so their effects must be larger to be seen.
+    b = rng.normal(size=(N, 2)) * ([1.2, 1.3] if family == "bernoulli" else [0.9, 0.5])
     entry = rng.uniform(0, 0.3, N) * (np.arange(N) % 4 == 0)
     end = np.minimum(entry + 0.6 + rng.exponential(1.2, N), 3)
     who, visit = np.nonzero(end[:, None] >= np.arange(12) / 4)

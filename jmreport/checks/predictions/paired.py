@@ -1,7 +1,7 @@
 """Paired draws (θ, b) for each patient, with the weights that keep their future out of θ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from jmreport.checks.predictions.landmark import Landmark
 from jmreport.inference.fit import Fit
 from jmreport.model.arrays import Floats
+from jmreport.model.integration import ROUGHLY
 from jmreport.model.likelihood import JointLikelihood
 from jmreport.model.quadrature import quadrature_of
 from jmreport.model.risk import incidence
@@ -54,12 +55,14 @@ class _Task:
         nodes = quadrature_of(landmark.structure, rule)
         history = JointLikelihood.of(landmark.structure, landmark.history, nodes)
         at_centre = history.evaluate(centre, 0)
-        factors = [(1, history, at_centre)] * self.conditioning.add_history
+        factors = [
+            (1, replace(history, last_step=ROUGHLY), at_centre)
+        ] * self.conditioning.add_history
         if self.conditioning.remove_record:
             record = JointLikelihood.of(
                 fit.model.structure, fit.data.take(landmark.subjects), nodes
             )
-            factors.append((-1, record, record.evaluate(centre, 0)))
+            factors.append((-1, replace(record, last_step=ROUGHLY), record.evaluate(centre, 0)))
         # Where θ is held, all of a generator's draws are made at once.
         each = 1 if np.ptp(self.thetas, axis=0).any() else min(DRAWS_A_GENERATOR, len(self.thetas))
         nodes = quadrature_of(landmark.structure, fit.rule)

@@ -18,7 +18,7 @@ class _Linear(Baseline):
         return np.full(len(self.names[0]), np.log(rate * self.time_scale))
 
     def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
-        value = np.sum(features * own.reshape(len(own), -1, 1), axis=0)
+        value = np.einsum("k...,k...->...", features, own.reshape(len(own), -1, 1))
         return LogHazard(value - self.log_scale, features, {})
 
     def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:

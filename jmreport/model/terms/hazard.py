@@ -140,13 +140,21 @@ class BoundHazard:
         return (self.data.time_weights[:, None, :] @ rates)[:, 0]
 
     def add_local(self, effects: Floats, total: Local) -> None:
-        values = np.column_stack([np.ones(len(effects)), effects])[:, :, None]
-        pieces = self.rates(values) * self.data.time_weights[:, :, None]
-        slopes = self.loadings[:, :-1]
-        sums = transposed(slopes * pieces) @ slopes
-        total.value += (self.at_event @ values)[:, 0, 0] - pieces.sum(axis=(1, 2))
-        total.gradient += (self.at_event - transposed(pieces) @ slopes)[:, 0, 1:]
+        values = np.ones((len(effects), effects.shape[1] + 1, 1))
+        values[:, 1:, 0] = effects
+        pieces = self.rates(values)[:, :, 0] * self.data.time_weights
+        columns = self._columns
+        sums = (columns * pieces[:, None, :]) @ transposed(columns)
+        total.value += (self.at_event @ values)[:, 0, 0] - sums[:, 0, 0]
+        total.gradient += self.at_event[:, 0, 1:] - sums[:, 0, 1:]
         total.precision += sums[:, 1:, 1:]
+
+    @cached_property
+    def _columns(self) -> Floats:
+        """A one, then the log hazard's slopes in b: (units, 1 + effects, time nodes)."""
+        columns = transposed(self.loadings[:, :-1]).copy()
+        columns[:, 0] = 1
+        return columns
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         rates = self.rates(nodes.values)
