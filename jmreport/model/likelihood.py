@@ -73,11 +73,14 @@ class JointLikelihood:
         log_likelihoods, scores = np.zeros(n), np.zeros((n, size * (order > 0)))
         by_subject = (n,) * (weights is None)
         information = np.zeros((*by_subject, size, size) if order > 1 else 0)
+        factors = np.empty((n, self.covariance.size, self.covariance.size))
         louis = Louis(self.covariance, theta) if order else None
         for block, side in self.blocks:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta)
             at_mode = integrand.place(modes[side, units], self.last_step)
+            if side == 0:
+                factors[units] = at_mode.factors
             placement = adapt(block, integrand, self.grid, at_mode)
             modes[side, units] = at_mode.modes
             log_integrals, posterior, expansions = integrand.integrate(placement, self.grid, order)
@@ -94,4 +97,4 @@ class JointLikelihood:
                 information[units] += sign * own
             else:
                 information += sign * np.tensordot(weights[units], own, 1)
-        return Evaluation(log_likelihoods, scores, information, modes)
+        return Evaluation(log_likelihoods, scores, information, modes, factors)

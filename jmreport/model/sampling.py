@@ -7,7 +7,8 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
-from jmreport.model.integration import NEAR_MODE, ROUGHLY
+from jmreport.model.integration import Placement
+from jmreport.model.protocol import Evaluation
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import Grid
 from jmreport.model.structure import Structure
@@ -43,21 +44,23 @@ class EffectSampler:
         )
         return EffectSampler(structure, len(data), draws, proposals, tuple(blocks))
 
-    def draw(self, theta: Floats, rng: np.random.Generator, near: Floats | None = None) -> Floats:
-        """(draws, units, effects). The search for the modes starts from `near`."""
+    def draw(self, theta: Floats, rng: np.random.Generator, at: Evaluation | None = None) -> Floats:
+        """(draws, units, effects). `at` is these data's likelihood at θ, if that is at hand."""
         size, steps = self.proposals.points.shape
         if not self.blocks:
             factor: Floats = self.structure.covariance.factor(theta)
             return rng.standard_normal((self.draws, self.units, size)) @ factor.T
         effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
-        start = np.zeros((self.units, size)) if near is None else near
-        last_step = NEAR_MODE if near is None else ROUGHLY
         for block in self.blocks:
             units = len(block.units)
             integrand = block.at(theta)
             points = rng.standard_normal((units, size, steps))
             points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
-            placement = integrand.place(start[block.units], last_step)
+            if at is None or at.factors is None:
+                placement = integrand.place(np.zeros((units, size)))
+            else:
+                modes, factors = at.modes[0, block.units], at.factors[block.units]
+                placement = Placement(modes, factors, np.zeros(units))
             nodes = integrand.nodes(placement, points, self.proposals.strides)
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
                 log_ratios = integrand.expand(nodes, 0)[0]

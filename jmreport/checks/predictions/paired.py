@@ -9,12 +9,15 @@ import numpy as np
 from jmreport.checks.predictions.landmark import Landmark
 from jmreport.inference.fit import Fit
 from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
 from jmreport.model.integration import ROUGHLY
 from jmreport.model.likelihood import JointLikelihood
-from jmreport.model.quadrature import quadrature_of
+from jmreport.model.protocol import Evaluation
+from jmreport.model.quadrature import Quadrature, quadrature_of
 from jmreport.model.risk import incidence
 from jmreport.model.rules import Rule
 from jmreport.model.sampling import EffectSampler
+from jmreport.model.structure import Structure
 from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
@@ -43,6 +46,22 @@ class PairedDraws:
 
 
 @dataclass(frozen=True)
+class _Evaluator:
+    """Each pass starts from the modes at the centre, so that it depends on θ alone."""
+
+    likelihood: JointLikelihood
+    near: Evaluation
+
+    @staticmethod
+    def of(structure: Structure, data: Dataset, nodes: Quadrature, centre: Floats) -> "_Evaluator":
+        likelihood = JointLikelihood.of(structure, data, nodes)
+        return _Evaluator(replace(likelihood, last_step=ROUGHLY), likelihood.evaluate(centre, 0))
+
+    def at(self, theta: Floats) -> Evaluation:
+        return self.likelihood.evaluate(theta, 0, None, self.near)
+
+
+@dataclass(frozen=True)
 class _Task:
     landmark: Landmark
     thetas: Floats
@@ -53,31 +72,26 @@ class _Task:
         landmark, fit = self.landmark, self.landmark.fit
         rule, centre = _weight_rule(fit), self.thetas.mean(axis=0)
         nodes = quadrature_of(landmark.structure, rule)
-        history = JointLikelihood.of(landmark.structure, landmark.history, nodes)
-        at_centre = history.evaluate(centre, 0)
-        factors = [
-            (1, replace(history, last_step=ROUGHLY), at_centre)
-        ] * self.conditioning.add_history
+        history = _Evaluator.of(landmark.structure, landmark.history, nodes, centre)
+        record = None
         if self.conditioning.remove_record:
-            record = JointLikelihood.of(
-                fit.model.structure, fit.data.take(landmark.subjects), nodes
-            )
-            factors.append((-1, replace(record, last_step=ROUGHLY), record.evaluate(centre, 0)))
+            whole = fit.data.take(landmark.subjects)
+            record = _Evaluator.of(fit.model.structure, whole, nodes, centre)
         # Where θ is held, all of a generator's draws are made at once.
         each = 1 if np.ptp(self.thetas, axis=0).any() else min(DRAWS_A_GENERATOR, len(self.thetas))
         nodes = quadrature_of(landmark.structure, fit.rule)
         sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, each)
 
         def under(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+            known = history.at(theta)
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
-            effects = sampler.draw(theta, rng, at_centre.modes[0]).transpose(1, 2, 0)
+            effects = sampler.draw(theta, rng, known).transpose(1, 2, 0)
             increments = landmark.window.increments(theta, effects)
-            log_weights = np.zeros((len(landmark), each))
-            for sign, likelihood, near in factors:
-                found = likelihood.evaluate(theta, 0, None, near).log_likelihoods
-                log_weights += sign * found[:, None]
-            risks = incidence(increments)[:, -1]
-            return effects.swapaxes(0, 1), risks, increments.sum(axis=1), log_weights
+            log_weights = known.log_likelihoods * self.conditioning.add_history
+            if record is not None:
+                log_weights -= record.at(theta).log_likelihoods
+            risks, hazards = incidence(increments)[:, -1], increments.sum(axis=1)
+            return effects.swapaxes(0, 1), risks, hazards, np.repeat(log_weights[:, None], each, 1)
 
         outcomes = []
         for batch in batches:
@@ -103,7 +117,8 @@ def paired_draws(
 def _weight_rule(fit: Fit) -> Rule:
     """A weight is one subject's likelihood, which needs far fewer nodes than the sum over all."""
     rule, least = fit.rule, fit.model.start(fit.data)[1].rungs
-    while prod(fit.model.describe(rule)[1]) > WEIGHT_NODES and rule.rungs != least:
+    while True:
         rungs = tuple(max(rung - 1, floor) for rung, floor in zip(rule.rungs, least, strict=True))
         rule = Rule(rungs, rule.anchor)
-    return rule
+        if prod(fit.model.describe(rule)[1]) <= WEIGHT_NODES or rungs == least:
+            return rule

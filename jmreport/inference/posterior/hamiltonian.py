@@ -14,6 +14,8 @@ from jmreport.model.protocol import Evaluation
 
 ACCEPTANCE = 0.75
 MOST_STEPS = 40.0
+# A quarter turn forgets the start. A little more makes up for the draws that a rejection repeats.
+TURN = (1.5, 2.0)
 # A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 4
 
@@ -80,9 +82,9 @@ class Chain:
     def _trajectory(
         self, start: Point, z: Floats, steps: int, rng: np.random.Generator
     ) -> tuple[Point, Floats, float]:
-        """Its end, and the chance of accepting it. A quarter turn, or so, forgets the start."""
+        """Its end, and the chance of accepting it."""
         normal, point = self.normal, start
-        angle, momentum = rng.uniform(1.2, 1.8) / steps, rng.standard_normal(len(z))
+        angle, momentum = rng.uniform(*TURN) / steps, rng.standard_normal(len(z))
         energy, cos, sin = 0.5 * momentum @ momentum - start.value, np.cos(angle), np.sin(angle)
         for _ in range(steps):
             momentum = momentum + 0.5 * angle * (point.gradient @ normal.factor + z)
