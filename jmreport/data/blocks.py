@@ -138,6 +138,9 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
         rows = owner.take(np.isin(owner.subjects, rows.subjects))
     if (missing := rows.cells(name).is_missing()).any():
         remedy = f"Fill it in, or add `where: not missing({name})` to that source."
+        # NA may be North America, which that `where` would remove.
+        if words := [text for text in rows.take(missing).cells(name).texts if text.isalpha()]:
+            remedy += f" {quoted(words[0])} counts as missing: if it is a level, rename it."
         raise InputError([rows.problem(missing, f"The covariate {name} is missing.", remedy)])
     if domain.everyone:
         scope.require_everyone(name, covariate, "the survival model needs it for everyone")

@@ -52,6 +52,8 @@ def read_delimited(content: BinaryIO, options: FileOptions, wanted: Wanted) -> T
     if ragged:
         cause = f"The number of fields is not the {len(header)} of the header (line {header_line})."
         remedy = f"Fill in the row, remove notes, and quote any value that holds {delimiter!r}."
+        if not lines:
+            remedy += " If R wrote the file, use `row.names = FALSE`."
         raise InputError([Problem(file, cause, remedy, rows=tuple(sorted(ragged)))])
     wanted.require_rows(file, header, len(lines))
     marks = decimal_marks(sample)

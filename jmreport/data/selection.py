@@ -1,5 +1,6 @@
 """The rows of a table that one source of the spec stands for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,7 +10,17 @@ import numpy as np
 from jmreport.data.ledger import Ledger
 from jmreport.data.records import Exclusion
 from jmreport.data.table import Cells, Table
-from jmreport.data.values import BINARY, DATE, GROUPED_DIGITS, NUMBER, Kind, as_levels, as_numbers
+from jmreport.data.values import (
+    BINARY,
+    DATE,
+    DURATION,
+    GROUPED_DIGITS,
+    NUMBER,
+    Kind,
+    appearance,
+    as_levels,
+    as_numbers,
+)
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec.levels import level_key
@@ -86,10 +97,13 @@ class Selection:
         if not unread.any() and (binary or not cells.is_text):
             return numbers, BINARY if binary else NUMBER
         codes, labels = as_levels(cells)
-        folded = np.array([label.casefold() for label in labels], dtype=object)
-        if len(twins := np.flatnonzero(folded[1:] == folded[:-1])):
-            rows = np.isin(codes, [twins, twins + 1])
-            cause = f"Values of {name} differ only by letter case: {self.examples(name, rows)}."
+        spellings = Counter(looks := list(map(appearance, labels)))
+        if twins := [code for code, look in enumerate(looks) if spellings[look] > 1]:
+            rows = np.isin(codes, twins)
+            cause = (
+                f"Values of {name} differ only by letter case, spacing or invisible characters: "
+                f"{self.examples(name, rows)}."
+            )
             remedy = "Spell each level in one way, and give different levels different names."
             raise InputError([self.problem(rows, cause, remedy)])
         return codes, Kind(labels, not_numbers=self._not_numbers(name, unread))
@@ -111,6 +125,10 @@ class Selection:
             return Problem(self.table.file, cause, "If they are numbers, store them as numbers.")
         texts = self.take(unread).cells(name).texts
         found = f"{name} holds {self.examples(name, unread)}"
+        if any(DURATION.fullmatch(text) for text in texts):
+            cause = f"{found}: a duration or a time of day stands where a number belongs."
+            remedy = "Give a plain number in the study's unit, as by `/ pd.Timedelta(days=1)`."
+            return self.problem(unread, cause, remedy)
         if any(DATE.fullmatch(text) for text in texts):
             remedy = "Give the time elapsed since each subject's origin, such as randomization."
             return self.problem(unread, f"{found}: a date stands where a number belongs.", remedy)

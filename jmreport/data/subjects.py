@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from jmreport.data.selection import Selection
-from jmreport.data.values import natural_order
+from jmreport.data.values import appearance, natural_order
 from jmreport.errors import listed, quoted
 from jmreport.spec.sources import Source
 
@@ -63,14 +63,15 @@ def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:
     ids = [selection.cells(selection.source.id) for selection in selections]
     spellings = defaultdict(list)
     for text in known.union(*(cells.texts for cells in ids)):
-        spellings[natural_order(_ZERO_DECIMALS.sub("", text))[0]].append(text)
+        spellings[natural_order(_ZERO_DECIMALS.sub("", appearance(text)))[0]].append(text)
     twins = sorted(sorted(texts) for texts in spellings.values() if len(texts) > 1)
     suspects = {text for texts in twins for text in texts}
     pairs = listed((" and ".join(map(quoted, texts)) for texts in twins), 3)
     for selection, cells in zip(selections, ids, strict=True):
         selection.refuse(
             np.array([text in suspects for text in cells.texts], bool)[cells.codes],
-            f"Some ids differ only by leading zeros, letter case or a final .0: {pairs}.",
+            "Some ids differ only by leading zeros, letter case, spacing, invisible characters "
+            f"or a final .0: {pairs}.",
             "Ids are text. Write each subject's id in the same way in every row and file.",
         )
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ DATE = re.compile(
     r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ T:].*)?",
     re.IGNORECASE,
 )
+DURATION = re.compile(r"-?\d+ days?,? [+\d].*|-?\d+:\d\d:\d\d(\.\d+)?")
 GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
 _DIGITS = re.compile(r"([0-9]+)")
 _QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
@@ -58,6 +60,13 @@ def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
     labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
     code = {label: float(i) for i, label in enumerate(labels)}
     return np.array([code.get(text, math.nan) for text in cells.texts])[cells.codes], labels
+
+
+def appearance(text: str) -> str:
+    """What a reader sees of a text: no letter case, doubled space or invisible character."""
+    if not text.isascii():
+        text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
+    return " ".join(text.casefold().split())
 
 
 def meant_as_numbers(labels: tuple[str, ...]) -> bool:

@@ -68,6 +68,21 @@ ROW_CASES = [
     (subjects("61", ""), "The covariate age is missing", (3,)),
     (subjects("61", "6l"), "If these are categories, write C(age)", (3,)),
     (formula("y ~ site") | subjects("47,south", "47,South"), "only by letter case", (3, 4)),
+    (formula("y ~ site") | subjects("47,south", "47,south\u200b"), "'south\\u200b'", (3, 4)),
+    (
+        formula("y ~ site")
+        | {"subjects": SUBJECTS.replace("north", "a b").replace("47,south", "47,a  b")},
+        "spacing or invisible characters: 'a b', 'a  b'",
+        (2, 4, 5),
+    ),
+    (visits("3,0,1", "3\u200b,0,1"), "invisible characters or a final .0", (7, 8)),
+    (
+        formula("y ~ site") | subjects("south", "NA"),
+        "'NA' counts as missing: if it is a level",
+        (3, 4),
+    ),
+    (subjects("3.5", "12 days 00:00:00"), "a duration or a time of day stands where", (2,)),
+    (subjects("id,end", "end"), "use `row.names = FALSE`", (2, 3, 4, 5)),
     (formula("log(y - 1) ~ t"), "log(y - 1) is not finite where y is '1'", (7,)),
     (formula("y ~ log(t)"), "log(t) is not finite", (2, 5, 7)),
     (formula("y ~ log(arm)"), "log(arm) is not finite", (3,)),
