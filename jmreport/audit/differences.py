@@ -102,8 +102,16 @@ class _Side:
                 name = " ".join(filter(None, (check.id, each.label.name, each.label.group)))
                 reason = f" ({each.reason})" * bool(each.reason)
                 yield name, each.verdict + reason + ", in doubt" * check.in_doubt
-        for part in results.deletions + results.predictions:
-            yield part.id, part.failure or "done"
+        for deletion in results.deletions:
+            shortfall = _counted("failed refits", len(deletion.failed_refits))
+            yield deletion.id, deletion.failure or f"done{shortfall}"
+        for prediction in results.predictions:
+            doubts = sum(bool(doubt) for at in prediction.landmarks for doubt in at.doubts)
+            yield prediction.id, prediction.failure or f"done{_counted('inconclusive', doubts)}"
+
+
+def _counted(what: str, count: int) -> str:
+    return f" ({what}: {count:,})" if count else ""
 
 
 def diff(first: Path | str, second: Path | str) -> Diff:

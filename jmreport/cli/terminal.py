@@ -83,11 +83,12 @@ def findings(run: Run) -> Iterator[str]:
     if results.posterior is not None:
         yield f"Posterior: {_posterior(results.posterior)}"
     if results.checks:
+        judged = count.statistics - count.inconclusive
         yield (
-            f"Checks: {count.flagged} of {count.statistics} statistics flagged "
+            f"Checks: {count.flagged} of {judged} judged statistics flagged "
             f"(about {count.expected_by_chance:.2g} expected by chance; "
             f"{count.flagged_after_adjustment} after adjustment), "
-            f"{count.inconclusive} inconclusive."
+            f"{count.inconclusive} more inconclusive."
         )
     for check in results.checks:
         yield f"  {check.id}: {_verdicts(check)}"

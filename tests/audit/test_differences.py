@@ -38,3 +38,11 @@ def test_an_altered_run_is_not_compared(finished, folder):
     edit(folder / "results.json", "small", "large")
     done = command("diff", finished.folder, folder)
     assert (done.exit_code, f"{folder}/results.json" in done.stderr) == (1, True)
+
+
+def test_a_failed_refit_is_a_change_of_verdict(finished, folder):
+    refits = [{"unit": "1", "cause": "no step helps"}]
+    edit_json(folder / "results.json", lambda r: r["deletions"][0].update(failed_refits=refits))
+    forge_manifest(folder)
+    (change,) = jmreport.diff(finished.folder, folder).verdicts
+    assert (change.before, change.after) == ("done", "done (failed refits: 1)")
