@@ -19,6 +19,7 @@ from jmreport.results.study import (
 )
 from jmreport.seeds import GENERATOR, Stream
 from jmreport.spec import Spec
+from jmreport.spec.formula import parse_formula
 from jmreport.spec.study import Seeds
 
 
@@ -32,6 +33,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             repeated=endpoint.repeated,
             measurements=len(rows),
             subjects=len(np.unique(rows.unit)),
+            offsets=_offsets(settings.formula),
             **settings.model_dump(
                 include={"label", "family", "link", "formula", "random", "trials"}
             ),
@@ -46,6 +48,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             events=int(np.sum(follow_up.cause == k)),
             baseline=settings.baseline.kind,
             knots=cohort.causes[k].knots[1:-1],
+            offsets=_offsets(settings.formula),
             **settings.model_dump(include={"formula", "strata", "association"}),
         )
         for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
@@ -64,7 +67,12 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         longest_follow_up=follow_up.time.max() if events else None,
         carried_forward=cohort.carried_forward,
         exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in sorted(reasons.items())),
+        factor_levels=cohort.factor_levels,
     )
+
+
+def _offsets(formula: str) -> tuple[str, ...]:
+    return tuple(offset.label for offset in parse_formula(formula).offsets)
 
 
 def exclusions_table(cohort: Cohort) -> pd.DataFrame:

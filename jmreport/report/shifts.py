@@ -4,11 +4,12 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.results.influence import DeletionResult, FollowUpRecords, Shifts
+from jmreport.results.influence import Crossing, DeletionResult, FollowUpRecords, Shifts
 
 ASSOCIATION = re.compile(r"[^.]+\.(value|slope|area|random_effects)\(")
 
@@ -137,6 +138,23 @@ def most_shifted(deletion: DeletionResult, most: int) -> list[Shifts]:
     """In the model's order."""
     kept = {shifts.parameter for shifts in sorted(deletion.shifts, key=_size, reverse=True)[:most]}
     return [shifts for shifts in deletion.shifts if shifts.parameter in kept]
+
+
+def leading_crossings(deletion: DeletionResult) -> list[Crossing]:
+    """Each parameter's foremost, then each one's next, so that a short list misses no parameter.
+
+    Exact ones lead, and then those that move the estimate farthest.
+    """
+    estimates = {shifts.parameter: shifts.estimate or 0.0 for shifts in deletion.shifts}
+
+    def weight(crossing: Crossing) -> tuple[bool, float]:
+        return crossing.exact, abs((crossing.estimate or 0.0) - estimates[crossing.parameter])
+
+    groups: dict[str, list[Crossing]] = {}
+    for crossing in deletion.crossings:
+        groups.setdefault(crossing.parameter, []).append(crossing)
+    ranked = (sorted(group, key=weight, reverse=True) for group in groups.values())
+    return [crossing for place in zip_longest(*ranked) for crossing in place if crossing]
 
 
 def _size(shifts: Shifts) -> float:

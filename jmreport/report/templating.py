@@ -31,7 +31,7 @@ FILTERS = (
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, formats.brief, formats.shift, is_haze),
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
-    *(mixing.misses, mixing.unmixed, parameters.blocks, data_uri),
+    *(shifts.leading_crossings, mixing.misses, mixing.unmixed, parameters.blocks, data_uri),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 

@@ -64,6 +64,11 @@ def _spread(labels: dict[str, Any], **columns: Sequence[Any]) -> Rows:
         yield labels | dict(zip(columns, values, strict=True))
 
 
+def _levels(results: Results) -> Rows:
+    for column, levels in results.data.factor_levels.items():
+        yield from _spread({"column": column}, level=list(levels), subjects=list(levels.values()))
+
+
 def _scatters(results: Results) -> Rows:
     for check in results.checks:
         for points in check.scatters:
@@ -183,5 +188,5 @@ def _effect_traces(results: Results) -> Rows:
 
 _BUILDERS: tuple[Callable[[Results], Rows], ...] = (
     *(_traces, _scatters, _replicates, _follow_up, _largest_shifts, _crossings, _cases),
-    *(_risk_sets, _landmarks, _outcomes, _histories, _risk_curves, _effect_traces),
+    *(_levels, _risk_sets, _landmarks, _outcomes, _histories, _risk_curves, _effect_traces),
 )

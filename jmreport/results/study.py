@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
@@ -32,6 +34,7 @@ class EndpointRecord(Record):
     measurements: int
     subjects: int
     trials: str | None = None
+    offsets: tuple[str, ...] = ()
 
 
 class EventRecord(Record):
@@ -45,6 +48,7 @@ class EventRecord(Record):
     """The inner knots of a piecewise or spline baseline."""
     strata: tuple[str, ...] = ()
     """The columns within whose levels the baseline has its own parameters."""
+    offsets: tuple[str, ...] = ()
 
 
 class ExclusionCount(Record):
@@ -64,6 +68,8 @@ class DataRecord(Record):
     longest_follow_up: Number
     carried_forward: tuple[str, ...]
     exclusions: tuple[ExclusionCount, ...]
+    factor_levels: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """By text column of the model: each level, with the number of subjects who ever have it."""
 
 
 class StreamRecord(Record):

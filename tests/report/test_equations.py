@@ -96,3 +96,11 @@ def test_names_that_the_report_does_not_know_stand_for_themselves():
     assert "h(t) = h0(t) exp η(t) η(t) = α1 curvature(mpain)" in text
     assert "by the method “sparse grid”, on 7 points" in text
     assert all(f"{name} 0.500" in text for name in ("pain.power", "surgery.rate", "tau"))
+
+
+def test_an_offset_and_the_levels_behind_a_coefficient_are_named():
+    pain = examples.endpoint(offsets=("offset(log(days))",))
+    levels = {"arm": {"drug": 3, "placebo": 1}}
+    text = wording(with_data(results(), endpoints=(pain,), factor_levels=levels))
+    assert "β1 week + b0 + offset(log(days))" in text
+    assert "arm drug (3); placebo (1)" in text

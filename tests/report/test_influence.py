@@ -87,3 +87,25 @@ def test_the_largest_shift_is_named_even_where_it_is_in_no_coefficient():
 def test_a_subject_that_fails_under_two_deletions_is_named_once():
     both = (with_a_failure(), changed(with_a_failure(), id="deletions.again"))
     assert "A refit failed without subject S2; its" in wording(results(deletions=both))
+
+
+def test_a_long_list_of_crossings_keeps_every_parameter_and_leads_with_the_exact():
+    first = Crossing(unit="A", parameter="pain.week", exact=False, estimate=0.6, lower=0.1, upper=1)
+    many = [changed(first, unit=f"A{k}", estimate=0.6 + k / 100) for k in range(30)]
+    last = changed(first, unit="Y", exact=True), changed(first, unit="Z", parameter="surgery.age")
+    (age,) = deletion().shifts
+    found = deletion(shifts=(changed(age, parameter="pain.week"), age), crossings=(*many, *last))
+    text = wording(results(deletions=(found,)))
+    assert "See subject Y, subject Z (one-step), subject A29 (one-step) and 29 more" in text
+    assert "surgery.age Z 0.600" in text
+
+
+def test_failing_to_delete_a_stratum_is_not_blamed_on_its_records():
+    blank = changed(deletion().shifts[0], largest_unit=None, largest_shift=None)
+    lost = tuple(FailedRefit(unit=unit, cause="no baseline") for unit in SUBJECTS)
+    found = results(deletions=(deletion(unit="site", shifts=(blank,), failed_refits=lost),))
+    event = changed(found.data.events[0], strata=("site",))
+    text = wording(changed(found, data=changed(found.data, events=(event,))))
+    assert "Each site has a baseline hazard of its own" in text
+    assert "Check those records" not in text
+    assert "the largest shift in each parameter" not in text

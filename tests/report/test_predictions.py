@@ -63,3 +63,11 @@ def test_the_sample_is_stated_and_accuracy_is_not_claimed(imported, sample, sent
     assert sentence in text
     assert "Accuracy was not measured." in text
     assert "AUC" not in text
+
+
+def test_risks_that_do_no_better_than_one_for_all_are_said_to():
+    usual, warning = landmark(), "these risks do no better than one risk given to all"
+    (risks,) = usual.events
+    poor = examples.changed(risks, accuracy=examples.changed(risks.accuracy, null_brier=0.1))
+    assert described(examples.changed(usual, events=(poor,))).count(warning) == 2
+    assert warning not in described(usual)
