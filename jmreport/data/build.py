@@ -18,7 +18,7 @@ from jmreport.data.formula_columns import factor_levels, formula_columns
 from jmreport.data.imported import Imported, read_draws, read_estimates
 from jmreport.data.ledger import Ledger
 from jmreport.data.outcomes import endpoint_outcomes, response_columns, survival_outcomes
-from jmreport.data.patients import BuiltStudy, Patients, build_patients
+from jmreport.data.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.shared_visits import require_visit_pairs
@@ -107,7 +107,8 @@ def build_cohort(
     rolls = [rows for source, rows in joined.items() if roll is None or source == timed]
     trail.add_sources(ledger, source_keys(spec), selections.values(), measured, rolls)
     # A prediction is for a real subject, so it takes nothing from a donor.
-    everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, new=False)
+    known = known_from(built, built, causes, len(subject_ids))
+    everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, False, known)
     study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
     patients = {}
     for name in spec.predictions:

@@ -141,12 +141,13 @@ class _Builder:
         codes = np.zeros(len(cause.offset)) if cause.strata is None else cause.strata
         within = np.equal.outer(codes, np.arange(len(labels)))
         events = dict(zip(labels, within.T & (follow_up.cause == index), strict=True))
+        to_fit = self.spec_file.spec.estimates is None
         with self.spec_file.at(*self.key, "strata"):
-            if empty := [label for label, own in events.items() if not own.any()]:
+            if empty := [label for label, own in events.items() if to_fit and not own.any()]:
                 words = f"No subject has the event {cause.name} in the stratum {listed(empty)}."
                 raise RefusalError(words, "Merge it with another, or use fewer `strata`.")
         with self.spec_file.at(*self.key, "baseline"):
-            knots = baseline_knots(self.event.baseline, follow_up, events)
+            knots = baseline_knots(self.event.baseline, follow_up, events, to_fit)
         with self.spec_file.at(*self.key, "formula"):
             names = cause.covariate_names
             require_own_names(names, sum(BASELINES[cause.baseline](1.0, knots).names, ()))

@@ -12,7 +12,7 @@ EVENTS_A_KNOT = 20
 
 
 def baseline_knots(
-    settings: BaselineSettings, follow_up: FollowUp, events: dict[str, Bools]
+    settings: BaselineSettings, follow_up: FollowUp, events: dict[str, Bools], to_fit: bool
 ) -> tuple[float, ...]:
     """With the first entry and the longest follow-up. `events` marks each stratum's."""
     most, inner = BASELINES[settings.kind].most_knots, settings.knots
@@ -28,7 +28,7 @@ def baseline_knots(
     if outside := [f"{knot:g}" for knot in inner if not knots[0] < knot < knots[-1]]:
         cause = f"The knot {listed(outside)} is not between {knots[0]:g} and {knots[-1]:g}."
         raise RefusalError(cause, "Give `knots` inside the follow-up, in its unit of time.")
-    for stratum, own in times.items():
+    for stratum, own in times.items() if to_fit else ():
         counts = np.bincount(np.searchsorted(inner, own), minlength=len(inner) + 1)
         for k in np.flatnonzero(counts == 0):
             where = f" in the stratum {stratum}" if stratum else ""

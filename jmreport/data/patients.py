@@ -1,5 +1,6 @@
 """Whom each prediction is for: the study's own subjects, or new patients on the study's design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from jmreport.data.selection import Selection
 from jmreport.data.sources import open_sources, patient_source_keys
 from jmreport.data.subjects import join_subjects
 from jmreport.errors import InputError, Problems, quoted, suggest
-from jmreport.model.arrays import Ints
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
 from jmreport.spec import Spec, SpecFile
@@ -35,6 +36,8 @@ class Patients:
     chosen: Ints
     """Those to predict for, in the order in which the spec lists them."""
     new: bool
+    known_from: Floats
+    """When each is first known to have a value of all the changing covariates in a hazard."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,20 @@ class BuiltStudy:
     causes: list[BuiltCause]
     responses: dict[str, list[str]]
     selections: tuple[Selection, ...]
+
+
+def known_from(
+    own: list[BuiltEndpoint], fitted: list[BuiltEndpoint], causes: Sequence[Cause], n_subjects: int
+) -> Floats:
+    """The fit takes a first value to hold before it too, but a prediction may not look ahead."""
+    times = np.zeros(n_subjects)
+    for j in {association.endpoint for cause in causes for association in cause.associations}:
+        for column in fitted[j].carried_forward:
+            rows = own[j].scope.owner(column)
+            rows = rows.take(~rows.cells(column).is_missing())
+            who, first = np.unique(rows.subjects, return_index=True)
+            times[who] = np.maximum(times[who], rows.times[first])
+    return times
 
 
 def build_patients(files: Files, name: str, study: BuiltStudy, trail: AuditTrail) -> Patients:
@@ -117,7 +134,15 @@ def _new_patients(
     everyone = np.arange(len(ids))
     dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
     endpoints = tuple(each.endpoint for each in built)
-    return Patients(ids, dataset, endpoints, tuple(causes), everyone, new=True)
+    return Patients(
+        ids,
+        dataset,
+        endpoints,
+        tuple(causes),
+        everyone,
+        True,
+        known_from(built, study.endpoints, causes, len(ids)),
+    )
 
 
 def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:

@@ -20,7 +20,7 @@ WARM_UP_TOLERANCE = 2.0
 PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
-FLAT = 0.01
+FLAT, RUN_OFF = 0.01, 6.0
 FEW_NODES, MANY_NODES = 600, 8000
 
 
@@ -79,11 +79,16 @@ def fit(model: Model, data: Dataset) -> Fit:
 
 def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     """If the optimizer fails, it goes on from its best point with a finer rule."""
+    start = theta
     for _ in range(RESCUES):
         try:
-            return _refining(model, data, theta, rule)
+            with np.errstate(all="ignore"):  # a fit that runs off overflows, and is named below
+                return _refining(model, data, theta, rule)
         except NotConverged as stopped:
-            failed = Fit(model, data, rule, stopped.theta, np.nan, failure=stopped.cause)
+            moved = stopped.theta - start
+            names = running_off(model.reported, stopped.theta, moved * (np.abs(moved) > RUN_OFF))
+            cause = f"{', '.join(names)} runs off without end" if names else stopped.cause
+            failed = Fit(model, data, rule, stopped.theta, np.nan, failure=cause)
         theta, rule = failed.theta, rule.finer
         if not can_be_measured(model, rule):
             break
@@ -110,9 +115,10 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             # Standard errors may still move a little; the results say by how much.
             return candidate
         if not can_be_measured(model, rule):
-            return replace(
-                candidate, failure="the finest integration rule still moves the estimates"
-            )
+            ridge = [b.parameter for b in candidate.boundaries if b.kind == "unidentified"]
+            cause = "the finest integration rule still moves the estimates"
+            cause = f"the data cannot determine {', '.join(ridge)}" if ridge else cause
+            return replace(candidate, failure=cause)
         theta = optimum.theta if optimum.stalled or candidate.boundaries else candidate.theta
         near, patience = optimum.last.evaluation, PATIENCE if rough else np.inf
 

@@ -22,7 +22,7 @@ def history_until(data: Dataset, landmark: float) -> Dataset:
 class Window:
     """A stretch of time cut into cells, with each cause's hazard over each subject's cells."""
 
-    cells: int
+    edges: Floats
     hazards: tuple[Hazard, ...]
 
     @staticmethod
@@ -35,7 +35,11 @@ class Window:
         )
         size, repeated = structure.n_effects, np.repeat(subjects, cells)
         causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.causes)
-        return Window(cells, tuple(causes))
+        return Window(edges, tuple(causes))
+
+    @property
+    def cells(self) -> int:
+        return len(self.edges) - 1
 
     def increments(self, theta: Floats, effects: Floats) -> Floats:
         """Cumulative hazards (causes, cells, subjects, k) at effects (subjects, effects, k)."""

@@ -5,7 +5,15 @@ from typing import Literal
 from jmreport.results.base import Number, Numbers, Record
 from jmreport.results.influence import TrajectoryRecord
 
-Doubt = Literal["chain_not_mixed", "unstable_weights", "refit_failed", "fit_on_boundary"]
+Doubt = Literal[
+    "chain_not_mixed",
+    "unstable_weights",
+    "refit_failed",
+    "fit_on_boundary",
+    "fold_on_boundary",
+    "covariate_unknown",
+    "covariate_far_out",
+]
 """Why a prediction is inconclusive. Its weights are unstable where k̂ is above 0.7, or cannot be
 computed, and there is no refit to be had, as with imported draws."""
 

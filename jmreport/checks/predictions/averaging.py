@@ -53,7 +53,7 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Av
         "risk": risk,
         "mcse": diagnostics.error_of_mean(terms.reshape(*risk.shape, chains, -1)),
         "plug_in": np.hstack(plug_in),
-        "mean_hazard": _risk_of(np.vecdot(drawn.hazards, weights)),
+        "mean_hazard": _risk_of(np.einsum("ckpd,pd->ckp", drawn.hazards, weights)),
         "pareto_k": shapes,
         "weights_ess": 1 / np.vecdot(weights, weights),
     }
@@ -67,15 +67,13 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Avera
     """With θ held, the means are integrals over b alone, and need no draws. The interval does."""
     structure, (causes, patients, draws) = landmark.structure, drawn.risks.shape
     nodes = quadrature_of(structure, landmark.fit.rule_within(MOST_NODES, MOST_REFINEMENTS))
-    (risk, hazard), mean_effects = (
-        np.empty((2, causes, patients)),
-        np.empty((patients, structure.n_effects)),
-    )
+    risk, hazard = np.empty((causes, patients)), np.empty(drawn.hazards.shape[:-1])
+    mean_effects = np.empty((patients, structure.n_effects))
     for block, posterior in posteriors(structure, theta, landmark.history, nodes):
         window = landmark.take(block.units).window
         increments = window.increments(theta, posterior.nodes.values[:, 1:])
         risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
-        hazard[:, block.units] = np.vecdot(increments.sum(axis=1), posterior.weights)
+        hazard[:, :, block.units] = np.vecdot(increments, posterior.weights)
         mean_effects[block.units] = posterior.mean_effects
     weights = np.full((patients, draws), 1 / draws)
     columns = _common(landmark, np.tile(theta, (draws, 1)), drawn, weights) | {
@@ -109,4 +107,4 @@ def _risks_at(landmark: Landmark, theta: Floats, effects: Floats) -> Floats:
 
 
 def _risk_of(hazards: Floats) -> Floats:
-    return incidence(hazards[:, None])[:, 0]
+    return incidence(hazards)[:, -1]

@@ -26,7 +26,7 @@ def forecast(
     steps = [window.increments(pooled[d], drawn.effects[None, :, k, d, None]) for d in chosen]
     risks = incidence(np.concatenate(steps, axis=3)[:, :, 0])
     shapes = (risks.mean(axis=2), *interval(risks, np.ones(CURVE_DRAWS)))
-    times, curves = np.linspace(own.start, own.stop, window.cells + 1), []
+    times, curves = window.edges, []
     for cause in structure.causes:
         parts = {}
         for name, shape in zip(("risk", "lower", "upper"), shapes, strict=True):

@@ -41,7 +41,7 @@ class PairedDraws:
     risks: Floats
     """By cause."""
     hazards: Floats
-    """Cumulative over the window, by cause."""
+    """Cumulative, by cause and cell, in single precision to save memory."""
     log_weights: Floats
 
 
@@ -90,7 +90,7 @@ class _Task:
             log_weights = known.log_likelihoods * self.conditioning.add_history
             if record is not None:
                 log_weights -= record.at(theta).log_likelihoods
-            risks, hazards = incidence(increments)[:, -1], increments.sum(axis=1)
+            risks, hazards = incidence(increments)[:, -1], increments.clip(max=1e30).astype("f4")
             return effects.swapaxes(0, 1), risks, hazards, np.repeat(log_weights[:, None], each, 1)
 
         outcomes = []

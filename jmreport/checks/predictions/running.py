@@ -1,6 +1,6 @@
 """Runs one prediction section: every landmark, for every patient at risk there."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from jmreport.checks.predictions.landmark import Landmark
 from jmreport.checks.predictions.paired import generator_indices, paired_draws
 from jmreport.checks.predictions.sources import Source, Sources
 from jmreport.data import Patients
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.results.predictions import (
     Accuracy,
     Doubt,
@@ -26,7 +26,9 @@ from jmreport.spec.predictions import PredictionSettings
 
 MOST_PARETO_K = 0.7
 FEATURED = 3
-PAIRS_AT_ONCE = 4_000_000
+# SDs beyond the most extreme of the study's subjects: a slip in the units, and no patient.
+FAR_OUTSIDE = 10
+PAIRS_AT_ONCE, CELLS_A_PAIR = 4_000_000, 6
 REPORTED = BY_EVENT[:6]
 COLUMNS = ["subject", "event", "landmark", "window", *REPORTED, *BY_PATIENT]
 COLUMNS += ["refitted", "extrapolated", "sample", "inconclusive"]
@@ -102,6 +104,11 @@ class Prediction:
 
     def _predict(self, landmark: Landmark, sources: list[Source], featured: list[int]) -> _Found:
         found = _Found.empty(landmark)
+        for doubt, marked in _unpredictable(landmark, self.patients).items():
+            for k in np.flatnonzero(marked):
+                found.doubts[k] = doubt
+            left_out = landmark.subjects[marked]
+            sources = [replace(s, members=np.setdiff1d(s.members, left_out)) for s in sources]
         for source in sources:
             places = self._fill(found, source, featured)
             if not source.conditioning.add_history:
@@ -130,7 +137,8 @@ class Prediction:
         if source.thetas is None:
             return places
         pooled = source.thetas.reshape(-1, source.thetas.shape[2])
-        at_once = max(1, PAIRS_AT_ONCE // len(pooled))
+        cells = found.landmark.take(places[:1]).window.cells if len(places) else 1
+        at_once = max(1, PAIRS_AT_ONCE // (len(pooled) * -(-cells // CELLS_A_PAIR)))
         for number, first in enumerate(range(0, len(places), at_once), 1):
             part = found.landmark.take(places[first : first + at_once])
             name = f"{part.start!r}/{source.name}/{number}"
@@ -208,3 +216,14 @@ class Prediction:
             for cause, event in enumerate(result.events)
             for k, subject in enumerate(result.subjects)
         ]
+
+
+def _unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
+    far = np.zeros(len(landmark), bool)
+    for own, fitted in zip(
+        landmark.structure.causes, landmark.fit.model.structure.causes, strict=True
+    ):
+        reach = np.abs(fitted.covariates).max(axis=0) + FAR_OUTSIDE
+        far |= (np.abs(own.covariates[landmark.subjects]) > reach).any(axis=1)
+    unknown = patients.known_from[landmark.subjects] > landmark.start
+    return {"covariate_far_out": far, "covariate_unknown": unknown}

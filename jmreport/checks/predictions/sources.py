@@ -7,6 +7,7 @@ import numpy as np
 from jmreport.checks.predictions.landmark import Landmark
 from jmreport.checks.predictions.paired import Conditioning
 from jmreport.checks.sample import Study
+from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.posterior import Draws, Sampler
 from jmreport.inference.refit import refitted
@@ -48,7 +49,7 @@ class Sources:
 
     def whole(self, members: Ints, parameters: str, new: bool) -> Source:
         if parameters == "estimates":
-            return _held("all", members, self.study.fit.theta, bool(self.study.fit.boundaries))
+            return _held("all", members, self.study.fit, "fit_on_boundary")
         assert self.study.posterior is not None
         return _sampled("all", members, self.study.posterior, Conditioning(True, not new))
 
@@ -63,7 +64,7 @@ class Sources:
             try:
                 if parameters == "estimates":
                     own = refitted(fit, others)
-                    sources.append(_held(name, members, own.theta, bool(own.boundaries)))
+                    sources.append(_held(name, members, own, "fold_on_boundary"))
                 else:
                     draws = self._posterior(name, others)
                     sources.append(_sampled(name, members, draws, Conditioning(True, False)))
@@ -94,9 +95,9 @@ class Sources:
         return self.sampler.sample(self.study.fit, parts, stream, self.workers)
 
 
-def _held(name: str, members: Ints, theta: Floats, on_boundary: bool) -> Source:
-    thetas = np.tile(theta, (1, DRAWS_AT_ESTIMATES, 1))
-    doubt: Doubt | None = "fit_on_boundary" if on_boundary else None
+def _held(name: str, members: Ints, fit: Fit, on_boundary: Doubt) -> Source:
+    thetas = np.tile(fit.theta, (1, DRAWS_AT_ESTIMATES, 1))
+    doubt = on_boundary if fit.boundaries else None
     return Source(name, members, thetas, Conditioning(False, False), doubt)
 
 

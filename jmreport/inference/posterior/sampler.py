@@ -1,12 +1,13 @@
 """Several chains from dispersed starts: a pilot that tunes the proposal, then the draws."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
 from jmreport.inference.fit import Fit, can_be_measured
-from jmreport.inference.optimize import newton
+from jmreport.inference.optimize import Point, Problem, newton
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import Draws
 from jmreport.inference.posterior.hamiltonian import Chain, Normal, Walk
@@ -14,11 +15,12 @@ from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation
 from jmreport.model.rules import Rule
+from jmreport.model.scaling import indices
 from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
 PILOT, DISCARDED, TUNING = 75, 15, 40
-DISPERSION = 2.0
+DISPERSION, MIRROR_DROP = 2.0, 10.0
 # The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
 # can be out by more than this many SDs.
 INTEGRATION_TOLERANCE, INTEGRATION_TRIALS = 0.1, 12
@@ -41,7 +43,8 @@ class Sampler:
         mode = newton(posterior, posterior.start(fit.theta, 2), tolerance=0.3, patience=20).last
         normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
         task = _Chains(self, parts, fit.rule, mode.evaluation, normal, stream)
-        pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
+        starts = list(zip(range(self.chains), cycle(_centres(fit, posterior, mode, normal))))
+        pilots = workers.map("Posterior (warm-up)", task.pilots, starts)
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
         rule, change = self._sufficient_rule(parts, fit.rule, thetas, mode.evaluation)
@@ -77,6 +80,23 @@ class Sampler:
             rule = finer
 
 
+def _centres(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[Floats]:
+    """The mode, and its mirror images that are about as likely.
+
+    Where the data barely place the random effects, an association can have a second mode of the
+    other sign. Chains that start at both will disagree, unless they do move between them.
+    """
+    yield mode.theta
+    spread = np.linalg.norm(normal.factor, axis=1)
+    for k in indices(slice(0, 0), *(cause.alpha for cause in fit.model.structure.causes)):
+        mirrored = mode.theta.copy()
+        mirrored[k] *= -1
+        point = posterior.evaluate(mirrored, 1, mode.evaluation)
+        normal_drop = 2 * (mode.theta[k] / spread[k]) ** 2
+        if point and mode.value - point.value < min(MIRROR_DROP, normal_drop - 1):
+            yield mirrored
+
+
 @dataclass(frozen=True)
 class _Chains:
     sampler: Sampler
@@ -91,13 +111,14 @@ class _Chains:
             log_posterior(self.sampler.prior, self.parts, self.rule), self.near, self.normal
         )
 
-    def pilots(self, chains: Sequence[int]) -> list[Walk]:
+    def pilots(self, starts: Sequence[tuple[int, Floats]]) -> list[Walk]:
         chain, walks = self._chain(), []
-        for rng in (self.stream.generator(2 * index) for index in chains):
+        for index, centre in starts:
+            rng = self.stream.generator(2 * index)
             away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
-            while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
+            while chain.posterior.evaluate(centre + away, 1, self.near) is None:
                 away /= 2
-            walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, True, rng))
+            walks.append(chain.walk(centre + away, PILOT, 2.0, True, rng))
         return walks
 
     def continued(self, pilots: Sequence[tuple[int, Walk]]) -> list[Walk]:

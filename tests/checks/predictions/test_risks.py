@@ -130,3 +130,44 @@ def test_folds_treat_each_subject_as_new_and_a_late_window_is_extrapolated(tmp_p
     assert early.events[0].accuracy.auc.lower > 0.7
     in_sample = reference("pbc-bilirubin.risks_at_estimates").risk
     assert 0.002 < np.abs(np.array(early.events[0].risk) - in_sample).mean() < 0.08
+
+
+@pytest.mark.parametrize("baseline", ["weibull", {"kind": "piecewise", "knots": [0.08]}])
+def test_competing_risks_with_a_hazard_that_comes_early(tmp_path, baseline):
+    rng = np.random.default_rng(0)
+    times = np.array([8 * rng.weibull(0.3, 200), rng.exponential(1.5, 200), np.full(200, 5)])
+    study = {"id": range(200), "time": times.min(axis=0), "died": (times.argmin(axis=0) + 1) % 3}
+    events = {
+        "a": {"status": 1, "baseline": baseline},
+        "b": {"status": 2, "baseline": "exponential"},
+    }
+    prediction = {"landmarks": 0, "window": 4, "parameters": "estimates", "subjects": "0"}
+    sections = {"survival": SURVIVAL | {"events": events}, "predictions": {"p": prediction}}
+    tables = analysed(own_study(tmp_path, {"subjects": study}, **sections)).tables
+    p, t = tables["estimates"].set_index("parameter").estimate, np.linspace(0, 4**0.2, 100001) ** 5
+    if baseline == "weibull":
+        first = np.exp(p["a.Intercept"]) * t ** p["a.shape"]
+    else:
+        early = np.minimum(t, 0.08)
+        first = np.exp(p["a.baseline1"]) * early + np.exp(p["a.baseline2"]) * (t - early)
+    expected = np.trapezoid(np.exp(-first - np.exp(p["b.Intercept"]) * t), first)
+    row = tables["predictions.p"].iloc[0]
+    assert [row.risk, row.plug_in, row.mean_hazard] == pytest.approx([expected] * 3, abs=5e-4)
+
+
+def test_no_risk_rests_on_a_later_or_absurd_covariate(tmp_path):
+    new = {"id": ["early", "late", "days"], "drug": 1, "age": [50, 50, 18000]}
+    visits = {"id": ["early", "late", "days"], "year": [1, 3, 1], "bili": 2, "albumin": 3.5}
+    data = {"subjects": {"file": "s.csv", "id": "id"}}
+    data["visits"] = {"file": "v.csv", "id": "id", "time": "year"}
+    marker = {"family": "gaussian", "formula": "log(bili) ~ year + albumin", "random": "~ 1"}
+    prediction = {"landmarks": 2, "window": 3, "parameters": "estimates", "data": data}
+    spec = variant(
+        "pbc-bilirubin", tmp_path, endpoints={"bilirubin": marker}, predictions={"p": prediction}
+    )
+    pd.DataFrame(new).to_csv(tmp_path / "s.csv", index=False)
+    pd.DataFrame(visits).to_csv(tmp_path / "v.csv", index=False)
+    found = analysed(spec).tables["predictions.p"].set_index("subject")
+    assert list(found.risk.dropna().index) == ["early"]
+    doubts = found.inconclusive.dropna().to_dict()
+    assert doubts == {"late": "covariate_unknown", "days": "covariate_far_out"}
