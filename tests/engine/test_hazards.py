@@ -1,5 +1,6 @@
 """Baselines, strata, competing risks and associations, against R's glm, survival and JM."""
 
+import pandas as pd
 import pytest
 
 from jmreport import InputError
@@ -81,3 +82,12 @@ def test_a_slope_needs_a_random_slope(tmp_path):
     endpoints = {"bilirubin": {"family": "gaussian", "formula": "bili ~ year", "random": "~ 1"}}
     with pytest.raises(InputError, match="no random slope"):
         plan(variant("pbc-bilirubin", tmp_path, survival=linked("slope"), endpoints=endpoints))
+
+
+def test_a_case_card_counts_the_risk_sets_of_its_own_stratum(tmp_path):
+    sections = {"survival": survival(strata="sex"), "deletions": {"d": {"kind": "risk_set"}}}
+    card = analysed(variant("pbc-bilirubin", tmp_path, **sections)).results.cases[0]
+    subjects = pd.read_csv(tmp_path / "data/subjects.csv", index_col="id")
+    alike = subjects[subjects.sex == subjects.sex[int(card.subject)]]
+    (held,) = card.risk_sets
+    assert held.sizes == tuple(sum(alike.years >= time) for time in held.times) != ()

@@ -69,10 +69,11 @@ def _card(study: Study, subject: str) -> CaseCard:
 
 
 def _risk_sets(study: Study, index: int) -> Iterator[RiskSets]:
-    follow_up = study.fit.data.follow_up
-    for k, cause in enumerate(study.cohort.causes):
-        assert follow_up is not None
-        times = np.unique(follow_up.time[follow_up.cause == k])
-        times = times[(times > follow_up.entry[index]) & (times <= follow_up.time[index])]
+    everyone = study.fit.data.follow_up
+    for cause in study.fit.model.structure.causes:
+        assert everyone is not None
+        follow_up = everyone.take(np.flatnonzero(cause.strata == cause.strata[index]))
+        times = np.unique(follow_up.time[follow_up.cause == cause.index])
+        times = times[(times > everyone.entry[index]) & (times <= everyone.time[index])]
         sizes = tuple(map(int, at_risk(follow_up, times)))
-        yield RiskSets(event=cause.name, times=tuple(times), sizes=sizes)
+        yield RiskSets(event=cause.source.name, times=tuple(times), sizes=sizes)

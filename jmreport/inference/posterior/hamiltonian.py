@@ -33,6 +33,9 @@ class Normal:
         curvatures, axes = np.linalg.eigh(precision)
         return Normal(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
 
+    def standardized(self, theta: Floats) -> Floats:
+        return np.asarray(np.linalg.solve(self.factor, theta - self.centre), float)
+
     def refitted(self, thetas: Floats, gradients: Floats) -> "Normal":
         """By regressing gradients on positions: unlike moments, noiseless if all is normal."""
         z = np.linalg.solve(self.factor, (thetas - self.centre).T).T
@@ -59,12 +62,14 @@ class Chain:
     near: Evaluation
     """Every pass starts from the same modes, so that the density is a function of θ alone."""
     normal: Normal
+    mirrors: tuple[int, ...]
+    """The parameters for which each draw also proposes a change of sign."""
 
     def walk(
         self, start: Floats, count: int, steps: float, adapting: bool, rng: np.random.Generator
     ) -> Walk:
         point = self.posterior.start(start, 1, self.near)
-        z = np.asarray(np.linalg.solve(self.normal.factor, start - self.normal.centre), float)
+        z = self.normal.standardized(start)
         thetas, gradients, chances = np.empty((count, len(z))), np.empty((count, len(z))), []
         for k in range(count):
             careful = rng.random() < CAREFUL_SHARE
@@ -72,12 +77,21 @@ class Chain:
             moved, moved_z, chance = self._trajectory(point, z, whole_steps, rng)
             if rng.random() < chance:
                 point, z = moved, moved_z
+            for place in self.mirrors:
+                point = self._mirrored(point, place, rng)
+                z = self.normal.standardized(point.theta)
             if adapting:
                 steps *= np.exp((ACCEPTANCE - chance) / np.sqrt(1 + k))
                 steps = min(max(steps, 1.0), MOST_STEPS)
             thetas[k], gradients[k] = point.theta, point.gradient
             chances.append(chance)
         return Walk(thetas, gradients, float(np.mean(chances)), steps)
+
+    def _mirrored(self, point: Point, place: int, rng: np.random.Generator) -> Point:
+        theta = point.theta.copy()
+        theta[place] *= -1
+        moved, slack = self.posterior.evaluate(theta, 1, self.near), rng.standard_exponential()
+        return moved if moved and moved.value + slack > point.value else point
 
     def _trajectory(
         self, start: Point, z: Floats, steps: int, rng: np.random.Generator

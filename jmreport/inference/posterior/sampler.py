@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 
 import numpy as np
 
@@ -43,12 +42,12 @@ class Sampler:
         mode = newton(posterior, posterior.start(fit.theta, 2), tolerance=0.3, patience=20).last
         normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
         task = _Chains(self, parts, fit.rule, mode.evaluation, normal, stream)
-        starts = list(zip(range(self.chains), cycle(_centres(fit, posterior, mode, normal))))
-        pilots = workers.map("Posterior (warm-up)", task.pilots, starts)
+        pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
         rule, change = self._sufficient_rule(parts, fit.rule, thetas, mode.evaluation)
-        task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients))
+        mirrors = tuple(_mirrors(fit, posterior, mode, normal))
+        task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
         walks = workers.map("Posterior", task.continued, list(enumerate(pilots)))
         return Draws(
             fit.model,
@@ -80,13 +79,9 @@ class Sampler:
             rule = finer
 
 
-def _centres(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[Floats]:
-    """The mode, and its mirror images that are about as likely.
-
-    Where the data barely place the random effects, an association can have a second mode of the
-    other sign. Chains that start at both will disagree, unless they do move between them.
-    """
-    yield mode.theta
+def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[int]:
+    """The associations that are about as likely with the other sign, as they can be where the
+    data barely place the random effects. Trajectories alone would miss that second mode."""
     spread = np.linalg.norm(normal.factor, axis=1)
     for k in indices(slice(0, 0), *(cause.alpha for cause in fit.model.structure.causes)):
         mirrored = mode.theta.copy()
@@ -94,7 +89,7 @@ def _centres(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Itera
         point = posterior.evaluate(mirrored, 1, mode.evaluation)
         normal_drop = 2 * (mode.theta[k] / spread[k]) ** 2
         if point and mode.value - point.value < min(MIRROR_DROP, normal_drop - 1):
-            yield mirrored
+            yield int(k)
 
 
 @dataclass(frozen=True)
@@ -105,20 +100,23 @@ class _Chains:
     near: Evaluation
     normal: Normal
     stream: Stream
+    mirrors: tuple[int, ...] = ()
 
     def _chain(self) -> Chain:
         return Chain(
-            log_posterior(self.sampler.prior, self.parts, self.rule), self.near, self.normal
+            log_posterior(self.sampler.prior, self.parts, self.rule),
+            self.near,
+            self.normal,
+            self.mirrors,
         )
 
-    def pilots(self, starts: Sequence[tuple[int, Floats]]) -> list[Walk]:
+    def pilots(self, chains: Sequence[int]) -> list[Walk]:
         chain, walks = self._chain(), []
-        for index, centre in starts:
-            rng = self.stream.generator(2 * index)
+        for rng in (self.stream.generator(2 * index) for index in chains):
             away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
-            while chain.posterior.evaluate(centre + away, 1, self.near) is None:
+            while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
                 away /= 2
-            walks.append(chain.walk(centre + away, PILOT, 2.0, True, rng))
+            walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, True, rng))
         return walks
 
     def continued(self, pilots: Sequence[tuple[int, Walk]]) -> list[Walk]:

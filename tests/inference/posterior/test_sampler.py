@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from jmreport.inference.optimize import Problem
+from jmreport.inference.posterior.hamiltonian import Chain, Normal
+from jmreport.model.protocol import Evaluation
 from jmreport.parallel import Workers
 from tests.studies import analysed, own_study, variant
 from validation import sampler
@@ -86,3 +89,21 @@ def test_every_kind_of_check_takes_the_posterior_and_needs_mixed_chains(tmp_path
     assert long.results.check("discrepancies.far").statistics[0].verdict == "flagged"
     assert long.results.check("discrepancies.own").statistics[0].verdict == "not flagged"
     assert "inconclusive" not in set(long.tables["checks"].verdict)
+
+
+class TwoModes:
+    """Normals at 6 and −6, with 70% and 30% of the mass."""
+
+    def evaluate(self, theta, order, weights, near):
+        distances = theta - [6, -6]
+        parts = np.exp(-0.5 * distances**2) * [0.7, 0.3]
+        slope = -parts @ distances / parts.sum()
+        return Evaluation(np.log([parts.sum()]), np.array([[slope]]), np.zeros(0), np.zeros(0))
+
+
+def test_changes_of_sign_give_a_mirrored_mode_its_share():
+    posterior, at_mode = Problem(TwoModes(), np.ones(1), np.eye(1)), np.array([6.0])
+    chain = Chain(posterior, None, Normal(at_mode, np.eye(1)), (0,))
+    draws = chain.walk(at_mode, 2000, 1.0, False, np.random.default_rng(0)).thetas
+    assert np.mean(draws < 0) == pytest.approx(0.3, abs=0.03)
+    assert np.abs(draws).std() == pytest.approx(1, abs=0.1)
