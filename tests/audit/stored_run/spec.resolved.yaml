@@ -45,7 +45,9 @@ survival:
       status:
       - dead
       formula: ~ drug
-      baseline: weibull
+      strata: []
+      baseline:
+        kind: weibull
       association:
         bilirubin:
         - value
