@@ -1,9 +1,9 @@
-"""Runs pure tasks on local cores, and says how far they are."""
+"""Runs pure tasks on local cores or a cluster, and says how far they are."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -31,23 +31,37 @@ def one_core() -> Iterator[None]:
         yield
 
 
+class Pool(Protocol):
+    def __call__(
+        self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
+    ) -> Iterable[Outcome]:
+        """`work(shared, batch)` for each batch, in order."""
+
+
 @dataclass(frozen=True)
 class Workers:
     jobs: int = 1
     progress: Progress = silent
+    cluster: Pool | None = None
 
     def map(
         self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
     ) -> list[Outcome]:
         """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
         size = max(1, -(-len(items) // (BATCHES_A_WORKER * self.jobs)))
-        calls = (delayed(_alone)(task, items[k : k + size]) for k in range(0, len(items), size))
+        batches = [items[k : k + size] for k in range(0, len(items), size)]
         outcomes: list[Outcome] = []
         self.progress(label, 0, len(items))
-        for batch in Parallel(self.jobs, return_as="generator", batch_size=1)(calls):
+        for batch in (self.cluster or self._on_cores)(_alone, task, batches):
             outcomes += batch
             self.progress(label, len(outcomes), len(items))
         return outcomes
+
+    def _on_cores(
+        self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
+    ) -> Iterator[Outcome]:
+        calls = (delayed(work)(shared, batch) for batch in batches)
+        yield from Parallel(self.jobs, return_as="generator", batch_size=1)(calls)
 
 
 def _alone(task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]) -> list[Outcome]:

@@ -30,7 +30,7 @@ def test_a_departure_is_found(row):
 
 
 def test_estimates_centre_on_the_truth_under_competing_risks_slopes_and_late_entry():
-    found = estimates.summary(25, Workers())
+    found = estimates.summary(25, 300, Workers())
     # With 25 studies, a bias has a standard error of 0.2 SE.
     assert found.bias_in_se.abs().max() < 0.7
     assert found.coverage.mean() > 0.9

@@ -1,9 +1,10 @@
 """python -m validation.estimates: bias and coverage under competing risks, slopes and late entry.
 
-Each study has 300 subjects who enter in the first two years if they are still event-free.
+Subjects enter in the first two years if they are still event-free.
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from joblib import cpu_count
 from jmreport.parallel import Workers
 from validation.files import planned_from
 
-SUBJECTS, END = 300, 7.0
+END = 7.0
 TRUTH = {
     "y.Intercept": 0.5,
     "y.t": 0.2,
@@ -50,8 +51,8 @@ survival:
 """)
 
 
-def simulate(rng, p=TRUTH):
-    n, cor = 2 * SUBJECTS, p["cor(y.Intercept,y.t)"]
+def simulate(size, rng, p=TRUTH):
+    n, cor = 2 * size, p["cor(y.Intercept,y.t)"]
     first, second = rng.standard_normal((2, n))
     level = p["y.Intercept"] + p["sd(y.Intercept)"] * first
     rise = p["y.t"] + p["sd(y.t)"] * (cor * first + np.sqrt(1 - cor**2) * second)
@@ -68,7 +69,7 @@ def simulate(rng, p=TRUTH):
     ends = np.array([event_times("death"), event_times("relapse"), rng.uniform(4, END, n)])
     years, status = ends.min(axis=0), np.array(["death", "relapse", "none"])[ends.argmin(axis=0)]
     entry = rng.uniform(0, 2, n)
-    entered = np.flatnonzero(years > entry)[:SUBJECTS]
+    entered = np.flatnonzero(years > entry)[:size]
     times = entry[entered, None] + 0.5 * np.arange(14)
     row, visit = np.nonzero(times <= years[entered, None])
     who, t = entered[row], times[row, visit]
@@ -79,15 +80,15 @@ def simulate(rng, p=TRUTH):
     }
 
 
-def _fits(indices):
-    studies = (planned_from(SPEC, simulate(np.random.default_rng([6, k]))) for k in indices)
+def _fits(size, indices):
+    studies = (planned_from(SPEC, simulate(size, np.random.default_rng([6, k]))) for k in indices)
     fits = (planned.fitted().fit for planned in studies)
     return [pd.DataFrame({"estimate": f.estimates, "se": f.standard_errors}, f.names) for f in fits]
 
 
-def summary(studies, workers):
+def summary(studies, size, workers):
     """A fit that gives no standard error has not covered the truth."""
-    found = pd.concat(workers.map("Studies", _fits, range(studies)))
+    found = pd.concat(workers.map("Studies", partial(_fits, size), range(studies)))
     errors = found.estimate - found.index.map(TRUTH)
     means = found.assign(bias=errors, coverage=errors.abs() < 1.959964 * found.se)
     means = means.assign(no_error=found.se.isna()).groupby(level=0, sort=False).mean()
@@ -97,7 +98,9 @@ def summary(studies, workers):
 def main():
     parser = argparse.ArgumentParser(prog="python -m validation.estimates")
     parser.add_argument("--studies", type=int, default=1000)
-    print(summary(parser.parse_args().studies, Workers(cpu_count())).round(3).to_string())
+    parser.add_argument("--subjects", type=int, default=1000)
+    options = parser.parse_args()
+    print(summary(options.studies, options.subjects, Workers(cpu_count())).round(3).to_string())
 
 
 if __name__ == "__main__":

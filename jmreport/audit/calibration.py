@@ -14,7 +14,7 @@ from jmreport.checks.sample import Sample, Study
 from jmreport.engine import Plan, plan, records
 from jmreport.engine.analysis import Timings
 from jmreport.engine.inputs import open_folder
-from jmreport.engine.running import workers_for
+from jmreport.engine.workers import workers_for
 from jmreport.errors import InputError, Problem, RefusalError, RunFailed
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
@@ -73,6 +73,7 @@ def calibrate(
     studies: int = STUDIES,
     departures: Sequence[str] = (),
     *,
+    scheduler: str | None = None,
     progress: Progress = silent,
     command: str | None = None,
 ) -> CalibrationRun:
@@ -81,7 +82,7 @@ def calibrate(
     A departure reads KIND[:ENDPOINT[,ENDPOINT]][=SIZE], such as "trend:pain=0.3". Given none, it
     takes dependence, overdispersion and trend; given "none", it gives false alarms only.
     """
-    workers, planned, timings = workers_for(jobs, progress), plan(spec), Timings()
+    planned, timings = plan(spec), Timings()
     chosen = _validated(planned, studies, departures)
     with timings.of("fit"):
         study = planned.fitted()
@@ -89,8 +90,8 @@ def calibrate(
         raise RunFailed(
             f"The model's fit failed ({study.fit.failure}), so it can simulate nothing."
         )
-    folder = open_folder(planned, out, command or f"jmreport.calibrate({str(spec)!r})")
-    with timings.of("calibrate"), one_core():
+    with workers_for(jobs, progress, scheduler) as workers, timings.of("calibrate"), one_core():
+        folder = open_folder(planned, out, command or f"jmreport.calibrate({str(spec)!r})")
         results = _calibration(planned, study, studies, chosen, workers)
     table = calibration_table(results)
     folder.store(CALIBRATION, results)

@@ -8,7 +8,8 @@ from jmreport.audit.comparison import Comparison
 from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan
 from jmreport.engine.rendering import render
-from jmreport.engine.running import seal_results, workers_for
+from jmreport.engine.running import seal_results
+from jmreport.engine.workers import workers_for
 from jmreport.errors import Altered, InputError, Problem
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results.changes import changes_between, leaves
@@ -63,7 +64,7 @@ def verify(
     The relative `tolerance` is 0 under the software that made the run, and otherwise 1e-4. The
     folder is never written to.
     """
-    workers, stored = workers_for(jobs, progress), RunFolder(Path(folder))
+    stored = RunFolder(Path(folder))
     if tolerance is not None and not rerun:
         raise InputError([Problem("tolerance", "Hashes have no tolerance.", "Ask for a rerun.")])
     if not stored.has(MANIFEST) and stored.has(PROVENANCE):
@@ -76,7 +77,8 @@ def verify(
         if CALIBRATION in manifest.files:
             cause, remedy = "A calibration cannot be rerun from its folder.", "Verify its hashes."
             raise InputError([Problem(str(folder), cause, remedy)])
-        return _rerun(stored, manifest, found, workers, tolerance)
+        with workers_for(jobs, progress) as workers:
+            return _rerun(stored, manifest, found, workers, tolerance)
     except Altered as error:
         return _sorted_out(stored, error.names)
 

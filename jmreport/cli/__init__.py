@@ -30,6 +30,9 @@ Out = Annotated[
     typer.Option(metavar="DIR", help="A new or empty folder. [default: under output/<study id>/]"),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster, in place of local workers.")
+]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Formats = Annotated[str, typer.Option(help="html, pdf, both with a comma, or none.")]
 
@@ -74,6 +77,7 @@ def run(
     resume: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Finish an interrupted run. Needs no SPEC.")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit the model, run the checks, and write a run folder with its reports."""
     from jmreport import engine
@@ -84,10 +88,14 @@ def run(
             if out is not None and out.resolve() != resume.resolve():
                 cause = "A resumed run stays in its own folder."
                 raise InputError([Problem("--out", cause, "Leave it out.")])
-            done = engine.resume(resume, jobs, formats, spec=spec, progress=progress)
+            done = engine.resume(
+                resume, jobs, formats, spec=spec, scheduler=scheduler, progress=progress
+            )
         elif spec is not None:
             chosen = BOTH_FORMATS if formats is None else formats
-            done = engine.run(spec, out, jobs, chosen, progress=progress, command=_command())
+            done = engine.run(
+                spec, out, jobs, chosen, scheduler=scheduler, progress=progress, command=_command()
+            )
         else:
             raise InputError([Problem("run", "There is no SPEC.", "Name one, or give `--resume`.")])
     show(terminal.findings(done))
@@ -121,12 +129,14 @@ def schema() -> None:
 
 @app.command()
 def check(spec: Spec) -> None:
-    """Validate the spec and its data, and list the planned checks. Fits nothing."""
+    """Validate the spec and its data, and list the checks with their cost. Fits nothing."""
     from jmreport import engine
     from jmreport.cli import terminal
 
     with _plain_errors():
-        show(terminal.planned(engine.plan(spec)))
+        planned = engine.plan(spec)
+        show(terminal.planned(planned))
+        show([terminal.cost(engine.estimate_cost(planned))])
 
 
 @app.command()
@@ -210,6 +220,7 @@ def calibrate(
             "[default: dependence, overdispersion and trend]",
         ),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Simulate whole studies on this design: each check's false-alarm rate and power."""
     from jmreport.audit import calibration
@@ -217,6 +228,13 @@ def calibrate(
 
     with _plain_errors(), terminal.progress_bars() as progress:
         done = calibration.calibrate(
-            spec, out, jobs, studies, departure or (), progress=progress, command=_command()
+            spec,
+            out,
+            jobs,
+            studies,
+            departure or (),
+            scheduler=scheduler,
+            progress=progress,
+            command=_command(),
         )
     show(terminal.rates(done))

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from jmreport.audit.calibration import CalibrationRun
 from jmreport.engine import Plan, Run
+from jmreport.engine.cost import Cost
 from jmreport.errors import listed
 from jmreport.parallel import Progress
 from jmreport.results.checks import CheckResult
@@ -73,6 +74,17 @@ def planned(plan: Plan) -> Iterator[str]:
         landmarks = listed(f"{landmark:g}" for landmark in prediction.landmarks)
         window = f"window {prediction.window:g}"
         yield f"  predictions.{name}: {prediction.parameters}, at {landmarks}, {window}"
+
+
+def cost(found: Cost) -> str:
+    seconds = found.seconds
+    length, unit = next(
+        u for u in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds >= 2 * u[0]
+    )
+    return (
+        f"Roughly {seconds / length:.0f} {unit} and {found.memory / 1e9:.1f} GB on {found.jobs} "
+        "cores; longer if the fit needs fine integration."
+    )
 
 
 def findings(run: Run) -> Iterator[str]:

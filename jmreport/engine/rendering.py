@@ -2,14 +2,15 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jmreport.engine.analysis import Timings
 from jmreport.engine.report_inputs import presentation_of, read_report_inputs
 from jmreport.engine.settings import settings_of
-from jmreport.errors import InputError, Problem, suggest
+from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
 from jmreport.results.folder import (
@@ -47,7 +48,8 @@ def render(
     if not chosen:
         return {}
     manifest = stored.verified(except_for=[REPORTS[name] for name in chosen])
-    timings = Timings(manifest.timings)
+    timings, lack = Timings(manifest.timings), "pdf" in chosen and not _has_pango()
+    chosen = [name for name in chosen if name != "pdf" or not lack]
     progress("Report", 0, len(chosen))
     with timings.of("render"), _collector_paused():
         report = stored_report(stored, manifest)
@@ -57,7 +59,22 @@ def render(
             progress("Report", done, len(chosen))
     written = {name: stored.write(name, content) for name, content in contents.items()}
     stored.seal(list({*manifest.files, *written}), timings)
+    if lack:
+        raise RunFailed(
+            f"The PDF needs Pango, which cannot be loaded. All else is in {stored.path}. "
+            "On Debian or Ubuntu, install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0; "
+            "on macOS, `brew install pango`. Then run `jmreport render` on that folder."
+        )
     return {name: written[REPORTS[name]] for name in chosen}
+
+
+def _has_pango() -> bool:
+    try:
+        with redirect_stdout(None):  # WeasyPrint prints advice of its own
+            import_module("weasyprint")
+    except OSError:
+        return False
+    return True
 
 
 def stored_report(stored: RunFolder, manifest: Manifest) -> "Report":

@@ -8,8 +8,9 @@ from jmreport.engine.checkpoints import clear_checkpoints, sole_writer, stored_t
 from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan, plan
 from jmreport.engine.rendering import parse_formats, render
-from jmreport.engine.running import Run, finish, workers_for
+from jmreport.engine.running import Run, finish
 from jmreport.engine.software import software
+from jmreport.engine.workers import workers_for
 from jmreport.errors import Altered, InputError, Problem, listed
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
@@ -27,6 +28,7 @@ def resume(
     *,
     spec: Path | str | None = None,
     data: Frames | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Run:
     """Finish an interrupted run from its folder alone, without redoing its finished stages.
@@ -34,7 +36,7 @@ def resume(
     `formats` defaults to those first asked for. Raises InputError if the software or the stored
     inputs have changed, or if `spec` is given and it or its data are not those of the run.
     """
-    workers, stored = workers_for(jobs, progress), RunFolder(Path(folder))
+    stored = RunFolder(Path(folder))
     if not stored.has(PROVENANCE):
         raise _refusal(stored, f"There is no run to resume here: it has no {PROVENANCE}.", _AFRESH)
     provenance = stored.load(PROVENANCE, Provenance)
@@ -43,7 +45,7 @@ def resume(
     chosen = parse_formats(provenance.formats if formats is None else formats)
     if spec is not None:
         _require_same_inputs(stored, provenance, plan(spec, data))
-    with sole_writer(stored):
+    with workers_for(jobs, progress, scheduler) as workers, sole_writer(stored):
         if stored.has(MANIFEST):
             return _with_reports(stored, chosen, progress)
         _require_same_software(stored, provenance)

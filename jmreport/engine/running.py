@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from joblib import cpu_count
 
 from jmreport.data.files import Frames
 from jmreport.engine.analysis import Analysis, analyse
@@ -16,7 +15,7 @@ from jmreport.engine.inputs import open_folder
 from jmreport.engine.notebook import show
 from jmreport.engine.planning import Plan, plan
 from jmreport.engine.rendering import parse_formats, render
-from jmreport.errors import InputError, Problem
+from jmreport.engine.workers import workers_for
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results import Results
 from jmreport.results.folder import PROVENANCE, REPORTS, RESULTS, RunFolder
@@ -43,6 +42,7 @@ def run(
     formats: Sequence[str] | str = tuple(REPORTS),
     *,
     data: Frames | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
     command: str | None = None,
 ) -> Run:
@@ -50,14 +50,15 @@ def run(
 
     `out` must be new or empty; it defaults to a new folder under output/<study id>/. `jobs`
     defaults to all cores. `formats` holds "html" and "pdf", or is "none". `data` maps a `file` of
-    the spec to a DataFrame that takes its place. A bad spec, data file or argument
-    raises InputError before anything is fitted or written.
+    the spec to a DataFrame that takes its place. `scheduler` is the address of a Dask cluster,
+    which then takes the place of `jobs`. A bad spec, data file or argument raises InputError
+    before anything is fitted or written.
     """
-    chosen, workers = parse_formats(formats), workers_for(jobs, progress)
-    planned = plan(spec, data)
-    folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})", tuple(chosen))
-    with sole_writer(folder):
-        return finish(planned, folder, chosen, workers)
+    chosen, planned = parse_formats(formats), plan(spec, data)
+    with workers_for(jobs, progress, scheduler) as workers:
+        folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})", tuple(chosen))
+        with sole_writer(folder):
+            return finish(planned, folder, chosen, workers)
 
 
 def finish(planned: Plan, folder: RunFolder, formats: list[str], workers: Workers) -> Run:
@@ -90,9 +91,3 @@ def _resumable(folder: RunFolder) -> Iterator[None]:
     except BaseException as error:
         error.add_note(f"To finish the run: jmreport run --resume {shlex.quote(str(folder.path))}")
         raise
-
-
-def workers_for(jobs: int | None, progress: Progress) -> Workers:
-    if jobs is not None and jobs < 1:
-        raise InputError([Problem("jobs", f"{jobs} workers can do nothing.", "Give 1 or more.")])
-    return Workers(min(jobs or cpu_count(), 4 * cpu_count()), progress)

@@ -123,3 +123,14 @@ def test_the_stored_replicates_give_the_stored_p_value(run):
     values = pd.read_csv(run.folder / "replicates/discrepancies.deaths.csv").discrepancy
     sides = min((values <= values[0]).mean(), (values >= values[0]).mean())
     assert run.results.check("discrepancies.deaths").statistics[0].p_value == min(1, 2 * sides)
+
+
+def test_without_pango_the_results_and_the_html_are_still_written(tmp_path, monkeypatch):
+    def no_library(name):
+        raise OSError("cannot load library 'libpango-1.0-0'")
+
+    monkeypatch.setattr("jmreport.engine.rendering.import_module", no_library)
+    with pytest.raises(jmreport.RunFailed, match="install libpango"):
+        jmreport.run(variant("channing", tmp_path), tmp_path / "run", jobs=1)
+    assert {path.name for path in (tmp_path / "run").glob("report.*")} == {"report.html"}
+    assert jmreport.verify(tmp_path / "run")

@@ -1,0 +1,50 @@
+"""A real Dask cluster of two worker processes, on loopback."""
+
+import os
+import signal
+import socket
+
+import pytest
+
+import jmreport
+from tests.studies import variant
+
+distributed = pytest.importorskip("distributed")
+
+
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(tmp_path):
+    spec = variant(
+        "pbc-bilirubin",
+        tmp_path,
+        lambda _, table: table[table.id <= 80],
+        residuals={"r": {"replicates": 48}},
+        deletions={"d": {"kind": "full"}},
+        posterior={"chains": 2, "draws": 20},
+        predictions={"p": {"landmarks": 5, "window": 3, "parameters": "estimates"}},
+    )
+    local = jmreport.run(spec, tmp_path / "local", jobs=1, formats="none")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, local_directory=tmp_path, **settings) as cluster:
+        victims = [next(iter(cluster.workers.values())).pid]
+
+        def kill_midway(label, done, total):
+            if label.startswith("Replicates") and 0 < done < total and victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        there = {"scheduler": cluster.scheduler_address, "progress": kill_midway}
+        remote = jmreport.run(spec, tmp_path / "cluster", formats="none", **there)
+    assert not victims
+    assert remote.results.complete
+    assert (remote.folder / "results.json").read_bytes() == (
+        local.folder / "results.json"
+    ).read_bytes()
+
+
+def test_an_address_with_no_scheduler_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("jmreport.engine.workers.WAIT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(jmreport.InputError, match="No Dask scheduler answers"):
+            jmreport.run(variant("epilepsy", tmp_path), tmp_path / "run", scheduler=address)
+    assert not (tmp_path / "run").exists()
