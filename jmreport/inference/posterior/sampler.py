@@ -39,7 +39,9 @@ class Sampler:
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
         posterior = log_posterior(self.prior, parts, fit.rule)
-        mode = newton(posterior, posterior.start(fit.theta, 2), tolerance=0.3, patience=20).last
+        # The priors keep the mode off any boundary, where the search for it would be slow.
+        start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
+        mode = newton(posterior, posterior.start(start, 2), tolerance=0.3, patience=40).last
         normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
         task = _Chains(self, parts, fit.rule, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
