@@ -25,6 +25,7 @@ def risks(seeds):
     with TemporaryDirectory() as folder:
         for seed in seeds:
             changed = {"seeds": {"master": seed}, "automatic_checks": {"reference": "none"}}
+            changed["posterior"] = {"chains": 4, "draws": 250}
             Path(folder, "study.yaml").write_text(yaml.safe_dump(spec | changed))
             analysis = analyse(plan(Path(folder, "study.yaml")), Workers())
             tables.append(analysis.tables["predictions.posterior_risk"])

@@ -31,33 +31,28 @@ ROWS = {
             (CONDITIONAL, "dispersion(seizures)"),
         ),
     ),
-    "zeros": Row(
-        "6% of counts set to zero",
-        Truth(extra_zeros=0.06),
-        (
-            (POPULATION, "zeros(seizures)"),
-            ("discrepancies.zeros", "discrepancy"),
-            ("discrepancies.conditional_zeros", "discrepancy"),
-        ),
-    ),
-    "serial": Row(
-        "marker errors autoregressive, 0.5 from visit to visit",
-        Truth(autocorrelation=0.5),
+    "serial_and_zeros": Row(
+        "marker errors autoregressive, 0.5 from visit to visit; 6% of counts set to zero",
+        Truth(autocorrelation=0.5, extra_zeros=0.06),
         (
             (POPULATION, "serial_correlation(marker)"),
             (CONDITIONAL, "serial_correlation(marker)"),
             (SEQUENTIAL, "serial_correlation(marker)"),
+            (CONDITIONAL, "zeros(seizures)"),
+            ("discrepancies.zeros", "discrepancy"),
+            ("discrepancies.conditional_zeros", "discrepancy"),
         ),
     ),
-    "time": Row(
-        "marker mean bent by 0.05 (t − 2)²; its error SD grows 15% a year",
-        Truth(bend=0.05, spread_growth=0.14),
-        ((POPULATION, "trend(marker, time)"), (CONDITIONAL, "spread(marker, time)")),
-    ),
-    "covariates": Row(
-        "marker higher by 0.4 for ten years of age, and by 0.6 at one site",
-        Truth(age_effect=0.4, site_effect=0.6),
-        ((POPULATION, "trend(marker, age)"), (POPULATION, "mean(marker)")),
+    "mean_and_spread": Row(
+        "marker mean bent by 0.05 (t − 2)², and higher by 0.4 for ten years of age and by 0.6 at "
+        "one site; its error SD grows 15% a year",
+        Truth(bend=0.05, spread_growth=0.14, age_effect=0.4, site_effect=0.6),
+        (
+            (CONDITIONAL, "trend(marker, time)"),
+            (CONDITIONAL, "spread(marker, time)"),
+            (POPULATION, "trend(marker, age)"),
+            (POPULATION, "mean(marker)"),
+        ),
     ),
     "dependence": Row(
         "right margins; normal scores at one visit correlated 0.35",

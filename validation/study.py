@@ -11,7 +11,9 @@ import yaml
 from jmreport.audit.warp_speed import ADJUSTED_LEVEL, flag_rates, run_trial
 from jmreport.checks.battery import run_checks
 from jmreport.checks.reference import measure
+from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sample import Sample
+from jmreport.checks.sequential import SequentialCheck
 from jmreport.parallel import Workers
 from validation.files import planned_from
 from validation.generator import generate
@@ -31,7 +33,7 @@ def fitted(row, index, replicates=REPLICATES):
     planned = planned_from(SPEC, dict(zip(("subjects", "visits"), tables(row, index), strict=True)))
     checks = [_changed(check, replicates=replicates) for check in planned.checks]
     if wanted := {name for name, _ in ROWS[row].targets}:
-        checks = [check for check in checks if check.plan.id in wanted]
+        checks = [_narrowed(c, ROWS[row].targets) for c in checks if c.plan.id in wanted]
     else:
         checks += [_as_fixed(check) for check in checks if check.plan.reference == "refit"]
     return replace(planned.fitted(), master_seed=index), checks
@@ -39,6 +41,17 @@ def fitted(row, index, replicates=REPLICATES):
 
 def _changed(check, **settings):
     return replace(check, plan=check.plan.model_copy(update=settings))
+
+
+def _narrowed(check, targets):
+    """Without the endpoints and orderings that no target reads, which saves half the time."""
+    if isinstance(check, SequentialCheck):
+        return replace(check, orderings=check.orderings[:1])
+    if isinstance(check, ResidualCheck):
+        read = " ".join(statistic for name, statistic in targets if name == check.plan.id)
+        names = list(SPEC["endpoints"])
+        return replace(check, endpoints=tuple(j for j in check.endpoints if names[j] in read))
+    return check
 
 
 def _as_fixed(check):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtri
+from numpy.polynomial.polynomial import polyval
+from scipy.special import ndtr, ndtri
 
 from jmreport.checks.sample import INNER_SIMULATIONS, ROWS_AT_ONCE, Memo, Sample
 from jmreport.model.arrays import Floats, Ints, ranges
@@ -15,6 +16,7 @@ from jmreport.model.predictive import KnownPredictor
 from jmreport.model.protocol import Predictive, Scheme
 
 SMALLEST_TAIL = 1e-300
+CUBIC_NODES = np.array([-0.92, -0.38, 0.38, 0.92])
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,12 @@ class Jump:
             share = rng.random((count, below.shape[1]))
             below = self.lower + share * (below - self.lower)
             above = self.above_lower + share * (above - self.above_lower)
-        depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
-        return np.asarray(np.copysign(depth, below - above))
+        return _normal_score(below, above)
+
+
+def _normal_score(below: Floats, above: Floats) -> Floats:
+    depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
+    return np.asarray(np.copysign(depth, below - above))
 
 
 @dataclass(frozen=True)
@@ -93,10 +99,25 @@ def simulated_residuals(
                 stacked.measurements[j].y,
                 sample.study.fit.model.structure.endpoints[j].family,
             )
-            make = partial(Jump.of, _EachCut(found.predictive), family, y.reshape(copies, -1))
+            many_cuts = _Interpolated if family.quadratic else _EachCut
+            make = partial(Jump.of, many_cuts(found.predictive), family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
             part[j] = replace(found, values=jump.randomized(copies, rng), jump=jump)
         yield part
+
+
+@dataclass(frozen=True)
+class _Interpolated:
+    """Tails at (copies, rows) of cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
+
+    predictive: Predictive
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        middle, half = (cut.max(axis=0) + cut.min(axis=0)) / 2, np.ptp(cut, axis=0) / 2
+        scores = [_normal_score(*self.predictive.tails(middle + half * x)) for x in CUBIC_NODES]
+        cubic = np.linalg.solve(np.vander(CUBIC_NODES, increasing=True), scores)
+        z = polyval((cut - middle) / np.where(half > 0, half, 1), cubic, tensor=False)
+        return ndtr(z), ndtr(-z)
 
 
 @dataclass(frozen=True)

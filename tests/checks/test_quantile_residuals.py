@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jmreport.checks.quantile_residuals import Jump, residuals, sequential_residuals
+from jmreport.checks.quantile_residuals import Jump, _Interpolated, residuals, sequential_residuals
 from jmreport.checks.sample import Sample, Study
 from jmreport.inference.fit import Fit
 from jmreport.model.families import FAMILIES
@@ -79,3 +79,13 @@ def test_a_residual_stays_finite_and_exact_far_in_a_tail():
     low, high = stats.norm.isf(stats.poisson.sf([59, 60], 1))
     drawn = jump.randomized(50, rng)
     assert low <= drawn.min() < drawn.max() <= high
+
+
+def test_interpolated_tails_of_a_normal_endpoint_agree_with_exact_ones():
+    grid = OnGrid()
+    rows = grid.data.measurements[0]
+    history = grid.data.without_measurements().take(rows.unit)
+    predictive = grid.model.predictive(grid.theta, history, grid.rule, 0, rows.time)
+    cuts = rows.y + np.random.default_rng(0).normal(size=(20, len(rows)))
+    exact = [predictive.tails(cut)[0] for cut in cuts]
+    np.testing.assert_allclose(_Interpolated(predictive).tails(cuts)[0], exact, atol=0.003)
