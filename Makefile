@@ -13,7 +13,7 @@ test: .venv/tools pango
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 benchmark: .venv/product
 	$(BIN)/python -m benchmarks.against_jm

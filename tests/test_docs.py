@@ -185,7 +185,7 @@ def workspace(tmp_path, monkeypatch):
     for spec in tmp_path.glob("studies/*/*.yaml"):
         shrink(spec)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jmreport.engine.running.cpu_count", lambda: 1)
+    monkeypatch.setattr("jmreport.engine.workers.cpu_count", lambda: 1)
     monkeypatch.setattr("jmreport.audit.calibration.FEWEST_STUDIES", CALIBRATION_STUDIES)
 
 

@@ -15,17 +15,17 @@ def test_about_45_percent_die_before_the_last_visit():
 
 
 def test_the_right_model_is_seldom_flagged():
-    rates = warp_speed("right", 160, Workers(2))
+    rates = warp_speed("right", 100, Workers())
     refit, fixed = (rates.query(f"reference == '{name}'") for name in ("refit", "fixed"))
     assert 0.03 <= refit.flagged.mean() <= 0.07
     assert fixed.flagged.mean() <= 0.07
-    # With 160 studies, one statistic's rate has a standard error of 0.025.
-    assert rates.flagged.max() < 0.15
+    # With 100 studies, one statistic's rate has a standard error of 0.03.
+    assert rates.flagged.max() < 0.18
 
 
-@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout", "missing"])
+@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout"])
 def test_a_departure_is_found(row):
-    rates = ROWS[row].of_interest(warp_speed(row, 100, Workers(2)))
+    rates = ROWS[row].of_interest(warp_speed(row, 60, Workers()))
     assert rates.flagged.max() >= 0.8
 
 

@@ -26,7 +26,7 @@ def test_risks_stand_with_their_contrasts_and_accuracy():
 
 
 def test_each_doubt_marks_its_risk_and_withholds_accuracy():
-    doubts = (*get_args(Doubt), None)
+    doubts = (*get_args(Doubt)[:4], None)
     text = described(landmark(False, doubts=doubts), forecasts=(examples.forecast(),))
     assert text.count("4 of 5 predictions are inconclusive") == 2
     assert "S2 [0.500]" in text

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import jmreport
 from tests.studies import analysed, own_study, reference, variant
 
 AT_FIVE = {"landmarks": [5], "window": 3}
@@ -167,7 +168,9 @@ def test_no_risk_rests_on_a_later_or_absurd_covariate(tmp_path):
     )
     pd.DataFrame(new).to_csv(tmp_path / "s.csv", index=False)
     pd.DataFrame(visits).to_csv(tmp_path / "v.csv", index=False)
-    found = analysed(spec).tables["predictions.p"].set_index("subject")
+    run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
+    assert "first recorded after the landmark" in run.reports["html"].read_text()
+    found = run.tables["predictions.p"].set_index("subject")
     assert list(found.risk.dropna().index) == ["early"]
     doubts = found.inconclusive.dropna().to_dict()
     assert doubts == {"late": "covariate_unknown", "days": "covariate_far_out"}
