@@ -87,9 +87,9 @@ deletions:
 
 posterior:
   chains: 4
-  draws: 250
+  draws: 1000
 
 predictions:
   three_years:
-    landmarks: [2, 5]
+    landmarks: [5, 7]
     window: 3
