@@ -100,16 +100,13 @@ class LikelihoodDeletion:
         if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
             raise NotConverged("; ".join(causes), optimum.theta)
         changes = reported_values(model.reported, optimum.theta) - self._reported
-        slopes = self._slopes
-        growth = self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
+        growth = self._growth_under(self._slopes, information)
         if self._may_cross(changes, growth):
             information = problem.start(
                 optimum.theta, 2, optimum.last.evaluation
             ).evaluation.information
             slopes = jacobian(model.reported, optimum.theta) @ self._axes
-            growth = self._growth(
-                delta_method(slopes, self._axes.T @ information @ self._axes) ** 2
-            )
+            growth = self._growth_under(slopes, information)
         return np.array([changes, growth])
 
     def _may_cross(self, changes: Floats, growth: Floats) -> bool:
@@ -127,6 +124,9 @@ class LikelihoodDeletion:
         return bool(
             (np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near[is_coefficient].any()
         )
+
+    def _growth_under(self, slopes: Floats, information: Floats) -> Floats:
+        return self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
 
     def _growth(self, variances: Floats) -> Floats:
         """Of standard errors along `directions`; NaN for a parameter that they do not move."""

@@ -58,7 +58,7 @@ class Louis:
         for k, place in enumerate(places):
             moved = gradients[:, covariance.rows[k]] * white[:, covariance.columns[k]]
             deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
-        logged = places[covariance.on_diagonal]
+        logged = covariance.diagonal_places
         information[:, logged, logged] -= scores[:, logged]
         deviations *= np.sqrt(posterior.weights)[:, None, :]
         return information - deviations @ transposed(deviations)

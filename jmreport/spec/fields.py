@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from jmreport.errors import RefusalError, listed, quoted, suggest
+from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.spec.levels import MISSING, level_key
 
 K = TypeVar("K")
@@ -23,9 +23,6 @@ T = TypeVar("T")
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    unsupported: ClassVar[tuple[str, ...]] = ()
-    """Keys of the format that this release cannot honour."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,11 +41,9 @@ def not_supported(what: str, remedy: str) -> RefusalError:
     return RefusalError(f"{what} is not supported by this release.", remedy)
 
 
-def choose(word: str, kind: str, available: Collection[str], in_format: Iterable[str] = ()) -> str:
+def choose(word: str, kind: str, available: Collection[str]) -> str:
     if word in available:
         return word
-    if word in in_format:
-        raise not_supported(f"The {kind} {quoted(word)}", f"Use one of: {listed(available)}.")
     raise RefusalError(f"There is no {kind} {quoted(word)}.", suggest(word, available))
 
 

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.spec.document import KeyPath
-from jmreport.spec.fields import Section, not_supported
+from jmreport.spec.fields import Section
 from jmreport.spec.study import Spec
 
 _EXPECTED = {
@@ -47,8 +47,6 @@ def _refusal(detail: ErrorDetails, path: KeyPath) -> RefusalError:
         return refusal
     if kind == "extra_forbidden":
         section, key = _section_at(path[:-1]), str(path[-1])
-        if key in section.unsupported:
-            return not_supported(f"`{key}`", "Remove it.")
         return RefusalError(
             f"The key {quoted(key)} is unknown.", suggest(key, section.model_fields)
         )
