@@ -1,6 +1,7 @@
 """The CSV forms of the results."""
 
 import re
+from io import BytesIO
 from typing import TypeVar
 
 import pandas as pd
@@ -8,8 +9,8 @@ import pandas as pd
 from jmreport.results.calibration import Calibration
 from jmreport.results.study import Results, SeedRecords
 
-# A signed number is no formula.
-_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)( *[=+\-@]|[\t\r\n])")
+# A signed number is no formula. One that has apostrophes gets another, or `'=2` would read as `=2`.
+_FORMULA = re.compile(r"'*(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)( *[=+\-@]|[\t\r\n])")
 
 T = TypeVar("T")
 
@@ -40,14 +41,19 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    guarded = table.copy(deep=False)
+    guarded, header = table.copy(deep=False), [as_text(str(name)) for name in table.columns]
+    has_return = any("\r" in name for name in header)
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             column = table.iloc[:, place]
-            if any(as_text(cell) is not cell for cell in column.unique()):
+            texts = [cell for cell in column.unique().tolist() if isinstance(cell, str)]
+            has_return = has_return or any("\r" in text for text in texts)
+            if any(map(_FORMULA.match, texts)):
                 guarded.isetitem(place, column.map(as_text).to_numpy())
-    header = [as_text(str(name)) for name in table.columns]
-    return guarded.to_csv(header=header, index=False, lineterminator="\n").encode()
+    # Before Python 3.13 the writer quotes only the line ends that it writes itself.
+    line_end, content = "\r\n" if has_return else "\n", BytesIO()
+    guarded.to_csv(content, header=header, index=False, lineterminator=line_end)
+    return content.getvalue()
 
 
 def as_text(cell: T) -> T | str:

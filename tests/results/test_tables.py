@@ -1,3 +1,7 @@
+import csv
+import io
+from itertools import product
+
 import pandas as pd
 
 from jmreport.results.tables import as_csv
@@ -13,6 +17,22 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
 def test_a_heading_and_a_column_of_mixed_values_are_guarded_too():
     table = pd.DataFrame([["=1+1", 3], [-2.5, None]], columns=["=a", "=a"], dtype=object)
     assert as_csv(table).decode().splitlines() == ["'=a,'=a", "'=1+1,3", "-2.5,"]
+
+
+def read_back(texts):
+    content = as_csv(pd.DataFrame({"subject": texts, "shift": 0})).decode()
+    return [row[0] for row in csv.reader(io.StringIO(content, newline=""))][1:]
+
+
+def test_ids_that_differ_are_written_differently():
+    assert read_back(["=2", "'=2", "'t Hart", "'-1"]) == ["'=2", "''=2", "'t Hart", "'-1"]
+    texts = ["".join(text) for k in range(1, 5) for text in product("'=-2a \t", repeat=k)]
+    assert len(set(read_back(texts))) == len(texts)
+
+
+def test_a_line_end_in_a_cell_does_not_split_its_row():
+    assert read_back(["a\rb", "c"]) == ["a\rb", "c"]
+    assert read_back(["a\nb", "c"]) == ["a\nb", "c"]
 
 
 def test_in_a_notebook_results_are_tables_in_which_text_stays_text():
