@@ -21,6 +21,8 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
+from jmreport.report.figures.canvas import BareAxes, compact
+
 Floats = NDArray[np.float64]
 Ticks = Sequence[tuple[float, str]]
 
@@ -85,10 +87,7 @@ class Panel:
         self.size, self._y_label = size, y_label
         self._whole = (SIZES[size][0], height or SIZES[size][1])
         self.figure = figure_of(*self._whole)
-        self.axes = self.figure.add_axes((0, 0, 1, 1))
-        self.axes.set_axis_off()
-        # Given a place for the empty title, matplotlib skips measuring the ticks to find one.
-        self.axes.set_title("", y=1)
+        self.axes = self.figure.add_axes((0, 0, 1, 1), axes_class=BareAxes)
         self.counts_on: str = ""
         """The axis, x or y, whose ticks are whole numbers."""
         self.y_names: Ticks | None = None
@@ -125,10 +124,7 @@ class Panel:
         whole, (width, height) = np.array(self._whole), self.extent()
         corner = (whole[0] - RIGHT - width, BOTTOM)
         self.axes.set_position(Bbox.from_bounds(*corner / whole, *(width, height) / whole))
-        marks = re.sub(
-            r"<defs><style.*?</defs>| id=\"(?![mp][0-9a-f]{10})[^\"]*\"", "", svg_of(self.figure)
-        )
-        marks = marks.replace("<svg ", '<svg stroke-linejoin="round" ', 1).removesuffix("</svg>")
+        marks = compact(svg_of(self.figure)).removesuffix("</svg>")
         return Picture(f"{marks}{self._frame(corner[0], width, height)}</svg>", self.size)
 
     def _frame(self, left: float, width: float, height: float) -> str:
@@ -179,7 +175,8 @@ def _ticks(limits: tuple[float, float], steps: int, whole: bool) -> Ticks:
     low, high = sorted(limits)
     places = MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
     slack = 1e-9 * (high - low)
-    return [(place, _tick(place)) for place in places if low - slack <= place <= high + slack]
+    inside = (place for place in places if low - slack <= place <= high + slack)
+    return [(place, _tick(place if abs(place) > slack else 0)) for place in inside]
 
 
 def _text(x: float, y: float, text: str, anchor: str) -> str:
@@ -230,5 +227,5 @@ def printable(text: str) -> str:
 def _tick(value: float) -> str:
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
         if abs(value) >= max(unit, 10_000) and value % (unit / 2) == 0:
-            return f"{value / unit:g}{suffix}".replace("-", "−")
-    return f"{round(value, 12):zg}".replace("-", "−")
+            return f"{value / unit:.12g}{suffix}".replace("-", "−")
+    return f"{value:.12g}".replace("-", "−")

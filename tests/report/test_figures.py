@@ -1,0 +1,30 @@
+"""What a panel says of its own scale, and what is cut from its SVG."""
+
+import re
+
+import pytest
+
+from jmreport.report.figures.canvas import compact
+from jmreport.report.figures.panel import Panel, house_style
+
+
+@pytest.mark.parametrize(
+    ("limits", "labels"),
+    [
+        ((-0.3, 0.5), ["−0.2", "0", "0.2", "0.4"]),
+        ((0, 1e5), ["0", "20k", "40k", "60k", "80k", "100k"]),
+        ((123456, 123457), ["123456", "123456.2", "123456.4", "123456.6", "123456.8", "123457"]),
+        ((0, 3e-13), ["0", "5e-14", "1e-13", "1.5e-13", "2e-13", "2.5e-13", "3e-13"]),
+    ],
+)
+def test_a_tick_is_labelled_with_its_own_value(limits, labels):
+    with house_style():
+        panel = Panel("half")
+        panel.axes.set_ylim(limits)
+        found = re.findall(r'text-anchor="end">([^<]*)', panel.picture().svg)
+    assert found == [label.replace("-", "−") for label in labels]
+
+
+def test_only_groups_that_do_nothing_are_taken_out():
+    given = '<g id="axes_1"><g clip-path="c"><g><use x="1.23456"/></g></g><g id="a"/><path/></g>'
+    assert compact(given) == '<g clip-path="c"><use x="1.234"/></g><path/>'
