@@ -109,3 +109,12 @@ def test_failing_to_delete_a_stratum_is_not_blamed_on_its_records():
     assert "Each site has a baseline hazard of its own" in text
     assert "Check those records" not in text
     assert "the largest shift in each parameter" not in text
+
+
+def test_groups_of_different_columns_are_not_paired_by_their_labels():
+    def compared(first, second):
+        pair = deletion("conditional", unit=first), deletion("full", unit=second)
+        return "Conditional against full" in wording(results(deletions=pair))
+
+    assert compared("site", "site")
+    assert not compared("site", "region")
