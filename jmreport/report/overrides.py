@@ -18,7 +18,8 @@ def built_in() -> dict[str, str]:
     package = Path(__file__).parents[1]
     shipped = package / "templates"
     folder = shipped if shipped.is_dir() else package.parent / "templates"
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    # Not the hidden files that an editor or a file manager leaves, which need not be text.
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in files}
 
 
