@@ -131,16 +131,9 @@ def _validated(planned: Plan, studies: int, departures: Sequence[str]) -> list[D
             problems.append(Problem("departure", refusal.cause, refusal.remedy))
     if problems:
         raise InputError(problems)
-    return list(
-        dict.fromkeys(
-            chosen
-            + (
-                []
-                if departures
-                else default_departures(planned.cohort, planned.spec_file.spec.dependence)
-            )
-        )
-    )
+    if not departures:
+        chosen += default_departures(planned.cohort, planned.spec_file.spec.dependence)
+    return list(dict.fromkeys(chosen))
 
 
 def _calibration(

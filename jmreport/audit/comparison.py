@@ -94,6 +94,9 @@ class Comparison:
             pairs = zip_longest(csv_rows(stored), csv_rows(recomputed), fillvalue=list[str]())
             for line, (old, new) in enumerate(pairs, 1):
                 header = header or new
+                if old == new:
+                    self.values += max(len(header), len(new))
+                    continue
                 for column, was, now in zip_longest(header, old, new):
                     if not self.cells_agree(name, was, now):
                         self.differs(name, f"row {line}, {column}", was, now)

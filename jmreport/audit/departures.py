@@ -61,9 +61,8 @@ def _trend(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
     endpoint = fit.model.structure.endpoints[j]
     bend = (midranks(draft.latent.schedule.measurements[j].time) - 0.5) ** 2
     observed = fit.data.measurements[j]
-    widths = endpoint.family_of(fit.data, observed).transition(observed.y, fit.theta[endpoint.own])[
-        1
-    ]
+    family = endpoint.family_of(fit.data, observed)
+    widths = family.transition(observed.y, fit.theta[endpoint.own])[1]
     draft.predictors[j] += size * np.median(widths) * (bend - bend.mean()) / bend.std()
 
 
