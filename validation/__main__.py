@@ -11,7 +11,7 @@ from validation.rows import ROWS
 from validation.study import warp_speed, whole_runs
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m validation")
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
     parser.add_argument("--studies", type=int, default=3000)

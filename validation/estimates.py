@@ -4,6 +4,7 @@ Subjects enter in the first two years if they are still event-free.
 """
 
 import argparse
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ import yaml
 from joblib import cpu_count
 
 from jmreport.parallel import Workers
-from validation.files import planned_from
+from validation.files import Tables, planned_from
 
 END = 7.0
 TRUTH = {
@@ -51,7 +52,7 @@ survival:
 """)
 
 
-def simulate(size, rng, p=TRUTH):
+def simulate(size: int, rng: np.random.Generator, p: dict[str, float] = TRUTH) -> Tables:
     n, cor = 2 * size, p["cor(y.Intercept,y.t)"]
     first, second = rng.standard_normal((2, n))
     level = p["y.Intercept"] + p["sd(y.Intercept)"] * first
@@ -59,7 +60,7 @@ def simulate(size, rng, p=TRUTH):
     arm, grid = rng.integers(0, 2, n), np.linspace(0, END, 701)
     marker = level[:, None] + rise[:, None] * (grid[1:] + grid[:-1]) / 2
 
-    def event_times(event):
+    def event_times(event: str) -> list[float]:
         own = p.get(f"{event}.arm", 0) * arm + p.get(f"{event}.slope(y)", 0) * rise
         log = p[f"{event}.Intercept"] + own[:, None] + p[f"{event}.value(y)"] * marker
         cumulative = np.cumsum(np.diff(grid ** p[f"{event}.shape"]) * np.exp(log), axis=1)
@@ -80,13 +81,13 @@ def simulate(size, rng, p=TRUTH):
     }
 
 
-def _fits(size, indices):
+def _fits(size: int, indices: Sequence[int]) -> list[pd.DataFrame]:
     studies = (planned_from(SPEC, simulate(size, np.random.default_rng([6, k]))) for k in indices)
     fits = (planned.fitted().fit for planned in studies)
     return [pd.DataFrame({"estimate": f.estimates, "se": f.standard_errors}, f.names) for f in fits]
 
 
-def summary(studies, size, workers):
+def summary(studies: int, size: int, workers: Workers) -> pd.DataFrame:
     """A fit that gives no standard error has not covered the truth."""
     found = pd.concat(workers.map("Studies", partial(_fits, size), range(studies)))
     errors = found.estimate - found.index.map(TRUTH)
@@ -95,7 +96,7 @@ def summary(studies, size, workers):
     return means.assign(bias_in_se=means.bias / means.se)[["bias_in_se", "coverage", "no_error"]]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m validation.estimates")
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--subjects", type=int, default=1000)

@@ -1,15 +1,19 @@
 """Puts simulated tables through the product's own reading of files."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import yaml
 
-from jmreport.engine import plan
+from jmreport.engine import Plan, plan
+
+Tables = Mapping[str, pd.DataFrame | dict[str, Any]]
 
 
-def planned_from(spec, tables):
+def planned_from(spec: dict[str, Any], tables: Tables) -> Plan:
     with TemporaryDirectory() as folder:
         for name, table in tables.items():
             pd.DataFrame(table).to_csv(Path(folder, f"{name}.csv"), index=False)

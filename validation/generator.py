@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special, stats
 
 SUBJECTS = 200
@@ -46,7 +47,7 @@ class Truth:
     """The same, of the count being missing at this visit."""
 
 
-def generate(truth, rng):
+def generate(truth: Truth, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The subject table and the visit table."""
     n, shape = SUBJECTS, (SUBJECTS, len(VISITS))
     arm, site, age = rng.integers(0, 2, n), rng.integers(0, 2, n), rng.normal(60, 10, n).round(1)
@@ -82,7 +83,9 @@ def generate(truth, rng):
     )
 
 
-def _uniforms(truth, rng, shape):
+def _uniforms(
+    truth: Truth, rng: np.random.Generator, shape: tuple[int, int]
+) -> NDArray[np.float64]:
     first, second = rng.standard_normal((2, *shape))
     for k in range(1, shape[1]):
         fresh = np.sqrt(1 - truth.autocorrelation**2) * first[:, k]
@@ -94,7 +97,9 @@ def _uniforms(truth, rng, shape):
     return stats.t.cdf(scale * np.array([first, second]), truth.copula_tails)
 
 
-def _event_times(truth, rng, intercept, arm):
+def _event_times(
+    truth: Truth, rng: np.random.Generator, intercept: NDArray[np.float64], arm: NDArray[np.int64]
+) -> NDArray[np.float64]:
     """The hazard is a curve in time times a subject's constant, so one table inverts it."""
     grid = np.linspace(0, END + 1, 6001)
     middle = (grid[1:] + grid[:-1]) / 2

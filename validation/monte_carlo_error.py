@@ -1,38 +1,36 @@
 """python -m validation.monte_carlo_error: risks' stated errors, against repeated runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import yaml
 from joblib import cpu_count
 
-from jmreport.engine import plan
 from jmreport.engine.analysis import analyse
 from jmreport.parallel import Workers
+from validation.files import planned_from
 
 SPEC = Path(__file__).parents[1] / "studies/pbc/bilirubin.yaml"
 SEEDS = 50
 
 
-def risks(seeds):
+def risks(seeds: Sequence[int]) -> list[pd.DataFrame]:
     spec, tables = yaml.safe_load(SPEC.read_text()), []
     for section in ("residuals", "discrepancies", "deletions"):
         del spec[section]
     del spec["predictions"]["risk_at_estimates"]
     for source in ("subjects", "visits"):
         spec["data"][source]["file"] = str(SPEC.parent / spec["data"][source]["file"])
-    with TemporaryDirectory() as folder:
-        for seed in seeds:
-            changed = {"seeds": {"master": seed}, "automatic_checks": {"reference": "none"}}
-            changed["posterior"] = {"chains": 4, "draws": 250}
-            Path(folder, "study.yaml").write_text(yaml.safe_dump(spec | changed))
-            analysis = analyse(plan(Path(folder, "study.yaml")), Workers())
-            tables.append(analysis.tables["predictions.posterior_risk"])
+    spec["automatic_checks"] = {"reference": "none"}
+    spec["posterior"] = {"chains": 4, "draws": 250}
+    for seed in seeds:
+        analysis = analyse(planned_from(spec | {"seeds": {"master": seed}}, {}), Workers())
+        tables.append(analysis.tables["predictions.posterior_risk"])
     return tables
 
 
-def main():
+def main() -> None:
     subjects = pd.concat(Workers(cpu_count()).map("Seeds", risks, range(SEEDS))).groupby("subject")
     ratios = subjects.mcse.mean() / subjects.risk.std()
     low, median, high = ratios.quantile([0.05, 0.5, 0.95])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
+
 from validation.generator import Truth
 
 
@@ -12,7 +14,7 @@ class Row:
     targets: tuple[tuple[str, str], ...] = ()
     """Check and statistic. With none, every check runs, under both references."""
 
-    def of_interest(self, table):
+    def of_interest(self, table: pd.DataFrame) -> pd.DataFrame:
         pairs = zip(table.check, table.statistic, strict=True)
         return table[[pair in self.targets or not self.targets for pair in pairs]]
 

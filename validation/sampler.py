@@ -5,6 +5,7 @@ is right, each true value's rank among the posterior draws is uniform.
 """
 
 import argparse
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from scipy import special, stats
 
 from jmreport.engine.posterior import with_posterior
 from jmreport.parallel import Workers
-from validation.files import planned_from
+from validation.files import Tables, planned_from
 
 SUBJECTS, KEPT, THINNING, BINS = 30, 49, 4, 10
 CORRELATION = "cor(marker.Intercept,sign.Intercept)"
@@ -47,7 +48,7 @@ survival:
 """
 
 
-def from_priors(rng):
+def from_priors(rng: np.random.Generator) -> dict[str, float]:
     draw = {
         "normal": rng.normal,
         "lognormal": rng.lognormal,
@@ -59,7 +60,7 @@ def from_priors(rng):
     return truth
 
 
-def simulate(p, rng):
+def simulate(p: dict[str, float], rng: np.random.Generator) -> Tables:
     first, second = rng.standard_normal((2, SUBJECTS))
     level = p["marker.Intercept"] + p["sd(marker.Intercept)"] * first
     second = p[CORRELATION] * first + np.sqrt(1 - p[CORRELATION] ** 2) * second
@@ -79,7 +80,7 @@ def simulate(p, rng):
     }
 
 
-def one_study(index):
+def one_study(index: int) -> dict[str, int]:
     """Each true value's rank, or nothing where there is no posterior."""
     rng = np.random.default_rng([5, index])
     truth = from_priors(rng)
@@ -96,15 +97,15 @@ def one_study(index):
     return {name: np.sum(values < truth[name]) for name, values in draws}
 
 
-def _studies(indices):
+def _studies(indices: Sequence[int]) -> list[dict[str, int]]:
     return [one_study(index) for index in indices]
 
 
-def ranks(studies, workers):
+def ranks(studies: int, workers: Workers) -> pd.DataFrame:
     return pd.DataFrame(workers.map("Studies", _studies, range(studies)))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m validation.sampler")
     parser.add_argument("--studies", type=int, default=500)
     every = ranks(parser.parse_args().studies, Workers(cpu_count()))
