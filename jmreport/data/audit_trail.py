@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from jmreport.data.cells import Cells
 from jmreport.data.ledger import Ledger
 from jmreport.data.records import Exclusion, Input, SourceRows
 from jmreport.data.selection import Selection
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.model.arrays import Bools, Ints
 from jmreport.spec.document import KeyPath
 from jmreport.spec.sources import Source
@@ -66,9 +67,8 @@ class AuditTrail:
         left_out += ledger.missing_cells
         for table in dict.fromkeys(selection.table for selection in selections):
             own = [selection for selection in selections if selection.table is table]
-            kept = _in_any(table, own)
-            reasons = {row: why for s in own for row, why in ledger.dropped[s.source].items()}
-            left_out += [reasons[row] for row in np.flatnonzero(~kept).tolist()]
+            kept = _in_any(table, (selection.rows for selection in own))
+            left_out += _dropped(own[::-1], ~kept)
             left_out += _unused_measurements(table, kept, responses)
         for selection in selections:
             rows, headers = selection.rows, ledger.used_columns[selection.table]
@@ -87,7 +87,7 @@ class AuditTrail:
             while name.casefold() in map(str.casefold, cells):
                 name = f"{len(cells) + 1}-{name}"
             own = {key: rows for key, (read, rows) in self._sources.items() if read is table}
-            used, headers = np.unique(np.concatenate(list(own.values()))), self._headers[table]
+            used, headers = np.flatnonzero(_in_any(table, own.values())), self._headers[table]
             cells[name] = {h: c.take(used) for h, c in table.columns.items() if h in headers}
             inputs.append(Input(table.file, digest, len(table.lines), name))
             for key, rows in own.items():
@@ -117,10 +117,10 @@ def _with_sole_records(roll: Selection, rows: Ints, headers: Iterable[str]) -> I
     return roll.rows[kept]
 
 
-def _in_any(table: Table, selections: list[Selection]) -> Bools:
+def _in_any(table: Table, selected: Iterable[Ints]) -> Bools:
     found = np.full(len(table.lines), False)
-    for selection in selections:
-        found[selection.rows] = True
+    for rows in selected:
+        found[rows] = True
     return found
 
 
@@ -129,7 +129,16 @@ def _unused_measurements(table: Table, kept: Bools, responses: Responses) -> Ite
     own = {e: (s, str(table.find(name))) for e, (s, name) in responses.items() if s.table is table}
     for endpoint, (selection, header) in own.items():
         # In a long table the row is another endpoint's measurement, and nothing is lost.
-        read = _in_any(table, [other for other, theirs in own.values() if theirs == header])
-        for row in np.flatnonzero(kept & ~read & ~table.columns[header].is_missing()).tolist():
-            record = selection.ledger.dropped[selection.source][row]
-            yield replace(record, reason=f"for {endpoint} only: {record.reason}")
+        read = _in_any(table, (other.rows for other, theirs in own.values() if theirs == header))
+        unused = kept & ~read & ~table.columns[header].is_missing()
+        yield from _dropped([selection], unused, f"for {endpoint} only: ")
+
+
+def _dropped(selections: list[Selection], rows: Bools, prefix: str = "") -> Iterator[Exclusion]:
+    """One record a row, with the reason of the first of these selections to have dropped it."""
+    waiting = rows.copy()
+    for selection in selections:
+        for dropped, reason in selection.ledger.dropped[selection.source]:
+            yield from selection.exclusions(dropped[waiting[dropped]], prefix + reason)
+            waiting[dropped] = False
+    assert not waiting.any(), "a row left the analysis without a reason"

@@ -6,21 +6,22 @@ import numpy as np
 
 from jmreport.data.covariates import Steps, Time
 from jmreport.data.interpreter import COMPARISONS, Bound, evaluate
+from jmreport.data.moments import distinct_moments
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats, Ints
 
 
 def find_breaks(values: Iterable[Bound], n_subjects: int, *, in_hazard: bool) -> Floats:
     """(subjects, B) sorted times, padded with inf."""
-    found = [pair for value in values for pair in _jumps(value, n_subjects, in_hazard)]
-    subjects = np.concatenate([np.empty(0, np.intp), *(subjects for subjects, _ in found)])
-    times = np.concatenate([np.empty(0), *(times for _, times in found)])
-    keep = np.isfinite(times) & (times > 0)
-    pairs = np.unique(subjects[keep] + 1j * times[keep])
-    subjects = pairs.real.astype(np.intp)
-    position = np.arange(len(pairs)) - np.searchsorted(subjects, subjects)
-    breaks = np.full((n_subjects, position.max(initial=-1) + 1), np.inf)
-    breaks[subjects, position] = pairs.imag
+    found = []
+    for value in values:
+        for subjects, times in _jumps(value, n_subjects, in_hazard):
+            keep = np.isfinite(times) & (times > 0)
+            found.append((subjects[keep], times[keep]))
+    subjects, times = distinct_moments(found)
+    counts = np.bincount(subjects, minlength=n_subjects)
+    breaks = np.full((n_subjects, counts.max(initial=0)), np.inf)
+    breaks[np.arange(breaks.shape[1]) < counts[:, None]] = times
     return breaks
 
 

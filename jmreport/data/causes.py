@@ -10,7 +10,8 @@ from jmreport.data.blocks import Domain
 from jmreport.data.design import Block, Indicators, Matrix
 from jmreport.data.endpoints import require_own_names
 from jmreport.data.knots import baseline_knots
-from jmreport.data.matrices import freeze_blocks, offset_matrix, require_full_rank, term_matrix
+from jmreport.data.matrices import freeze_blocks, offset_matrix, term_matrix
+from jmreport.data.rank import require_full_rank
 from jmreport.data.scope import Scope
 from jmreport.data.values import level_label
 from jmreport.errors import RefusalError, listed
@@ -130,7 +131,7 @@ class _Builder:
                 matrix = self.matrix(Formula(None, plain, crossed, ()), *place)
                 if self.is_sound:
                     with self.spec_file.at(*self.key, *place):
-                        require_full_rank(matrix.names, matrix.steady, intercept=plain)
+                        require_full_rank(matrix, intercept=plain)
                 yield from [Association(j, form)] * plain
                 for name, column in zip(matrix.names, matrix.steady.T, strict=True):
                     yield Association(j, form, name, column)
@@ -153,5 +154,5 @@ class _Builder:
             require_own_names(names, sum(BASELINES[cause.baseline](1.0, knots).names, ()))
             strata = tuple(f"the stratum {label}" for label in labels[1:])
             columns = np.hstack([within[:, 1:], cause.covariates])
-            require_full_rank(strata + names, columns, intercept=True)
+            require_full_rank(Matrix(strata + names, columns, ()), intercept=True)
         return replace(cause, knots=knots)

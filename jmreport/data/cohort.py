@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from jmreport.data.cells import Cells
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.imported import Imported
 from jmreport.data.patients import Patients
 from jmreport.data.records import Exclusion, Input, SourceRows
 from jmreport.data.statistic import Statistic
-from jmreport.data.table import Cells
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint

@@ -11,6 +11,7 @@ import numpy as np
 
 from jmreport.data.covariates import Covariate, Steps, Windowed
 from jmreport.data.donors import Donors, match_donors
+from jmreport.data.moments import distinct_moments
 from jmreport.data.selection import Selection
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp, Measurements
@@ -24,7 +25,7 @@ class Continuation:
     steady: tuple[Steps, ...]
     """The formulas' columns that have one value a subject."""
     visits: Measurements
-    """Of every source; the values mean nothing."""
+    """Of every source, if there are `donors` to lend them. The values mean nothing."""
     donors: Donors | None
     """None where no formula has a changing column, and each simulation draws its own."""
 
@@ -34,9 +35,9 @@ class Continuation:
     ) -> "Continuation":
         changing = [steps for steps in dict.fromkeys(columns) if steps.varies]
         steady = tuple(steps for steps in dict.fromkeys(columns) if not steps.varies)
-        timed = (s.subjects + 1j * s.times for s in sources if s.source.time is not None)
-        pairs = np.unique(np.concatenate([np.empty(0, complex), *timed]))
-        visits = Measurements(pairs.real.astype(np.intp), pairs.imag, np.zeros(len(pairs)))
+        timed = ((s.subjects, s.times) for s in sources if s.source.time is not None)
+        subjects, times = distinct_moments(timed if changing else ())
+        visits = Measurements(subjects, times, np.zeros(len(times)))
         donors = match_donors(follow_up, changing, steady) if changing else None
         return Continuation(follow_up, steady, visits, donors)
 
@@ -67,7 +68,7 @@ def _read(steps: Steps, subjects: Ints, times: Floats) -> Measurements:
 
 def _appended(steps: Steps, lent: Measurements) -> Steps:
     rows = joined(Measurements(steps.subjects, steps.starts, steps.values), lent)
-    return Steps.of(steps.kind, rows.unit, rows.time, rows.y, int(steps.subjects[-1]) + 1)
+    return Steps.of(steps.kind, rows.unit, rows.time, rows.y, steps.n_subjects)
 
 
 def _from_halfway(lent: Measurements, own: Measurements, end: Floats) -> Measurements:

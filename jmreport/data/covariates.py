@@ -17,13 +17,12 @@ class Steps:
     starts: Floats
     """-inf for each subject's first step. Every subject has one, if only of NaN."""
     values: Floats
-    grid: Floats
-    keys: Ints
-    """The subject and the start's rank in `grid` as one sorted number."""
+    bounds: Ints
+    """Subject i has the steps from bounds[i] up to bounds[i + 1]."""
 
     @staticmethod
     def of(kind: Kind, subjects: Ints, times: Floats, values: Floats, n_subjects: int) -> "Steps":
-        absent = np.setdiff1d(np.arange(n_subjects), subjects)
+        absent = np.flatnonzero(np.bincount(subjects, minlength=n_subjects) == 0)
         at = np.searchsorted(subjects, absent)
         subjects, times = np.insert(subjects, at, absent), np.insert(times, at, 0)
         values = np.insert(values, at, np.nan)
@@ -31,22 +30,29 @@ class Steps:
         before = np.roll(values, 1)
         keep = first | ~((values == before) | (np.isnan(values) & np.isnan(before)))
         starts = np.where(first, -np.inf, times)[keep]
-        grid, rank = np.unique(starts, return_inverse=True)
-        keys = subjects[keep] * len(grid) + rank
-        return Steps(kind, subjects[keep], starts, values[keep], grid, keys)
+        bounds = np.append(np.flatnonzero(first[keep]), len(starts))
+        return Steps(kind, subjects[keep], starts, values[keep], bounds)
+
+    @property
+    def n_subjects(self) -> int:
+        return len(self.bounds) - 1
 
     @property
     def varies(self) -> bool:
-        return len(self.grid) > 1
+        return len(self.values) > self.n_subjects
 
     def at(self, subjects: Ints, times: Floats) -> Floats:
         if not self.varies:
             return self.values[subjects]
-        keys = subjects * len(self.grid) + np.searchsorted(self.grid, times, side="right") - 1
-        return self.values[np.searchsorted(self.keys, keys, side="right") - 1]
+        # Bisection within each subject's own steps, so the cost does not grow with the study.
+        found, last = self.bounds[subjects], self.bounds[1:][subjects] - 1
+        for bit in reversed(range(int((last - found).max(initial=0)).bit_length())):
+            ahead = np.minimum(found + 2**bit, last)
+            found = np.where(self.starts[ahead] <= times, ahead, found)
+        return self.values[found]
 
     def held_after(self, time: float) -> "Steps":
-        known, n = self.starts <= time, int(self.subjects[-1]) + 1
+        known, n = self.starts <= time, self.n_subjects
         return Steps.of(self.kind, self.subjects[known], self.starts[known], self.values[known], n)
 
 

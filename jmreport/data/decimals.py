@@ -1,33 +1,29 @@
 """Decimal commas. 1,5 is plain, but 1,234 is read only where other numbers show what it means."""
 
-import re
-from collections.abc import Iterable
+from dataclasses import replace
 
-from jmreport.data.table import Cells
+from jmreport.data.cells import Cells
+from jmreport.model.arrays import Bools
 
-_DECIMAL = re.compile(r"[-+−]?[0-9]*([.,])[0-9]+(?:[eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_DECIMAL = "[-+−]?[0-9]*[%s][0-9]+(?:[eE][-+]?[0-9]+)?"
+_MAYBE_THOUSANDS = "[-+−]?[1-9][0-9]{0,2}[%s][0-9]{3}"
 
 
-def decimal_marks(texts: Iterable[str]) -> set[str]:
+def decimal_marks(cells: Cells) -> set[str]:
     """The marks in those numbers that can be read in only one way."""
-    marks: set[str] = set()
-    for text in texts:
-        for mark in ".,":
-            if mark not in marks and mark in text and _is_decimal(text):
-                marks.add(mark)
-    return marks
+    return {mark for mark in ".," if _plainly_decimal(cells, mark).any()}
 
 
 def with_decimal_points(cells: Cells, file_marks: set[str], delimiter: str) -> Cells:
-    marks = decimal_marks(cells.texts) or file_marks
+    marks = decimal_marks(cells) or file_marks
     if "," not in marks and (marks or delimiter != ";"):
         return cells
-    is_decimal = _DECIMAL.fullmatch if marks == {","} else _is_decimal
-    doubtful = {text for text in cells.texts if "." in text and _MAYBE_THOUSANDS.fullmatch(text)}
-    converted = Cells.of(t.replace(",", ".") if is_decimal(t) else t for t in cells.texts)
-    return Cells(converted.texts, converted.codes[cells.codes], frozenset(doubtful))
+    commas = cells.matches(_DECIMAL % ",") if marks == {","} else _plainly_decimal(cells, ",")
+    doubtful = cells.take(cells.matches(_MAYBE_THOUSANDS % ".")).texts
+    converted = cells.rewritten(commas, lambda text: text.replace(",", "."))
+    return replace(converted, doubtful=frozenset(doubtful))
 
 
-def _is_decimal(text: str) -> bool:
-    return bool(_DECIMAL.fullmatch(text)) and not _MAYBE_THOUSANDS.fullmatch(text)
+def _plainly_decimal(cells: Cells, mark: str) -> Bools:
+    found = cells.matches(_DECIMAL % mark)
+    return found & ~cells.matches(_MAYBE_THOUSANDS % mark) if found.any() else found

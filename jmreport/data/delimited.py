@@ -2,14 +2,16 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import islice
+from array import array
+from collections.abc import Iterator, MutableSequence
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
 
+from jmreport.data.cells import Cells, gather_columns
 from jmreport.data.decimals import decimal_marks, with_decimal_points
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.data.wanted import HEADER_SEARCH, Wanted, require_size
 from jmreport.errors import InputError, Problem
 from jmreport.spec.sources import FileOptions
@@ -20,47 +22,67 @@ _SAMPLE_ROWS = 1000
 
 
 def read_delimited(content: BinaryIO, options: FileOptions, wanted: Wanted) -> Table:
-    file, raw = options.file, content.read()
-    rows = max(raw.count(b"\n"), raw.count(b"\r")) - 1
-    require_size(file, rows)
-    stream = io.StringIO(decode(raw, options.encoding), newline=None)
-    skipped, delimiter = _find_header(list(islice(stream, HEADER_SEARCH)), wanted)
-    stream.seek(0)
-    records = _records(file, islice(stream, skipped, None), delimiter, skipped)
+    file = options.file
+    stream, most_rows = _as_lines(content.read(), options)
+    top = list(islice(stream, HEADER_SEARCH))
+    skipped, delimiter = _find_header(top, wanted)
+    records = _records(file, chain(top[skipped:], stream), delimiter, skipped)
     header_line, fields = next(records, (1, []))
     header = tuple(name.strip() for name in fields)
-    kept: dict[int, list[str]] = {i: [] for i, name in enumerate(header) if wanted.keeps(name)}
-    require_size(file, rows, len(kept))
+    kept = [i for i, name in enumerate(header) if wanted.keeps(name)]
+    require_size(file, most_rows, len(kept))
+    lines = array("q")
+    rows = _whole_rows(file, header, header_line, delimiter, records, lines)
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    found = gather_columns(chain(sample, rows), kept)
+    wanted.require_rows(file, header, len(lines))
+    marks = decimal_marks(Cells.of(chain.from_iterable(sample)))
+    columns = {
+        header[i]: with_decimal_points(cells, marks, delimiter)
+        for i, cells in zip(kept, found, strict=True)
+    }
+    return Table(file, header, header_line, np.array(lines, np.intp), columns)
+
+
+def _as_lines(raw: bytes, options: FileOptions) -> tuple[Iterator[str], int]:
+    """With a bound on the number of rows."""
+    most_rows = max(raw.count(b"\n"), raw.count(b"\r")) - 1
+    require_size(options.file, most_rows)
+    # A StringIO would take four bytes a character.
+    utf8 = io.BytesIO(decode(raw, options.encoding).encode())
+    return io.TextIOWrapper(utf8, "utf-8"), most_rows
+
+
+def _whole_rows(
+    file: str,
+    header: tuple[str, ...],
+    header_line: int,
+    delimiter: str,
+    records: Iterator[tuple[int, list[str]]],
+    lines: MutableSequence[int],
+) -> Iterator[list[str]]:
+    """Adds each row's line to `lines`, and at the end refuses all that did not fit the header."""
     width = max((i + 1 for i, name in enumerate(header) if name), default=0)
-    lines: list[int] = []
-    lengths: list[int] = []
     ragged: list[int] = []
-    sample: list[str] = []
+    padded: list[int] = []
     for line, fields in records:
-        if len(fields) < width or (len(fields) > len(header) and "".join(fields[width:]).strip()):
+        is_long = len(fields) > len(header)
+        if len(fields) < width or (is_long and "".join(fields[width:]).strip()):
             ragged.append(line)
             continue
-        if len(lines) < _SAMPLE_ROWS:
-            sample.extend(field.strip() for field in fields)
+        if is_long:
+            padded.append(line)
         lines.append(line)
-        lengths.append(len(fields))
-        for i, cells in kept.items():
-            cells.append(fields[i])
+        yield fields
     # A spare empty field on only some rows may be the last cell, pushed along by a stray comma.
-    if min(lengths, default=0) <= len(header):
-        ragged += [line for line, n in zip(lines, lengths, strict=True) if n > len(header)]
+    if len(padded) < len(lines):
+        ragged += padded
     if ragged:
         cause = f"The number of fields is not the {len(header)} of the header (line {header_line})."
         remedy = f"Fill in the row, remove notes, and quote any value that holds {delimiter!r}."
         if not lines:
             remedy += " If R wrote the file, use `row.names = FALSE`."
         raise InputError([Problem(file, cause, remedy, rows=tuple(sorted(ragged)))])
-    wanted.require_rows(file, header, len(lines))
-    marks = decimal_marks(sample)
-    columns = {
-        header[i]: with_decimal_points(Cells.of(c), marks, delimiter) for i, c in kept.items()
-    }
-    return Table(file, header, header_line, np.array(lines, np.intp), columns)
 
 
 def _find_header(lines: list[str], wanted: Wanted) -> tuple[int, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.data.covariates import Steps
+from jmreport.data.moments import distinct_moments
 from jmreport.data.spells import NONE, choose_spells
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp, Measurements
@@ -59,8 +60,7 @@ def match_donors(follow_up: FollowUp, changing: Sequence[Steps], steady: Sequenc
 
 def _spells(changing: Sequence[Steps], end: Floats) -> tuple[Ints, Floats, Floats]:
     """The stretches of follow-up in which none of a subject's values changes."""
-    pairs = np.unique(np.concatenate([c.subjects + 1j * c.starts.clip(0) for c in changing]))
-    subjects, starts = pairs.real.astype(np.intp), pairs.imag
+    subjects, starts = distinct_moments((c.subjects, c.starts.clip(0)) for c in changing)
     is_last = np.diff(subjects, append=len(end)) > 0
     return subjects, starts, np.where(is_last, end[subjects], np.roll(starts, -1))
 

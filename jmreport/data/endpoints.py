@@ -10,8 +10,9 @@ from jmreport.data.breaks import find_breaks
 from jmreport.data.continuation import Continuation
 from jmreport.data.covariates import Steps, Time
 from jmreport.data.design import Block, FormulaTrajectory
-from jmreport.data.matrices import freeze_blocks, offset_matrix, require_full_rank, term_matrix
+from jmreport.data.matrices import freeze_blocks, offset_matrix, term_matrix
 from jmreport.data.patient_scope import PatientScope
+from jmreport.data.rank import require_full_rank
 from jmreport.data.responses import read_response, require_variation
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
@@ -148,9 +149,7 @@ def _trajectory(
             own_intercept = family.takes_intercept or part == "random"
             matrix = term_matrix(formula, blocks[part], n, with_intercept=own_intercept)
             if study is None and not rows.ledger.problems:
-                with np.errstate(all="ignore"):
-                    values = matrix.at(rows.subjects, rows.times)
-                require_full_rank(matrix.names, values, intercept=formula.intercept)
+                require_full_rank(matrix, rows, intercept=formula.intercept)
             matrices[part] = matrix
 
     with spec_file.at(*key, "formula"):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.data.audit_trail import AuditTrail
+from jmreport.data.cells import Cells
 from jmreport.data.files import Files
 from jmreport.data.records import Exclusion
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.data.values import as_numbers, natural_order
 from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, Problem, Problems, listed, quoted, suggest
@@ -103,10 +104,8 @@ def _by_chain(table: Table, header: str) -> Ints:
     if (missing := cells.is_missing()).any():
         cause, remedy = f"The draw has no {header}.", "Fill it in, or remove the column."
         raise InputError([table.problem(np.flatnonzero(missing), cause, remedy)])
-    chains = {
-        label: np.flatnonzero(cells.codes == cells.texts.index(label))
-        for label in sorted(cells.texts, key=natural_order)
-    }
+    by_label = {label: np.flatnonzero(cells.codes == k) for k, label in enumerate(cells.texts)}
+    chains = {label: by_label[label] for label in sorted(by_label, key=natural_order)}
     if len({len(rows) for rows in chains.values()}) > 1:
         counts = listed(f"{len(rows):,} in {quoted(label)}" for label, rows in chains.items())
         cause = f"The chains differ in their number of draws: {counts}."

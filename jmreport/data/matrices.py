@@ -9,8 +9,7 @@ import numpy as np
 from jmreport.data.blocks import Domain, freeze_block, reuse_block
 from jmreport.data.design import Block, Indicators, Matrix
 from jmreport.data.scope import Scope
-from jmreport.errors import Problems, RefusalError, listed
-from jmreport.model.arrays import Floats
+from jmreport.errors import Problems, RefusalError
 from jmreport.model.design import INTERCEPT
 from jmreport.spec import SpecFile, limits
 from jmreport.spec.document import KeyPath
@@ -18,9 +17,6 @@ from jmreport.spec.formula import Formula, Variable
 
 _Column = tuple[tuple[Block, int], ...]
 """The product of one column from each of some blocks."""
-
-_COLLINEAR = 1e-7
-_ROUNDING = 1e-12
 
 
 def freeze_blocks(
@@ -91,27 +87,3 @@ def _matrix(columns: list[_Column], n_subjects: int) -> Matrix:
     ones = Matrix(names, np.ones((n_subjects, len(names))), steady)
     with np.errstate(all="ignore"):
         return Matrix(names, ones.at(np.arange(n_subjects), np.zeros(n_subjects)), changing)
-
-
-def require_full_rank(names: tuple[str, ...], values: Floats, *, intercept: bool) -> None:
-    """`intercept` says that the model has one, whether or not it is among the columns."""
-    if INTERCEPT in names:
-        names, values = names[1:], values[:, 1:]
-    if not names:
-        return
-    size = np.abs(values).max(axis=0)
-    if not np.isfinite(size).all():
-        cause = f"{listed(np.array(names)[~np.isfinite(size)])} is not finite in some rows."
-        raise RefusalError(cause, "Check the values of its columns.")
-    values = values / np.where(size > 0, size, 1)
-    values = values - values.mean(axis=0) if intercept else values
-    if (flat := np.abs(values).max(axis=0) <= _ROUNDING).any():
-        cause = f"{listed(np.array(names)[flat])} has one value in all the rows that are fitted."
-        raise RefusalError(cause, "Its effect cannot be estimated, so remove it from the formula.")
-    triangle = np.asarray(np.linalg.qr(values / np.linalg.norm(values, axis=0), mode="r"))
-    for j, name in enumerate(names):
-        if j >= len(triangle) or abs(triangle[j, j]) < _COLLINEAR:
-            weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
-            others = listed(np.array(names[:j])[np.abs(weights) > 1e-5])
-            cause = f"{name} is collinear with {others} in the rows that are fitted."
-            raise RefusalError(cause, "Their effects cannot be told apart, so remove one.")

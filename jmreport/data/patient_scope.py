@@ -8,7 +8,7 @@ import numpy as np
 from jmreport.data.covariates import Column, Time
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection, no_column
-from jmreport.data.values import Kind
+from jmreport.data.values import Kind, is_binary
 from jmreport.errors import InputError, listed, quoted
 from jmreport.model.arrays import Floats
 from jmreport.spec.levels import level_key
@@ -63,10 +63,9 @@ class PatientScope(Scope):
         _, kind = self.study.owner(name).column(name)
         if not kind.labels:
             numbers = owner.numbers(name)
-            binary = np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()
             if (np.isnan(numbers) & ~owner.cells(name).is_missing()).any():
                 owner.ledger.problems.raise_any()
-            return numbers, replace(kind, binary=kind.binary and bool(binary))
+            return numbers, replace(kind, binary=kind.binary and is_binary(numbers))
         cells = owner.cells(name)
         codes = np.array([_code(text, kind.labels) for text in cells.texts])[cells.codes]
         if (unseen := np.isnan(codes) & ~cells.is_missing()).any():

@@ -28,7 +28,9 @@ def read_response(
         missing = rows.cells(response.node.name).is_missing()
     else:
         y, missing = _computed(response, family, scope)
-    rows.ledger.missing_cells += rows.exclusions(missing, f"{name} is missing in this row")
+    rows.ledger.missing_cells += rows.exclusions(
+        rows.rows[missing], f"{name} is missing in this row"
+    )
     return rows.take(~missing), y[~missing]
 
 

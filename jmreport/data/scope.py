@@ -47,7 +47,7 @@ class Scope:
         owner = self.owner(name)
         if owner.is_time(name):
             return Time()
-        key = self.selections, name, carry_over_gaps
+        key = owner, self._stand_in(name, owner), name, carry_over_gaps
         if key not in self.built:
             self.built[key] = self._steps(name, owner, carry_over_gaps)
         return self.built[key]
@@ -68,15 +68,17 @@ class Scope:
         steps = Steps.of(kind, owner.subjects[keep], owner.times[keep], values[keep], n)
         return self._with_unseen_subjects(name, owner, steps)
 
+    def _stand_in(self, name: str, owner: Selection) -> Selection | None:
+        once = (s for s in self.selections if s is not owner and not s.source.time)
+        return next((selection for selection in once if selection.has(name)), None)
+
     def _with_unseen_subjects(self, name: str, owner: Selection, steps: Steps) -> Steps:
         """A subject with no visit takes its value from the subject table, if that has one."""
         unseen = np.bincount(owner.subjects, minlength=len(self.subject_ids)) == 0
-        others = [
-            s for s in self.selections if s is not owner and not s.source.time and s.has(name)
-        ]
-        if not unseen.any() or not others:
+        other = self._stand_in(name, owner)
+        if not unseen.any() or other is None:
             return steps
-        other = others[0].take(unseen[others[0].subjects])
+        other = other.take(unseen[other.subjects])
         values, kind = self.column(other, name)
         if kind.labels or steps.kind.labels:
             code = {level_key(label): i for i, label in enumerate(steps.kind.labels)}
@@ -84,7 +86,7 @@ class Scope:
                 [v if np.isnan(v) else code.get(_key(v, kind), np.nan) for v in values], float
             )
         filled = steps.values.copy()
-        filled[np.searchsorted(steps.subjects, other.subjects)] = values
+        filled[steps.bounds[other.subjects]] = values
         binary = steps.kind.binary and kind.binary
         return replace(steps, values=filled, kind=replace(steps.kind, binary=binary))
 

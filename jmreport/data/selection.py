@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from jmreport.data.cells import Cells
 from jmreport.data.ledger import Ledger
 from jmreport.data.records import Exclusion
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.data.values import (
     BINARY,
     DATE,
@@ -20,6 +21,7 @@ from jmreport.data.values import (
     appearance,
     as_levels,
     as_numbers,
+    is_binary,
 )
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats, Ints
@@ -69,15 +71,15 @@ class Selection:
     def examples(self, name: str, which: Bools) -> str:
         return listed(map(quoted, self.take(which).cells(name).texts), 5)
 
-    def exclusions(self, which: Bools, reason: str) -> list[Exclusion]:
-        chosen = self.take(which)
-        lines, ids = self.table.lines[chosen.rows].tolist(), chosen.cells(self.source.id).as_list()
+    def exclusions(self, rows: Ints, reason: str) -> list[Exclusion]:
+        """`rows` are the table's, and need not be among these."""
+        lines = self.table.lines[rows].tolist()
+        ids = self.table.columns[str(self.table.find(self.source.id))].take(rows).as_list()
         return [Exclusion(self.table.file, *row, reason) for row in zip(lines, ids, strict=True)]
 
     def without(self, which: Bools, reason: str) -> Self:
         """The only way for a row to leave the analysis."""
-        records = zip(self.rows[which].tolist(), self.exclusions(which, reason), strict=True)
-        self.ledger.dropped[self.source].update(records)
+        self.ledger.dropped[self.source].append((self.rows[which], reason))
         return self.take(~which)
 
     def numbers(self, name: str) -> Floats:
@@ -93,7 +95,7 @@ class Selection:
         cells = self.cells(name)
         numbers = as_numbers(cells)
         unread = np.isnan(numbers) & ~cells.is_missing()
-        binary = np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()
+        binary = is_binary(numbers)
         if not unread.any() and (binary or not cells.is_text):
             return numbers, BINARY if binary else NUMBER
         codes, labels = as_levels(cells)

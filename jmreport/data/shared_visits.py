@@ -1,6 +1,6 @@
 """Checks that need several endpoints at one visit."""
 
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +11,8 @@ from jmreport.spec import SpecFile
 
 
 def require_shared_visit(endpoints: dict[str, Measurements], effect: str, remedy: str) -> None:
-    if not len(reduce(np.intersect1d, (rows.keys for rows in endpoints.values()))):
+    keys = (rows.keys for rows in endpoints.values())
+    if not len(reduce(partial(np.intersect1d, assume_unique=True), keys)):
         names = " and ".join(endpoints)
         raise RefusalError(f"{names} are never measured at the same visit, so {effect}.", remedy)
 

@@ -1,8 +1,6 @@
 """Opening the spec's sources: each file is read once, and `where` is applied."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -28,7 +26,7 @@ from jmreport.spec.expression import (
 from jmreport.spec.formula import parse_formula
 from jmreport.spec.sources import Source
 
-_FLOAT_ID = re.compile(r"([0-9]+\.0)?")
+_FLOAT_ID = r"([0-9]+\.0)?"
 
 
 def source_keys(spec: Spec) -> dict[Source, KeyPath]:
@@ -110,8 +108,8 @@ def _restore_whole_ids(table: Table, name: str) -> None:
     """A program that held the ids as floats wrote every one of them with a final .0."""
     header = str(table.find(name))
     ids = table.columns[header]
-    if all(_FLOAT_ID.fullmatch(text) for text in ids.texts):
-        table.columns[header] = replace(ids, texts=tuple(t.removesuffix(".0") for t in ids.texts))
+    if (floats := ids.matches(_FLOAT_ID)).all():
+        table.columns[header] = ids.rewritten(floats, lambda text: text.removesuffix(".0"))
 
 
 def _where(selection: Selection, text: str) -> Selection:

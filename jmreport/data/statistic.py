@@ -8,9 +8,10 @@ import numpy as np
 
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.interpreter import Bound, evaluate
+from jmreport.data.moments import distinct_moments
 from jmreport.data.reductions import DEFINED_WITHOUT_VISITS, REDUCTIONS
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import Dataset
+from jmreport.model.dataset import Dataset, Measurements
 
 
 class Level(IntEnum):
@@ -161,9 +162,8 @@ class Reduction:
                 frame = _match(frame, endpoint)
             return frame
         if self.pooled:
-            keys = [_keys(measurements[j].unit, measurements[j].time) for j in self.pooled]
-            visits = np.unique(np.concatenate(keys))
-            return Frame(stack, visits.real.astype(np.intp), visits.imag)
+            pool = (measurements[j] for j in self.pooled)
+            return Frame(stack, *distinct_moments((each.unit, each.time) for each in pool))
         return Frame(stack, np.arange(len(stack.data)), np.zeros(len(stack.data)))
 
 
@@ -173,20 +173,13 @@ def _needed(value: Bound) -> list[Term]:
     return [] if value.operation == "missing" else [t for a in value.arguments for t in _needed(a)]
 
 
-def _keys(unit: Ints, time: Floats) -> np.ndarray:
-    """Complex numbers sort by their real part and then their imaginary part, and lose nothing."""
-    return unit + 1j * time
-
-
 def _match(frame: Frame, endpoint: int) -> Frame:
     other = frame.stack.data.measurements[endpoint]
     if np.array_equal(frame.unit, other.unit) and np.array_equal(frame.time, other.time):
         return Frame(frame.stack, frame.unit, frame.time, frame.responses | {endpoint: other.y})
-    ours, theirs = _keys(frame.unit, frame.time), _keys(other.unit, other.time)
-    found = np.searchsorted(theirs, ours)
-    both = np.append(theirs, -1)[found] == ours
-    responses = {j: y[both] for j, y in frame.responses.items()} | {endpoint: other.y[found[both]]}
-    return Frame(frame.stack, frame.unit[both], frame.time[both], responses)
+    ours, theirs = Measurements(frame.unit, frame.time, frame.time).same_visits(other)
+    responses = {j: y[ours] for j, y in frame.responses.items()} | {endpoint: other.y[theirs]}
+    return Frame(frame.stack, frame.unit[ours], frame.time[ours], responses)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,20 +7,23 @@ rows gone, a column could look like another kind, or lack a level that the condi
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from jmreport.data.cells import Cells, gather_columns
 from jmreport.data.records import Exclusion, Input, SourceRows
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Bools, Ints
 from jmreport.results.base import Record
 from jmreport.results.tables import as_text
 from jmreport.spec.document import KeyPath
+from jmreport.spec.levels import PLAIN_NUMBER
 
 _RUN = re.compile(r"([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
+_ROWS_AT_ONCE = 10_000
 _RESTORE = "Restore the run folder from a copy."
 
 
@@ -57,7 +60,8 @@ class DataIndex(Record):
     ) -> "DataIndex":
         tables = {}
         for each in inputs:
-            doubtful = {h: sorted(c.doubtful & set(c.texts)) for h, c in cells[each.name].items()}
+            in_doubt = {h: c for h, c in cells[each.name].items() if c.doubtful}
+            doubtful = {h: sorted(c.doubtful.intersection(c.texts)) for h, c in in_doubt.items()}
             not_numbers = {header: tuple(texts) for header, texts in doubtful.items() if texts}
             tables[each.name] = StoredTable(
                 file=each.file,
@@ -74,14 +78,20 @@ class DataIndex(Record):
 
 
 def stored_csv(columns: Mapping[str, Cells]) -> bytes:
-    text = io.StringIO()
     # Before Python 3.13 the writer quotes only the line ends that it writes itself.
-    has_return = any("\r" in t for h, cells in columns.items() for t in (h, *cells.texts))
-    writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
-    writer.writerow(map(_guarded, columns))
-    guarded = (replace(c, texts=tuple(map(_guarded, c.texts))) for c in columns.values())
-    writer.writerows(zip(*(cells.as_list() for cells in guarded), strict=True))
-    return text.getvalue().encode()
+    has_return = any(
+        "\r" in h or cells.matches(r"(?s).*\r.*").any() for h, cells in columns.items()
+    )
+    guarded = [c.rewritten(~c.matches(PLAIN_NUMBER.pattern), _guarded) for c in columns.values()]
+    content = io.BytesIO()
+    with io.TextIOWrapper(content, "utf-8", newline="") as text:
+        writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
+        writer.writerow(map(_guarded, columns))
+        for start in range(0, len(guarded[0].codes), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            writer.writerows(zip(*(cells.as_list(rows) for cells in guarded), strict=True))
+        text.flush()
+        return content.getvalue()
 
 
 def _guarded(text: str) -> str:
@@ -89,15 +99,27 @@ def _guarded(text: str) -> str:
     return f"'{text}" if text.startswith("'") else as_text(text)
 
 
-def stored_rows(name: str, content: bytes) -> tuple[list[str], list[list[str]]]:
+def _unguarded(cells: Cells) -> Cells:
+    return cells.rewritten(cells.matches("(?s)'.*"), lambda text: text[1:])
+
+
+def stored_rows(name: str, content: bytes) -> tuple[list[str], Iterator[list[str]]]:
     """The header and the rows of a CSV file that a run wrote."""
+    rows = _even_rows(name, content)
+    return next(rows), rows
+
+
+def _even_rows(name: str, content: bytes) -> Iterator[list[str]]:
     try:
-        header, *rows = csv.reader(io.StringIO(content.decode(), newline=""), strict=True)
-    except (ValueError, csv.Error):
+        with io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="") as text:
+            reader = csv.reader(text, strict=True)
+            yield (header := next(reader))
+            for row in reader:
+                if len(row) != len(header):
+                    raise RefusalError(f"The rows of {name} differ in length.", _RESTORE)
+                yield row
+    except (UnicodeError, StopIteration, csv.Error):
         raise RefusalError(f"{name} is not a table that a run wrote.", _RESTORE) from None
-    if any(len(row) != len(header) for row in rows):
-        raise RefusalError(f"The rows of {name} differ in length.", _RESTORE)
-    return header, rows
 
 
 @dataclass(frozen=True)
@@ -133,16 +155,17 @@ class StoredData:
     def _read(self, name: str) -> Table:
         header, rows = stored_rows(f"data/{name}", self.contents[name])
         header = [h.removeprefix("'") for h in header]
-        about = self.index.tables[name]
+        about, found = self.index.tables[name], gather_columns(rows, range(len(header)))
+        lines = np.arange(len(found[0].codes) if found else 0) + 2
         columns = {
             h: replace(
-                Cells.of(row[k].removeprefix("'") for row in rows),
+                _unguarded(cells),
                 doubtful=frozenset(about.not_numbers.get(h, ())),
                 is_text=h in about.text_columns,
             )
-            for k, h in enumerate(header)
+            for h, cells in zip(header, found, strict=True)
         }
-        return Table(f"data/{name}", tuple(header), 1, np.arange(len(rows)) + 2, columns)
+        return Table(f"data/{name}", tuple(header), 1, lines, columns)
 
 
 def _dotted(key: KeyPath) -> str:
@@ -150,5 +173,7 @@ def _dotted(key: KeyPath) -> str:
 
 
 def _as_runs(rows: Ints) -> str:
-    runs = np.split(rows + 1, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
-    return " ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    firsts = rows[np.diff(rows, prepend=-2) > 1] + 1
+    lasts = rows[np.diff(rows, append=np.inf) > 1] + 1
+    runs = zip(firsts.tolist(), lasts.tolist(), strict=True)
+    return " ".join(f"{first}-{last}" if last > first else str(first) for first, last in runs)

@@ -12,8 +12,9 @@ from jmreport.errors import listed, quoted
 from jmreport.spec.sources import Source
 
 _ZERO_DECIMALS = re.compile(r"\.0+$")
-_ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_ROUNDED_BY_SPREADSHEET = r"(?i)\d[.,]\d+E\+\d+"
+_SUMMARY = r"(?i)((grand )?totals?|sum|mean|average):?"
+_REMOVED, _UNKNOWN = -1, -2
 
 
 def join_subjects(
@@ -40,20 +41,15 @@ def join_subjects(
     }
 
 
-_REMOVED, _UNKNOWN = -1, -2
-
-
 def _with_ids(selection: Selection) -> Selection:
     name = selection.source.id
     cells = selection.cells(name)
     missing = cells.is_missing()
     selection.refuse(missing, f"The id ({name}) is missing.", "Give every row its subject's id.")
-    rounded = np.array(
-        [bool(_ROUNDED_BY_SPREADSHEET.fullmatch(text)) for text in cells.texts], bool
-    )
-    cause = f"Ids such as {selection.examples(name, rounded[cells.codes])} have lost their digits."
-    selection.refuse(rounded[cells.codes], cause, "Export the id column as text.")
-    summary = np.array([bool(_SUMMARY.fullmatch(text)) for text in cells.texts], bool)[cells.codes]
+    rounded = cells.matches(_ROUNDED_BY_SPREADSHEET)
+    cause = f"Ids such as {selection.examples(name, rounded)} have lost their digits."
+    selection.refuse(rounded, cause, "Export the id column as text.")
+    summary = cells.matches(_SUMMARY)
     cause = f"The id {selection.examples(name, summary)} marks a summary, and not a subject."
     selection.refuse(summary, cause, "Remove the row, or give that subject another id.")
     return selection.take(~missing & ~summary)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from jmreport.data.cells import Cells
 from jmreport.data.formats import read_file
-from jmreport.data.table import Cells, Table
-from jmreport.data.values import DATE, as_numbers, natural_order
+from jmreport.data.table import Table
+from jmreport.data.values import DATE, as_numbers, is_binary, natural_order
 from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, Problem, RefusalError
 from jmreport.model.arrays import Ints
@@ -58,15 +59,14 @@ class Survey:
 
     @property
     def is_repeated(self) -> bool:
-        return len(self.cells(self.id).texts) < len(self.rows)
+        return len(self.cells(self.id).distinct) < len(self.rows)
 
     def varies_within_subjects(self, name: str) -> bool:
         ids, cells = self.cells(self.id), self.cells(name)
-        return len(np.unique(ids.codes * len(cells.texts) + cells.codes)) > len(ids.texts)
+        return len(np.unique(ids.codes * len(cells.distinct) + cells.codes)) > len(ids.distinct)
 
     def family(self, name: str) -> str:
-        values = as_numbers(self.cells(name))
-        return "bernoulli" if np.isin(values[~np.isnan(values)], (0, 1)).all() else "gaussian"
+        return "bernoulli" if is_binary(as_numbers(self.cells(name))) else "gaussian"
 
     def description(self, name: str) -> str:
         cells, levels = self.cells(name), self.levels(name)

@@ -1,45 +1,13 @@
 """A table as text, whatever kind of file it came from."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 import numpy as np
 
+from jmreport.data.cells import Cells
 from jmreport.errors import InputError, Problem, quoted
-from jmreport.model.arrays import Bools, Ints
-from jmreport.spec.levels import MISSING
-
-
-@dataclass(frozen=True)
-class Cells:
-    """One column. Each distinct text is held, and later interpreted, only once."""
-
-    texts: tuple[str, ...]
-    codes: Ints
-    doubtful: frozenset[str] = frozenset()
-    """Texts such as 1.234, in a file that may use the point to separate thousands."""
-    is_text: bool = False
-    """The file gives the column the type of text, so its digits may be codes, as of sites."""
-
-    @staticmethod
-    def of(cells: Iterable[str]) -> "Cells":
-        index: dict[str, int] = {}
-        codes = np.array([index.setdefault(cell.strip(), len(index)) for cell in cells], np.intp)
-        return Cells(tuple(index), codes)
-
-    def take(self, rows: Ints) -> "Cells":
-        """These rows, without the texts that they do not use."""
-        codes = self.codes[rows]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
-        texts = tuple(self.texts[code] for code in np.flatnonzero(used).tolist())
-        return replace(self, texts=texts, codes=(np.cumsum(used) - 1)[codes])
-
-    def is_missing(self) -> Bools:
-        return np.array([text.casefold() in MISSING for text in self.texts], bool)[self.codes]
-
-    def as_list(self) -> list[str]:
-        return [self.texts[code] for code in self.codes.tolist()]
+from jmreport.model.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)

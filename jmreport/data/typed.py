@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jmreport.data.table import Cells, Table
+from jmreport.data.cells import Cells
+from jmreport.data.table import Table
 from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, RefusalError, quoted
 

@@ -6,8 +6,10 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from jmreport.data.table import Cells
+from jmreport.data.cells import Cells
 from jmreport.errors import Problem
 from jmreport.model.arrays import Floats
 from jmreport.spec.levels import MISSING, PLAIN_NUMBER, TRUTHS
@@ -19,7 +21,7 @@ DATE = re.compile(
 )
 DURATION = re.compile(r"-?\d+ days?,? [+\d].*|-?\d+:\d\d:\d\d(\.\d+)?")
 GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
-_DIGITS = re.compile(r"([0-9]+)")
+_DIGITS = re.compile(r"[0-9]+")
 _QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
 
 
@@ -41,25 +43,30 @@ BINARY = Kind(binary=True)
 
 def as_numbers(cells: Cells) -> Floats:
     """NaN for whatever is not plainly a number. TRUE and yes are 1 in a binary column."""
-    numbers = np.array([math.nan if t in cells.doubtful else _number(t) for t in cells.texts])
-    unread = np.isnan(numbers)
-    if np.isin(numbers[~unread], (0, 1)).all():
-        words = [cells.texts[code].casefold() for code in np.flatnonzero(unread).tolist()]
-        numbers[unread] = [TRUTHS.get(word, math.nan) for word in words]
-    return np.asarray(numbers[cells.codes])
+    texts = pc.replace_substring(cells.distinct, "−", "-")
+    plain = pc.match_substring_regex(texts, f"^{PLAIN_NUMBER.pattern}$")
+    doubtful = pc.is_in(cells.distinct, pa.array(list(cells.doubtful), pa.large_string()))
+    read = np.asarray(pc.and_not(plain, doubtful), bool)
+    numbers = np.full(len(texts), np.nan)
+    numbers[read] = texts.filter(read).cast(pa.float64())
+    unread = ~np.isfinite(numbers)
+    numbers[unread] = np.nan
+    if is_binary(numbers):
+        words = cells.distinct.filter(unread).to_pylist()
+        numbers[unread] = [TRUTHS.get(word.casefold(), math.nan) for word in words]
+    return numbers[cells.codes]
 
 
-def _number(text: str) -> float:
-    text = text.replace("−", "-")
-    value = float(text) if PLAIN_NUMBER.fullmatch(text) else math.nan
-    return value if math.isfinite(value) else math.nan
+def is_binary(numbers: Floats) -> bool:
+    return bool(((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all())
 
 
 def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
-    present = (text for text in cells.texts if text.casefold() not in MISSING)
+    texts = cells.texts
+    present = (text for text in texts if text.casefold() not in MISSING)
     labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
     code = {label: float(i) for i, label in enumerate(labels)}
-    return np.array([code.get(text, math.nan) for text in cells.texts])[cells.codes], labels
+    return np.array([code.get(text, math.nan) for text in texts])[cells.codes], labels
 
 
 def appearance(text: str) -> str:
@@ -76,13 +83,15 @@ def meant_as_numbers(labels: tuple[str, ...]) -> bool:
     return numeric or all(_QUANTITY.fullmatch(label) for label in labels)
 
 
-def natural_order(text: str) -> tuple[tuple[str | tuple[int, str], ...], str]:
+def natural_order(text: str) -> tuple[str, str]:
     """A sort key that puts S2 before S10. Look-alikes such as s02 and S2 share its first part."""
-    parts: list[str | tuple[int, str]] = []
-    for i, part in enumerate(_DIGITS.split(text.casefold())):
-        digits = part.lstrip("0")
-        parts.append((len(digits), digits) if i % 2 else part)
-    return tuple(parts), text
+    return _DIGITS.sub(_by_size, text.casefold()), text
+
+
+def _by_size(number: re.Match[str]) -> str:
+    """Sorts before any letter, and then by the count of digits."""
+    digits = number[0].lstrip("0")
+    return f"\0{chr(len(digits))}{digits}"
 
 
 def level_label(value: float, kind: Kind) -> str:

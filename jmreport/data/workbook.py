@@ -9,8 +9,9 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from jmreport.data.cells import Cells
 from jmreport.data.decimals import with_decimal_points
-from jmreport.data.table import Cells, Table
+from jmreport.data.table import Table
 from jmreport.data.typed import as_text, read_as
 from jmreport.data.wanted import HEADER_SEARCH, Wanted, require_size
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
