@@ -7,5 +7,9 @@ import typer
 
 def show(lines: Iterable[str], err: bool = False) -> None:
     for line in lines:
-        # A user's text must not steer the terminal.
-        typer.echo("".join(char if char.isprintable() else " " for char in line), err=err)
+        typer.echo(printable(line), err=err)
+
+
+def printable(text: str) -> str:
+    """A user's text must not steer the terminal, or start a line of its own."""
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from jmreport.cli.printing import printable
 from jmreport.data.survey import FOLLOW_UP, LEVELS_SHOWN, STATUSES, TIMES, Survey, survey
 from jmreport.errors import InputError, Problem, Problems, listed
 from jmreport.model.families import FAMILIES
@@ -195,4 +196,4 @@ def _label(text: str) -> str:
 
 
 def _comment(text: str) -> str:
-    return "# " + "".join(char if char.isprintable() else " " for char in text[:150])
+    return "# " + printable(text[:150])

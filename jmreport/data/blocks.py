@@ -6,16 +6,16 @@ import numpy as np
 
 from jmreport.data.covariates import Column, Steps, Time
 from jmreport.data.design import Block, Indicators
-from jmreport.data.interpreter import Bound, bind, evaluate, input_of, number
+from jmreport.data.interpreter import Bound, bind, input_of, number
 from jmreport.data.patient_scope import unseen_level
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.splines import freeze_spline
 from jmreport.data.values import level_label, meant_as_numbers
 from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
-from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.arrays import Floats, Ints
 from jmreport.spec import limits
-from jmreport.spec.expression import Call, Constant, Name
+from jmreport.spec.expression import Call, Constant, Name, names_in
 from jmreport.spec.formula import TERM_FUNCTIONS, Variable
 from jmreport.spec.levels import level_key
 
@@ -35,8 +35,6 @@ class Domain:
 def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> Block:
     call = variable.node if isinstance(variable.node, Call) else None
     call = call if call is not None and call.function in TERM_FUNCTIONS else None
-    if call is not None and not (call.arguments and variable.columns):
-        raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
     value = _bound(variable, call, scope, domain)
     label = variable.label
     if call is None and value.kind.labels:
@@ -73,7 +71,7 @@ def reuse_block(variable: Variable, block: Block, scope: Scope, domain: Domain) 
             labels = [level_label(level, value.kind) for level in levels]
             refusal = unseen_level(variable.label, found, labels)
             if (bad := np.isin(at_rows, unseen)).any():
-                raise _at_fault(variable, scope, rows, bad, *refusal)
+                raise InputError([scope.problem(variable.columns[0], rows, bad, *refusal)])
             owner = scope.owner(variable.columns[0])
             bad = np.isin(owner.subjects, subjects[np.isin(elsewhere, unseen)])
             raise InputError([owner.problem(bad, *refusal)])
@@ -82,7 +80,7 @@ def reuse_block(variable: Variable, block: Block, scope: Scope, domain: Domain) 
 
 def require_defined(variable: Variable, block: Block, subjects: Ints, times: Floats) -> None:
     """A donor's value and the subject's own may combine as they do in no row of the data."""
-    values = _values(block.value, subjects, times)
+    values = block.value.at(subjects, times)
     levels = block.basis.levels if isinstance(block.basis, Indicators) else None
     if not (np.isfinite(values) if levels is None else np.isin(values, levels)).all():
         raise RefusalError(
@@ -93,25 +91,12 @@ def require_defined(variable: Variable, block: Block, subjects: Ints, times: Flo
 
 
 def _values_at_rows(variable: Variable, value: Bound, scope: Scope, rows: Selection) -> Floats:
-    values = _values(value, rows.subjects, rows.times)
+    values = value.at(rows.subjects, rows.times)
     if (bad := ~np.isfinite(values)).any():
         remedy = "Correct the value, or use a transformation that is defined there."
-        raise _at_fault(variable, scope, rows, bad, f"{variable.label} is not finite.", remedy)
+        cause = f"{variable.label} is not finite."
+        raise InputError([scope.problem(variable.columns[0], rows, bad, cause, remedy)])
     return values
-
-
-def _at_fault(
-    variable: Variable, scope: Scope, rows: Selection, bad: Bools, cause: str, remedy: str
-) -> InputError:
-    """Names the rows of the table that holds the variable's column."""
-    owner = scope.owner(variable.columns[0])
-    if owner is not scope.selections[0]:
-        rows, bad = owner, np.isin(owner.subjects, rows.subjects[bad])
-    return InputError([rows.problem(bad, cause, remedy)])
-
-
-def _values(value: Bound, subjects: Ints, times: Floats) -> Floats:
-    return evaluate(value, lambda covariate: covariate.at(subjects, times))
 
 
 def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Bound:
@@ -119,10 +104,10 @@ def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) 
         assert isinstance(node, Name)
         return _input(node.name, scope, domain)
 
-    value = bind(call.arguments[0] if call else variable.node, resolve)
-    if not value.inputs():
+    nodes = call.arguments[:1] if call else (variable.node,)
+    if not any(map(names_in, nodes)):
         raise RefusalError(f"{variable.label} names no column.", "Give the column first.")
-    return value
+    return bind(nodes[0], resolve)
 
 
 def _input(name: str, scope: Scope, domain: Domain) -> Bound:
@@ -148,9 +133,9 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
 
 def _refuse_spoilt_numbers(value: Bound) -> None:
     """One stray entry must not turn a numeric covariate into a factor."""
-    if (problem := value.kind.not_numbers) and meant_as_numbers(value.kind.labels):
-        remedy = f"{problem.remedy} If these are categories, write C({value.label})."
-        raise InputError([replace(problem, remedy=remedy)])
+    if (fault := value.kind.not_numbers) and meant_as_numbers(value.kind.labels):
+        remedy = f"{fault.remedy} If these are categories, write C({value.label})."
+        raise replace(fault, remedy=remedy).error()
 
 
 def _values_elsewhere(
@@ -166,7 +151,7 @@ def _values_elsewhere(
     subjects = np.concatenate([everyone, everyone, *(each.subjects for each in steps)])
     times = np.concatenate([np.repeat([0, horizon], len(everyone)), *(s.starts for s in steps)])
     # A hazard is integrated over times above 0, so log(time) is usable.
-    values = _values(value, subjects, np.maximum(times, horizon * 1e-9))
+    values = value.at(subjects, np.maximum(times, horizon * 1e-9))
     if uses_time and is_factor:
         cause = f"{variable.label} has no value between visits, where the hazard needs one."
         raise RefusalError(cause, "Use a spline of time, or steps such as I(time >= 2).")

@@ -1,33 +1,32 @@
 """The order in which a cohort is built. Each stage notes all its problems before any is raised."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from jmreport.data.audit_trail import AuditTrail
 from jmreport.data.causes import BuiltCause, build_cause
-from jmreport.data.check_columns import deletion_units, residual_columns
 from jmreport.data.cohort import Cohort
 from jmreport.data.continuation import Continuation
+from jmreport.data.deletion_units import deletion_units, require_estimable_deletions
 from jmreport.data.discrepancies import build_statistic
 from jmreport.data.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
+from jmreport.data.factor_levels import factor_levels
 from jmreport.data.files import Files, Frames
 from jmreport.data.follow_up import read_follow_up, require_events, within_follow_up
-from jmreport.data.formula_columns import factor_levels, formula_columns
 from jmreport.data.imported import Imported, read_draws, read_estimates
 from jmreport.data.ledger import Ledger
 from jmreport.data.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.patients import BuiltStudy, Patients, build_patients, known_from
+from jmreport.data.residual_columns import residual_columns
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
-from jmreport.data.shared_visits import require_visit_pairs
+from jmreport.data.shared_visits import require_copula_pairs, require_visit_pairs
 from jmreport.data.sources import named_files, open_sources, source_keys
 from jmreport.data.stored import StoredData
 from jmreport.data.subjects import join_subjects
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import Cause
 from jmreport.spec import Spec, SpecFile, limits
 from jmreport.spec.sources import Source
 
@@ -67,21 +66,20 @@ def build_cohort(
             built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
     events = _causes(spec_file, scope, joined, responses, follow_up, problems)
     causes = tuple(each.cause for each in events)
-    _require_size(spec_file, built, causes, problems)
+    _require_few_effects(spec_file, built, problems)
     if len(built) < len(spec.endpoints):
         problems.raise_any()
 
     endpoints = tuple(each.endpoint for each in built)
     measurements = tuple(each.measurements for each in built)
     dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
-    if spec.dependence == "copula":
-        _require_pairs(spec_file, dataset, problems)
+    require_copula_pairs(spec_file, dataset, problems)
     require_visit_pairs(spec_file, dataset, problems)
     parts = [
         *(part for each in built for part in each.blocks.values()),
         *(e.blocks for e in events),
     ]
-    columns = formula_columns(block for part in parts for block in part.values())
+    columns = [column for part in parts for block in part.values() for column in block.columns]
     # Donors can be matched only on sound data.
     if follow_up is not None and not problems:
         used = [steps for _, steps in columns]
@@ -99,6 +97,9 @@ def build_cohort(
             statistics[name] = build_statistic(spec_file, name, scope, sources, endpoints, dataset)
     axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
     units = deletion_units(spec_file, scope, problems)
+    # A stored run has these failures on record, and must still open.
+    if stored is None:
+        require_estimable_deletions(spec_file, units, causes, problems)
     estimates, draws = _imported(files, trail, problems)
     problems.raise_any()
 
@@ -190,26 +191,10 @@ def _causes(
     return causes
 
 
-def _require_pairs(spec_file: SpecFile, dataset: Dataset, problems: Problems) -> None:
-    named = zip(spec_file.spec.endpoints, dataset.measurements, strict=True)
-    for (first, mine), (second, theirs) in combinations(named, 2):
-        if not np.isin(mine.unit, theirs.unit).any():
-            cause = f"No subject has both {first} and {second}, so their correlation is unknown."
-            remedy = "Use `dependence: independent`."
-            problems.append(spec_file.problem(("dependence",), cause, remedy))
-
-
-def _require_size(
-    spec_file: SpecFile, built: list[BuiltEndpoint], causes: tuple[Cause, ...], problems: Problems
+def _require_few_effects(
+    spec_file: SpecFile, built: list[BuiltEndpoint], problems: Problems
 ) -> None:
     effects = sum(len(each.endpoint.trajectory.random_names) for each in built)
     if effects > limits.RANDOM_EFFECTS:
         cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
         problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))
-    if causes and not any(each.covariate_names or each.associations for each in causes):
-        for name, deletion in spec_file.spec.deletions.items():
-            if deletion.kind == "risk_set":
-                cause = "The hazard has no covariate or association for a Cox model to estimate."
-                problems.append(
-                    spec_file.problem(("deletions", name), cause, "Use another `kind`.")
-                )

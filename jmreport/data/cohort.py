@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from jmreport.data.cells import Cells
 from jmreport.data.covariates import Covariate, Grouping
+from jmreport.data.deletion_units import Units
 from jmreport.data.imported import Imported
 from jmreport.data.patients import Patients
 from jmreport.data.records import Exclusion, Input, SourceRows
@@ -33,7 +34,7 @@ class Cohort:
     statistics: dict[str, Statistic]
     axes: dict[tuple[str, int], Covariate]
     groupings: dict[tuple[str, int], Grouping]
-    deletion_units: dict[str, tuple[Ints, tuple[str, ...]]]
+    deletion_units: Units
     used_cells: dict[str, dict[str, Cells]]
     """The rows and columns that the analysis used, by `Input.name`."""
     source_rows: dict[KeyPath, SourceRows]

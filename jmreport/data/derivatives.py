@@ -3,7 +3,7 @@
 import numpy as np
 
 from jmreport.data.covariates import Time
-from jmreport.data.interpreter import Bound, evaluate
+from jmreport.data.interpreter import Bound
 from jmreport.model.arrays import Floats, Ints
 
 
@@ -13,7 +13,7 @@ def time_derivative(bound: Bound, subjects: Ints, times: Floats) -> Floats | flo
     slopes = [time_derivative(part, subjects, times) for part in bound.arguments]
     if not any(np.any(slope) for slope in slopes):
         return 0.0
-    values = [evaluate(part, lambda column: column.at(subjects, times)) for part in bound.arguments]
+    values = [part.at(subjects, times) for part in bound.arguments]
     with np.errstate(all="ignore"):
         # A part that stands still adds nothing, even where its factor is infinite.
         parts = zip(_partials(bound.operation, values), slopes, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from jmreport.data.breaks import find_breaks
 from jmreport.data.covariates import Steps, Time
 from jmreport.data.derivatives import time_derivative
-from jmreport.data.interpreter import Bound, evaluate
+from jmreport.data.interpreter import Bound
 from jmreport.data.splines import Spline
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import Rows
@@ -40,19 +40,22 @@ class Block:
         return any(covariate.varies for covariate in self.value.inputs())
 
     @property
+    def columns(self) -> list[tuple[str, Steps]]:
+        return [(p.label, p.payload) for p in self.value.parts() if isinstance(p.payload, Steps)]
+
+    @property
     def carried_forward(self) -> list[str]:
-        parts = self.value.parts()
-        return [p.label for p in parts if isinstance(p.payload, Steps) and p.payload.varies]
+        return [name for name, steps in self.columns if steps.varies]
 
     def at(self, subjects: Ints, times: Floats) -> Floats:
-        values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
+        values = self.value.at(subjects, times)
         return values[:, None] if self.basis is None else self.basis(values)
 
     def slope(self, subjects: Ints, times: Floats) -> Floats:
         inner = np.broadcast_to(time_derivative(self.value, subjects, times), len(times))[:, None]
         if self.basis is None:
             return inner
-        values = evaluate(self.value, lambda covariate: covariate.at(subjects, times))
+        values = self.value.at(subjects, times)
         return np.asarray(inner * self.basis.derivative(values))
 
     @property

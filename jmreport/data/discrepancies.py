@@ -6,6 +6,7 @@ import numpy as np
 
 from jmreport.data.covariates import Grouping, Time
 from jmreport.data.interpreter import Bound, bind, condition, input_of, number
+from jmreport.data.responses import takes_zero_or_one
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.shared_visits import require_shared_visit
@@ -93,7 +94,7 @@ class _Binder:
         for j, endpoint in enumerate(self.endpoints):
             if endpoint.name == name:
                 levels, family = self.spec.endpoints[name].levels, endpoint.family
-                binary = family.discrete and family.limits == (0, 1) and not levels
+                binary = takes_zero_or_one(family) and not levels
                 level = Level.VISIT if endpoint.repeated else Level.SUBJECT
                 return input_of(Response(j, level), Kind(levels, True, binary), name)
         if name in events:

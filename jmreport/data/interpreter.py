@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from jmreport.data.values import BINARY, NUMBER, Kind
-from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
-from jmreport.model.arrays import Floats
+from jmreport.errors import RefusalError, listed, quoted, suggest
+from jmreport.model.arrays import Floats, Ints
 from jmreport.spec.expression import LIST, Call, Constant, Name, Node
-from jmreport.spec.levels import MISSING, level_key
+from jmreport.spec.levels import MISSING, find_level, level_key
 
 _ARITHMETIC: dict[str, np.ufunc] = {
     "+": np.add,
@@ -56,6 +56,10 @@ class Bound:
 
     def inputs(self) -> list[Any]:
         return [part.payload for part in self.parts() if part.operation == "input"]
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        """Of a formula's expression, whose inputs are covariates."""
+        return evaluate(self, lambda covariate: covariate.at(subjects, times))
 
     def with_inputs(self, swap: Callable[["Bound"], "Bound"]) -> "Bound":
         if self.operation == "input":
@@ -135,7 +139,7 @@ def number(bound: Bound) -> Bound:
     if not bound.kind.labels:
         return bound
     if bound.kind.not_numbers is not None:
-        raise InputError([bound.kind.not_numbers])
+        raise bound.kind.not_numbers.error()
     values = [level_key(label) for label in bound.kind.labels]
     if any(isinstance(value, str) for value in values):
         cause = f"The levels of {bound.label} ({listed(bound.kind.labels)}) are not numbers."
@@ -190,12 +194,10 @@ def _literal(literal: Constant, other: Bound) -> Bound:
         cause = f"{quoted(text)} is a missing value, which equals nothing."
         raise RefusalError(cause, f"Write missing({other.label}).")
     if labels:
-        matches = [i for i, label in enumerate(labels) if label == text]
-        matches = matches or [i for i, label in enumerate(labels) if level_key(label) == key]
-        if len(matches) != 1:
+        if (code := find_level(text, labels)) is None:
             cause = f"{other.label} has no level {quoted(text.removesuffix('.0'))}."
             raise RefusalError(cause, suggest(text, labels))
-        return _constant(matches[0])
+        return _constant(code)
     if isinstance(key, str):
         cause = f"{other.label} holds numbers, so it is never {quoted(text)}."
         raise RefusalError(cause, "Compare it with a number.")

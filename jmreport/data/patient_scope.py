@@ -11,7 +11,7 @@ from jmreport.data.selection import Selection, no_column
 from jmreport.data.values import Kind, is_binary
 from jmreport.errors import InputError, listed, quoted
 from jmreport.model.arrays import Floats
-from jmreport.spec.levels import level_key
+from jmreport.spec.levels import find_level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,18 +67,13 @@ class PatientScope(Scope):
                 owner.ledger.problems.raise_any()
             return numbers, replace(kind, binary=kind.binary and is_binary(numbers))
         cells = owner.cells(name)
-        codes = np.array([_code(text, kind.labels) for text in cells.texts])[cells.codes]
+        codes = np.array([find_level(text, kind.labels) for text in cells.texts], float)[
+            cells.codes
+        ]
         if (unseen := np.isnan(codes) & ~cells.is_missing()).any():
             refusal = unseen_level(name, owner.examples(name, unseen), kind.labels)
             raise InputError([owner.problem(unseen, *refusal)])
         return codes, kind
-
-
-def _code(text: str, labels: tuple[str, ...]) -> float:
-    """An exact spelling wins, since the study may hold both 1 and 01."""
-    matches = [k for k, label in enumerate(labels) if label == text]
-    matches = matches or [k for k, own in enumerate(labels) if level_key(own) == level_key(text)]
-    return float(matches[0]) if len(matches) == 1 else np.nan
 
 
 def unseen_level(name: str, found: str, labels: Sequence[str]) -> tuple[str, str]:

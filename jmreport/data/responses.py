@@ -77,10 +77,13 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
 
 def _plain_column(rows: Selection, name: str, family: Family) -> Floats:
     cells = rows.cells(name)
-    binary = family.discrete and family.limits == (0, 1)
-    if binary and any(text.casefold() in _FLAGS for text in cells.texts):
+    if takes_zero_or_one(family) and any(text.casefold() in _FLAGS for text in cells.texts):
         return rows.declared_levels(name, _FLAGS, "Write the whole column as Y and N, or 1 and 0.")
     return rows.numbers(name)
+
+
+def takes_zero_or_one(family: Family) -> bool:
+    return family.discrete and family.limits == (0, 1)
 
 
 def require_variation(y: Floats, levels: tuple[str, ...]) -> None:

@@ -10,8 +10,8 @@ from jmreport.data.continuation import Continuation
 from jmreport.data.covariates import Column, Covariate, Grouping, Steps, Time
 from jmreport.data.selection import Selection, no_column
 from jmreport.data.values import Kind, level_label
-from jmreport.errors import InputError, RefusalError, listed
-from jmreport.model.arrays import Floats, Ints
+from jmreport.errors import InputError, Problem, RefusalError, listed
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec import limits
 from jmreport.spec.levels import level_key
 
@@ -89,6 +89,13 @@ class Scope:
         filled[steps.bounds[other.subjects]] = values
         binary = steps.kind.binary and kind.binary
         return replace(steps, values=filled, kind=replace(steps.kind, binary=binary))
+
+    def problem(self, name: str, rows: Selection, bad: Bools, cause: str, remedy: str) -> Problem:
+        """`bad` marks some of the first source's `rows`. Names those of the column's own table."""
+        owner = self.owner(name)
+        if owner is not self.selections[0]:
+            rows, bad = owner, np.isin(owner.subjects, rows.subjects[bad])
+        return rows.problem(bad, cause, remedy)
 
     def require_everyone(self, name: str, covariate: Column, why: str) -> None:
         if isinstance(covariate, Time) or not np.isnan(covariate.values).any():

@@ -13,15 +13,14 @@ from jmreport.data.records import Exclusion
 from jmreport.data.table import Table
 from jmreport.data.values import (
     BINARY,
-    DATE,
-    DURATION,
-    GROUPED_DIGITS,
     NUMBER,
     Kind,
+    NotNumbers,
     appearance,
     as_levels,
     as_numbers,
     is_binary,
+    why_not_numbers,
 )
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats, Ints
@@ -69,7 +68,7 @@ class Selection:
             self.ledger.problems.append(self.problem(which, cause, remedy))
 
     def examples(self, name: str, which: Bools) -> str:
-        return listed(map(quoted, self.take(which).cells(name).texts), 5)
+        return listed(map(quoted, self.cells(name).take(which).texts), 5)
 
     def exclusions(self, rows: Ints, reason: str) -> list[Exclusion]:
         """`rows` are the table's, and need not be among these."""
@@ -87,7 +86,7 @@ class Selection:
         cells = self.cells(name)
         numbers = as_numbers(cells)
         if (unread := np.isnan(numbers) & ~cells.is_missing()).any():
-            self.ledger.problems.append(self._not_numbers(name, unread))
+            self.ledger.problems.extend(self._not_numbers(name, unread).error().problems)
         return numbers
 
     def column(self, name: str) -> tuple[Floats, Kind]:
@@ -121,25 +120,9 @@ class Selection:
             self.refuse(unlisted, cause, f"The spec lists {listed(levels)}. {remedy}")
         return codes
 
-    def _not_numbers(self, name: str, unread: Bools) -> Problem:
-        if not unread.any():
-            cause = f"{name} is stored as text or as categories, so its digits may be codes."
-            return Problem(self.table.file, cause, "If they are numbers, store them as numbers.")
-        texts = self.take(unread).cells(name).texts
-        found = f"{name} holds {self.examples(name, unread)}"
-        if any(DURATION.fullmatch(text) for text in texts):
-            cause = f"{found}: a duration or a time of day stands where a number belongs."
-            remedy = "Give a plain number in the study's unit, as by `/ pd.Timedelta(days=1)`."
-            return self.problem(unread, cause, remedy)
-        if any(DATE.fullmatch(text) for text in texts):
-            remedy = "Give the time elapsed since each subject's origin, such as randomization."
-            return self.problem(unread, f"{found}: a date stands where a number belongs.", remedy)
-        if any(GROUPED_DIGITS.fullmatch(text) for text in texts):
-            cause = f"{found}, which is ambiguous: the mark may separate thousands or decimals."
-            remedy = "Save the file with commas between fields, decimal points and no separators."
-            return self.problem(unread, cause, remedy)
-        remedy = "Correct each value, or leave it empty (or NA) if it is missing."
-        return self.problem(unread, f"{found}, where a number belongs.", remedy)
+    def _not_numbers(self, name: str, unread: Bools) -> NotNumbers:
+        cause, remedy = why_not_numbers(name, self.cells(name).take(unread).texts)
+        return NotNumbers(self.table.file, cause, remedy, self.table.lines[self.rows[unread]])
 
 
 def no_column(name: str, searched: Sequence[Selection], others: Sequence[str] = ()) -> RefusalError:

@@ -1,4 +1,4 @@
-"""Checks that need several endpoints at one visit."""
+"""What needs several endpoints in one subject, or at one visit."""
 
 from functools import partial, reduce
 from itertools import combinations
@@ -25,3 +25,14 @@ def require_visit_pairs(spec_file: SpecFile, observed: Dataset, problems: Proble
             for pair in combinations(settings.endpoints, 2):
                 with problems.gathering(), spec_file.at("associations", check, "pairing"):
                     require_shared_visit({n: rows[n] for n in pair}, "they form no pair", remedy)
+
+
+def require_copula_pairs(spec_file: SpecFile, observed: Dataset, problems: Problems) -> None:
+    if spec_file.spec.dependence != "copula":
+        return
+    named = zip(spec_file.spec.endpoints, observed.measurements, strict=True)
+    for (first, mine), (second, theirs) in combinations(named, 2):
+        if not np.isin(mine.unit, theirs.unit).any():
+            cause = f"No subject has both {first} and {second}, so their correlation is unknown."
+            remedy = "Use `dependence: independent`."
+            problems.append(spec_file.problem(("dependence",), cause, remedy))

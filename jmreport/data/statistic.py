@@ -135,7 +135,8 @@ class Reduction:
     def at(self, frame: Frame) -> Values:
         values, had = self.reduce(frame.stack)
         if self.level == Level.STUDY:
-            return values[frame.cells()], True
+            cells = frame.cells()
+            return values[cells], cells >= 0
         return values[frame.unit], self.function in DEFINED_WITHOUT_VISITS or had[frame.unit]
 
     def reduce(self, stack: Stack) -> tuple[Floats, Bools]:

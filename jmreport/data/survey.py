@@ -63,7 +63,9 @@ class Survey:
 
     def varies_within_subjects(self, name: str) -> bool:
         ids, cells = self.cells(self.id), self.cells(name)
-        return len(np.unique(ids.codes * len(cells.distinct) + cells.codes)) > len(ids.distinct)
+        one_of_each = np.empty(len(ids.distinct), np.intp)
+        one_of_each[ids.codes] = cells.codes
+        return bool((one_of_each[ids.codes] != cells.codes).any())
 
     def family(self, name: str) -> str:
         return "bernoulli" if is_binary(as_numbers(self.cells(name))) else "gaussian"

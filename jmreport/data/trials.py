@@ -8,7 +8,7 @@ from jmreport.data.covariates import Steps
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
 from jmreport.data.values import NUMBER
-from jmreport.errors import InputError, RefusalError, listed
+from jmreport.errors import Problems, listed
 from jmreport.model.arrays import Bools, Floats
 from jmreport.spec.endpoints import MOST_TRIALS
 
@@ -20,10 +20,8 @@ def read_trials(trials: str, scope: Scope, rows: Selection, y: Floats) -> Steps:
         at_rows, at_start = np.full(len(rows), float(trials)), np.full(len(everyone), float(trials))
     else:
         column = scope.covariate(trials, carry_over_gaps=False)
-        if column.kind.labels:
-            if column.kind.not_numbers is not None:
-                raise InputError([column.kind.not_numbers])
-            raise RefusalError(f"{trials} holds text.", "Name a column of whole numbers.")
+        if column.kind.not_numbers is not None:
+            raise column.kind.not_numbers.error()
         at_rows = column.at(rows.subjects, rows.times)
         at_start = column.at(everyone, np.zeros(len(everyone)))
         _require_counts(trials, at_rows, scope, rows)
@@ -52,12 +50,6 @@ def _require_counts(name: str, values: Floats, scope: Scope, rows: Selection) ->
         (wrong, f"{name} is {found}, but trials are whole numbers from 1 to {MOST_TRIALS:,}."),
     )
     remedy = "Correct it, or leave the response empty if nothing was measured."
-    owner, problems = scope.owner(name), []
-    for bad, cause in faults:
-        if bad.any() and owner is scope.selections[0]:
-            problems.append(rows.problem(bad, cause, remedy))
-        elif bad.any():
-            subjects = np.isin(owner.subjects, rows.subjects[bad])
-            problems.append(owner.problem(subjects, cause, remedy))
-    if problems:
-        raise InputError(problems)
+    Problems(
+        scope.problem(name, rows, bad, cause, remedy) for bad, cause in faults if bad.any()
+    ).raise_any()

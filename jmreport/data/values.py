@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jmreport.data.cells import Cells
-from jmreport.errors import Problem
-from jmreport.model.arrays import Floats
+from jmreport.errors import InputError, Problem, listed, quoted
+from jmreport.model.arrays import Floats, Ints
 from jmreport.spec.levels import MISSING, PLAIN_NUMBER, TRUTHS
 
 DATE = re.compile(
@@ -19,10 +19,25 @@ DATE = re.compile(
     r"|[a-z]{3,9}\.? \d\d?,? \d{4})([ T:].*)?",
     re.IGNORECASE,
 )
-DURATION = re.compile(r"-?\d+ days?,? [+\d].*|-?\d+:\d\d:\d\d(\.\d+)?")
-GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
+_DURATION = re.compile(r"-?\d+ days?,? [+\d].*|-?\d+:\d\d:\d\d(\.\d+)?")
+_GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
 _DIGITS = re.compile(r"[0-9]+")
 _QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
+
+
+@dataclass(frozen=True, eq=False)
+class NotNumbers:
+    """What to tell a user who does arithmetic on a column of text."""
+
+    file: str
+    cause: str
+    remedy: str
+    lines: Ints
+    """An array, because every text column carries this and few ever need it."""
+
+    def error(self) -> InputError:
+        rows = tuple(np.sort(self.lines).tolist())
+        return InputError([Problem(self.file, self.cause, self.remedy, rows=rows)])
 
 
 @dataclass(frozen=True)
@@ -33,8 +48,7 @@ class Kind:
     """The spec gives the possible values and their order; they were not just seen in the data."""
     binary: bool = False
     """Only 0 and 1, so it can serve as a condition."""
-    not_numbers: Problem | None = None
-    """What to tell a user who does arithmetic on a column of text."""
+    not_numbers: NotNumbers | None = None
 
 
 NUMBER = Kind()
@@ -78,9 +92,28 @@ def appearance(text: str) -> str:
 
 def meant_as_numbers(labels: tuple[str, ...]) -> bool:
     """Whether a column's texts are numbers that something has spoilt, and not categories."""
-    patterns = (PLAIN_NUMBER, GROUPED_DIGITS, DATE)
+    patterns = (PLAIN_NUMBER, _GROUPED_DIGITS, DATE)
     numeric = any(pattern.fullmatch(label) for label in labels for pattern in patterns)
     return numeric or all(_QUANTITY.fullmatch(label) for label in labels)
+
+
+def why_not_numbers(name: str, unread: list[str]) -> tuple[str, str]:
+    """The cause and the remedy, given the column's texts that are no numbers."""
+    if not unread:
+        cause = f"{name} is stored as text or as categories, so its digits may be codes."
+        return cause, "If they are numbers, store them as numbers."
+    found = f"{name} holds {listed(map(quoted, unread), 5)}"
+    if any(map(_DURATION.fullmatch, unread)):
+        cause = f"{found}: a duration or a time of day stands where a number belongs."
+        return cause, "Give a plain number in the study's unit, as by `/ pd.Timedelta(days=1)`."
+    if any(map(DATE.fullmatch, unread)):
+        remedy = "Give the time elapsed since each subject's origin, such as randomization."
+        return f"{found}: a date stands where a number belongs.", remedy
+    if any(map(_GROUPED_DIGITS.fullmatch, unread)):
+        cause = f"{found}, which is ambiguous: the mark may separate thousands or decimals."
+        return cause, "Save the file with commas between fields, decimal points and no separators."
+    remedy = "Correct each value, or leave it empty (or NA) if it is missing."
+    return f"{found}, where a number belongs.", remedy
 
 
 def natural_order(text: str) -> tuple[str, str]:

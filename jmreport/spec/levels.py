@@ -1,6 +1,7 @@
 """When two ways of writing a level or a status mean the same value."""
 
 import re
+from collections.abc import Sequence
 
 from jmreport.spec.expression import NUMBER
 
@@ -13,3 +14,10 @@ def level_key(text: str) -> float | str:
     """2.0 is 2, TRUE and yes are 1, and letter case does not count."""
     folded = text.strip().casefold()
     return float(folded) if PLAIN_NUMBER.fullmatch(folded) else TRUTHS.get(folded, folded)
+
+
+def find_level(text: str, labels: Sequence[str]) -> int | None:
+    """The one label that the text means. An exact spelling wins, since 1 and 01 may both occur."""
+    matches = [k for k, label in enumerate(labels) if label == text]
+    matches = matches or [k for k, own in enumerate(labels) if level_key(own) == level_key(text)]
+    return matches[0] if len(matches) == 1 else None

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -111,3 +113,11 @@ def test_a_failed_fit_exits_1_with_a_report(spec, monkeypatch):
 def test_check_lists_subjects_exclusions_and_plans():
     printed = jmreport("check", spec_path("channing")).stdout
     assert all(w in printed for w in ("Subjects: 457", "5: does not meet", "deletions.efron"))
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "jmreport", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "pyarrow", "pydantic", "scipy", "matplotlib"}

@@ -177,3 +177,12 @@ def test_random_formulas_are_refused_or_give_a_finite_design(tmp_path):
         rows = cohort.endpoints[0].trajectory.design(np.arange(4), np.array([0.3, 1.2, 2.5, 5]))
         assert np.isfinite(rows.fixed).all(), term
     assert built > 20
+
+
+def test_a_visit_in_no_observed_group_takes_no_other_groups_summary(tmp_path):
+    text = "mean(marker - first(marker - mean(marker)))"
+    statistic = build(tmp_path, spec=with_statistic(text, "[dose, t]")).statistics["d"]
+    # No real visit has the dose 10 at time 1.5, so the first that counts is the one at time 3.
+    visits = Measurements(np.array([0, 0, 2]), np.array([1.5, 3, 0]), np.array([1.0, 8, 5]))
+    found = statistic(Dataset(np.arange(4), (visits,) * 3, None), 1)[0]
+    assert found[statistic.groups.index("dose=20, t=3")] == 8

@@ -1,16 +1,12 @@
-"""The columns that residual checks and deletions ask for."""
-
-import numpy as np
+"""The columns that residual checks ask for."""
 
 from jmreport.data.covariates import Covariate, Grouping
 from jmreport.data.interpreter import input_of, number
 from jmreport.data.scope import Scope
 from jmreport.data.values import meant_as_numbers
 from jmreport.errors import Problems, RefusalError, listed
-from jmreport.model.arrays import Ints
 from jmreport.model.dataset import Dataset
 from jmreport.spec import SpecFile
-from jmreport.spec.deletions import SUBJECT
 from jmreport.spec.residuals import BUILT_IN_AXES
 
 
@@ -44,27 +40,3 @@ def _axis(name: str, scope: Scope) -> Covariate:
     number(input_of(covariate, covariate.kind, name))
     scope.require_everyone(name, covariate, "`against` needs one for everyone")
     return scope.continued(name, covariate)
-
-
-def deletion_units(
-    spec_file: SpecFile, scope: Scope, problems: Problems
-) -> dict[str, tuple[Ints, tuple[str, ...]]]:
-    everyone = np.arange(len(scope.subject_ids))
-    units = {SUBJECT: (everyone, scope.subject_ids)}
-    for check, settings in spec_file.spec.deletions.items():
-        name = settings.unit
-        if name in units:
-            continue
-        with problems.gathering(), spec_file.at("deletions", check, "unit"):
-            if name.casefold() == scope.owner(name, [SUBJECT]).source.id.casefold():
-                units[name] = units[SUBJECT]
-                continue
-            why = "every subject belongs to one unit"
-            steps = scope.require_constant(name, scope.covariate(name), why)
-            scope.require_everyone(name, steps, why)
-            grouping = Grouping(steps, np.unique(steps.values))
-            if len(grouping.values) < 2:
-                cause = f"{name} is the same for everyone, so deleting it would leave nobody."
-                raise RefusalError(cause, "Use another column, or `subject`.")
-            units[name] = grouping.at(everyone, np.zeros(len(everyone))), grouping.labels
-    return units

@@ -1,17 +1,11 @@
-"""The columns that the model's formulas use."""
+"""How many subjects have each level of the text columns in the formulas."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from jmreport.data.covariates import Steps
-from jmreport.data.design import Block
 from jmreport.data.values import level_label
-
-
-def formula_columns(blocks: Iterable[Block]) -> list[tuple[str, Steps]]:
-    parts = (part for block in blocks for part in block.value.parts())
-    return [(part.label, part.payload) for part in parts if isinstance(part.payload, Steps)]
 
 
 def factor_levels(columns: Iterable[tuple[str, Steps]]) -> dict[str, dict[str, int]]:
