@@ -43,7 +43,8 @@ def match_donors(follow_up: FollowUp, changing: Sequence[Steps], steady: Sequenc
     subjects, starts, stops = _spells(changing, end)
     # A subject's last spell holds its values at the end of its follow-up.
     last = np.searchsorted(subjects, np.arange(n), side="right") - 1
-    states = [_joint([_binned(c, subjects, starts, bins) for c in changing]) for bins in _BINS]
+    coded = [(_codes(steps.at(subjects, starts)), bool(steps.kind.labels)) for steps in changing]
+    states = [_joint([_binned(*each, bins) for each in coded]) for bins in _BINS]
     factors = _factors(steady, subjects, states[-1])
     donor, waiting = np.full(n, NONE), np.flatnonzero(end < end.max())
     for opens in (np.maximum(starts, follow_up.entry[subjects]), starts):
@@ -65,12 +66,11 @@ def _spells(changing: Sequence[Steps], end: Floats) -> tuple[Ints, Floats, Float
     return subjects, starts, np.where(is_last, end[subjects], np.roll(starts, -1))
 
 
-def _binned(steps: Steps, subjects: Ints, times: Floats, bins: int | None) -> Ints:
-    values = steps.at(subjects, times)
-    codes = _codes(values)
-    if bins is None or steps.kind.labels or codes.max() < max(bins, FEW_VALUES):
+def _binned(codes: Ints, is_factor: bool, bins: int | None) -> Ints:
+    if bins is None or is_factor or codes.max() < max(bins, FEW_VALUES):
         return codes
-    return np.asarray(np.searchsorted(np.sort(codes), codes) * bins // len(codes))
+    counts = np.bincount(codes)
+    return np.asarray((np.cumsum(counts) - counts)[codes] * bins // len(codes))
 
 
 def _factors(steady: Sequence[Steps], subjects: Ints, state: Ints) -> list[Ints]:

@@ -70,11 +70,12 @@ def continued_endpoint(
         return endpoint
     assert isinstance(trajectory, FormulaTrajectory)
     continued, lent = cache(continuation.with_visits), continuation.donors.lent(built.measurements)
+    any_visit = continuation.donors.lent(continuation.visits)
     for part, blocks in built.blocks.items():
         for variable, block in blocks.items():
             if block.carried_forward:
                 uses_time = any(isinstance(each, Time) for each in block.value.inputs())
-                rows = lent if uses_time else continuation.donors.lent(continuation.visits)
+                rows = lent if uses_time else any_visit
                 with spec_file.at("endpoints", endpoint.name, part):
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
     if built.trials is not None:

@@ -20,12 +20,18 @@ def choose_spells(keys: Ints, starts: Floats, stops: Floats, wanted: Ints, momen
     ended = np.searchsorted(closing[by_stop], asked, side="right")
     chosen, found = np.full(len(asked), NONE), begun > ended
     if found.any():
-        turn = np.argsort(np.argsort(asked[found], kind="stable"))
+        turn = _ranks(np.argsort(asked[found], kind="stable"))
         share = (0.5 + turn * _GOLDEN) % 1
         # Of the spells that have begun, those that have also ended come first in order of stop.
         k = ended[found] + (share * (begun - ended)[found]).astype(np.intp)
-        chosen[found] = by_stop[_kth_smallest(np.argsort(by_stop)[by_start], begun[found], k)]
+        chosen[found] = by_stop[_kth_smallest(_ranks(by_stop)[by_start], begun[found], k)]
     return chosen
+
+
+def _ranks(order: Ints) -> Ints:
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def _kth_smallest(ranks: Ints, lengths: Ints, k: Ints) -> Ints:
@@ -38,5 +44,5 @@ def _kth_smallest(ranks: Ints, lengths: Ints, k: Ints) -> Ints:
         beyond = k >= smaller
         k = k - beyond * smaller
         window = np.where(beyond, before[-1] + window - before[window], before[window])
-        ranks = np.concatenate([ranks[clear], ranks[~clear]])
+        ranks = np.concatenate([ranks.compress(clear), ranks.compress(~clear)])
     return np.asarray(ranks[window[0]])
