@@ -28,3 +28,17 @@ def test_a_tick_is_labelled_with_its_own_value(limits, labels):
 def test_only_groups_that_do_nothing_are_taken_out():
     given = '<g id="axes_1"><g clip-path="c"><g><use x="1.23456"/></g></g><g id="a"/><path/></g>'
     assert compact(given) == '<g clip-path="c"><use x="1.234"/></g><path/>'
+
+
+def test_a_dot_stands_where_the_axes_say():
+    with house_style():
+        panel = Panel("half")
+        panel.axes.plot([0, 1], [0, 3], "o", markersize=4)
+        panel.axes.set(xlim=(0, 4), ylim=(0, 4))
+        svg = panel.picture().svg
+    left, top, floor, width = map(
+        float, re.search(r'"M([\d.]+) (\d+)V(\d+)h([\d.]+)', svg).groups()
+    )
+    dots = re.findall(r'<circle r="2" cx="([^"]*)" cy="([^"]*)"', svg)
+    expected = [left, floor, left + width / 4, floor - 0.75 * (floor - top)]
+    assert [float(value) for dot in dots for value in dot] == pytest.approx(expected, abs=0.002)

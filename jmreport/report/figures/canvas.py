@@ -8,6 +8,8 @@ from matplotlib.axis import Axis, XAxis, YAxis
 
 _UNUSED = re.compile(r'<defs><style.*?</defs>| id="(?![mp][0-9a-f]{10})[^"]*"')
 _GROUP = re.compile(r"<g\b[^>]*>|</g>")
+# matplotlib defines a round marker once, as eight curves, and refers to it at each point.
+_ROUND_MARKER = re.compile(r'<defs><path id="(m\w+)" d="M 0 ([\d.]+) (?:C[^CL"]*){8}"[^>]*></defs>')
 _COORDINATES = re.compile(r' [dxy]="[^"]*"')
 
 
@@ -40,6 +42,13 @@ class BareAxes(Axes):
 
 def compact(svg: str) -> str:
     """The same picture in fewer elements and digits, since the typesetter reads each in Python."""
+    svg = _COORDINATES.sub(_to_thousandths, _UNUSED.sub("", svg))
+    svg = _with_circles(_without_plain_groups(svg))
+    # It stood in the style sheet that was taken out.
+    return svg.replace("<svg ", '<svg stroke-linejoin="round" ', 1)
+
+
+def _without_plain_groups(svg: str) -> str:
     kept: list[bool] = []
 
     def unless_plain(tag: re.Match[str]) -> str:
@@ -50,10 +59,14 @@ def compact(svg: str) -> str:
         kept.append(tag[0] != "<g>")
         return tag[0] * kept[-1]
 
-    svg = _GROUP.sub(unless_plain, _UNUSED.sub("", svg))
-    svg = _COORDINATES.sub(_to_thousandths, svg)
-    # It stood in the style sheet that was taken out.
-    return svg.replace("<svg ", '<svg stroke-linejoin="round" ', 1)
+    return _GROUP.sub(unless_plain, svg)
+
+
+def _with_circles(svg: str) -> str:
+    for name, radius in _ROUND_MARKER.findall(svg):
+        point = rf'<use xlink:href="#{name}" x="([^"]*)" y="([^"]*)"'
+        svg = re.sub(point, rf'<circle r="{radius}" cx="\1" cy="\2"', svg)
+    return svg
 
 
 def _to_thousandths(attribute: re.Match[str]) -> str:
