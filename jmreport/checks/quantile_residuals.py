@@ -1,6 +1,6 @@
 """Randomized quantile residuals, for each of the three prediction targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.special import ndtr, ndtri
 
-from jmreport.checks.sample import INNER_SIMULATIONS, ROWS_AT_ONCE, Memo, Sample
-from jmreport.model.arrays import Floats, Ints, ranges
-from jmreport.model.dataset import Dataset, FollowUp, Measurements
+from jmreport.checks.sample import INNER_SIMULATIONS, Memo, Sample
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
+from jmreport.model.given import Given
 from jmreport.model.predictive import KnownPredictor
 from jmreport.model.protocol import Predictive, Scheme
 
@@ -140,14 +141,20 @@ class _EachCut:
 
 
 def sequential_residuals(
-    sample: Sample, ordering: tuple[int, ...], rng: np.random.Generator
-) -> dict[int, Residuals]:
-    found = {}
-    for place, j in enumerate(ordering):
-        jump = _sequential_jump(sample, j, ordering[:place], ordering[place:])
-        values = jump.randomized(sample.study.randomizations, rng)
-        found[j] = Residuals(sample.data.measurements[j], values, jump, _predictor(sample, j), None)
-    return found
+    sample: Sample, orderings: Sequence[tuple[int, ...]], rng: np.random.Generator
+) -> Iterator[dict[int, Residuals]]:
+    """For each ordering: given earlier visits of its endpoints, and this visit of those before."""
+    fit, data = sample.study.fit, sample.data
+    wanted = [Given(j, order[k:], order[:k]) for order in orderings for k, j in enumerate(order)]
+    predictives = iter(fit.model.predictives(sample.theta, data, fit.rule, wanted))
+    for ordering in orderings:
+        found = {}
+        for j in ordering:
+            rows, family = data.measurements[j], fit.model.structure.endpoints[j].family
+            jump = Jump.of(next(predictives), family, rows.y)
+            values = jump.randomized(sample.study.randomizations, rng)
+            found[j] = Residuals(rows, values, jump, _predictor(sample, j), None)
+        yield found
 
 
 def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
@@ -159,48 +166,10 @@ def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
     fit, rows = sample.study.fit, sample.data.measurements[j]
 
     def predict() -> Predictive:
-        nothing = tuple(Measurements.none() for _ in sample.data.measurements)
-        history = _event_free_at(sample.data, rows, nothing)
-        return fit.model.predictive(sample.theta, history, fit.rule, j, rows.time)
+        return fit.model.predictives(sample.theta, sample.data, fit.rule, [Given(j)])[0]
 
     predictive = sample.by_schedule.once(("population", j), predict)
     family = fit.model.structure.endpoints[j].family
     jump = sample.memo.once(("population", j), lambda: Jump.of(predictive, family, rows.y))
     values = jump.randomized(sample.study.randomizations, rng)
     return Residuals(rows, values, jump, _predictor(sample, j), predictive)
-
-
-def _event_free_at(data: Dataset, rows: Measurements, seen: tuple[Measurements, ...]) -> Dataset:
-    """One unit for each row. Whoever is measured has survived to that visit, and to entry."""
-    follow_up = None
-    if data.follow_up is not None:
-        follow_up = FollowUp.event_free(np.maximum(rows.time, data.follow_up.entry[rows.unit]))
-    return Dataset(data.subjects[rows.unit], seen, follow_up)
-
-
-def _sequential_jump(
-    sample: Sample, j: int, before: tuple[int, ...], after: tuple[int, ...]
-) -> Jump:
-    """Given earlier visits of all these endpoints, and this visit of those `before`."""
-    fit, data, rows = sample.study.fit, sample.data, sample.data.measurements[j]
-    starts = np.zeros((len(data.measurements), len(rows)), np.intp)
-    counts = starts.copy()
-    for k in before + after:
-        other = data.measurements[k]
-        starts[k] = np.searchsorted(other.unit, rows.unit)
-        stops = np.searchsorted(other.keys, rows.keys, "right" if k in before else "left")
-        counts[k] = stops - starts[k]
-    # Every row holds a copy of its past, so long histories go a part at a time.
-    part = np.cumsum(counts.sum(axis=0)) // ROWS_AT_ONCE
-    family, jumps = fit.model.structure.endpoints[j].family, []
-    for mine in (part == k for k in np.unique(np.append(part, 0))):
-        seen = []
-        for other, start, count in zip(data.measurements, starts, counts, strict=True):
-            unit, index = ranges(start[mine], count[mine])
-            seen.append(Measurements(unit, other.time[index], other.y[index]))
-        history = _event_free_at(data, rows.where(mine), tuple(seen))
-        predictive = fit.model.predictive(sample.theta, history, fit.rule, j, rows.time[mine])
-        jump = Jump.of(predictive, family, rows.y[mine])
-        jumps.append([jump.lower, jump.upper, jump.above_lower, jump.above_upper])
-    lower, upper, above_lower, above_upper = np.concatenate(jumps, axis=1)
-    return Jump(lower, upper, above_lower, above_upper, family.discrete)

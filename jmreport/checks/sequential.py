@@ -19,9 +19,9 @@ class SequentialCheck(Check):
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         values: Values = {}
-        for ordering in self.orderings:
+        every = sequential_residuals(sample, self.orderings, rng)
+        for ordering, found in zip(self.orderings, every, strict=True):
             group = " > ".join(map(sample.name, ordering))
-            found = sequential_residuals(sample, ordering, rng)
             for j in ordering:
                 for kind, value in uniformity(sample, j, found[j]):
                     values[Label(kind=kind, of=(sample.name(j),), group=group)] = value

@@ -7,6 +7,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
+LOG_TWO_PI = float(np.log(2 * np.pi))
+
 
 def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Join the ranges [start, start + count): gives each element's range, and the element."""

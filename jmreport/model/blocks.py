@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset
 from jmreport.model.integration import Integrand
 from jmreport.model.quadrature import Quadrature
@@ -24,24 +23,25 @@ class Block:
     units: Ints
     subjects: Ints
     terms: tuple[Term, ...]
-    covariance: Covariance
 
-    def at(self, theta: Floats) -> Integrand:
-        return Integrand([term.at(theta) for term in self.terms], self.covariance.factor(theta))
+    def at(self, theta: Floats, factor: Floats) -> Integrand:
+        return Integrand([term.at(theta) for term in self.terms], factor, len(self.units))
+
+
+def like_sized(costs: Ints) -> Iterator[Ints]:
+    """Units of like cost share a block, so that little of it is padding."""
+    order, first = np.argsort(-costs, kind="stable"), 0
+    while first < len(order):
+        size = max(1, int(BLOCK_ELEMENTS // costs[order[first]]))
+        yield np.sort(order[first : first + size])
+        first += size
 
 
 def make_blocks(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Block]:
-    """Units of like size share a block, so that little of it is padding."""
-    costs = _costs(structure, data, quadrature)
-    order = np.argsort(-costs, kind="stable")
-    first = 0
-    while first < len(order):
-        size = max(1, int(BLOCK_ELEMENTS // costs[order[first]]))
-        units = np.sort(order[first : first + size])
+    for units in like_sized(_costs(structure, data, quadrature)):
         part = data if len(units) == len(data) else data.take(units)
         terms = tuple(_terms(structure, part, quadrature))
-        yield Block(units, part.subjects, terms, structure.covariance)
-        first += size
+        yield Block(units, part.subjects, terms)
 
 
 def _costs(structure: Structure, data: Dataset, quadrature: Quadrature) -> Ints:
@@ -50,7 +50,7 @@ def _costs(structure: Structure, data: Dataset, quadrature: Quadrature) -> Ints:
     times = sum(1 + cause.breaks(data.subjects[:1]).shape[1] for cause in structure.causes)
     costs = np.full(len(data), len(grid) * (times * quadrature.time_points + structure.n_effects))
     for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
-        nodes = 0 if endpoint.family.quadratic else len(grid) // grid.strides[endpoint.effects.stop]
+        nodes = 0 if endpoint.family.quadratic else grid.period(endpoint.effects.stop)
         costs += np.bincount(values.unit, minlength=len(data)) * (6 * nodes + len(endpoint.centre))
     return np.asarray(costs + structure.n_parameters**2)
 

@@ -9,6 +9,7 @@ from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
 from jmreport.model.kaplan_meier import draw_censoring
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.structure import Structure
+from jmreport.model.terms.exposure import LARGEST_LOG_RATE
 from jmreport.model.terms.hazard import Hazard
 
 INVERSION_STEPS = 80
@@ -42,9 +43,9 @@ class Hazards:
                 self.quadrature.time_points,
                 self.theta,
             ).at(self.theta)
-            cumulative += hazard.cumulative(hazard.rates(values[:, :, None]))[:, 0]
-            log_rate = np.einsum("ni,ni->n", hazard.loadings[:, -1], values)
-            rates.append(np.exp(np.minimum(log_rate, 300.0)))
+            cumulative += hazard.cumulative(values[:, :, None])[:, 0]
+            log_rate = np.einsum("ni,ni->n", hazard.at_end, values)
+            rates.append(np.exp(np.minimum(log_rate, LARGEST_LOG_RATE)))
         return cumulative, np.array(rates)
 
     def invert(self, targets: Floats, until: Floats) -> tuple[Ints, Floats]:

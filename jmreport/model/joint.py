@@ -1,6 +1,6 @@
 """The joint model: endpoints and hazards that share normal random effects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +11,12 @@ from jmreport.model import quadrature
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.follow_up import Hazards, simulate_follow_up
+from jmreport.model.given import Given
 from jmreport.model.inverse import internal_parameters
 from jmreport.model.jacobian import running_off
 from jmreport.model.latent import Latent
 from jmreport.model.likelihood import JointLikelihood, survival_to_entry
-from jmreport.model.predictive import predictive
+from jmreport.model.marginals import predictives
 from jmreport.model.protocol import Boundary, Predictive, Scheme
 from jmreport.model.quadrature import quadrature_of
 from jmreport.model.rules import Rule
@@ -104,10 +105,7 @@ class JointModel:
         )
         return Latent(schedule.stacked(len(effects)), predictors, (None,) * len(predictors))
 
-    def predictive(
-        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
-    ) -> Predictive:
-        if not self.structure.linked:
-            history = replace(history, follow_up=None)
-        nodes = quadrature_of(self.structure, rule)
-        return predictive(self.structure, theta, history, nodes, endpoint, times)
+    def predictives(
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+    ) -> Sequence[Predictive]:
+        return predictives(self.structure, theta, data, quadrature_of(self.structure, rule), wanted)

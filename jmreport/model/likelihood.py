@@ -8,15 +8,15 @@ from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.grid import Grid
 from jmreport.model.integration import NEAR_MODE, Integrand, Placement
 from jmreport.model.louis import Louis
 from jmreport.model.orientation import oriented
 from jmreport.model.protocol import Evaluation
 from jmreport.model.quadrature import Quadrature
-from jmreport.model.rules import Grid
 from jmreport.model.spherical import SHELLS, spherical_grid
+from jmreport.model.stacks import transposed
 from jmreport.model.structure import Structure
-from jmreport.model.terms.base import transposed
 
 
 def survival_to_entry(data: Dataset) -> Dataset:
@@ -74,10 +74,11 @@ class JointLikelihood:
         by_subject = (n,) * (weights is None)
         information = np.zeros((*by_subject, size, size) if order > 1 else 0)
         factors = np.empty((n, self.covariance.size, self.covariance.size))
-        louis = Louis(self.covariance, theta) if order else None
+        factor = self.covariance.factor(theta)
+        louis = Louis(self.covariance, factor, size) if order else None
         for block, side in self.blocks:
             units, sign = block.units, 1 - 2 * side
-            integrand = block.at(theta)
+            integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
             if side == 0:
                 factors[units] = at_mode.factors

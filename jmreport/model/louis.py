@@ -11,13 +11,14 @@ import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.covariance import Covariance
-from jmreport.model.terms.base import Curvature, Derivatives, Posterior, transposed
+from jmreport.model.nodes import Posterior
+from jmreport.model.stacks import transposed
+from jmreport.model.terms.base import Curvature, Derivatives
 
 
 class Louis:
-    def __init__(self, covariance: Covariance, theta: Floats) -> None:
-        factor = covariance.factor(theta)
-        self.covariance, self.size = covariance, len(theta)
+    def __init__(self, covariance: Covariance, factor: Floats, size: int) -> None:
+        self.covariance, self.size = covariance, size
         entries = factor[covariance.rows, covariance.columns]
         self.steps = np.where(covariance.on_diagonal, entries, 1.0)
 
@@ -45,12 +46,12 @@ class Louis:
         for term in terms:
             curvature = term.curvature(posterior)
             sub_grid = curvature.node_scores.shape[2]
-            cells = (sub_grid, n_nodes // sub_grid)
+            cells = (n_nodes // sub_grid, sub_grid)
             for row, parameter in enumerate(term.parameters):
                 own = deviations.reshape(units, self.size, *cells)[:, parameter]
-                own += curvature.node_scores[:, row, :, None]
+                own += curvature.node_scores[:, row, None]
             own = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
-            own += curvature.node_gradients[..., None]
+            own += curvature.node_gradients[:, :, None]
             information[:, term.parameters[:, None], term.parameters] -= curvature.mean_hessian
             self._through_effects(information, term, curvature)
         white = posterior.nodes.white[:, 1:]

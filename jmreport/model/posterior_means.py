@@ -8,10 +8,10 @@ from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood import adapt
+from jmreport.model.nodes import Posterior
 from jmreport.model.quadrature import Quadrature, quadrature_of
 from jmreport.model.rules import Rule
 from jmreport.model.structure import Structure
-from jmreport.model.terms.base import Posterior
 from jmreport.model.terms.hazard import Hazard
 
 
@@ -26,10 +26,8 @@ def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rul
             since_entry = Hazard.of(
                 cause, size, block.subjects, at_risk, quadrature.time_points, quadrature.anchor
             )
-            hazard = since_entry.at(theta)
-            cumulative = hazard.cumulative(hazard.rates(posterior.nodes.values))
-            expected = np.einsum("nk,nk->n", cumulative, posterior.weights)
-            residuals[block.units, cause.index] = since_entry.event - expected
+            lost = np.vecdot(since_entry.at(theta).losses(posterior.nodes).total, posterior.weights)
+            residuals[block.units, cause.index] = since_entry.event + lost
     return residuals
 
 
@@ -58,6 +56,6 @@ def posteriors(
 ) -> Iterator[tuple[Block, Posterior]]:
     for block in make_blocks(structure, data, quadrature):
         start = np.zeros((len(block.units), structure.n_effects))
-        integrand = block.at(theta)
+        integrand = block.at(theta, structure.covariance.factor(theta))
         placement = adapt(block, integrand, quadrature.grid, integrand.place(start))
         yield block, integrand.integrate(placement, quadrature.grid, 0)[1]

@@ -5,20 +5,14 @@ F depends on b through the predictor alone. So the other directions are integrat
 the predictor's smooth density is then integrated against F on a grid that crowds around the step.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.linalg import hadamard
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.blocks import make_blocks
-from jmreport.model.dataset import Dataset
 from jmreport.model.families import Family
-from jmreport.model.quadrature import Quadrature
-from jmreport.model.rules import Grid, hermite_grid, normal_grid
-from jmreport.model.structure import Structure
 
 REACH = 6
 # After heavy-tailed values, the predictor's density has a narrow peak on wide shoulders.
@@ -93,7 +87,7 @@ class UncertainPredictor:
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
 
 
-def _knots(reach: int) -> Floats:
+def knots(reach: int) -> Floats:
     return np.arange(-reach, reach + 1.0)
 
 
@@ -103,7 +97,7 @@ def _reach(bend: Floats) -> int:
 
 @cache
 def _spline(reach: int) -> CubicSpline:
-    return CubicSpline(_knots(reach), np.eye(2 * reach + 1))
+    return CubicSpline(knots(reach), np.eye(2 * reach + 1))
 
 
 def _log_density(bend: Floats, z: Floats) -> Floats:
@@ -123,62 +117,3 @@ def _total_mass(bend: Floats) -> Floats:
     z = np.arange(-reach - 1, reach + 1.1, 0.5)
     values = bend @ _spline(reach)(np.clip(z, -reach, reach)).T
     return np.asarray(0.5 * np.exp(2 * np.sinh(values) - 0.5 * z * z).sum(axis=1, keepdims=True))
-
-
-@cache
-def _across(size: int) -> Grid:
-    """A small rule for the directions that leave the predictor unchanged."""
-    if size <= 2:
-        return hermite_grid((5,) if size == 1 else (3,) * size)
-    signs = hadamard(1 << (size - 1).bit_length()).astype(float)[:size]
-    count = 2 * signs.shape[1]
-    return normal_grid(np.hstack([signs, -signs]), np.full(count, 1 / count), ())
-
-
-def predictive(
-    structure: Structure,
-    theta: Floats,
-    history: Dataset,
-    quadrature: Quadrature,
-    endpoint_index: int,
-    times: Floats,
-) -> KnownPredictor | UncertainPredictor:
-    endpoint, size = structure.endpoints[endpoint_index], structure.n_effects
-    rows = endpoint.rows(history.subjects, times)
-    centre = rows.offset + rows.fixed @ theta[endpoint.beta]
-    family = endpoint.source.family_at(history.subjects, times)
-    if not rows.random.shape[1]:
-        return KnownPredictor(family, theta[endpoint.own], centre)
-    seen = zip(structure.endpoints, history.measurements, strict=True)
-    reach = LONG_REACH if any(e.family.heavy_tails and len(y) for e, y in seen) else REACH
-    knots, across = _knots(reach), _across(size - 1)
-    points = np.vstack([np.repeat(knots, len(across)), np.tile(across.points, len(knots))])
-    grid = Grid(points, np.empty(points.shape[1]), (points.shape[1],) + (1,) * size)
-    spread, bend = np.empty(len(times)), np.empty((len(times), len(knots)))
-    for block in make_blocks(structure, history, replace(quadrature, grid=grid)):
-        units, random = block.units, rows.random[block.units]
-        integrand = block.at(theta)
-        random = random @ integrand.factor[endpoint.effects]
-        placement = integrand.place(np.zeros((len(units), size)))
-        centre[units] += np.einsum("ni,ni->n", random, placement.modes)
-        direction = np.einsum("ni,nij->nj", random, placement.factors)
-        direction[~direction.any(axis=1), 0] = 1e-9 * endpoint.unit
-        spread[units] = np.linalg.norm(direction, axis=1)
-        turned = placement.factors @ _reflections(direction / spread[units, None])
-        nodes = integrand.nodes(replace(placement, factors=turned), points, grid.strides)
-        with np.errstate(over="ignore"):
-            log_mass = integrand.expand(nodes, 0)[0]
-        log_mass = np.maximum(log_mass, -1e100).reshape(len(units), len(knots), -1)
-        log_mass = np.ascontiguousarray(np.moveaxis(log_mass + across.log_weights, 2, 0))
-        peak = log_mass.max(axis=0)
-        log_ratio = peak + np.log(np.exp(log_mass - peak).sum(axis=0)) + 0.5 * knots**2
-        bend[units] = np.arcsinh((log_ratio - log_ratio[:, reach, None]) / 2)
-    return UncertainPredictor(family, theta[endpoint.own], centre, spread, bend)
-
-
-def _reflections(directions: Floats) -> Floats:
-    """Orthogonal matrices whose first columns are the given unit vectors."""
-    sign = np.where(directions[:, :1] < 0, -1.0, 1.0)
-    normal = directions + sign * np.eye(directions.shape[1])[0]
-    outer = normal[:, :, None] * normal[:, None, :] / np.abs(normal[:, :1, None])
-    return np.asarray(sign[:, :, None] * (outer - np.eye(directions.shape[1])))

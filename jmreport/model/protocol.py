@@ -1,6 +1,6 @@
 """What inference and the checks may ask of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, Protocol
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.given import Given
 from jmreport.model.latent import Latent
 from jmreport.model.rules import Rule
 from jmreport.model.structure import Structure
@@ -112,7 +113,7 @@ class Model(Protocol):
     ) -> Latent:
         """Stacked simulations, up to the drawing of the measurements."""
 
-    def predictive(
-        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
-    ) -> Predictive:
-        """One value for each unit of `history`, given all that the unit holds."""
+    def predictives(
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+    ) -> Sequence[Predictive]:
+        """For each, the distribution of its endpoint at every one of its rows in `data`."""

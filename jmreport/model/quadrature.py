@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from math import prod
 
 from jmreport.model.arrays import Floats
+from jmreport.model.grid import Grid, hermite_grid
 from jmreport.model.rules import (
     HERMITE_POINTS,
     MOST_NODES,
     SOBOL_POINTS,
     TIME_POINTS,
-    Grid,
     Rule,
-    hermite_grid,
     takes_product_rule,
 )
 from jmreport.model.sobol import sobol_grid

@@ -47,8 +47,7 @@ class Window:
         values = np.repeat(
             np.concatenate([np.ones((n, 1, k)), effects], axis=1), self.cells, axis=0
         )
-        bound = (hazard.at(theta) for hazard in self.hazards)
-        flat = np.array([hazard.cumulative(hazard.rates(values)) for hazard in bound])
+        flat = np.array([hazard.at(theta).cumulative(values) for hazard in self.hazards])
         return flat.reshape(len(flat), n, self.cells, k).swapaxes(1, 2)
 
 

@@ -1,11 +1,11 @@
-"""Integration rules: nodes for standard normal effects, and nodes in time."""
+"""How finely to integrate, and the nodes in time."""
 
 from dataclasses import dataclass
 from functools import cache
 from math import prod
 
 import numpy as np
-from numpy.polynomial import hermite_e, legendre
+from numpy.polynomial import legendre
 
 from jmreport.model.arrays import Floats
 from jmreport.model.scaling import ScaledEndpoint
@@ -34,43 +34,10 @@ class Rule:
         return Rule(rungs, self.anchor)
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Σ exp(log_weights) f(points) approximates the integral of f over all real vectors."""
-
-    points: Floats
-    """(effects, nodes)"""
-    log_weights: Floats
-    strides: tuple[int, ...]
-    """The first d coordinates change only at every strides[d]-th node."""
-    scattered: bool = False
-    """Quasi-random points, which need more care in placing than a product rule does."""
-
-    def __len__(self) -> int:
-        return len(self.log_weights)
-
-
 def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
     """A normal endpoint's effect typically needs 3 points, any other 10."""
     counts = [3 if e.family.quadratic else 10 for e in endpoints for _ in e.random_map]
     return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE
-
-
-def normal_grid(points: Floats, probabilities: Floats, strides: tuple[int, ...]) -> Grid:
-    """The grid of a rule that averages over independent standard normals."""
-    log_density = -0.5 * (np.sum(points**2, axis=0) + len(points) * np.log(2 * np.pi))
-    return Grid(points, np.log(probabilities) - log_density, strides)
-
-
-@cache
-def hermite_grid(counts: tuple[int, ...]) -> Grid:
-    points, probabilities = np.empty((0, 1)), np.ones(1)
-    for count in counts:
-        nodes, weights = hermite_e.hermegauss(count)
-        points = np.vstack([np.repeat(points, count, axis=1), np.tile(nodes, len(probabilities))])
-        probabilities = np.outer(probabilities, weights / weights.sum()).ravel()
-    strides = tuple(prod(counts[d:]) for d in range(len(counts) + 1))
-    return normal_grid(points, probabilities, strides)
 
 
 @cache

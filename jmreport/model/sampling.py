@@ -7,10 +7,10 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
 from jmreport.model.dataset import Dataset
+from jmreport.model.grid import Grid
 from jmreport.model.integration import Placement
 from jmreport.model.protocol import Evaluation
 from jmreport.model.quadrature import Quadrature
-from jmreport.model.rules import Grid
 from jmreport.model.structure import Structure
 
 THINNING = 4
@@ -26,7 +26,7 @@ class EffectSampler:
     structure: Structure
     units: int
     draws: int
-    proposals: Grid
+    steps: int
     blocks: tuple[Block, ...]
     """Empty where the data say nothing of the effects."""
 
@@ -36,24 +36,24 @@ class EffectSampler:
     ) -> "EffectSampler":
         size = structure.n_effects
         steps = 16 + 2 * size + THINNING * (draws - 1) + 1
-        proposals = Grid(np.empty((size, steps)), np.empty(steps), (steps,) + (1,) * size)
+        proposals = Grid(np.empty((size, steps)), np.empty(steps))
         measured = any(len(values) for values in data.measurements)
         informed = size and (measured or (structure.linked and data.follow_up is not None))
         blocks = (
             make_blocks(structure, data, replace(quadrature, grid=proposals)) if informed else ()
         )
-        return EffectSampler(structure, len(data), draws, proposals, tuple(blocks))
+        return EffectSampler(structure, len(data), draws, steps, tuple(blocks))
 
     def draw(self, theta: Floats, rng: np.random.Generator, at: Evaluation | None = None) -> Floats:
         """(draws, units, effects). `at` is these data's likelihood at θ, if that is at hand."""
-        size, steps = self.proposals.points.shape
+        size, steps = self.structure.n_effects, self.steps
+        factor: Floats = self.structure.covariance.factor(theta)
         if not self.blocks:
-            factor: Floats = self.structure.covariance.factor(theta)
             return rng.standard_normal((self.draws, self.units, size)) @ factor.T
         effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
         for block in self.blocks:
             units = len(block.units)
-            integrand = block.at(theta)
+            integrand = block.at(theta, factor)
             points = rng.standard_normal((units, size, steps))
             points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
             if at is None or at.factors is None:
@@ -61,7 +61,7 @@ class EffectSampler:
             else:
                 modes, factors = at.modes[0, block.units], at.factors[block.units]
                 placement = Placement(modes, factors, np.zeros(units))
-            nodes = integrand.nodes(placement, points, self.proposals.strides)
+            nodes = integrand.nodes(placement, Grid(points, np.empty(steps)))
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
                 log_ratios = integrand.expand(nodes, 0)[0]
             distances = np.einsum("nik,nik->nk", points, points)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
 
 from jmreport.model.arrays import Floats
-from jmreport.model.rules import Grid, normal_grid
+from jmreport.model.grid import Grid, normal_grid
 
 SPREAD = 1.15
 POINTS_A_MOMENT = 6
@@ -26,7 +26,7 @@ def sobol_grid(size: int, count: int) -> Grid:
     points = SPREAD * np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
     log_weights = -0.5 * (1 - SPREAD**-2) * np.sum(points**2, axis=0)
     weights = np.tile(_tilted(log_weights, _zero_moments(points)), 2) / 2
-    grid = normal_grid(np.hstack([points, -points]), weights, (count,) + (1,) * size)
+    grid = normal_grid(np.hstack([points, -points]), weights)
     return replace(grid, scattered=True)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import roots_genlaguerre
 
 from jmreport.model.arrays import Floats
-from jmreport.model.rules import Grid, normal_grid
+from jmreport.model.grid import Grid, normal_grid
 from jmreport.seeds import fixed_generator
 
 DIMENSIONS, POINTS = 16, 288
@@ -37,7 +37,7 @@ def spherical_grid(size: int, count: int) -> Grid:
     weights = np.repeat(shares / copies / POINTS, copies * POINTS)
     weights = np.append(weights, [1 - weights.sum()] * (count % POINTS))
     points = np.hstack([*spheres, np.zeros((size, count % POINTS))])
-    return replace(normal_grid(points, weights, (count,) + (1,) * size), scattered=True)
+    return replace(normal_grid(points, weights), scattered=True)
 
 
 def _radial_rule(count: int) -> tuple[Floats, Floats]:

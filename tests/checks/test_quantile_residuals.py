@@ -8,6 +8,7 @@ from jmreport.checks.quantile_residuals import Jump, _Interpolated, residuals, s
 from jmreport.checks.sample import Sample, Study
 from jmreport.inference.fit import Fit
 from jmreport.model.families import FAMILIES
+from jmreport.model.given import Given
 from jmreport.model.predictive import KnownPredictor
 from jmreport.model.protocol import Scheme
 from tests.brute_force import OnGrid
@@ -41,7 +42,7 @@ def test_population_residuals_condition_on_being_event_free_at_the_visit(grid):
 
 @pytest.mark.parametrize("ordering", [(0, 1), (1, 0)])
 def test_sequential_residuals_condition_on_the_past_and_on_earlier_endpoints(grid, ordering):
-    found = sequential_residuals(sample_of(grid), ordering, np.random.default_rng(0))
+    (found,) = sequential_residuals(sample_of(grid), [ordering], np.random.default_rng(0))
     for place, j in enumerate(ordering):
 
         def given(i, now, before=ordering[:place]):
@@ -52,9 +53,9 @@ def test_sequential_residuals_condition_on_the_past_and_on_earlier_endpoints(gri
 
 
 def test_long_histories_in_parts_give_the_same_residuals(grid, monkeypatch):
-    whole = sequential_residuals(sample_of(grid), (0, 1), np.random.default_rng(0))
-    monkeypatch.setattr("jmreport.checks.quantile_residuals.ROWS_AT_ONCE", 100)
-    parts = sequential_residuals(sample_of(grid), (0, 1), np.random.default_rng(0))
+    (whole,) = sequential_residuals(sample_of(grid), [(0, 1)], np.random.default_rng(0))
+    monkeypatch.setattr("jmreport.model.marginals.ROWS_AT_ONCE", 20)
+    (parts,) = sequential_residuals(sample_of(grid), [(0, 1)], np.random.default_rng(0))
     np.testing.assert_allclose(parts[1].values, whole[1].values, atol=1e-3)
 
 
@@ -84,8 +85,7 @@ def test_a_residual_stays_finite_and_exact_far_in_a_tail():
 def test_interpolated_tails_of_a_normal_endpoint_agree_with_exact_ones():
     grid = OnGrid()
     rows = grid.data.measurements[0]
-    history = grid.data.without_measurements().take(rows.unit)
-    predictive = grid.model.predictive(grid.theta, history, grid.rule, 0, rows.time)
+    (predictive,) = grid.model.predictives(grid.theta, grid.data, grid.rule, [Given(0)])
     cuts = rows.y + np.random.default_rng(0).normal(size=(20, len(rows)))
     exact = [predictive.tails(cut)[0] for cut in cuts]
     np.testing.assert_allclose(_Interpolated(predictive).tails(cuts)[0], exact, atol=0.003)

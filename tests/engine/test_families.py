@@ -62,7 +62,7 @@ def test_population_and_sequential_residuals_agree_with_a_dense_grid(family, sd,
     sample, cdf = Sample(study, fit.data, fit.theta, 0), given_b.cdf(y)
     for found, log_weights in (
         (residuals(sample, "population", (0,), rng), 0 * past),
-        (sequential_residuals(sample, (0,), rng), past),
+        (next(sequential_residuals(sample, [(0,)], rng)), past),
     ):
         expected = np.average(cdf, axis=0, weights=stats.norm.pdf(z) * np.exp(log_weights))
         np.testing.assert_allclose(found[0].jump.upper, expected, atol=2e-3)

@@ -1,6 +1,6 @@
 """The copula model, as inference and the checks see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
@@ -16,6 +16,7 @@ from jmreport.model.copula.likelihood import CopulaLikelihood
 from jmreport.model.copula.predictive import CopulaPredictive
 from jmreport.model.copula.table import Table
 from jmreport.model.dataset import Dataset
+from jmreport.model.given import Given
 from jmreport.model.inverse import internal_parameters
 from jmreport.model.jacobian import running_off
 from jmreport.model.latent import Latent
@@ -112,9 +113,18 @@ class CopulaModel:
         held = tuple(z[rows.unit] for z, rows in zip(scores, schedule.measurements, strict=True))
         return Latent(schedule, predictors, held)
 
-    def predictive(
-        self, theta: Floats, history: Dataset, rule: Rule, endpoint: int, times: Floats
-    ) -> Predictive:
-        return CopulaPredictive(
-            self.structure, self.correlation, theta, history, ladder.points(rule), endpoint, times
-        )
+    def predictives(
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+    ) -> Sequence[Predictive]:
+        return [
+            CopulaPredictive(
+                self.structure,
+                self.correlation,
+                theta,
+                given.histories(data),
+                ladder.points(rule),
+                given.endpoint,
+                data.measurements[given.endpoint].time,
+            )
+            for given in wanted
+        ]

@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import LOG_TWO_PI, Floats
 from jmreport.model.families.base import Density, Parameter
 from jmreport.model.families.location import SIGMA, LocationFamily
-
-HALF_LOG_TWO_PI = 0.5 * float(np.log(2 * np.pi))
 
 
 class Gaussian(LocationFamily):
@@ -25,7 +23,7 @@ class Gaussian(LocationFamily):
         inverse = np.exp(-own[0])
         z = (y - eta) * inverse
         square = z * z
-        log = -0.5 * square - own[0] - HALF_LOG_TWO_PI
+        log = -0.5 * square - (own[0] + LOG_TWO_PI / 2)
         if order == 0:
             return Density(log)
         slope = z * inverse

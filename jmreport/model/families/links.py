@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from jmreport.model.arrays import Bools, Floats
+from jmreport.model.arrays import LOG_TWO_PI, Bools, Floats
 
 # Keeps exp(x), and its square, finite where the probability has long been zero.
 LARGEST_EXPONENT = 300.0
@@ -127,7 +127,7 @@ class Probit(Link):
         return np.asarray(special.log_ndtr(x))
 
     def log_pdf(self, x: Floats) -> Floats:
-        return np.asarray(-0.5 * (x * x + np.log(2 * np.pi)))
+        return np.asarray(-0.5 * (x * x + LOG_TWO_PI))
 
     def log_pdf_slope(self, x: Floats) -> Floats:
         return -x

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import LOG_TWO_PI, Floats
 from jmreport.model.families.base import Density, Parameter
-from jmreport.model.families.gaussian import HALF_LOG_TWO_PI
 from jmreport.model.families.location import SIGMA, LocationFamily
 from jmreport.model.families.special import log_rising
 
@@ -35,7 +34,7 @@ class StudentT(LocationFamily):
         z = (y - eta) * inverse
         square = z * z
         spread = np.log1p(square / df)
-        log = constant - HALF_LOG_TWO_PI - own[0] - (df + 1) / 2 * spread
+        log = constant - LOG_TWO_PI / 2 - own[0] - (df + 1) / 2 * spread
         if order == 0:
             return Density(log)
         weight = (df + 1) / (df + square)

@@ -2,81 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from math import prod
 from typing import Protocol
 
-import numpy as np
-
 from jmreport.model.arrays import Floats, Ints
-
-
-def transposed(stack: Floats) -> Floats:
-    return np.swapaxes(stack, -1, -2)
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """The random effects are b = L u, with u standard normal before any data are seen."""
-
-    white: Floats
-    """(units, 1 + effects, nodes): a one, then u."""
-    lift: Floats
-    """Takes (1, u) to (1, b)."""
-    values: Floats
-    """A one, then b."""
-    strides: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """Nodes with weights that sum to one for each unit."""
-
-    nodes: Nodes
-    weights: Floats
-
-    @cached_property
-    def weighted(self) -> Floats:
-        """(units, nodes, 1 + effects) of (1, u)."""
-        return transposed(self.nodes.white * self.weights[:, None, :])
-
-    @cached_property
-    def moments(self) -> Floats:
-        """The mean of (1, u)(1, u)'."""
-        return self.nodes.white @ self.weighted
-
-    @property
-    def mean_effects(self) -> Floats:
-        return self.moments[:, 0] @ self.nodes.lift[1:].T
-
-
-def stack_times(stack: Floats, matrix: Floats) -> Floats:
-    """`stack @ matrix` in one product, where NumPy would make one for each unit."""
-    rows = stack.reshape(prod(stack.shape[:-1]), stack.shape[-1])
-    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
-
-
-def each_times(left: Floats, right: Floats) -> Floats:
-    """`left @ right`, which NumPy is slow at where there is only one term to add."""
-    return np.einsum("nij,njk->nik", left, right) if left.shape[2] == 1 else left @ right
-
-
-def products(values: Floats) -> Floats:
-    """Each pair of rows multiplied, at each node: (units, rows², nodes)."""
-    units, rows, nodes = values.shape
-    return (values[:, :, None] * values[:, None]).reshape(units, rows * rows, nodes)
-
-
-def outer(left: Floats, right: Floats) -> Floats:
-    return left[..., :, None] * right[..., None, :]
-
-
-def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
-    """Σ loadings[p, t] · left[t] right[t]' over t, for each unit and p."""
-    both = outer(left, right)
-    units, count, rows, columns = both.shape
-    flat = loadings @ both.reshape(units, count, rows * columns)
-    return flat.reshape(*flat.shape[:2], rows, columns)
+from jmreport.model.nodes import Nodes, Posterior
 
 
 @dataclass(frozen=True)
@@ -110,27 +39,36 @@ class Derivatives:
 
 @dataclass(frozen=True)
 class Expansion:
-    """A term at a set of nodes."""
+    """A term at a set of nodes, or at as many of them as do not repeat."""
 
-    log_density: Floats
+    log_density: Floats | None = None
+    """Less its quadratic part."""
     derivatives: Derivatives | None = None
 
 
 @dataclass
 class Local:
-    """The running sum of log densities at one b for each unit, with derivatives in b."""
+    """The running sum of log densities at one b for each unit, with derivatives in b.
+
+    The units come last, so that each step is one long loop and not many tiny matrix products.
+    """
 
     value: Floats
     gradient: Floats
     precision: Floats
 
 
-class BoundTerm(Protocol):
-    """A term at given parameters."""
+class BoundTerm:
+    """A term at given parameters. Its log density is a quadratic in b, plus the rest."""
 
-    def add_local(self, effects: Floats, total: Local) -> None: ...
+    def add_quadratic(self, form: Floats) -> None:
+        """The log density is −½ (1, b)' form (1, b), and the units come last."""
 
-    def expand(self, nodes: Nodes, order: int) -> Expansion: ...
+    def add_local(self, values: Floats, total: Local) -> None:
+        """The rest, at `values` of (1, b) with the units last."""
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        return Expansion()
 
 
 class Term(Protocol):

@@ -8,23 +8,13 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
 from jmreport.model.design import Rows
+from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.rules import time_nodes
 from jmreport.model.scaled_cause import ScaledCause
 from jmreport.model.scaling import indices
-from jmreport.model.terms.base import (
-    Curvature,
-    Derivatives,
-    Expansion,
-    Local,
-    Nodes,
-    Posterior,
-    after_one,
-    outer,
-    products,
-    stack_times,
-    through,
-    transposed,
-)
+from jmreport.model.stacks import outer, stack_times, through, transposed
+from jmreport.model.terms.base import Curvature, Derivatives, Expansion, after_one
+from jmreport.model.terms.exposure import Exposure, Losses
 
 
 @dataclass(frozen=True)
@@ -105,15 +95,13 @@ class Hazard:
         return BoundHazard(self, theta)
 
 
-class BoundHazard:
-    """At each time the log hazard is `loadings` @ (1, b)."""
-
+class BoundHazard(Exposure):
     def __init__(self, data: Hazard, theta: Floats) -> None:
         cause = data.cause
         self.data, self.alpha = data, theta[cause.alpha]
         self.baseline = cause.baseline.log_hazard(data.features, data.strata, theta[cause.own])
         level = self.baseline.value + (data.offset + data.covariates @ theta[cause.gamma])[:, None]
-        self.loadings = np.zeros((*level.shape, data.n_effects + 1))
+        self.every = np.zeros((*level.shape, data.n_effects + 1))
         self.fixed_parts = []
         for k, (association, rows) in enumerate(
             zip(cause.associations, data.associations, strict=True)
@@ -124,47 +112,25 @@ class BoundHazard:
             )
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
-            self.loadings[:, :, data.places[k][2]] += self.alpha[k] * rows.random
-        self.loadings[:, :, 0] = level
-        self.at_event = self.loadings[:, -1:] * data.event[:, None, None]
+            self.every[:, :, data.places[k][2]] += self.alpha[k] * rows.random
+        self.every[:, :, 0] = level
+        self.at_end = self.every[:, -1]
+        super().__init__(self.every[:, :-1], data.time_weights)
 
-    def rates(self, values: Floats) -> Floats:
-        """The hazard at the time nodes, for `values` of (1, b) with shape (units, ·, nodes)."""
-        log_rates = self.loadings[:, :-1] @ values
-        # Far enough to leave no posterior weight, near enough that 0 * rate stays 0.
-        if not log_rates.max(initial=0) < 300:
-            np.minimum(log_rates, 300.0, out=log_rates)
-        return np.asarray(np.exp(log_rates, out=log_rates))
-
-    def cumulative(self, rates: Floats) -> Floats:
-        return (self.data.time_weights[:, None, :] @ rates)[:, 0]
-
-    def add_local(self, effects: Floats, total: Local) -> None:
-        values = np.ones((len(effects), effects.shape[1] + 1, 1))
-        values[:, 1:, 0] = effects
-        pieces = self.rates(values)[:, :, 0] * self.data.time_weights
-        columns = self._columns
-        sums = (columns * pieces[:, None, :]) @ transposed(columns)
-        total.value += (self.at_event @ values)[:, 0, 0] - sums[:, 0, 0]
-        total.gradient += self.at_event[:, 0, 1:] - sums[:, 0, 1:]
-        total.precision += sums[:, 1:, 1:]
-
-    @cached_property
-    def _columns(self) -> Floats:
-        """A one, then the log hazard's slopes in b: (units, 1 + effects, time nodes)."""
-        columns = transposed(self.loadings[:, :-1]).copy()
-        columns[:, 0] = 1
-        return columns
+    def add_quadratic(self, form: Floats) -> None:
+        at_event = self.at_end.T * self.data.event
+        form[0] -= at_event
+        form[:, 0] -= at_event
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        rates = self.rates(nodes.values)
+        losses = self.losses(nodes)
         derivatives = Derivatives(
             self.data.parameters,
             slice(0, self.data.n_effects),
-            lambda posterior: self._means(self._mean_residuals(rates, posterior), nodes.lift),
-            lambda posterior: self._curvature(rates, posterior),
+            lambda posterior: self._means(self._mean_residuals(losses, posterior), nodes.lift),
+            lambda posterior: self._curvature(losses, posterior),
         )
-        return Expansion((self.at_event @ nodes.values)[:, 0] - self.cumulative(rates), derivatives)
+        return Expansion(losses.total, derivatives)
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -178,43 +144,41 @@ class BoundHazard:
             slopes[:, :, betas] += self.alpha[k] * data.associations[k].fixed
         return slopes
 
-    def _mean_residuals(self, rates: Floats, posterior: Posterior) -> Floats:
+    def _mean_residuals(self, losses: Losses, posterior: Posterior) -> Floats:
         """The mean of (events less expected events) times (1, u), at each time."""
-        data = self.data
-        expected = (rates @ posterior.weighted) * -data.time_weights[:, :, None]
-        return np.concatenate([expected, posterior.moments[:, :1] * data.event[:, None, None]], 1)
+        at_event = posterior.moments[:, :1] * self.data.event[:, None, None]
+        return np.concatenate([losses.moments(posterior), at_event], axis=1)
 
     def _means(self, residuals: Floats, lift: Floats) -> tuple[Floats, Floats]:
         score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             along_b = stack_times(residuals, lift[effects].T)
             score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
-        return score, (transposed(self.loadings) @ residuals)[:, 1:, 1:]
+        return score, (transposed(self.every) @ residuals)[:, 1:, 1:]
 
-    def _totals(self, slopes: Floats, rates: Floats) -> Floats:
+    def _totals(self, slopes: Floats, losses: Floats) -> Floats:
         """At each node: the slopes at the event, less their integral against the hazard."""
         at_event = slopes[:, -1] * self.data.event[:, None]
-        weighted = transposed(slopes[:, :-1] * self.data.time_weights[:, :, None])
-        return np.asarray(at_event[:, :, None] - weighted @ rates)
+        totals = transposed(slopes[:, :-1]) @ losses
+        totals += at_event[:, :, None]
+        return totals
 
-    def _node_scores(self, rates: Floats, nodes: Nodes) -> Floats:
-        scores = self._totals(self._slopes, rates)
+    def _node_scores(self, losses: Floats, nodes: Nodes) -> Floats:
+        scores = self._totals(self._slopes, losses)
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
-            totals = self._totals(rows.random, rates)
+            totals = self._totals(rows.random, losses)
             scores[:, alpha] += np.einsum("nik,nik->nk", totals, nodes.values[:, effects])
         return scores
 
-    def _curvature(self, rates: Floats, posterior: Posterior) -> Curvature:
-        data, slopes, loadings = self.data, self._slopes[:, :-1], self.loadings[:, :-1, 1:]
-        residuals = self._mean_residuals(rates, posterior)
+    def _curvature(self, losses: Losses, posterior: Posterior) -> Curvature:
+        data, slopes, loadings = self.data, self._slopes[:, :-1], self.loadings[:, :, 1:]
+        residuals, each = self._mean_residuals(losses, posterior), losses.each
         hessian = transposed(slopes * residuals[:, :-1, :1]) @ slopes
         for (i, j), second in self.baseline.second.items():
             part = np.einsum("nt,nt->n", second, residuals[:, :, 0])
             hessian[:, i, j] += part
             hessian[:, j, i] = hessian[:, i, j]
-        size, pairs = data.n_effects + 1, products(posterior.nodes.white)
-        squares = (rates * posterior.weights[:, None, :]) @ transposed(pairs)
-        squares = (squares * data.time_weights[:, :, None]).reshape(len(rates), -1, size, size)
+        squares = -posterior.nodes.second_moments(each * posterior.weights[:, None, :])
         crossed = through(transposed(slopes), loadings, residuals[:, :-1, 1:])
         lift = posterior.nodes.lift
         linked = list(zip(data.associations, data.places, strict=True))
@@ -234,8 +198,8 @@ class BoundHazard:
             own = slice(effects.start - 1, effects.stop - 1)
             crossed[:, alpha, own] += transposed(rows.random) @ residuals[:, :, 1:]
         return Curvature(
-            self._node_scores(rates, posterior.nodes),
-            self._totals(self.loadings[:, :, 1:], rates),
+            self._node_scores(each, posterior.nodes),
+            self._totals(self.every[:, :, 1:], each),
             hessian,
             crossed,
             -outer(loadings, loadings),

@@ -8,22 +8,11 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
+from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.scaling import ScaledEndpoint, indices
-from jmreport.model.terms.base import (
-    Curvature,
-    Derivatives,
-    Expansion,
-    Local,
-    Nodes,
-    Posterior,
-    after_one,
-    each_times,
-    outer,
-    products,
-    stack_times,
-    through,
-    transposed,
-)
+from jmreport.model.stacks import outer, products, stack_times, through, transposed
+from jmreport.model.terms.base import Curvature, Derivatives, Expansion
+from jmreport.model.terms.responses import Responses, padded
 
 
 @dataclass(frozen=True)
@@ -43,15 +32,13 @@ class Measured:
     def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> "Measured":
         rows = endpoint.rows(subjects[values.unit], values.time)
         counts = np.bincount(values.unit, minlength=len(subjects))
-        visit = np.arange(counts.max())
-        present = visit < counts[:, None]
-        index = np.minimum((np.cumsum(counts) - counts)[:, None] + visit * present, len(values) - 1)
+        index, present = padded(np.cumsum(counts) - counts, counts)
         fixed, random, offset = (
             np.take(part, index, axis=0) for part in (rows.fixed, rows.random, rows.offset)
         )
         family = endpoint.source.family_at(subjects[values.unit], values.time)
         family, y = family.take(index[:, :, None]), values.y[index]
-        return Measured(endpoint, family, fixed, random, offset, y, present.astype(float))
+        return Measured(endpoint, family, fixed, random, offset, y, present)
 
     @cached_property
     def parameters(self) -> Ints:
@@ -68,51 +55,38 @@ class Measured:
         return transposed(self.random) * self.present[:, None, :]
 
     def at(self, theta: Floats) -> "BoundMeasured":
-        base = self.offset[:, :, None] + stack_times(self.fixed, theta[self.endpoint.beta, None])
-        return BoundMeasured(self, base, theta[self.endpoint.own])
+        return BoundMeasured(self, theta)
 
 
-@dataclass(frozen=True)
-class BoundMeasured:
-    data: Measured
-    base: Floats
-    own: Floats
-
-    def add_local(self, effects: Floats, total: Local) -> None:
-        data, mine = self.data, self.data.endpoint.effects
-        eta = self.base + each_times(data.random, effects[:, mine, None])
-        density = data.family.density(data.y[:, :, None], eta, self.own, 2)
-        random = data.random_loadings
-        total.value += np.einsum("nv,nv->n", density.log[:, :, 0], data.present)
-        total.gradient[:, mine] += (random @ density.first[0])[:, :, 0]
-        precision = data.family.precision(data.y[:, :, None], eta, self.own, density)
-        total.precision[:, mine, mine] += random @ (data.random * precision)
+class BoundMeasured(Responses):
+    def __init__(self, data: Measured, theta: Floats) -> None:
+        endpoint, self.data = data.endpoint, data
+        base = data.offset + stack_times(data.fixed, theta[endpoint.beta, None])[:, :, 0]
+        loadings = np.concatenate([base[:, :, None], data.random], axis=2)
+        super().__init__(
+            data.family, theta[endpoint.own], endpoint.effects, loadings, data.y, data.present
+        )
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        data, mine = self.data, self.data.endpoint.effects
-        stride = nodes.strides[mine.stop if mine.stop > mine.start else 0]
-        effects = np.ascontiguousarray(nodes.values[:, after_one(mine), ::stride])
-        eta = self.base + each_times(data.random, effects)
-        density = data.family.density(data.y[:, :, None], eta, self.own, order)
+        data, density, period = self.data, self.density(nodes, order), nodes.period(self.effects)
+        spanned = slice(1, None if period == len(nodes.grid) else self.effects.stop + 1)
 
-        def weights(posterior: Posterior) -> Floats:
-            return stack_times(
-                posterior.weights.reshape(len(eta), -1, stride), np.ones((stride, 1))
+        def weights_and_effects(posterior: Posterior) -> tuple[Floats, Floats]:
+            return posterior.folded(period)[:, :, None], nodes.linear(
+                nodes.to_white[:, spanned], period
             )
 
         def scores(first: list[Floats]) -> Floats:
             pairs = zip(data.loadings, first, strict=True)
             return np.concatenate([loading @ part for loading, part in pairs], axis=1)
 
-        u = nodes.white[:, 1 : None if stride == 1 else mine.stop + 1, ::stride]
-
         def means(posterior: Posterior) -> tuple[Floats, Floats]:
-            mass = weights(posterior)
+            mass, u = weights_and_effects(posterior)
             pull = data.random_loadings @ (density.first[0] @ (transposed(u) * mass))
             return scores([part @ mass for part in density.first])[:, :, 0], pull
 
         def curvature(posterior: Posterior) -> Curvature:
-            mass, size = weights(posterior), data.fixed.shape[2]
+            (mass, u), size = weights_and_effects(posterior), data.fixed.shape[2]
             units, visits, width = data.random.shape
             places = [slice(0, size)] + [slice(k, k + 1) for k in range(size, len(data.parameters))]
             hessian = np.zeros((units, len(data.parameters), len(data.parameters)))
@@ -134,5 +108,5 @@ class BoundMeasured:
                 bends.reshape(units, visits, u.shape[1], u.shape[1]),
             )
 
-        derivatives = Derivatives(data.parameters, mine, means, curvature)
-        return Expansion((data.present[:, None, :] @ density.log)[:, 0], derivatives)
+        derivatives = Derivatives(data.parameters, self.effects, means, curvature)
+        return Expansion(self.total(density), derivatives)

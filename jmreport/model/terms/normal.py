@@ -4,22 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
-from jmreport.model.families.gaussian import HALF_LOG_TWO_PI
+from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
+from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.scaling import ScaledEndpoint
-from jmreport.model.terms.base import (
-    Curvature,
-    Derivatives,
-    Expansion,
-    Local,
-    Nodes,
-    Posterior,
-    after_one,
-    each_times,
-    outer,
-    stack_times,
-    transposed,
-)
+from jmreport.model.stacks import each_times, outer, stack_times, transposed
+from jmreport.model.terms.base import BoundTerm, Curvature, Derivatives, Expansion, after_one
 from jmreport.model.terms.measured import Measured
 
 
@@ -43,34 +32,42 @@ class Normal:
         return BoundNormal(self, theta)
 
 
-class BoundNormal:
-    """With r the residuals at b = 0, σ² times the misfit is r'r − 2 b'Z'r + b'Z'Zb."""
+class NormalSums(BoundTerm):
+    """With r the residuals at b = 0, σ² times the misfit is r'r − 2 b'Z'r + b'Z'Zb.
 
+    The sums are divided by σ². These two are all that the posterior of b needs.
+    """
+
+    def __init__(self, effects: slice, zr: Floats, zz: Floats) -> None:
+        self.effects, self.zr, self.zz = effects, zr, zz
+
+    def add_quadratic(self, form: Floats) -> None:
+        mine = after_one(self.effects)
+        form[0, mine] -= self.zr.T
+        form[mine, 0] -= self.zr.T
+        form[mine, mine] += self.zz.T
+
+
+class BoundNormal(NormalSums):
     def __init__(self, data: Normal, theta: Floats) -> None:
         endpoint = data.endpoint
         log_sigma = theta[endpoint.own][0]
-        self.parameters, self.effects, self.counts = data.parameters, endpoint.effects, data.counts
-        self.constant = -data.counts * (log_sigma + HALF_LOG_TWO_PI)
+        self.parameters, self.counts = data.parameters, data.counts
+        self.constant = -data.counts * (log_sigma + LOG_TWO_PI / 2)
         mix = np.concatenate([[1.0], endpoint.first_beta - theta[endpoint.beta]])
         products = data.products * np.exp(-2 * log_sigma)
         x, z = slice(1, len(mix)), slice(len(mix), None)
         with_residual = mix @ products[:, : len(mix)]
         self.rr = with_residual[:, : len(mix)] @ mix
-        self.xr, self.zr = with_residual[:, x], with_residual[:, z]
-        self.xx, self.xz, self.zz = products[:, x, x], products[:, x, z], products[:, z, z]
+        self.xr, self.xx, self.xz = with_residual[:, x], products[:, x, x], products[:, x, z]
+        super().__init__(endpoint.effects, with_residual[:, z], products[:, z, z])
 
-    def add_local(self, effects: Floats, total: Local) -> None:
-        mine = effects[:, self.effects]
-        gradient = self.zr - np.einsum("nij,nj->ni", self.zz, mine)
-        misfit = self.rr - np.einsum("ni,ni->n", self.zr + gradient, mine)
-        total.value += self.constant - 0.5 * misfit
-        total.gradient[:, self.effects] += gradient
-        total.precision[:, self.effects, self.effects] += self.zz
+    def add_quadratic(self, form: Floats) -> None:
+        super().add_quadratic(form)
+        form[0, 0] += self.rr - 2 * self.constant
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        mine = nodes.values[:, after_one(self.effects)]
-        gradients = self.zr[:, :, None] - each_times(self.zz, mine)
-        misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + self.zr[:, :, None], mine)
+        to_mine = nodes.lift[after_one(self.effects)].T
 
         def scores(effects: Floats, misfit: Floats) -> Floats:
             beta = self.xr[:, :, None] - each_times(self.xz, effects)
@@ -78,15 +75,17 @@ class BoundNormal:
 
         def means(posterior: Posterior) -> tuple[Floats, Floats]:
             # The mean of this endpoint's b times (1, u)'.
-            along = transposed(
-                stack_times(posterior.moments, nodes.lift[after_one(self.effects)].T)
-            )
+            along = transposed(stack_times(posterior.moments, to_mine))
             pull = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
-            mean_misfit = np.vecdot(misfit, posterior.weights)[:, None]
-            return scores(along[:, :, :1], mean_misfit)[:, :, 0], pull
+            squares = np.einsum("nij,nij->n", self.zz, stack_times(along, to_mine))
+            misfit = self.rr - 2 * np.einsum("ni,ni->n", self.zr, along[:, :, 0]) + squares
+            return scores(along[:, :, :1], misfit[:, None])[:, :, 0], pull
 
         def curvature(posterior: Posterior) -> Curvature:
             score, pull = means(posterior)
+            mine, zr = nodes.values[:, after_one(self.effects)], self.zr[:, :, None]
+            gradients = zr - each_times(self.zz, mine)
+            misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + zr, mine)
             hessian = np.empty((*score.shape, score.shape[1]))
             hessian[:, :-1, :-1] = -self.xx
             hessian[:, -1] = hessian[:, :, -1] = -2 * score
@@ -101,5 +100,4 @@ class BoundNormal:
                 posterior.moments[:, None, 1:, 1:],
             )
 
-        derivatives = Derivatives(self.parameters, self.effects, means, curvature)
-        return Expansion(self.constant[:, None] - 0.5 * misfit, derivatives)
+        return Expansion(None, Derivatives(self.parameters, self.effects, means, curvature))

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from jmreport.model.copula.ladder import points
+from jmreport.model.copula.predictive import CopulaPredictive
 from tests.model.copula.studies import TRUTH, Study, law, with_values
 
 G, B, O, P, N = TRUTH  # noqa: E741
@@ -9,7 +11,11 @@ G, B, O, P, N = TRUTH  # noqa: E741
 
 def tails(study, history, endpoint, cut, theta=None):
     theta, times = study.theta if theta is None else theta, np.zeros(len(history))
-    return study.model.predictive(theta, history, study.rule(0), endpoint, times).tails(cut)
+    model, nodes = study.model, points(study.rule(0))
+    found = CopulaPredictive(
+        model.structure, model.correlation, theta, history, nodes, endpoint, times
+    )
+    return found.tails(cut)
 
 
 @pytest.mark.parametrize("families", [(O, B), (O, G, P), (O, N, G, B)])

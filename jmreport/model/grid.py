@@ -1,0 +1,88 @@
+"""Standardized nodes z, and the structure in them that saves work."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import prod
+
+import numpy as np
+from numpy.polynomial import hermite_e
+
+from jmreport.model.arrays import LOG_TWO_PI, Floats
+from jmreport.model.stacks import products
+
+MOST_PAIRED_EFFECTS = 6
+FEWEST_TO_SPLIT = 48
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Σ exp(log_weights) f(points) approximates the integral of f over all real vectors."""
+
+    points: Floats
+    """(effects, nodes), or one such array for each unit."""
+    log_weights: Floats
+    cycles: tuple[int, ...] = ()
+    """The first d coordinates repeat every cycles[d - 1] nodes; only then do the others move."""
+    scattered: bool = False
+    """Quasi-random points, which need more care in placing than a product rule does."""
+
+    def __len__(self) -> int:
+        return len(self.log_weights)
+
+    def period(self, leading: int) -> int:
+        """After how many nodes the first `leading` coordinates repeat."""
+        return (1, *self.cycles)[leading] if leading <= len(self.cycles) else len(self)
+
+    def elements(self, times: int) -> int:
+        """Roughly how many numbers a pass holds for a unit with so many time nodes."""
+        (head, tail), size = self.halves, self.points.shape[-2] + 1
+        own = len(self) * (3 if self.pairs is not None else 3 + size)
+        return int(own + 2 * times * (head.shape[-1] + tail.shape[-1] + size) + 6 * size**2)
+
+    @cached_property
+    def with_ones(self) -> Floats:
+        """(1, z)"""
+        ones = np.ones((*self.points.shape[:-2], 1, len(self)))
+        return np.concatenate([ones, self.points], axis=-2)
+
+    @cached_property
+    def pairs(self) -> Floats | None:
+        """The products in (1, z)(1, z)', where all units share them and they are few."""
+        shared = self.points.ndim == 2 and len(self.points) <= MOST_PAIRED_EFFECTS
+        return products(self.with_ones) if shared else None
+
+    @cached_property
+    def halves(self) -> tuple[Floats, Floats]:
+        """Two small grids whose product this is: a one and the first coordinates, then the rest."""
+        size = self.points.shape[-2]
+        splits = [size, *range(1, len(self.cycles) + 1)] if len(self) >= FEWEST_TO_SPLIT else [size]
+        leading = min(splits, key=lambda d: self.period(d) + len(self) // self.period(d))
+        period = self.period(leading)
+        head, tail = (
+            self.with_ones[..., : leading + 1, :period],
+            self.points[..., leading:, ::period],
+        )
+        return head.copy(), tail.copy()
+
+
+def normal_grid(points: Floats, probabilities: Floats, cycles: tuple[int, ...] = ()) -> Grid:
+    """The grid of a rule that averages over independent standard normals."""
+    log_density = -0.5 * (np.sum(points**2, axis=0) + len(points) * LOG_TWO_PI)
+    return Grid(points, np.log(probabilities) - log_density, cycles)
+
+
+def crossed(fast: Floats, slow: Floats) -> Floats:
+    """Each node of one set with each of the other, where the first set's nodes change fastest."""
+    return np.vstack([np.tile(fast, slow.shape[1]), np.repeat(slow, fast.shape[1], axis=1)])
+
+
+@cache
+def hermite_grid(counts: tuple[int, ...]) -> Grid:
+    points, probabilities = np.empty((0, 1)), np.ones(1)
+    for count in counts:
+        nodes, weights = hermite_e.hermegauss(count)
+        points = crossed(points, nodes[None])
+        probabilities = np.outer(weights / weights.sum(), probabilities).ravel()
+    return normal_grid(
+        points, probabilities, tuple(prod(counts[: d + 1]) for d in range(len(counts)))
+    )

@@ -1,0 +1,42 @@
+"""Products of stacks of small matrices, one for each unit."""
+
+from math import prod
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+
+
+def transposed(stack: Floats) -> Floats:
+    return stack.swapaxes(-1, -2)
+
+
+def stack_times(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix`, in one product where all units share the matrix."""
+    if matrix.ndim > 2:
+        return stack @ matrix
+    rows = stack.reshape(prod(stack.shape[:-1]), stack.shape[-1])
+    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
+
+
+def each_times(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, which NumPy is slow at where there is only one term to add."""
+    return np.einsum("nij,njk->nik", left, right) if left.shape[2] == 1 else left @ right
+
+
+def products(values: Floats) -> Floats:
+    """Each pair of rows multiplied, at each node: (..., rows², nodes)."""
+    *units, rows, nodes = values.shape
+    return (values[..., None, :] * values[..., None, :, :]).reshape(*units, rows * rows, nodes)
+
+
+def outer(left: Floats, right: Floats) -> Floats:
+    return left[..., :, None] * right[..., None, :]
+
+
+def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
+    """Σ loadings[p, t] · left[t] right[t]' over t, for each unit and p."""
+    both = outer(left, right)
+    units, count, rows, columns = both.shape
+    flat = loadings @ both.reshape(units, count, rows * columns)
+    return flat.reshape(*flat.shape[:2], rows, columns)
