@@ -21,7 +21,7 @@ PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT, RUN_OFF = 0.01, 6.0
-FEW_NODES, MANY_NODES = 600, 8000
+ROUGH_NODES, FEW_NODES, MANY_NODES = 300, 600, 8000
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,16 @@ class Fit:
             finer = rule.finer
             if self.model.within_reach(finer) and prod(self.model.describe(finer)[1]) <= nodes:
                 rule = finer
+        return rule
+
+    def rough_rule(self, at_least: int = 0) -> Rule:
+        """The fit's rule, coarsened by so many steps, and further while it has many nodes."""
+        rule, least = self.rule, self.model.start(self.data)[1].rungs
+        while at_least > 0 or prod(self.model.describe(rule)[1]) > ROUGH_NODES:
+            rungs = tuple(max(r - 1, floor) for r, floor in zip(rule.rungs, least, strict=True))
+            if rungs == rule.rungs:
+                break
+            rule, at_least = Rule(rungs, rule.anchor), at_least - 1
         return rule
 
     @cached_property

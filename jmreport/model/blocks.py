@@ -7,6 +7,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
+from jmreport.model.grid import Grid
 from jmreport.model.integration import Integrand
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.structure import Structure
@@ -15,7 +16,7 @@ from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.measured import Measured
 from jmreport.model.terms.normal import Normal
 
-BLOCK_ELEMENTS = 1_000_000
+BLOCK_ELEMENTS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,39 @@ class Block:
 
 
 def like_sized(costs: Ints) -> Iterator[Ints]:
-    """Units of like cost share a block, so that little of it is padding."""
-    order, first = np.argsort(-costs, kind="stable"), 0
-    while first < len(order):
-        size = max(1, int(BLOCK_ELEMENTS // costs[order[first]]))
-        yield np.sort(order[first : first + size])
-        first += size
+    """Blocks of equal cost. Like units go together, as their hazards have like numbers of breaks."""
+    order = np.argsort(-costs, kind="stable")
+    spent = np.cumsum(costs[order])
+    count = -(-costs.sum() // BLOCK_ELEMENTS)
+    cuts = np.searchsorted(spent, np.arange(1, count) * (costs.sum() / max(count, 1)))
+    return (np.sort(units) for units in np.split(order, cuts) if len(units))
 
 
-def make_blocks(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Block]:
-    for units in like_sized(_costs(structure, data, quadrature)):
+def make_blocks(
+    structure: Structure, data: Dataset, quadrature: Quadrature, order: int = 0
+) -> Iterator[Block]:
+    """For passes with derivatives up to `order`."""
+    grid, size = quadrature.grid, structure.n_parameters
+    pieces = sum(1 + cause.breaks(data.subjects[:1]).shape[1] for cause in structure.causes)
+    times, visits = pieces * quadrature.time_points, data.visit_counts
+    costs = unit_costs(structure, grid, times, visits)
+    for endpoint, counts in zip(structure.endpoints, visits, strict=True):
+        width = len(endpoint.centre) + len(endpoint.random_map)
+        costs += 3 * width * (counts + times) + width**2
+    if order > 1:
+        costs += 2 * len(grid) * (size + times + 3 * structure.n_effects) + 3 * size**2
+    for units in like_sized(costs):
         part = data if len(units) == len(data) else data.take(units)
-        terms = tuple(_terms(structure, part, quadrature))
-        yield Block(units, part.subjects, terms)
+        yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
 
 
-def _costs(structure: Structure, data: Dataset, quadrature: Quadrature) -> Ints:
-    """Roughly how many numbers a pass holds for each unit."""
-    grid = quadrature.grid
-    times = sum(1 + cause.breaks(data.subjects[:1]).shape[1] for cause in structure.causes)
-    costs = np.full(len(data), len(grid) * (times * quadrature.time_points + structure.n_effects))
-    for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
-        nodes = 0 if endpoint.family.quadratic else grid.period(endpoint.effects.stop)
-        costs += np.bincount(values.unit, minlength=len(data)) * (6 * nodes + len(endpoint.centre))
-    return np.asarray(costs + structure.n_parameters**2)
+def unit_costs(structure: Structure, grid: Grid, times: int, visits: Ints) -> Ints:
+    """Roughly how many numbers each unit holds at the nodes. `visits` is (endpoints, units)."""
+    size, (head, tail) = structure.n_effects + 1, grid.halves
+    shared = len(grid) * (3 if grid.pairs else 3 + size) + 6 * size**2
+    shared += 2 * times * (head.shape[-1] + tail.shape[-1] + size)
+    nodes = [0 if e.family.quadratic else grid.period(e.effects.stop) for e in structure.endpoints]
+    return np.asarray(shared + 6 * np.array(nodes, np.intp) @ visits)
 
 
 def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Term]:

@@ -45,8 +45,8 @@ class Measurements:
 
     def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
         """Each row of the given units: its unit's position in `units`, and its own index."""
-        counts = np.bincount(self.unit, minlength=units.max(initial=0) + 1)
-        return ranges((np.cumsum(counts) - counts)[units], counts[units])
+        starts = np.searchsorted(self.unit, units)
+        return ranges(starts, np.searchsorted(self.unit, units, "right") - starts)
 
     def take(self, units: Ints) -> "Measurements":
         unit, rows = self.rows_of(units)
@@ -78,6 +78,12 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.subjects)
+
+    @property
+    def visit_counts(self) -> Ints:
+        """(endpoints, units)"""
+        counts = [np.bincount(rows.unit, minlength=len(self)) for rows in self.measurements]
+        return np.array(counts, np.intp).reshape(len(counts), len(self))
 
     def take(self, units: Ints) -> "Dataset":
         """The given units, in that order; a unit may repeat."""

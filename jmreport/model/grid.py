@@ -8,7 +8,6 @@ import numpy as np
 from numpy.polynomial import hermite_e
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats
-from jmreport.model.stacks import products
 
 MOST_PAIRED_EFFECTS = 6
 FEWEST_TO_SPLIT = 48
@@ -33,12 +32,6 @@ class Grid:
         """After how many nodes the first `leading` coordinates repeat."""
         return (1, *self.cycles)[leading] if leading <= len(self.cycles) else len(self)
 
-    def elements(self, times: int) -> int:
-        """Roughly how many numbers a pass holds for a unit with so many time nodes."""
-        (head, tail), size = self.halves, self.points.shape[-2] + 1
-        own = len(self) * (3 if self.pairs is not None else 3 + size)
-        return int(own + 2 * times * (head.shape[-1] + tail.shape[-1] + size) + 6 * size**2)
-
     @cached_property
     def with_ones(self) -> Floats:
         """(1, z)"""
@@ -46,10 +39,15 @@ class Grid:
         return np.concatenate([ones, self.points], axis=-2)
 
     @cached_property
-    def pairs(self) -> Floats | None:
-        """The products in (1, z)(1, z)', where all units share them and they are few."""
-        shared = self.points.ndim == 2 and len(self.points) <= MOST_PAIRED_EFFECTS
-        return products(self.with_ones) if shared else None
+    def pairs(self) -> tuple[Floats, Floats] | None:
+        """(1, z)(1, z)', flattened, as a map times its distinct entries at each node. None unless
+        all units share them and they are few."""
+        if self.points.ndim > 2 or len(self.points) > MOST_PAIRED_EFFECTS:
+            return None
+        rows, columns = np.triu_indices(size := len(self.with_ones))
+        spread, distinct = np.zeros((size, size, len(rows))), np.arange(len(rows))
+        spread[rows, columns, distinct] = spread[columns, rows, distinct] = 1
+        return spread.reshape(size**2, -1), self.with_ones[rows] * self.with_ones[columns]
 
     @cached_property
     def halves(self) -> tuple[Floats, Floats]:

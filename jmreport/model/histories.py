@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
-from jmreport.model.blocks import like_sized
+from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.blocks import like_sized, unit_costs
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.given import Given
 from jmreport.model.grid import Grid
-from jmreport.model.integration import Integrand
+from jmreport.model.integration import Integrand, Placement
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.scaling import ScaledEndpoint
 from jmreport.model.stacks import outer
@@ -22,7 +22,10 @@ from jmreport.model.structure import Structure
 from jmreport.model.terms.base import BoundTerm
 from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.normal import NormalSums
-from jmreport.model.terms.responses import Responses, padded
+from jmreport.model.terms.responses import Responses, Visits
+
+# In posterior SDs. The knots reach far enough to need no better centre.
+LAST_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,11 @@ class _Series:
         if endpoint.family.quadratic:
             sums = self._running_sums.take(starts + counts, 0) - self._running_sums.take(starts, 0)
             return NormalSums(endpoint.effects, sums[:, :, 0], sums[:, :, 1:])
-        index, present = padded(starts, counts)
-        family = endpoint.source.family_at(self.subjects, self.time).take(index[:, :, None])
-        own, loadings = self.theta[endpoint.own], self.loadings.take(index, axis=0)
-        return Responses(family, own, endpoint.effects, loadings, self.y[index], present)
+        unit, rows = ranges(starts, counts)
+        family = endpoint.source.family_at(self.subjects[rows], self.time[rows])
+        random = self.loadings[:, 1:].take(rows, axis=0)
+        visits = Visits(len(counts), unit, endpoint.effects, random, self.y[rows], family)
+        return Responses(visits, self.loadings[:, 0].take(rows), self.theta[endpoint.own])
 
 
 class Histories:
@@ -76,6 +80,7 @@ class Histories:
             for endpoint, rows in zip(structure.endpoints, data.measurements, strict=True)
         ]
         self.visits = np.unique(np.concatenate([data.measurements[j].keys for j in predicted]))
+        self.modes = np.zeros((len(self.visits), structure.n_effects))
         self.hazards = []
         if structure.linked and data.follow_up is not None:
             # Whoever is measured has survived to that visit, and to entry.
@@ -87,24 +92,23 @@ class Histories:
                 for cause in structure.causes
             ]
 
-    def blocks(self, given: Given, grid: Grid) -> Iterator[tuple[Ints, Integrand]]:
+    def blocks(self, given: Given, grid: Grid) -> Iterator[tuple[Ints, Integrand, Placement]]:
         """The predicted rows, a block at a time, with the integrands of their histories."""
-        endpoints, runs = self.structure.endpoints, given.runs(self.data)
+        runs = given.runs(self.data)
         visits = np.searchsorted(self.visits, self.data.measurements[given.endpoint].keys)
         times = sum(hazard.time_weights.shape[1] for hazard in self.hazards)
-        costs = np.full(len(visits), grid.elements(times))
+        seen = np.zeros((len(self.series), len(visits)), np.intp)
         for k, (_, counts) in runs.items():
-            costs += (
-                counts
-                * 6
-                * grid.period(endpoints[k].effects.stop + 1)
-                * (not endpoints[k].family.quadratic)
-            )
-        for rows in like_sized(costs):
+            seen[k] = counts
+        for rows in like_sized(2 * unit_costs(self.structure, grid, times, seen)):
             terms = [
                 self.series[k].term(starts[rows], counts[rows])
                 for k, (starts, counts) in runs.items()
                 if counts[rows].any()
             ]
             terms += [hazard.take(visits[rows]) for hazard in self.hazards]
-            yield rows, Integrand(terms, self.factor, len(rows))
+            integrand = Integrand(terms, self.factor, len(rows))
+            # The visit's last history differs by a value or two, so its mode is near.
+            placement = integrand.place(self.modes[visits[rows]], LAST_STEP)
+            self.modes[visits[rows]] = placement.modes
+            yield rows, integrand, placement

@@ -64,7 +64,7 @@ class JointModel:
         return quadrature.describe(self.structure, rule)
 
     def likelihood(self, data: Dataset, rule: Rule) -> JointLikelihood:
-        return JointLikelihood.of(self.structure, data, quadrature_of(self.structure, rule))
+        return JointLikelihood(self.structure, data, quadrature_of(self.structure, rule))
 
     def effects(
         self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator

@@ -1,12 +1,13 @@
 """The joint model's likelihood, with the random effects integrated out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.blocks import Block, make_blocks
-from jmreport.model.covariance import Covariance
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.grid import Grid
 from jmreport.model.integration import NEAR_MODE, Integrand, Placement
@@ -42,24 +43,13 @@ def adapt(block: Block, integrand: Integrand, grid: Grid, placement: Placement) 
 class JointLikelihood:
     """Each subject's integral, divided by its chance of surviving to entry."""
 
-    n_subjects: int
-    covariance: Covariance
-    grid: Grid
-    blocks: tuple[tuple[Block, int], ...]
-    """With side 0 for the numerator and 1 for the denominator."""
+    structure: Structure
+    data: Dataset
+    quadrature: Quadrature
     last_step: float = NEAR_MODE
 
-    @staticmethod
-    def of(structure: Structure, data: Dataset, quadrature: Quadrature) -> "JointLikelihood":
-        blocks = [(block, 0) for block in make_blocks(structure, data, quadrature)]
-        if structure.linked and data.follow_up is not None and data.follow_up.entry.any():
-            late = np.flatnonzero(data.follow_up.entry)
-            for block in make_blocks(structure, survival_to_entry(data).take(late), quadrature):
-                blocks.append((replace(block, units=late[block.units]), 1))
-        return JointLikelihood(len(data), structure.covariance, quadrature.grid, tuple(blocks))
-
     def __len__(self) -> int:
-        return self.n_subjects
+        return len(self.data)
 
     def evaluate(
         self,
@@ -68,23 +58,24 @@ class JointLikelihood:
         weights: Floats | None = None,
         near: Evaluation | None = None,
     ) -> Evaluation:
-        n, size = self.n_subjects, len(theta)
-        modes = np.zeros((2, n, self.covariance.size)) if near is None else near.modes.copy()
+        n, size = len(self), len(theta)
+        covariance, grid = self.structure.covariance, self.quadrature.grid
+        modes = np.zeros((2, n, covariance.size)) if near is None else near.modes.copy()
         log_likelihoods, scores = np.zeros(n), np.zeros((n, size * (order > 0)))
         by_subject = (n,) * (weights is None)
         information = np.zeros((*by_subject, size, size) if order > 1 else 0)
-        factors = np.empty((n, self.covariance.size, self.covariance.size))
-        factor = self.covariance.factor(theta)
-        louis = Louis(self.covariance, factor, size) if order else None
-        for block, side in self.blocks:
+        factors = np.empty((n, covariance.size, covariance.size))
+        factor = covariance.factor(theta)
+        louis = Louis(covariance, factor, size) if order else None
+        for block, side in self._small_blocks if order > 1 else self._blocks:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
             if side == 0:
                 factors[units] = at_mode.factors
-            placement = adapt(block, integrand, self.grid, at_mode)
+            placement = adapt(block, integrand, grid, at_mode)
             modes[side, units] = at_mode.modes
-            log_integrals, posterior, expansions = integrand.integrate(placement, self.grid, order)
+            log_integrals, posterior, expansions = integrand.integrate(placement, grid, order)
             log_likelihoods[units] += sign * log_integrals
             if louis is None:
                 continue
@@ -99,3 +90,22 @@ class JointLikelihood:
             else:
                 information += sign * np.tensordot(weights[units], own, 1)
         return Evaluation(log_likelihoods, scores, information, modes, factors)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Block, int]]:
+        return list(self._cut(1))
+
+    @cached_property
+    def _small_blocks(self) -> list[tuple[Block, int]]:
+        """The information holds every parameter's score at every node."""
+        return list(self._cut(2))
+
+    def _cut(self, order: int) -> Iterator[tuple[Block, int]]:
+        """With side 0 for the numerator and 1 for the denominator."""
+        structure, data, quadrature = self.structure, self.data, self.quadrature
+        yield from ((block, 0) for block in make_blocks(structure, data, quadrature, order))
+        if structure.linked and data.follow_up is not None and data.follow_up.entry.any():
+            late = np.flatnonzero(data.follow_up.entry)
+            entering = survival_to_entry(data).take(late)
+            for block in make_blocks(structure, entering, quadrature, order):
+                yield replace(block, units=late[block.units]), 1

@@ -71,14 +71,14 @@ class Louis:
         rows, columns = covariance.rows[entries] - first, covariance.columns[entries]
         if not len(rows):
             return
-        bends, steps, width = found.bends, self.steps[entries], found.bends.shape[-1]
+        steps, width = self.steps[entries], found.crossed.shape[-1]
         start = covariance.parameters.start
         own = slice(start + entries.start, start + entries.stop)
         crossed = found.crossed[:, :, rows, columns] * steps
         information[:, term.parameters, own] -= crossed
         information[:, own, term.parameters] -= transposed(crossed)
-        units, parts = bends.shape[:2]
-        both = transposed(found.rises.reshape(units, parts, -1)) @ bends.reshape(units, parts, -1)
         pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
-        flat = both.reshape(units, -1).take(pairs[0] * width**2 + pairs[1], axis=1)
+        flat = found.bends.reshape(len(information), -1).take(
+            pairs[0] * width**2 + pairs[1], axis=1
+        )
         information[:, own, own] -= flat * np.outer(steps, steps)

@@ -44,7 +44,7 @@ def predictives(
 
 
 def _parts(data: Dataset) -> Iterator[Dataset]:
-    sizes = sum(np.bincount(rows.unit, minlength=len(data)) for rows in data.measurements)
+    sizes = data.visit_counts.sum(axis=0)
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ROWS_AT_ONCE)) + 1
     return map(data.take, np.split(np.arange(len(data)), cuts))
 
@@ -57,9 +57,8 @@ def _marginals(histories: Histories, given: Given) -> Floats:
     reach = LONG_REACH if any(family.heavy_tails for family in known) else REACH
     grid = _grid(reach, size, takes_product_rule(structure.endpoints))
     table = np.zeros((len(loadings), 2 * reach + 3))
-    for rows, integrand in histories.blocks(given, grid):
+    for rows, integrand, placement in histories.blocks(given, grid):
         random = loadings[rows, 1:] @ integrand.factor[endpoint.effects]
-        placement = integrand.place(np.zeros((len(rows), size)))
         direction = np.einsum("ni,nij->jn", random, placement.factors)
         direction[0, ~direction.any(axis=0)] = 1e-9 * endpoint.unit
         table[rows, 0] = loadings[rows, 0] + np.einsum("ni,ni->n", random, placement.modes)

@@ -53,7 +53,8 @@ class Nodes:
         """(1, u)' form (1, u) at each node."""
         in_z = transposed(self.to_white) @ forms @ self.to_white
         if self.grid.pairs is not None:
-            return in_z.reshape(len(in_z), -1) @ self.grid.pairs
+            spread, distinct = self.grid.pairs
+            return in_z.reshape(len(in_z), -1) @ spread @ distinct
         return np.asarray(np.einsum("...ik,...ik->...k", self.linear(in_z), self.grid.with_ones))
 
     def second_moments(self, masses: Floats) -> Floats:
@@ -62,7 +63,9 @@ class Nodes:
         if grid.pairs is None:
             in_z = stack_times(masses[:, :, None] * grid.with_ones, grid.with_ones.T)
         else:
-            in_z = stack_times(masses, grid.pairs.T).reshape(*masses.shape[:2], *self.lift.shape)
+            spread, distinct = grid.pairs
+            flat = stack_times(stack_times(masses, distinct.T), spread.T)
+            in_z = flat.reshape(*masses.shape[:2], *self.lift.shape)
         return to_white @ in_z @ transposed(to_white)
 
 

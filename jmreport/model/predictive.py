@@ -70,9 +70,9 @@ class UncertainPredictor:
         width = np.minimum(width, 20)
         ends = np.arcsinh((middle - focus + np.array([-half, half])) / width)
         gap = np.diff(ends) / (points - 1)
-        offsets = width * np.sinh(ends[:, :1] + gap * np.arange(points))
-        z = focus + offsets
-        mass = np.exp(_log_density(bend, z)) * np.hypot(offsets, width) * gap / _total_mass(bend)
+        angles = ends[:, :1] + gap * np.arange(points)
+        z = focus + width * np.sinh(angles)
+        mass = np.exp(_log_density(bend, z)) * np.cosh(angles)
         lower = step_at[:, 0] < 0
         small = np.empty(len(rows))
         for side, tail in (
@@ -83,7 +83,7 @@ class UncertainPredictor:
             with np.errstate(over="ignore"):
                 values = tail(cut[side, None], eta, self.own)
             small[side] = np.einsum("nk,nk->n", mass[side], values)
-        small = np.minimum(small, 1.0)
+        small = np.minimum(small * (width * gap / _total_mass(bend))[:, 0], 1.0)
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
 
 
@@ -106,9 +106,10 @@ def _log_density(bend: Floats, z: Floats) -> Floats:
     piece = inside.astype(np.intp)
     inside -= piece
     piece += 2 * reach * np.arange(len(z))[:, None]
-    value = np.zeros_like(z)
-    for coefficients in _spline(reach).c:
-        value = value * inside + np.take(bend @ coefficients.T, piece)
+    value, *others = (np.take(bend @ each.T, piece, mode="clip") for each in _spline(reach).c)
+    for coefficient in others:
+        value *= inside
+        value += coefficient
     return np.asarray(2 * np.sinh(value) - 0.5 * z * z)
 
 

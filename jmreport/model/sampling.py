@@ -36,7 +36,7 @@ class EffectSampler:
     ) -> "EffectSampler":
         size = structure.n_effects
         steps = 16 + 2 * size + THINNING * (draws - 1) + 1
-        proposals = Grid(np.empty((size, steps)), np.empty(steps))
+        proposals = Grid(np.zeros((1, size, steps)), np.empty(steps))
         measured = any(len(values) for values in data.measurements)
         informed = size and (measured or (structure.linked and data.follow_up is not None))
         blocks = (

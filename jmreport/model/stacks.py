@@ -30,6 +30,11 @@ def products(values: Floats) -> Floats:
     return (values[..., None, :] * values[..., None, :, :]).reshape(*units, rows * rows, nodes)
 
 
+def flattened(stack: Floats) -> Floats:
+    """Each matrix as a row."""
+    return stack.reshape(*stack.shape[:-2], stack.shape[-2] * stack.shape[-1])
+
+
 def outer(left: Floats, right: Floats) -> Floats:
     return left[..., :, None] * right[..., None, :]
 

@@ -98,7 +98,7 @@ def test_the_mode_search_gets_finite_slopes_and_no_negative_precision(name, link
     y, eta = draws(family, own)[0], np.linspace(-25, 25, 200)
     density = family.density(y, eta, own, 2)
     assert np.isfinite([density.log, *density.first, *density.second.values()]).all()
-    assert (family.precision(y, eta, own, density) >= 0).all()
+    assert (family.in_predictor(y, eta, own)[2] >= 0).all()
 
 
 @pytest.mark.parametrize("log_size", [8.0, 16.0, 24.0])

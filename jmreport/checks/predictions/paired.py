@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import prod
 
 import numpy as np
 
 from jmreport.checks.predictions.landmark import Landmark
-from jmreport.inference.fit import Fit
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.integration import ROUGHLY
@@ -15,14 +13,12 @@ from jmreport.model.likelihood import JointLikelihood
 from jmreport.model.protocol import Evaluation
 from jmreport.model.quadrature import Quadrature, quadrature_of
 from jmreport.model.risk import incidence
-from jmreport.model.rules import Rule
 from jmreport.model.sampling import EffectSampler
 from jmreport.model.structure import Structure
 from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
 DRAWS_A_GENERATOR = 100
-WEIGHT_NODES = 300
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class _Evaluator:
 
     @staticmethod
     def of(structure: Structure, data: Dataset, nodes: Quadrature, centre: Floats) -> "_Evaluator":
-        likelihood = JointLikelihood.of(structure, data, nodes)
+        likelihood = JointLikelihood(structure, data, nodes)
         return _Evaluator(replace(likelihood, last_step=ROUGHLY), likelihood.evaluate(centre, 0))
 
     def at(self, theta: Floats) -> Evaluation:
@@ -70,7 +66,8 @@ class _Task:
 
     def __call__(self, batches: Sequence[int]) -> list[list[Floats]]:
         landmark, fit = self.landmark, self.landmark.fit
-        rule, centre = _weight_rule(fit), self.thetas.mean(axis=0)
+        # A weight is one subject's likelihood, which needs far fewer nodes than the sum over all.
+        rule, centre = fit.rough_rule(at_least=1), self.thetas.mean(axis=0)
         nodes = quadrature_of(landmark.structure, rule)
         history = _Evaluator.of(landmark.structure, landmark.history, nodes, centre)
         record = None
@@ -112,13 +109,3 @@ def paired_draws(
     task, label = _Task(landmark, thetas, conditioning, stream), f"Risks at {landmark.start:g}"
     batches = workers.map(label, task, generator_indices(len(thetas)))
     return PairedDraws(*(np.concatenate(part, axis=-1) for part in zip(*batches, strict=True)))
-
-
-def _weight_rule(fit: Fit) -> Rule:
-    """A weight is one subject's likelihood, which needs far fewer nodes than the sum over all."""
-    rule, least = fit.rule, fit.model.start(fit.data)[1].rungs
-    while True:
-        rungs = tuple(max(rung - 1, floor) for rung, floor in zip(rule.rungs, least, strict=True))
-        rule = Rule(rungs, rule.anchor)
-        if prod(fit.model.describe(rule)[1]) <= WEIGHT_NODES or rungs == least:
-            return rule

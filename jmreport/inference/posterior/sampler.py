@@ -38,16 +38,17 @@ class Sampler:
 
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
-        posterior = log_posterior(self.prior, parts, fit.rule)
+        rough = fit.rough_rule()
+        posterior = log_posterior(self.prior, parts, rough)
         # The priors keep the mode off any boundary, where the search for it would be slow.
         start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
         mode = newton(posterior, posterior.start(start, 2), tolerance=0.3, patience=40).last
         normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
-        task = _Chains(self, parts, fit.rule, mode.evaluation, normal, stream)
+        task = _Chains(self, parts, rough, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
-        rule, change = self._sufficient_rule(parts, fit.rule, thetas, mode.evaluation)
+        rule, change = self._sufficient_rule(parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
         walks = workers.map("Posterior", task.continued, list(enumerate(pilots)))
@@ -62,7 +63,7 @@ class Sampler:
     def _sufficient_rule(
         self, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
     ) -> tuple[Rule, float]:
-        """The fit's rule was measured at one point, and a posterior can reach far from it."""
+        """Measured afresh: a posterior needs less precision than a fit, but over a wider range."""
         model, trials = self.prior.model, thetas[:: len(thetas) // INTEGRATION_TRIALS]
 
         def values(rule: Rule) -> Floats:

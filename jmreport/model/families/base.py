@@ -22,6 +22,10 @@ class Density:
     second: dict[tuple[int, int], Floats] = field(default_factory=dict)
     """Keyed by (i, j) with i <= j. A missing key is zero."""
 
+    @property
+    def in_predictor(self) -> tuple[Floats, Floats, Floats]:
+        return self.log, self.first[0], np.maximum(-self.second[0, 0], 0)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -103,9 +107,10 @@ class Family(ABC):
         """For scales and starts: with those values pulled in that the fit would discount."""
         return residuals
 
-    def precision(self, y: Floats, eta: Floats, own: Floats, density: Density) -> Floats:
-        """Minus the second derivative in eta, or where that can be negative, a stand-in."""
-        return np.maximum(-density.second[0, 0], 0)
+    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+        """All that the search for a mode needs: the log density up to a constant in eta, its slope,
+        and minus its second derivative or, where that can be negative, a stand-in."""
+        return self.density(y, eta, own, 2).in_predictor
 
     def restrict(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
         """A start, and the directions (columns) in which these data let `own` move."""

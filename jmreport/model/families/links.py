@@ -83,7 +83,7 @@ class Logit(Link):
         return np.asarray(special.logit(p))
 
     def log_cdf(self, x: Floats, mirrored: Bools | bool) -> Floats:
-        return np.asarray(np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x))))
+        return self.log_cdf_slopes(x, mirrored, 0)[0]
 
     def log_pdf(self, x: Floats) -> Floats:
         return 2 * self.log_cdf(x, False) - x
@@ -92,11 +92,19 @@ class Logit(Link):
         return np.asarray(np.tanh(-0.5 * x))
 
     def log_cdf_slopes(self, x: Floats, mirrored: Bools | bool, order: int) -> list[Floats]:
-        parts = [self.log_cdf(x, mirrored)]
+        # This is the innermost loop of most studies, so it works in place.
+        odds = np.asarray(-x)
+        too_far = odds.max(initial=0) > LARGEST_EXPONENT
+        np.exp(np.minimum(odds, LARGEST_EXPONENT) if too_far else odds, out=odds)
+        parts = [np.log1p(odds)]
+        parts[0] *= -1
+        if too_far:
+            parts[0] += np.minimum(x + LARGEST_EXPONENT, 0)
         if order > 0:
-            parts.append(np.exp(parts[0] - x))
+            odds /= 1 + odds
+            parts.append(odds)
         if order > 1:
-            parts.append(parts[1] * (parts[1] - 1))
+            parts.append(odds * (odds - 1))
         return parts
 
     def log_between(
@@ -105,11 +113,11 @@ class Logit(Link):
         """The difference is G(upper) G(−lower) (1 − exp(−gap)), whose last factor holds still."""
         above, below = (self.log_cdf_slopes(x, False, order) for x in (upper, -lower))
         share, slopes = -np.expm1(-gap), []
-        rise = np.exp(-gap) / share
+        rise = 1 / share - 1
         if order > 0:
             slopes = [above[1] + rise, -rise - below[1]]
         if order > 1:
-            both = np.broadcast_to(rise / share, upper.shape)
+            both = rise / share + np.zeros(upper.shape)
             slopes += [above[2] - both, below[2] - both, both]
         return above[0] + below[0] + np.log(share), slopes
 

@@ -1,5 +1,6 @@
 """Ordered levels 0, 1, ... with P(Y <= k) = G(threshold_k - eta); `own` holds the thresholds."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,23 +51,31 @@ class Ordinal(Family):
         return start, tied
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        top, bottom = _threshold(y, own), _threshold(y - 1, own)
+        density, slopes = self._between(y, eta, own, order)
+        at = [1.0 * (y == level) for level in range(self.n_levels if order else 0)]
+        for k, (below, above) in enumerate(pairwise(at)):
+            density.first.append(slopes[0] * below + slopes[1] * above)
+            if order > 1:
+                second, (d2_upper, d2_lower, cross) = density.second, slopes[2:]
+                second[0, k + 1] = -(d2_upper + cross) * below - (d2_lower + cross) * above
+                second[k + 1, k + 1] = d2_upper * below + d2_lower * above
+                if k:
+                    second[k, k + 1] = cross * below
+        return density
+
+    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+        return self._between(y, eta, own, 2)[0].in_predictor
+
+    def _between(
+        self, y: Floats, eta: Floats, own: Floats, order: int
+    ) -> tuple[Density, list[Floats]]:
+        """The density with its derivatives in eta alone, and those by the level's two ends."""
+        ends, level = np.concatenate([[-FAR], own, [FAR]]), y.astype(np.intp)
+        bottom, top = ends.take(level), ends[1:].take(level)
         log, slopes = LINKS[self.link].log_between(bottom - eta, top - eta, top - bottom, order)
-        if order == 0:
-            return Density(log)
-        (d_upper, d_lower), thresholds = slopes[:2], range(len(own))
-        first = [-d_upper - d_lower]
-        first += [d_upper * (y == k) + d_lower * (y == k + 1) for k in thresholds]
-        if order == 1:
-            return Density(log, first)
-        d2_upper, d2_lower, cross = slopes[2:]
-        second = {(0, 0): d2_upper + d2_lower + 2 * cross}
-        for k in thresholds:
-            second[0, k + 1] = -(d2_upper + cross) * (y == k) - (d2_lower + cross) * (y == k + 1)
-            second[k + 1, k + 1] = d2_upper * (y == k) + d2_lower * (y == k + 1)
-            if k:
-                second[k, k + 1] = cross * (y == k)
-        return Density(log, first, second)
+        first = [-slopes[0] - slopes[1]] if order else []
+        second = {(0, 0): slopes[2] + slopes[3] + 2 * slopes[4]} if order > 1 else {}
+        return Density(log, first, second), slopes
 
     def mean(self, eta: Floats, own: Floats) -> Floats:
         return np.asarray(LINKS[self.link].upper_tail(own - eta[..., None]).sum(axis=-1))

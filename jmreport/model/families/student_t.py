@@ -54,10 +54,11 @@ class StudentT(LocationFamily):
         }
         return Density(log, first, second)
 
-    def precision(self, y: Floats, eta: Floats, own: Floats, density: Density) -> Floats:
-        """The weight of reweighted least squares, scaled so that its mean is the information."""
-        variance, df = np.exp(2 * own[0]), np.exp(own[1])
-        return np.asarray((df + 1) ** 2 / (df + 3) / (df * variance + (y - eta) ** 2))
+    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+        """With the weight of reweighted least squares, scaled to have the information as mean."""
+        density, variance, df = self.density(y, eta, own, 1), np.exp(2 * own[0]), np.exp(own[1])
+        weight = (df + 1) ** 2 / (df + 3) / (df * variance + (y - eta) ** 2)
+        return density.log, density.first[0], weight
 
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
         return np.asarray(stdtr(np.exp(own[1]), (y - eta) * np.exp(-own[0])))

@@ -20,9 +20,8 @@ class Curvature:
     mean_hessian: Floats
     crossed: Floats
     """The mean of (∂g/∂θ) u': (units, parameters, own effects, u)."""
-    rises: Floats
     bends: Floats
-    """With `rises`, the mean of ∂g/∂b ⊗ u u' as a sum of Kronecker products, over axis 1."""
+    """The mean of ∂g/∂b ⊗ u u': (units, own effects², u²)."""
 
 
 @dataclass(frozen=True)

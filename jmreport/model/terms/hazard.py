@@ -12,7 +12,7 @@ from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.rules import time_nodes
 from jmreport.model.scaled_cause import ScaledCause
 from jmreport.model.scaling import indices
-from jmreport.model.stacks import outer, stack_times, through, transposed
+from jmreport.model.stacks import flattened, outer, stack_times, through, transposed
 from jmreport.model.terms.base import Curvature, Derivatives, Expansion, after_one
 from jmreport.model.terms.exposure import Exposure, Losses
 
@@ -202,6 +202,5 @@ class BoundHazard(Exposure):
             self._totals(self.every[:, :, 1:], each),
             hessian,
             crossed,
-            -outer(loadings, loadings),
-            squares[:, :, 1:, 1:],
+            -transposed(flattened(outer(loadings, loadings))) @ flattened(squares[:, :, 1:, 1:]),
         )

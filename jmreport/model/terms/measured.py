@@ -1,58 +1,47 @@
-"""One endpoint's measurements in a block, padded to a common number of visits."""
+"""One endpoint's measurements in a block, with their derivatives in the parameters."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.by_unit import ByUnit
 from jmreport.model.dataset import Measurements
-from jmreport.model.families import Family
+from jmreport.model.families import Density
 from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.scaling import ScaledEndpoint, indices
-from jmreport.model.stacks import outer, products, stack_times, through, transposed
+from jmreport.model.stacks import products, transposed
 from jmreport.model.terms.base import Curvature, Derivatives, Expansion
-from jmreport.model.terms.responses import Responses, padded
+from jmreport.model.terms.responses import Responses, Visits
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Arrays are (units, visits, ...). Padding repeats a real row, with `present` 0."""
-
     endpoint: ScaledEndpoint
-    family: Family
-    """Of (units, visits, 1)."""
+    visits: Visits
     fixed: Floats
-    random: Floats
     offset: Floats
-    y: Floats
-    present: Floats
 
     @staticmethod
     def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> "Measured":
         rows = endpoint.rows(subjects[values.unit], values.time)
-        counts = np.bincount(values.unit, minlength=len(subjects))
-        index, present = padded(np.cumsum(counts) - counts, counts)
-        fixed, random, offset = (
-            np.take(part, index, axis=0) for part in (rows.fixed, rows.random, rows.offset)
-        )
         family = endpoint.source.family_at(subjects[values.unit], values.time)
-        family, y = family.take(index[:, :, None]), values.y[index]
-        return Measured(endpoint, family, fixed, random, offset, y, present)
+        visits = Visits(len(subjects), values.unit, endpoint.effects, rows.random, values.y, family)
+        return Measured(endpoint, visits, rows.fixed, rows.offset)
 
     @cached_property
     def parameters(self) -> Ints:
         return indices(self.endpoint.beta, self.endpoint.own)
 
     @cached_property
-    def loadings(self) -> list[Floats]:
-        """For the predictor and then each own parameter, the map from visits to parameters."""
-        present = self.present[:, None, :]
-        return [transposed(self.fixed) * present] + [present] * len(self.family.parameters)
-
-    @cached_property
-    def random_loadings(self) -> Floats:
-        return transposed(self.random) * self.present[:, None, :]
+    def columns(self) -> list[tuple[slice, Floats, ByUnit]]:
+        """For the predictor and then each own parameter: its places among `parameters`, and its
+        derivatives by them in each row, also by unit."""
+        (rows, size), visits = self.fixed.shape, self.visits
+        own = (slice(k, k + 1) for k in range(size, len(self.parameters)))
+        first = slice(0, size), self.fixed, visits.by_unit(self.fixed)
+        return [first, *((place, np.ones((rows, 1)), visits.ones) for place in own)]
 
     def at(self, theta: Floats) -> "BoundMeasured":
         return BoundMeasured(self, theta)
@@ -61,52 +50,55 @@ class Measured:
 class BoundMeasured(Responses):
     def __init__(self, data: Measured, theta: Floats) -> None:
         endpoint, self.data = data.endpoint, data
-        base = data.offset + stack_times(data.fixed, theta[endpoint.beta, None])[:, :, 0]
-        loadings = np.concatenate([base[:, :, None], data.random], axis=2)
-        super().__init__(
-            data.family, theta[endpoint.own], endpoint.effects, loadings, data.y, data.present
-        )
+        base = data.offset + data.fixed @ theta[endpoint.beta]
+        super().__init__(data.visits, base, theta[endpoint.own])
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        data, density, period = self.data, self.density(nodes, order), nodes.period(self.effects)
-        spanned = slice(1, None if period == len(nodes.grid) else self.effects.stop + 1)
+        density = self.density(nodes, order)
+        derivatives = Derivatives(
+            self.data.parameters,
+            self.visits.effects,
+            partial(self._means, density),
+            partial(self._curvature, density),
+        )
+        return Expansion(self.visits.ones.sums(density.log)[0], derivatives)
 
-        def weights_and_effects(posterior: Posterior) -> tuple[Floats, Floats]:
-            return posterior.folded(period)[:, :, None], nodes.linear(
-                nodes.to_white[:, spanned], period
-            )
+    def _on_sub_grid(self, posterior: Posterior) -> tuple[Floats, Floats]:
+        """The weights, and the u that span it."""
+        nodes, mine = posterior.nodes, self.visits.effects
+        period = nodes.period(mine)
+        spanning = nodes.to_white[:, 1 : None if period == len(nodes.grid) else mine.stop + 1]
+        return posterior.folded(period), nodes.linear(spanning, period)
 
-        def scores(first: list[Floats]) -> Floats:
-            pairs = zip(data.loadings, first, strict=True)
-            return np.concatenate([loading @ part for loading, part in pairs], axis=1)
+    def _scores(self, first: list[Floats]) -> Floats:
+        pairs = zip(self.data.columns, first, strict=True)
+        return np.concatenate([by_unit.sums(part) for (*_, by_unit), part in pairs]).swapaxes(0, 1)
 
-        def means(posterior: Posterior) -> tuple[Floats, Floats]:
-            mass, u = weights_and_effects(posterior)
-            pull = data.random_loadings @ (density.first[0] @ (transposed(u) * mass))
-            return scores([part @ mass for part in density.first])[:, :, 0], pull
+    def _means(self, density: Density, posterior: Posterior) -> tuple[Floats, Floats]:
+        mass, u = self._on_sub_grid(posterior)
+        by_row = mass.take(self.visits.unit, axis=0)
+        gradients = self.visits.loadings.sums(density.first[0]) * mass
+        scores = self._scores([np.einsum("rk,rk->r", part, by_row) for part in density.first])
+        return scores, np.einsum("ink,njk->nij", gradients, u)
 
-        def curvature(posterior: Posterior) -> Curvature:
-            (mass, u), size = weights_and_effects(posterior), data.fixed.shape[2]
-            units, visits, width = data.random.shape
-            places = [slice(0, size)] + [slice(k, k + 1) for k in range(size, len(data.parameters))]
-            hessian = np.zeros((units, len(data.parameters), len(data.parameters)))
-            crossed = np.zeros((units, len(data.parameters), width, u.shape[1]))
-            for (i, j), second in density.second.items():
-                part = data.loadings[i] @ (transposed(data.loadings[j]) * (second @ mass))
-                hessian[:, places[i], places[j]] = part
-                hessian[:, places[j], places[i]] = transposed(part)
-                if i == 0:
-                    along_u = second @ (transposed(u) * mass)
-                    crossed[:, places[j]] = through(data.loadings[j], data.random, along_u)
-            bends = (density.second[0, 0] * transposed(mass)) @ transposed(products(u))
-            return Curvature(
-                scores(density.first),
-                data.random_loadings @ density.first[0],
-                hessian,
-                crossed,
-                outer(transposed(data.random_loadings), data.random),
-                bends.reshape(units, visits, u.shape[1], u.shape[1]),
-            )
-
-        derivatives = Derivatives(data.parameters, self.effects, means, curvature)
-        return Expansion(self.total(density), derivatives)
+    def _curvature(self, density: Density, posterior: Posterior) -> Curvature:
+        (mass, u), visits, columns = self._on_sub_grid(posterior), self.visits, self.data.columns
+        by_row, size, width = mass[visits.unit], len(self.data.parameters), visits.random.shape[1]
+        weighted_u = (u * mass[:, None])[visits.unit]
+        hessian = np.zeros((visits.units, size, size))
+        crossed = np.zeros((visits.units, size, width, u.shape[1]))
+        for (i, j), second in density.second.items():
+            (left, slopes, _), (right, _, by_unit) = columns[i], columns[j]
+            part = by_unit.sums(slopes * np.vecdot(second, by_row)[:, None]).swapaxes(0, 1)
+            hessian[:, right, left], hessian[:, left, right] = part, transposed(part)
+            if i == 0:
+                along_u = np.vecdot(weighted_u, second[:, None])[:, None]
+                crossed[:, right] = by_unit.sums(visits.random[:, :, None] * along_u).swapaxes(0, 1)
+        bends = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
+        return Curvature(
+            self._scores(density.first),
+            visits.loadings.sums(density.first[0]).swapaxes(0, 1),
+            hessian,
+            crossed,
+            bends @ transposed(products(u)),
+        )

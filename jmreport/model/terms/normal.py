@@ -7,7 +7,7 @@ import numpy as np
 from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
 from jmreport.model.nodes import Nodes, Posterior
 from jmreport.model.scaling import ScaledEndpoint
-from jmreport.model.stacks import each_times, outer, stack_times, transposed
+from jmreport.model.stacks import each_times, flattened, outer, stack_times, transposed
 from jmreport.model.terms.base import BoundTerm, Curvature, Derivatives, Expansion, after_one
 from jmreport.model.terms.measured import Measured
 
@@ -23,10 +23,12 @@ class Normal:
     @staticmethod
     def of(data: Measured) -> "Normal":
         # Squares of residuals keep digits that squares of a large response would lose.
-        residual = data.y - data.offset - data.fixed @ data.endpoint.first_beta
-        columns = np.concatenate([residual[:, :, None], data.fixed, data.random], axis=2)
-        products = transposed(columns * data.present[:, :, None]) @ columns
-        return Normal(data.endpoint, data.parameters, data.present.sum(axis=1), products)
+        endpoint, visits = data.endpoint, data.visits
+        residual = visits.y - data.offset - data.fixed @ endpoint.first_beta
+        columns = np.column_stack([residual, data.fixed, visits.random])
+        products = visits.by_unit(columns).sums(columns).swapaxes(0, 1).copy()
+        counts = np.bincount(visits.unit, minlength=visits.units).astype(float)
+        return Normal(endpoint, data.parameters, counts, products)
 
     def at(self, theta: Floats) -> "BoundNormal":
         return BoundNormal(self, theta)
@@ -96,8 +98,7 @@ class BoundNormal(NormalSums):
                 gradients,
                 hessian,
                 np.concatenate([of_beta, -2 * pull[:, None]], axis=1),
-                -self.zz[:, None],
-                posterior.moments[:, None, 1:, 1:],
+                -outer(flattened(self.zz), flattened(posterior.moments[:, 1:, 1:])),
             )
 
         return Expansion(None, Derivatives(self.parameters, self.effects, means, curvature))

@@ -1,65 +1,68 @@
 """One endpoint's measurements, at given parameters."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.by_unit import ByUnit
 from jmreport.model.families import Density, Family
 from jmreport.model.nodes import Nodes
+from jmreport.model.stacks import flattened, outer
 from jmreport.model.terms.base import BoundTerm, Expansion, Local, after_one
 
 
-def padded(starts: Ints, counts: Ints) -> tuple[Ints, Floats]:
-    """(units, visits): each unit's run of rows, and which are its own. Padding is a real row."""
-    visit = np.arange(counts.max())
-    present = visit < counts[:, None]
-    starts = np.where(counts > 0, starts, starts[counts.argmax()])
-    return starts[:, None] + visit * present, present.astype(float)
+@dataclass(frozen=True)
+class Visits:
+    """What no parameter changes. Arrays have one row for each measurement."""
+
+    units: int
+    unit: Ints
+    effects: slice
+    random: Floats
+    y: Floats
+    family: Family
+
+    def by_unit(self, columns: Floats) -> ByUnit:
+        return ByUnit(columns, self.unit, self.units)
+
+    @cached_property
+    def ones(self) -> ByUnit:
+        return self.by_unit(np.ones((len(self.y), 1)))
+
+    @cached_property
+    def loadings(self) -> ByUnit:
+        return self.by_unit(self.random)
+
+    @cached_property
+    def squares(self) -> ByUnit:
+        """Each pair of the random columns, multiplied."""
+        return self.by_unit(flattened(outer(self.random, self.random)))
 
 
 class Responses(BoundTerm):
-    """The predictor is `loadings` @ (1, the endpoint's effects). Arrays are (units, visits, ...),
-    and `family` is of (units, visits, 1)."""
+    """`base` is the predictor at b = 0."""
 
-    def __init__(
-        self,
-        family: Family,
-        own: Floats,
-        effects: slice,
-        loadings: Floats,
-        y: Floats,
-        present: Floats,
-    ) -> None:
-        self.family, self.own, self.effects = family, own, effects
-        self.loadings, self.y, self.present = loadings, y, present
-        self._places = [0, *range(effects.start + 1, effects.stop + 1)]
+    def __init__(self, visits: Visits, base: Floats, own: Floats) -> None:
+        self.visits, self.base, self.own = visits, base, own
 
     def add_local(self, values: Floats, total: Local) -> None:
-        family, columns, y, present = self._units_last
-        mine, random = self.effects, columns[1:]
-        eta = columns[0] + np.einsum("ivn,in->vn", random, values[after_one(mine)])
-        density = family.density(y, eta, self.own, 2)
-        precision = family.precision(y, eta, self.own, density)
-        total.value += np.einsum("vn,vn->n", density.log, present)
-        total.gradient[mine] += np.einsum("ivn,vn->in", random, density.first[0] * present)
-        total.precision[mine, mine] += np.einsum(
-            "ivn,jvn->ijn", random * (precision * present), random
-        )
-
-    @cached_property
-    def _units_last(self) -> tuple[Family, Floats, Floats, Floats]:
-        units, visits = map(np.arange, self.y.shape)
-        family = self.family.take((units, visits[:, None], 0))
-        return family, self.loadings.T.copy(), self.y.T.copy(), self.present.T.copy()
+        visits, mine = self.visits, self.visits.effects
+        eta = self.base + visits.loadings.times(values[after_one(mine)])
+        log, slope, precision = visits.family.in_predictor(visits.y, eta, self.own)
+        total.value += visits.ones.sums(log)[0]
+        total.gradient[mine] += visits.loadings.sums(slope)
+        own = total.precision[mine, mine]
+        own += visits.squares.sums(precision).reshape(own.shape)
 
     def density(self, nodes: Nodes, order: int) -> Density:
-        in_z = self.loadings @ nodes.to_values[:, self._places]
-        eta = nodes.linear(in_z, nodes.period(self.effects))
-        return self.family.density(self.y[:, :, None], eta, self.own, order)
-
-    def total(self, density: Density) -> Floats:
-        return np.asarray((self.present[:, None, :] @ density.log)[:, 0])
+        """(rows, the nodes up to where the endpoint's effects repeat)"""
+        visits, mine = self.visits, self.visits.effects
+        effects = nodes.linear(nodes.to_values[:, after_one(mine)], nodes.period(mine))
+        eta = visits.loadings.times(effects.swapaxes(0, 1))
+        eta += self.base[:, None]
+        return visits.family.take(np.s_[:, None]).density(visits.y[:, None], eta, self.own, order)
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        return Expansion(self.total(self.density(nodes, 0)))
+        return Expansion(self.visits.ones.sums(self.density(nodes, 0).log)[0])
