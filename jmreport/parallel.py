@@ -14,6 +14,9 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]
 """Takes a stage's label, how many of its items are done, and how many there are."""
 
+Mapper = Callable[[Callable[[Sequence[Any]], list[Any]], Sequence[Any]], list[Any]]
+"""`Workers.map`, with its label given."""
+
 BATCHES_A_WORKER = 12
 
 

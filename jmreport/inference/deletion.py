@@ -5,12 +5,13 @@ event record: the rest of the subject's likelihood does not depend on them.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from jmreport.inference.fit import WALD_95, Fit, boundaries_at
+from jmreport.inference.fit import WALD_95, Fit, boundaries_at, problem_of
 from jmreport.inference.optimize import (
     TOLERANCE,
     NotConverged,
@@ -22,8 +23,9 @@ from jmreport.inference.optimize import (
 from jmreport.inference.refinement import delta_method
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.jacobian import jacobian, reported_values, running_off
+from jmreport.parallel import Mapper
 
-SUBJECTS_AT_ONCE = 4000
+VALUES_AT_ONCE = 2_000_000
 # A share of the full data's information, in the direction that keeps least of it.
 NO_INFORMATION = 1e-7
 SMALL_MOVE, NEAR_THE_EDGE = 0.3, 0.05
@@ -46,9 +48,7 @@ class LikelihoodDeletion:
 
     @staticmethod
     def of(fit: Fit, directions: Floats, units: Ints) -> "LikelihoodDeletion":
-        likelihood = fit.model.likelihood(fit.data, fit.subject_rule)
-        covariance = fit.model.structure.covariance
-        problem = Problem(likelihood, np.ones(len(fit.data)), directions, covariance)
+        problem = problem_of(fit.model, fit.data, fit.subject_rule, directions)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
         base = newton(problem, problem.start(fit.theta, 2), tolerance).last
         return LikelihoodDeletion(fit, directions, units, base)
@@ -67,15 +67,18 @@ class LikelihoodDeletion:
             found[:, units] = np.where(solvable[:, None], both, np.nan)
         return found
 
-    def __call__(self, units: Sequence[int]) -> list[Floats | str]:
-        """For each unit, the exact changes and growths, or why there are none."""
-        likelihood = self.fit.model.likelihood(self.fit.data, self.fit.subject_rule)
+    def exact(self, units: Ints, each: Mapper) -> list[Floats | str]:
+        """For these sorted units, the exact changes and growths, or why there are none."""
+        parts = (
+            zip(these, information, strict=True) for these, _, information in self._removed(units)
+        )
+        return each(self._refits, list(chain.from_iterable(parts)))
+
+    def _refits(self, removed: Sequence[tuple[int, Floats]]) -> list[Floats | str]:
+        whole = problem_of(self.fit.model, self.fit.data, self.fit.subject_rule, self.directions)
         outcomes: list[Floats | str] = []
-        for unit in units:
-            # One unit at a time, so that its numbers do not depend on the rest of the batch.
-            ((_, _, information),) = self._removed(np.array([unit]))
-            weights, covariance = 1.0 * (self.units != unit), self.fit.model.structure.covariance
-            problem = Problem(likelihood, weights, self.directions, covariance)
+        for unit, information in removed:
+            problem = replace(whole, weights=1.0 * (self.units != unit))
             try:
                 outcomes.append(self._refit(problem, information))
             except NotConverged as stopped:
@@ -84,17 +87,11 @@ class LikelihoodDeletion:
 
     def _refit(self, problem: Problem, removed: Floats) -> Floats:
         model, base = self.fit.model, self.base
-        shares, axes = np.linalg.eigh(self._left(removed[0]))
+        shares, axes = np.linalg.eigh(self._left(removed))
         if (lost := np.abs(shares) < NO_INFORMATION).any():
-            names = sorted(
-                {
-                    n
-                    for axis in axes.T[lost]
-                    for n in running_off(model.reported, base.theta, self._axes @ axis)
-                }
-            )
+            names = sorted(running_off(model.reported, base.theta, *axes.T[lost] @ self._axes.T))
             raise NotConverged(f"the other data cannot estimate {', '.join(names)}", base.theta)
-        information = base.evaluation.information - removed[0]
+        information = base.evaluation.information - removed
         optimum = quasi_newton(problem, problem.point(base.theta, base.evaluation), information)
         reached = set(boundaries_at(model, optimum)) - set(self.fit.boundaries)
         if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
@@ -120,10 +117,8 @@ class LikelihoodDeletion:
         near = (np.abs(after / WALD_95 - 1) < NEAR_THE_EDGE) | (
             (after > WALD_95) != (before > WALD_95)
         )
-        is_coefficient = np.isin(fit.names, fit.model.structure.coefficient_names)
-        return bool(
-            (np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near[is_coefficient].any()
-        )
+        near &= np.isfinite(after) & np.isin(fit.names, fit.model.structure.coefficient_names)
+        return bool((np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near.any())
 
     def _growth_under(self, slopes: Floats, information: Floats) -> Floats:
         return self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
@@ -155,9 +150,9 @@ class LikelihoodDeletion:
         """The score and information of these sorted units, a part at a time."""
         members = np.flatnonzero(np.isin(self.units, units))
         members = members[np.argsort(self.units[members], kind="stable")]
-        owners = self.units[members]
-        cuts = np.unique(np.searchsorted(owners, owners[::SUBJECTS_AT_ONCE]))
-        for part in np.split(members, cuts[1:]):
+        owners, at_once = self.units[members], max(1, VALUES_AT_ONCE // len(self.base.theta) ** 2)
+        cuts = np.unique(np.searchsorted(owners, owners[::at_once]))
+        for part in np.split(members, cuts[1:]) if len(members) else ():
             likelihood = self.fit.model.likelihood(self.fit.data.take(part), self.fit.subject_rule)
             information = likelihood.evaluate(self.base.theta, 2).information
             these, starts = np.unique(self.units[part], return_index=True)

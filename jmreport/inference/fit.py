@@ -1,5 +1,6 @@
 """The maximum-likelihood fit, with its integration rule refined until the answer holds still."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -21,7 +22,7 @@ PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT, RUN_OFF = 0.01, 6.0
-ROUGH_NODES, FEW_NODES, MANY_NODES = 300, 600, 8000
+FEW_NODES, MANY_NODES = 600, 8000
 
 
 @dataclass(frozen=True)
@@ -54,19 +55,18 @@ class Fit:
         rule = self.rule
         for _ in range(steps):
             finer = rule.finer
-            if self.model.within_reach(finer) and prod(self.model.describe(finer)[1]) <= nodes:
+            if self.model.within_reach(finer) and node_count(self.model, finer) <= nodes:
                 rule = finer
         return rule
 
-    def rough_rule(self, at_least: int = 0) -> Rule:
-        """The fit's rule, coarsened by so many steps, and further while it has many nodes."""
+    def coarser_rules(self, nodes: int) -> Iterator[Rule]:
+        """Each a step below the last, until one has at most this many nodes or none is left."""
         rule, least = self.rule, self.model.start(self.data)[1].rungs
-        while at_least > 0 or prod(self.model.describe(rule)[1]) > ROUGH_NODES:
+        while rule.rungs != least:
             rungs = tuple(max(r - 1, floor) for r, floor in zip(rule.rungs, least, strict=True))
-            if rungs == rule.rungs:
-                break
-            rule, at_least = Rule(rungs, rule.anchor), at_least - 1
-        return rule
+            yield (rule := Rule(rungs, rule.anchor))
+            if node_count(self.model, rule) <= nodes:
+                return
 
     @cached_property
     def estimates(self) -> Floats:
@@ -106,21 +106,21 @@ def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
 
 
 def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
-    problem = _problem(model, data, rule)
+    problem = problem_of(model, data, rule)
     optimum = newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
     theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
     near: Evaluation = optimum.last.evaluation
     suspects: list[int] = []
     patience: float = PATIENCE
     while True:
-        problem = _problem(model, data, rule)
+        problem = problem_of(model, data, rule)
         optimum = newton(problem, problem.start(theta, 2, near), patience=patience)
         candidate, rough = _measure(model, data, rule, optimum, suspects)
         if not rough and not optimum.stalled:
             return candidate
         rule, suspects = rule.refined(rough), rough
         assert candidate.last_change is not None
-        costly = not can_be_measured(model, rule) or prod(model.describe(rule)[1]) > MANY_NODES
+        costly = not can_be_measured(model, rule) or node_count(model, rule) > MANY_NODES
         if costly and candidate.last_change.acceptable and not optimum.stalled:
             # Standard errors may still move a little; the results say by how much.
             return candidate
@@ -140,14 +140,21 @@ def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     """The parameters along a ridge of the likelihood, where any point is as good as another."""
     curvatures, axes = np.linalg.eigh(optimum.last.evaluation.information)
-    ridges = axes.T[np.abs(curvatures) < FLAT]
-    names = {name for axis in ridges for name in running_off(model.reported, optimum.theta, axis)}
-    return tuple(Boundary("unidentified", n) for n in model.reported(optimum.theta) if n in names)
+    names = running_off(model.reported, optimum.theta, *axes.T[np.abs(curvatures) < FLAT])
+    return tuple(Boundary("unidentified", name) for name in names)
 
 
-def _problem(model: Model, data: Dataset, rule: Rule) -> Problem:
-    likelihood, free = model.likelihood(data, rule), np.eye(len(rule.anchor))
+def problem_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Problem:
+    """With all subjects, and by default all parameters free."""
+    likelihood, free = (
+        model.likelihood(data, rule),
+        np.eye(len(rule.anchor)) if free is None else free,
+    )
     return Problem(likelihood, np.ones(len(data)), free, model.structure.covariance)
+
+
+def node_count(model: Model, rule: Rule) -> int:
+    return prod(model.describe(rule)[1])
 
 
 def can_be_measured(model: Model, rule: Rule) -> bool:
@@ -169,7 +176,7 @@ def _measure(
     for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in suspects):
         if direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects):
             break
-        problem = _problem(model, data, rule.refined([direction]))
+        problem = problem_of(model, data, rule.refined([direction]))
         finer[direction] = problem.start(base.theta, 2, base.evaluation)
         excess[direction] = Refinement.of(base, [finer[direction]], slopes).change.excess(len(data))
     total = Refinement.of(base, list(finer.values()), slopes)

@@ -4,8 +4,7 @@ import numpy as np
 
 from jmreport.data import Imported
 from jmreport.errors import InputError, Problem, listed, quoted, suggest
-from jmreport.inference.fit import Fit, can_be_measured
-from jmreport.inference.optimize import Problem as Objective
+from jmreport.inference.fit import Fit, can_be_measured, problem_of
 from jmreport.inference.refinement import Change, log_likelihood_tolerance
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
@@ -53,8 +52,7 @@ def imported_fit(model: Model, data: Dataset, given: Imported) -> Fit:
     errors = np.full(len(order), np.nan) if given.errors is None else given.errors[order]
 
     def value(rule: Rule) -> float:
-        objective = Objective(model.likelihood(data, rule), np.ones(len(data)), np.eye(len(theta)))
-        point = objective.evaluate(theta, 1, None)
+        point = problem_of(model, data, rule).evaluate(theta, 0, None)
         return np.nan if point is None else point.value
 
     rule = Rule(model.start(data)[1].rungs, theta)

@@ -36,7 +36,7 @@ class Point:
     evaluation: Evaluation
     value: float
     gradient: Floats
-    """Along the problem's directions."""
+    """Along the problem's directions. Empty after a pass of order 0."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Problem:
 
     def point(self, theta: Floats, evaluation: Evaluation) -> Point:
         value = float(self.weights @ evaluation.log_likelihoods)
-        return Point(theta, evaluation, value, self.weights @ evaluation.scores @ self.directions)
+        score = self.weights @ evaluation.scores
+        return Point(theta, evaluation, value, score @ self.directions if score.size else score)
 
     def evaluate(self, theta: Floats, order: int, near: Evaluation | None) -> Point | None:
         """None where θ is outside the model, or too extreme to evaluate."""

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, boundaries_at, fit_from
-from jmreport.inference.optimize import NotConverged, Problem, quasi_newton
+from jmreport.inference.fit import Fit, boundaries_at, fit_from, problem_of
+from jmreport.inference.optimize import NotConverged, quasi_newton
 from jmreport.model.dataset import Dataset
 
 PATIENCE = 30
@@ -18,8 +18,7 @@ def refitted(fit: Fit, data: Dataset) -> Fit:
     """
     assert fit.information is not None
     theta, directions = fit.model.structure.restrict(data, fit.theta)
-    likelihood = fit.model.likelihood(data, fit.rule)
-    problem = Problem(likelihood, np.ones(len(data)), directions, fit.model.structure.covariance)
+    problem = problem_of(fit.model, data, fit.rule, directions)
     whole = directions.shape[1] == len(theta)
     start = problem.start(theta, 1)
     try:

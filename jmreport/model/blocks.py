@@ -30,7 +30,7 @@ class Block:
 
 
 def like_sized(costs: Ints) -> Iterator[Ints]:
-    """Blocks of equal cost. Like units go together, as their hazards have like numbers of breaks."""
+    """Blocks of equal cost. Like units go together, since their hazards have like breaks."""
     order = np.argsort(-costs, kind="stable")
     spent = np.cumsum(costs[order])
     count = -(-costs.sum() // BLOCK_ELEMENTS)

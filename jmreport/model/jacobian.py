@@ -1,6 +1,7 @@
 """How the reported parameters move with the optimizer's."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,11 @@ def jacobian(reported: Reporter, theta: Floats) -> Floats:
     return np.asarray(moved.imag.T / COMPLEX_STEP)
 
 
-def running_off(reported: Reporter, theta: Floats, drift: Floats) -> list[str]:
-    """The reported parameters that move along `drift`."""
-    if not drift.any():
+def running_off(reported: Reporter, theta: Floats, *drifts: Floats) -> list[str]:
+    """The reported parameters that move along any of the `drifts`."""
+    if not np.any(drifts):
         return []
     slopes = jacobian(reported, theta)
-    shares = np.abs(slopes @ drift) / (np.linalg.norm(slopes, axis=1) + 1e-300)
-    names = reported(theta)
-    return [name for name, share in zip(names, shares, strict=True) if share > 0.3 * shares.max()]
+    shares = np.abs(np.array(drifts) @ slopes.T) / (np.linalg.norm(slopes, axis=1) + 1e-300)
+    moves = np.any(shares > 0.3 * shares.max(axis=1, keepdims=True), axis=0)
+    return list(compress(reported(theta), moves))

@@ -1,6 +1,6 @@
 """The three definitions of a deletion, behind one interface."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from jmreport.inference.deletion import LikelihoodDeletion
 from jmreport.inference.fit import Fit
 from jmreport.model.arrays import Floats, Ints
+from jmreport.parallel import Mapper
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,17 @@ class Deleter:
     standard_errors: Floats
     one_step: Floats
     """(2, units, parameters)"""
-    refit: Callable[[Sequence[int]], list[Floats | str]]
-    """For each unit, the exact rows, or why there are none."""
+    exact: Callable[[Ints, Mapper], list[Floats | str]]
+    """For each of these sorted units, the exact rows, or why there are none."""
     score_parts: tuple[Floats, Floats] | None = None
     """The score residual's parts: own events, and time at risk."""
 
 
 def full(fit: Fit, units: Ints) -> Deleter:
     deletion = LikelihoodDeletion.of(fit, np.eye(len(fit.theta)), units)
-    return Deleter(fit.names, fit.estimates, fit.standard_errors, deletion.one_step(), deletion)
+    return Deleter(
+        fit.names, fit.estimates, fit.standard_errors, deletion.one_step(), deletion.exact
+    )
 
 
 def conditional(fit: Fit, units: Ints) -> Deleter:
@@ -41,14 +44,5 @@ def conditional(fit: Fit, units: Ints) -> Deleter:
         fit.estimates[last],
         fit.standard_errors[last],
         deletion.one_step()[..., last],
-        _Columns(deletion, last),
+        lambda *asked: [o if isinstance(o, str) else o[:, last] for o in deletion.exact(*asked)],
     )
-
-
-@dataclass(frozen=True)
-class _Columns:
-    deletion: LikelihoodDeletion
-    kept: slice
-
-    def __call__(self, units: Sequence[int]) -> list[Floats | str]:
-        return [o if isinstance(o, str) else o[:, self.kept] for o in self.deletion(units)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -98,9 +99,10 @@ def _shifts(
     # A unit with no one-step value has taken all the information on something, so it goes first.
     sizes = np.where(np.isnan(changes), np.inf, np.nan_to_num(np.abs(one_step))).max(axis=1)
     count = len(labels) if settings.refit == "all" else settings.refit
-    chosen = sorted(map(int, np.argsort(-sizes, kind="stable")[:count]))
+    chosen = np.sort(np.argsort(-sizes, kind="stable")[:count])
+    outcomes = deleter.exact(chosen, partial(workers.map, check_id))
     exact, failures = np.full_like(one_step, np.nan), {}
-    for unit, outcome in zip(chosen, workers.map(check_id, deleter.refit, chosen), strict=True):
+    for unit, outcome in zip(chosen.tolist(), outcomes, strict=True):
         if isinstance(outcome, str):
             failures[unit] = outcome
         else:

@@ -83,7 +83,7 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
         np.concatenate([each.coefficients for each in fits]),
         np.concatenate([each.standard_errors for each in fits]),
         np.concatenate([_one_step(each, units) for each in fits], axis=2),
-        CoxRefits(tuple(fits), names, units),
+        lambda chosen, each: each(CoxRefits(tuple(fits), names, units), chosen.tolist()),
         (own, at_risk),
     )
 

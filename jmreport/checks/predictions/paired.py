@@ -19,6 +19,7 @@ from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
 DRAWS_A_GENERATOR = 100
+WEIGHT_NODES = 300
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class _Task:
     def __call__(self, batches: Sequence[int]) -> list[list[Floats]]:
         landmark, fit = self.landmark, self.landmark.fit
         # A weight is one subject's likelihood, which needs far fewer nodes than the sum over all.
-        rule, centre = fit.rough_rule(at_least=1), self.thetas.mean(axis=0)
+        rule, centre = [fit.rule, *fit.coarser_rules(WEIGHT_NODES)][-1], self.thetas.mean(axis=0)
         nodes = quadrature_of(landmark.structure, rule)
         history = _Evaluator.of(landmark.structure, landmark.history, nodes, centre)
         record = None

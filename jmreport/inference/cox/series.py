@@ -12,10 +12,11 @@ the denominator's, and the latter can be summed over the nodes of a tree once fo
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
-from jmreport.inference.cox.sums import Sums, normalized, outer
+from jmreport.inference.cox.sums import Sums, normalized
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import Spans, Tree, sum_by
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.stacks import outer
 
 # No denominator has more than 16 larger shares. The first power left out is 2e-16 of the first.
 SMALL_SHARE = 1 / 16

@@ -6,11 +6,8 @@ import numpy as np
 
 from jmreport.inference.cox.tree import sum_by
 from jmreport.model.arrays import Bools, Floats, Ints
-
-
-def outer(left: Floats, right: Floats) -> Floats:
-    """Row by row."""
-    return left[:, :, None] * right[:, None, :]
+from jmreport.model.by_unit import ByUnit
+from jmreport.model.stacks import outer
 
 
 def with_ones(terms: Floats) -> Floats:
@@ -43,8 +40,10 @@ class Sums:
     @staticmethod
     def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> "Sums":
         """From one row for each member, whose set is given by `index`."""
-        both = sum_by(index + size * fails, moments(terms, np.exp(predictor)), 2 * size)
-        events = np.column_stack([with_ones(terms[fails]), predictor[fails]])
+        extended = with_ones(terms)
+        weighted = ByUnit(np.exp(predictor)[:, None] * extended, index + size * fails, 2 * size)
+        both = weighted.sums(extended).swapaxes(0, 1)
+        events = np.column_stack([extended[fails], predictor[fails]])
         return Sums(both[:size], both[size:], sum_by(index[fails], events, size))
 
     @staticmethod

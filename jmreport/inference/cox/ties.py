@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
-from jmreport.inference.cox.sums import Sums, normalized, outer
+from jmreport.inference.cox.sums import Sums, normalized
 from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.stacks import outer
 
 # Beyond so many tied events, these Bernoulli numbers B₂, B₄, ... give sums to machine precision.
 SUMMED_DIRECTLY = 24

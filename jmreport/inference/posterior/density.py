@@ -44,6 +44,7 @@ class Penalised:
             moved = np.array([self.prior(theta + step)[1] for step in STEP * np.eye(len(theta))])
             bend = (gradient - moved) / STEP
             information += (bend + bend.T) / 2
+        gradient = gradient if order else gradient[:0]
         values = np.array([*(part.log_likelihoods.sum() for part in parts), value])
         scores = np.array([*(part.scores.sum(axis=0) for part in parts), gradient])
         return Evaluation(values, scores, information, parts[0].modes)

@@ -2,6 +2,9 @@
 
 On a normal posterior one step gives an independent draw. The further from normal, the more steps a
 trajectory takes; the Metropolis test keeps the chain exact whatever they are.
+
+Over one whole turn a skewed remainder's push reverses, so its gradients at the two ends would only
+mislead. A single step therefore ignores the remainder, and needs no gradient.
 """
 
 from dataclasses import dataclass
@@ -52,6 +55,7 @@ class Normal:
 class Walk:
     thetas: Floats
     gradients: Floats
+    """Only while adapting."""
     acceptance: float
     steps: float
 
@@ -70,10 +74,11 @@ class Chain:
     ) -> Walk:
         point = self.posterior.start(start, 1, self.near)
         z = self.normal.standardized(start)
-        thetas, gradients, chances = np.empty((count, len(z))), np.empty((count, len(z))), []
+        thetas, gradients, chances = np.empty((count, len(z))), [], []
         for k in range(count):
             careful = rng.random() < CAREFUL_SHARE
             whole_steps = int(steps + rng.random()) * (CAREFUL_FACTOR if careful else 1)
+            point = self._with_gradient(point) if whole_steps > 1 else point
             moved, moved_z, chance = self._trajectory(point, z, whole_steps, rng)
             if rng.random() < chance:
                 point, z = moved, moved_z
@@ -83,14 +88,19 @@ class Chain:
             if adapting:
                 steps *= np.exp((ACCEPTANCE - chance) / np.sqrt(1 + k))
                 steps = min(max(steps, 1.0), MOST_STEPS)
-            thetas[k], gradients[k] = point.theta, point.gradient
+                point = self._with_gradient(point)
+                gradients.append(point.gradient)
+            thetas[k] = point.theta
             chances.append(chance)
-        return Walk(thetas, gradients, float(np.mean(chances)), steps)
+        return Walk(thetas, np.array(gradients), float(np.mean(chances)), steps)
+
+    def _with_gradient(self, point: Point) -> Point:
+        return point if point.gradient.size else self.posterior.start(point.theta, 1, self.near)
 
     def _mirrored(self, point: Point, place: int, rng: np.random.Generator) -> Point:
         theta = point.theta.copy()
         theta[place] *= -1
-        moved, slack = self.posterior.evaluate(theta, 1, self.near), rng.standard_exponential()
+        moved, slack = self.posterior.evaluate(theta, 0, self.near), rng.standard_exponential()
         return moved if moved and moved.value + slack > point.value else point
 
     def _trajectory(
@@ -100,13 +110,19 @@ class Chain:
         normal, point = self.normal, start
         angle, momentum = rng.uniform(*TURN) / steps, rng.standard_normal(len(z))
         energy, cos, sin = 0.5 * momentum @ momentum - start.value, np.cos(angle), np.sin(angle)
+
+        def push() -> Floats | float:
+            return 0.5 * angle * (point.gradient @ normal.factor + z) if steps > 1 else 0.0
+
         for _ in range(steps):
-            momentum = momentum + 0.5 * angle * (point.gradient @ normal.factor + z)
+            momentum = momentum + push()
             z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
-            moved = self.posterior.evaluate(normal.centre + normal.factor @ z, 1, self.near)
-            if moved is None or np.abs(moved.gradient).max() > 1e100:
+            moved = self.posterior.evaluate(
+                normal.centre + normal.factor @ z, int(steps > 1), self.near
+            )
+            if moved is None or np.abs(moved.gradient).max(initial=0) > 1e100:
                 return start, z, 0.0
             point = moved
-            momentum = momentum + 0.5 * angle * (point.gradient @ normal.factor + z)
+            momentum = momentum + push()
         gain = float(energy + point.value - 0.5 * momentum @ momentum)
         return point, z, float(np.exp(min(gain, 0.0)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, can_be_measured
+from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, problem_of
 from jmreport.inference.optimize import Point, Problem, newton
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import Draws
@@ -38,7 +38,7 @@ class Sampler:
 
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
-        rough = fit.rough_rule()
+        rough = _first_rule(fit)
         posterior = log_posterior(self.prior, parts, rough)
         # The priors keep the mode off any boundary, where the search for it would be slow.
         start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
@@ -51,7 +51,10 @@ class Sampler:
         rule, change = self._sufficient_rule(parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
-        walks = workers.map("Posterior", task.continued, list(enumerate(pilots)))
+        # One pilot that started badly must not make its chain slow for good.
+        steps = float(np.median([pilot.steps for pilot in pilots]))
+        starts = [(k, replace(pilot, steps=steps)) for k, pilot in enumerate(pilots)]
+        walks = workers.map("Posterior", task.continued, starts)
         return Draws(
             fit.model,
             np.array([walk.thetas for walk in walks]),
@@ -68,7 +71,7 @@ class Sampler:
 
         def values(rule: Rule) -> Floats:
             posterior = log_posterior(self.prior, parts, rule)
-            return np.array([posterior.start(theta, 1, near).value for theta in trials])
+            return np.array([posterior.start(theta, 0, near).value for theta in trials])
 
         while True:
             coarse = values(rule)
@@ -82,6 +85,23 @@ class Sampler:
             rule = finer
 
 
+def _first_rule(fit: Fit) -> Rule:
+    """Where the fit's rule is costly, the coarsest that leaves the maximum nearly in its place."""
+    rule = fit.rule
+    if fit.information is None or fit.boundaries or node_count(fit.model, rule) <= FEW_NODES:
+        return rule
+    for coarser in fit.coarser_rules(FEW_NODES):
+        point = problem_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
+        if (
+            not point
+            or point.gradient @ np.linalg.solve(fit.information, point.gradient)
+            > INTEGRATION_TOLERANCE**2
+        ):
+            break
+        rule = coarser
+    return rule
+
+
 def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[int]:
     """The associations that are about as likely with the other sign, as they can be where the
     data barely place the random effects. Trajectories alone would miss that second mode."""
@@ -89,7 +109,7 @@ def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Itera
     for k in indices(slice(0, 0), *(cause.alpha for cause in fit.model.structure.causes)):
         mirrored = mode.theta.copy()
         mirrored[k] *= -1
-        point = posterior.evaluate(mirrored, 1, mode.evaluation)
+        point = posterior.evaluate(mirrored, 0, mode.evaluation)
         normal_drop = 2 * (mode.theta[k] / spread[k]) ** 2
         if point and mode.value - point.value < min(MIRROR_DROP, normal_drop - 1):
             yield int(k)
