@@ -7,9 +7,9 @@ import numpy as np
 
 from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, problem_of
 from jmreport.inference.optimize import Point, Problem, newton
+from jmreport.inference.posterior.chain import Chain, Normal, Walk
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import Draws
-from jmreport.inference.posterior.hamiltonian import Chain, Normal, Walk
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation

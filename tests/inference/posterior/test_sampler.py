@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from jmreport.inference.optimize import Problem
-from jmreport.inference.posterior.hamiltonian import Chain, Normal
+from jmreport.inference.posterior.chain import Chain, Normal
 from jmreport.model.protocol import Evaluation
 from jmreport.parallel import Workers
 from tests.studies import analysed, own_study, variant

@@ -1,10 +1,8 @@
-"""Hamiltonian Monte Carlo, split into a normal part that is solved exactly and a remainder.
+"""Markov chains around a normal approximation.
 
-On a normal posterior one step gives an independent draw. The further from normal, the more steps a
-trajectory takes; the Metropolis test keeps the chain exact whatever they are.
-
-Over one whole turn a skewed remainder's push reverses, so its gradients at the two ends would only
-mislead. A single step therefore ignores the remainder, and needs no gradient.
+Each draw begins with a leap, which ignores the gradient and is enough where the posterior is nearly
+normal. The further from normal, the more draws add a Hamiltonian trajectory, and the more steps it
+takes. The Metropolis test keeps the chain exact whatever they are.
 """
 
 from dataclasses import dataclass
@@ -15,12 +13,16 @@ from jmreport.inference.optimize import Point, Problem
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation
 
-ACCEPTANCE = 0.75
+ACCEPTANCE = 0.7
 MOST_STEPS = 40.0
 # A quarter turn forgets the start. A little more makes up for the draws that a rejection repeats.
 TURN = (1.5, 2.0)
 # A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 4
+FREEDOM, FREEDOM_A_PARAMETER = 1, 2
+
+Proposal = tuple[Point | None, float]
+"""With the log of the factor, beside the posteriors' ratio, in its chance of being accepted."""
 
 
 @dataclass(frozen=True)
@@ -73,18 +75,17 @@ class Chain:
         self, start: Floats, count: int, steps: float, adapting: bool, rng: np.random.Generator
     ) -> Walk:
         point = self.posterior.start(start, 1, self.near)
-        z = self.normal.standardized(start)
-        thetas, gradients, chances = np.empty((count, len(z))), [], []
+        thetas, gradients, chances = np.empty((count, len(start))), [], []
         for k in range(count):
             careful = rng.random() < CAREFUL_SHARE
             whole_steps = int(steps + rng.random()) * (CAREFUL_FACTOR if careful else 1)
-            point = self._with_gradient(point) if whole_steps > 1 else point
-            moved, moved_z, chance = self._trajectory(point, z, whole_steps, rng)
-            if rng.random() < chance:
-                point, z = moved, moved_z
+            point, chance = _tested(point, *self._leap(point, rng), rng)
+            # One step would only mislead: over a whole turn, the push of a skew reverses.
+            if whole_steps > 1:
+                point = self._with_gradient(point)
+                point, chance = _tested(point, *self._trajectory(point, whole_steps, rng), rng)
             for place in self.mirrors:
-                point = self._mirrored(point, place, rng)
-                z = self.normal.standardized(point.theta)
+                point = _tested(point, *self._mirrored(point, place), rng)[0]
             if adapting:
                 steps *= np.exp((ACCEPTANCE - chance) / np.sqrt(1 + k))
                 steps = min(max(steps, 1.0), MOST_STEPS)
@@ -97,32 +98,46 @@ class Chain:
     def _with_gradient(self, point: Point) -> Point:
         return point if point.gradient.size else self.posterior.start(point.theta, 1, self.near)
 
-    def _mirrored(self, point: Point, place: int, rng: np.random.Generator) -> Point:
-        theta = point.theta.copy()
+    def _at(self, z: Floats, order: int) -> Point | None:
+        return self.posterior.evaluate(
+            self.normal.centre + self.normal.factor @ z, order, self.near
+        )
+
+    def _leap(self, start: Point, rng: np.random.Generator) -> Proposal:
+        """A turn that leaves a t distribution unchanged, so that no chain sticks in a long tail."""
+        z = self.normal.standardized(start.theta)
+        freedom, angle = FREEDOM + FREEDOM_A_PARAMETER * len(z), rng.uniform(*TURN)
+        scale = np.sqrt((freedom + z @ z) / rng.chisquare(freedom + len(z)))
+        to = np.cos(angle) * z + np.sin(angle) * scale * rng.standard_normal(len(z))
+        gain = (freedom + len(z)) / 2 * np.log((freedom + to @ to) / (freedom + z @ z))
+        return self._at(to, 0), float(gain)
+
+    def _mirrored(self, start: Point, place: int) -> Proposal:
+        theta = start.theta.copy()
         theta[place] *= -1
-        moved, slack = self.posterior.evaluate(theta, 0, self.near), rng.standard_exponential()
-        return moved if moved and moved.value + slack > point.value else point
+        return self.posterior.evaluate(theta, 0, self.near), 0.0
 
-    def _trajectory(
-        self, start: Point, z: Floats, steps: int, rng: np.random.Generator
-    ) -> tuple[Point, Floats, float]:
-        """Its end, and the chance of accepting it."""
-        normal, point = self.normal, start
+    def _trajectory(self, point: Point, steps: int, rng: np.random.Generator) -> Proposal:
+        """The normal part is solved exactly; the remainder pushes before and after each step."""
+        factor, z = self.normal.factor, self.normal.standardized(point.theta)
         angle, momentum = rng.uniform(*TURN) / steps, rng.standard_normal(len(z))
-        energy, cos, sin = 0.5 * momentum @ momentum - start.value, np.cos(angle), np.sin(angle)
-
-        def push() -> Floats | float:
-            return 0.5 * angle * (point.gradient @ normal.factor + z) if steps > 1 else 0.0
-
+        energy, cos, sin = momentum @ momentum, np.cos(angle), np.sin(angle)
         for _ in range(steps):
-            momentum = momentum + push()
+            momentum = momentum + 0.5 * angle * (point.gradient @ factor + z)
             z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
-            moved = self.posterior.evaluate(
-                normal.centre + normal.factor @ z, int(steps > 1), self.near
-            )
-            if moved is None or np.abs(moved.gradient).max(initial=0) > 1e100:
-                return start, z, 0.0
+            moved = self._at(z, 1)
+            if moved is None or np.abs(moved.gradient).max() > 1e100:
+                return None, 0.0
             point = moved
-            momentum = momentum + push()
-        gain = float(energy + point.value - 0.5 * momentum @ momentum)
-        return point, z, float(np.exp(min(gain, 0.0)))
+            momentum = momentum + 0.5 * angle * (point.gradient @ factor + z)
+        return point, 0.5 * float(energy - momentum @ momentum)
+
+
+def _tested(
+    start: Point, moved: Point | None, gain: float, rng: np.random.Generator
+) -> tuple[Point, float]:
+    """The next point, and the chance that it was to be the proposed one."""
+    if moved is None:
+        return start, 0.0
+    chance = float(np.exp(min(moved.value - start.value + gain, 0.0)))
+    return moved if rng.random() < chance else start, chance
