@@ -78,7 +78,7 @@ def residuals(
     found = {}
     for j in endpoints:
         endpoint, rows = fit.model.structure.endpoints[j], sample.data.measurements[j]
-        eta = _predictor(sample, j, effects[:, rows.unit])
+        eta = _predictor(sample, j, effects)
         predictive = KnownPredictor(
             endpoint.family_of(sample.data, rows), sample.theta[endpoint.own], eta
         )
@@ -128,16 +128,17 @@ class _EachCut:
     predictive: Predictive
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        tails, waiting = np.empty((2, *cut.shape)), np.ones(cut.shape, bool)
-        while waiting.any():
-            # A row that is done gets -1, which for a discrete family costs nothing.
-            highest = np.where(
-                waiting.any(axis=0), cut.max(axis=0, where=waiting, initial=-np.inf), -1
-            )
-            now = cut == highest
-            np.copyto(tails, np.array(self.predictive.tails(highest))[:, None], where=now)
-            waiting &= ~now
-        return tails[0], tails[1]
+        rows, ordered = np.arange(cut.shape[1]), np.sort(cut, axis=0)
+        new = np.diff(ordered, axis=0, prepend=-np.inf) > 0
+        rank = np.cumsum(new, axis=0) - 1
+        # A row with fewer cuts gets -1, which for a discrete family costs nothing.
+        distinct = np.full((rank.max(initial=0) + 1, len(rows)), -1.0)
+        distinct[rank, rows] = ordered
+        place = rows + sum(
+            (cut == each) * (k <= rank[-1]) * (k * len(rows)) for k, each in enumerate(distinct)
+        )
+        below, above = zip(*map(self.predictive.tails, distinct), strict=True)
+        return np.take(below, place), np.take(above, place)
 
 
 def sequential_residuals(
@@ -159,7 +160,7 @@ def sequential_residuals(
 
 def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
     endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
-    return endpoint.predictor(sample.theta, sample.data.subjects[rows.unit], rows.time, effects)
+    return endpoint.predictor(sample.theta, sample.data, rows, effects)
 
 
 def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:

@@ -17,7 +17,7 @@ from jmreport.results.checks import Label
 
 def uniformity(sample: Sample, j: int, found: Residuals) -> Iterator[tuple[str, Value]]:
     """What holds of any kind of residual under the model."""
-    r, rows = found.values, len(found.rows)
+    r, rows = np.sort(found.values, axis=1), len(found.rows)
     if not rows:
         return
     positions = summaries.qq_positions(len(sample.study.cohort.dataset.measurements[j]))

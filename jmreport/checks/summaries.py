@@ -1,5 +1,7 @@
 """Summaries of residuals. Each takes (randomizations, rows) and keeps the first axis."""
 
+from math import prod
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -14,7 +16,9 @@ def midranks(x: Floats) -> Floats:
     """Ranks along the last axis as shares in (0, 1); ties share their mean."""
     size = x.shape[-1]
     order = np.argsort(x, axis=-1)
-    new = np.diff(np.take_along_axis(x, order, axis=-1), axis=-1, prepend=-np.inf) > 0
+    order += size * np.arange(prod(x.shape[:-1])).reshape(*x.shape[:-1], 1)
+    ordered, new = x.take(order), np.ones(x.shape, bool)
+    np.greater(ordered[..., 1:], ordered[..., :-1], out=new[..., 1:])
     position = np.arange(size)
     sorted_ranks = np.broadcast_to(position + 0.5, x.shape)
     if not new.all():
@@ -22,19 +26,18 @@ def midranks(x: Floats) -> Floats:
         ends = np.where(np.roll(new, -1, axis=-1), position, size)
         last = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
         sorted_ranks = (first + last + 1) / 2
-    ranks = np.empty(x.shape)
-    np.put_along_axis(ranks, order, sorted_ranks / size, axis=-1)
-    return ranks
+    ranks = np.empty(x.size)
+    ranks[order] = sorted_ranks / size
+    return ranks.reshape(x.shape)
 
 
 def binned_sums(bins: Ints, count: int, weights: Floats | None = None) -> Floats:
     """(randomizations, count), where either argument may have one row for all."""
-    if weights is not None:
-        bins, weights = np.broadcast_arrays(bins, weights)
-        weights = weights.ravel()
     bins = np.atleast_2d(bins)
-    flat = (bins + count * np.arange(len(bins))[:, None]).ravel()
-    return np.bincount(flat, weights, count * len(bins)).reshape(len(bins), count).astype(float)
+    if weights is None:
+        return np.array([np.bincount(row, None, count) for row in bins], float)
+    rows = zip(*np.broadcast_arrays(bins, weights), strict=True)
+    return np.array([np.bincount(row, own, count) for row, own in rows], float)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -54,20 +57,20 @@ def qq_positions(rows: int) -> Floats:
     return np.linspace(-1, 1, QQ_POINTS) * np.clip(-ndtri(min(2 / rows, 0.5)), 0.5, 3.0)
 
 
-def quantiles(residuals: Floats, positions: Floats) -> Floats:
-    place = ndtr(positions) * (residuals.shape[1] - 1)
-    low, ordered = place.astype(np.intp), np.sort(residuals, axis=1)
+def quantiles(ordered: Floats, positions: Floats) -> Floats:
+    place = ndtr(positions) * (ordered.shape[1] - 1)
+    low = place.astype(np.intp)
     below, above = ordered[:, low], ordered[:, np.ceil(place).astype(np.intp)]
     return np.asarray(below + (place - low) * (above - below))
 
 
-def histogram(residuals: Floats) -> tuple[Floats, Floats]:
+def histogram(ordered: Floats) -> tuple[Floats, Floats]:
     """The bins' centres on the uniform scale, and the density in each."""
     edges = ndtri(np.arange(1, HISTOGRAM_BINS) / HISTOGRAM_BINS)
-    below = [np.count_nonzero(residuals < edge, axis=1) for edge in edges]
-    counts = np.diff(np.transpose(below), prepend=0, append=residuals.shape[1])
+    below = [row.searchsorted(edges) for row in ordered]
+    counts = np.diff(below, prepend=0, append=ordered.shape[1])
     centres = (np.arange(HISTOGRAM_BINS) + 0.5) / HISTOGRAM_BINS
-    return centres, counts * HISTOGRAM_BINS / residuals.shape[1]
+    return centres, counts * HISTOGRAM_BINS / ordered.shape[1]
 
 
 def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jmreport.model.arrays import Floats
-from jmreport.model.dataset import Dataset
+from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.structure import Structure
 from jmreport.results.influence import TrajectoryRecord
 
@@ -23,7 +23,7 @@ def trajectories(
             np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
         )
         each = np.zeros(len(grid), np.intp)
-        eta = endpoint.predictor(theta, own.subjects[each], grid, effects[each])
+        eta = endpoint.predictor(theta, own, Measurements(each, grid, grid), effects)
         family = endpoint.source.family_at(own.subjects[each], grid)
         yield TrajectoryRecord(
             endpoint=endpoint.source.name,

@@ -37,7 +37,8 @@ class Measurements:
 
     def same_visits(self, other: "Measurements") -> tuple[Ints, Ints]:
         """The rows of each that have a row of the other at the same unit and time."""
-        first, stop = (np.searchsorted(other.keys, self.keys, side) for side in ("left", "right"))
+        mine, theirs = self.keys, other.keys
+        first, stop = (np.searchsorted(theirs, mine, side) for side in ("left", "right"))
         return np.flatnonzero(stop > first), first[stop > first]
 
     def where(self, keep: Bools) -> "Measurements":

@@ -24,9 +24,6 @@ from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.normal import NormalSums
 from jmreport.model.terms.responses import Responses, Visits
 
-# In posterior SDs. The knots reach far enough to need no better centre.
-LAST_STEP = 0.5
-
 
 @dataclass(frozen=True)
 class _Series:
@@ -109,6 +106,6 @@ class Histories:
             terms += [hazard.take(visits[rows]) for hazard in self.hazards]
             integrand = Integrand(terms, self.factor, len(rows))
             # The visit's last history differs by a value or two, so its mode is near.
-            placement = integrand.place(self.modes[visits[rows]], LAST_STEP)
+            placement = integrand.place(self.modes[visits[rows]])
             self.modes[visits[rows]] = placement.modes
             yield rows, integrand, placement

@@ -98,9 +98,7 @@ class JointModel:
             hazards = Hazards(structure, theta, finer, subjects, effects[0], entry)
             schedule = simulate_follow_up(hazards, data, origin, rng)
         predictors = tuple(
-            endpoint.predictor(
-                theta, schedule.subjects[rows.unit], rows.time, effects[:, rows.unit]
-            ).ravel()
+            endpoint.predictor(theta, schedule, rows, effects).ravel()
             for endpoint, rows in zip(structure.endpoints, schedule.measurements, strict=True)
         )
         return Latent(schedule.stacked(len(effects)), predictors, (None,) * len(predictors))

@@ -18,6 +18,8 @@ from jmreport.model.rules import takes_product_rule
 from jmreport.model.structure import Structure
 
 ROWS_AT_ONCE = 8192
+# The least normal effects come first.
+ACROSS = ((), (5,), (3, 3), (3, 2, 2))
 
 
 def predictives(
@@ -34,9 +36,7 @@ def predictives(
         endpoint, rows = structure.endpoints[given.endpoint], data.measurements[given.endpoint]
         family, own = endpoint.family_of(data, rows), theta[endpoint.own]
         if given not in found:
-            return KnownPredictor(
-                family, own, endpoint.predictor(theta, data.subjects[rows.unit], rows.time)
-            )
+            return KnownPredictor(family, own, endpoint.predictor(theta, data, rows))
         table = np.concatenate(found[given])
         return UncertainPredictor(family, own, table[:, 0], table[:, 1], table[:, 2:])
 
@@ -78,8 +78,8 @@ def _marginals(histories: Histories, given: Given) -> Floats:
 @cache
 def _grid(reach: int, size: int, triangular: bool) -> Grid:
     """Knots along the predictor, times a small rule for the directions that leave it unchanged."""
-    if size <= 4:
-        across = hermite_grid(({2: 5, 3: 3}.get(size, 2),) * (size - 1))
+    if size <= len(ACROSS):
+        across = hermite_grid(ACROSS[size - 1])
     else:
         signs = hadamard(1 << (size - 2).bit_length()).astype(float)[: size - 1]
         count = 2 * signs.shape[1]

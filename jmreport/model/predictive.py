@@ -6,7 +6,7 @@ the predictor's smooth density is then integrated against F on a grid that crowd
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -19,7 +19,7 @@ REACH = 6
 LONG_REACH = 18
 STEP_POINTS = 36
 POINTS_PER_SD = 3.5
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,18 @@ class UncertainPredictor:
             with np.errstate(over="ignore"):
                 values = tail(cut[side, None], eta, self.own)
             small[side] = np.einsum("nk,nk->n", mass[side], values)
-        small = np.minimum(small * (width * gap / _total_mass(bend))[:, 0], 1.0)
+        small = np.minimum(small * (width * gap)[:, 0] / self._total_mass[rows], 1.0)
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
+
+    @cached_property
+    def _total_mass(self) -> Floats:
+        reach, totals = _reach(self.bend), np.empty(len(self.bend))
+        z = np.arange(-reach - 1, reach + 1.1, 0.5)
+        basis, normal = _spline(reach)(np.clip(z, -reach, reach)).T, 0.5 * np.exp(-0.5 * z * z)
+        for first in range(0, len(totals), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            totals[rows] = np.exp(2 * np.sinh(self.bend[rows] @ basis)) @ normal
+        return totals
 
 
 def knots(reach: int) -> Floats:
@@ -111,10 +121,3 @@ def _log_density(bend: Floats, z: Floats) -> Floats:
         value *= inside
         value += coefficient
     return np.asarray(2 * np.sinh(value) - 0.5 * z * z)
-
-
-def _total_mass(bend: Floats) -> Floats:
-    reach = _reach(bend)
-    z = np.arange(-reach - 1, reach + 1.1, 0.5)
-    values = bend @ _spline(reach)(np.clip(z, -reach, reach)).T
-    return np.asarray(0.5 * np.exp(2 * np.sinh(values) - 0.5 * z * z).sum(axis=1, keepdims=True))

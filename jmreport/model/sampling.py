@@ -14,6 +14,8 @@ from jmreport.model.quadrature import Quadrature
 from jmreport.model.structure import Structure
 
 THINNING = 4
+# In posterior SDs. A proposal a little off centre only costs a few acceptances.
+LAST_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class EffectSampler:
             points = rng.standard_normal((units, size, steps))
             points *= np.sqrt(freedom / rng.chisquare(freedom, (units, 1, steps)))
             if at is None or at.factors is None:
-                placement = integrand.place(np.zeros((units, size)))
+                placement = integrand.place(np.zeros((units, size)), LAST_STEP)
             else:
                 modes, factors = at.modes[0, block.units], at.factors[block.units]
                 placement = Placement(modes, factors, np.zeros(units))
@@ -68,7 +70,8 @@ class EffectSampler:
             log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
             states = _run_chains(np.nan_to_num(log_ratios.T, nan=-np.inf), rng)
             kept = states[-1 - THINNING * (self.draws - 1) :: THINNING]
-            effects[:, block.units] = nodes.values[np.arange(units), 1:, kept]
+            chosen = nodes.grid.with_ones[np.arange(units), :, kept].transpose(1, 2, 0)
+            effects[:, block.units] = (nodes.to_values[:, 1:] @ chosen).transpose(2, 0, 1)
         return effects
 
 

@@ -32,13 +32,19 @@ class Link:
         return f"{self.stem}:{self.by}" if self.by else self.stem
 
     def rows(self, subjects: Ints, times: Floats) -> Rows:
-        endpoint, weights = self.endpoint, self.weights[subjects]
-        rows = self.form(endpoint.source.trajectory, subjects, times)
-        return Rows(
-            rows.fixed @ endpoint.fixed_map * weights[:, None],
-            rows.random @ endpoint.random_map * weights[:, None],
-            rows.offset * weights - self.centres[subjects],
+        """For (subjects, times of each)."""
+        endpoint, weights = self.endpoint, self.weights[subjects, None]
+        each = np.repeat(subjects, times.shape[1])
+        rows = self.form(endpoint.source.trajectory, each, times.ravel())
+        fixed, random = (
+            part.dot(scaling).reshape(*times.shape, len(scaling)) * weights[:, :, None]
+            for part, scaling in (
+                (rows.fixed, endpoint.fixed_map),
+                (rows.random, endpoint.random_map),
+            )
         )
+        offset = rows.offset.reshape(times.shape) * weights - self.centres[subjects, None]
+        return Rows(fixed, random, offset)
 
 
 def links_of(cause: Cause, endpoints: tuple[ScaledEndpoint, ...]) -> tuple[Link, ...]:

@@ -87,16 +87,16 @@ class ScaledEndpoint:
         return Rows(fixed @ self.fixed_map, rows.random @ self.random_map, rows.offset)
 
     def predictor(
-        self, theta: Floats, subjects: Ints, times: Floats, effects: Floats | None = None
+        self, theta: Floats, data: Dataset, at: Measurements, effects: Floats | None = None
     ) -> Floats:
-        """At b = 0, or at `effects` of shape (..., rows, all random effects)."""
-        rows = self.rows(subjects, times)
-        fixed = rows.offset + rows.fixed @ theta[self.beta]
-        if effects is None:
-            return np.asarray(fixed)
-        return np.asarray(
-            fixed + np.einsum("...ij,ij->...i", effects[..., self.effects], rows.random)
-        )
+        """In these rows of `data`: at b = 0, or at `effects` of shape (..., units, all effects)."""
+        rows = self.source.trajectory.design(data.subjects[at.unit], at.time)
+        eta = rows.offset + rows.fixed @ (self.fixed_map @ theta[self.beta]) - self.centring(theta)
+        if effects is not None:
+            eta = eta + np.zeros((*effects.shape[:-2], 1))
+            for k, column in enumerate((rows.random @ self.random_map).T, self.effects.start):
+                eta += effects[..., k].take(at.unit, axis=-1) * column
+        return np.asarray(eta)
 
     def centring(self, theta: NDArray[Any]) -> NDArray[Any]:
         """What centring the columns took out of the predictor."""

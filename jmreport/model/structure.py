@@ -102,7 +102,7 @@ class Structure:
             theta[endpoint.own] = endpoint.family_of(data, values).start(values.y)[1]
             spread[endpoint.effects][1:] = 0.5
             if endpoint.family.additive:
-                fitted = endpoint.predictor(theta, data.subjects[values.unit], values.time)
+                fitted = endpoint.predictor(theta, data, values)
                 residuals = endpoint.family.without_outliers(values.y - fitted)
                 within, between = _split_spread(values, residuals)
                 has_effects = endpoint.effects.stop > endpoint.effects.start

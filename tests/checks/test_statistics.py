@@ -21,9 +21,9 @@ def test_midranks(values):
 def test_quantiles_and_histogram():
     positions = summaries.qq_positions(400)
     expected = np.quantile(X, special.ndtr(positions), axis=1).T
-    np.testing.assert_allclose(summaries.quantiles(X, positions), expected)
+    np.testing.assert_allclose(summaries.quantiles(np.sort(X), positions), expected)
     density = np.histogram(special.ndtr(X[1]), 10, (0, 1), density=True)[0]
-    np.testing.assert_allclose(summaries.histogram(X)[1][1], density)
+    np.testing.assert_allclose(summaries.histogram(np.sort(X))[1][1], density)
 
 
 def test_the_smoother_follows_a_step_in_mean_and_spread():

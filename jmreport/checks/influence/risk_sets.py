@@ -26,9 +26,10 @@ class AssociationTerms:
     def __call__(self, subjects: Ints, times: Floats) -> Floats:
         terms, times = [], np.nextafter(times, 0)  # as in the joint model's hazard
         for link in self.cause.links:
-            endpoint, rows = link.endpoint, link.rows(subjects, times)
-            random = np.vecdot(rows.random, self.effects[subjects, endpoint.effects])
-            terms.append(rows.offset + rows.fixed @ self.theta[endpoint.beta] + random)
+            endpoint, rows = link.endpoint, link.rows(subjects, times[:, None])
+            effects = self.effects[:, endpoint.effects].take(subjects, axis=0)
+            fixed = rows.offset[:, 0] + rows.fixed[:, 0] @ self.theta[endpoint.beta]
+            terms.append(fixed + np.einsum("ri,ri->r", rows.random[:, 0], effects))
         return np.column_stack(terms)
 
 

@@ -1,7 +1,7 @@
 """Some patients at one landmark: all that is known of them then, and nothing later."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -73,6 +73,7 @@ class Landmark:
         some = self.take(np.arange(len(self))[:: max(len(self) // GRID_SUBJECTS, 1)])
         effects = np.zeros((len(some), self.structure.n_effects, 1))
 
+        @cache
         def risks(fineness: int) -> Floats:
             return incidence(some.window_of(fineness).increments(self.fit.theta, effects))[:, -1]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -80,14 +81,19 @@ class _Task:
         nodes = quadrature_of(landmark.structure, fit.rule)
         sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, each)
 
+        @lru_cache(1)  # a chain repeats a draw whenever it rejects a proposal
+        def weighed(theta: tuple[float, ...]) -> tuple[Evaluation, Floats]:
+            known = history.at(np.array(theta))
+            log_weights = known.log_likelihoods * self.conditioning.add_history
+            if record is not None:
+                log_weights -= record.at(np.array(theta)).log_likelihoods
+            return known, log_weights
+
         def under(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
-            known = history.at(theta)
+            known, log_weights = weighed(tuple(theta))
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
             effects = sampler.draw(theta, rng, known).transpose(1, 2, 0)
             increments = landmark.window.increments(theta, effects)
-            log_weights = known.log_likelihoods * self.conditioning.add_history
-            if record is not None:
-                log_weights -= record.at(theta).log_likelihoods
             risks, hazards = incidence(increments)[:, -1], increments.clip(max=1e30).astype("f4")
             return effects.swapaxes(0, 1), risks, hazards, np.repeat(log_weights[:, None], each, 1)
 

@@ -107,7 +107,7 @@ class CopulaModel:
         factor = np.linalg.cholesky(self.correlation.matrix(theta))
         scores = factor @ rng.standard_normal((len(schedule), len(endpoints))).T
         predictors = tuple(
-            np.tile(endpoint.predictor(theta, data.subjects[rows.unit], rows.time), copies)
+            np.tile(endpoint.predictor(theta, data, rows), copies)
             for endpoint, rows in zip(endpoints, data.measurements, strict=True)
         )
         held = tuple(z[rows.unit] for z, rows in zip(scores, schedule.measurements, strict=True))

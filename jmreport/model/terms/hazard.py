@@ -48,16 +48,6 @@ class Hazard:
         # A covariate first seen at the very time of the event has had no time to act.
         times = np.column_stack([nodes, np.nextafter(at_risk.time, 0)])
         times[times <= 0] = cause.baseline.time_scale  # such nodes have no weight
-        associations = []
-        for association in cause.associations:
-            rows = association.rows(np.repeat(subjects, times.shape[1]), times.ravel())
-            associations.append(
-                Rows(
-                    rows.fixed.reshape(*times.shape, rows.fixed.shape[1]),
-                    rows.random.reshape(*times.shape, rows.random.shape[1]),
-                    rows.offset.reshape(times.shape),
-                )
-            )
         return Hazard(
             cause,
             n_effects,
@@ -67,7 +57,7 @@ class Hazard:
             (at_risk.cause == cause.index).astype(float),
             cause.covariates[subjects],
             cause.source.offset[subjects],
-            tuple(associations),
+            tuple(link.rows(subjects, times) for link in cause.associations),
         )
 
     @cached_property
@@ -112,7 +102,9 @@ class BoundHazard(Exposure):
             )
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
-            self.every[:, :, data.places[k][2]] += self.alpha[k] * rows.random
+            # A column at a time, or NumPy's inner loop would run over one or two numbers.
+            for own, column in enumerate(indices(data.places[k][2])):
+                self.every[:, :, column] += self.alpha[k] * rows.random[:, :, own]
         self.every[:, :, 0] = level
         self.at_end = self.every[:, -1]
         super().__init__(self.every[:, :-1], data.time_weights)
