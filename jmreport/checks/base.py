@@ -36,12 +36,14 @@ class Value:
     def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> "Value":
         """From a statistic of residuals, with one value or curve for each randomization."""
         randomized = randomized.reshape(len(randomized), -1)
-        value = Value(randomized.mean(axis=0), x, resolution=RESOLUTION / np.sqrt(max(rows, 1)))
-        if len(randomized) == 1:
-            return value
-        variances = randomized.var(axis=0, ddof=1)
-        noise = variances.mean() / len(randomized)
-        return replace(value, randomization_sd=np.sqrt(variances.max()), noise=noise)
+        count, resolution = len(randomized), RESOLUTION / max(rows, 1) ** 0.5
+        mean = randomized.sum(axis=0) / count
+        if count == 1:
+            return Value(mean, x, resolution=resolution)
+        variances = np.square(randomized - mean).sum(axis=0) / (count - 1)
+        return Value(
+            mean, x, variances.max() ** 0.5, resolution, noise=variances.sum() / randomized.size
+        )
 
     def centred_on(self, inner: Floats) -> "Value":
         """With the expectation from the same statistic of inner simulations, one in each row."""

@@ -32,9 +32,11 @@ class Jump:
 
     @staticmethod
     def of(predictive: Predictive, family: Family, y: Floats) -> "Jump":
-        upper, above_upper = predictive.tails(y)
-        lower, above_lower = predictive.tails(y - 1) if family.discrete else (upper, above_upper)
-        return Jump(np.minimum(lower, upper), upper, above_lower, above_upper, family.discrete)
+        """`y` has as many axes as the predictive's rows and draws together."""
+        below, above = predictive.tails(np.array([y - 1, y]) if family.discrete else y[None])
+        return Jump(
+            np.minimum(below[0], below[-1]), below[-1], above[0], above[-1], family.discrete
+        )
 
     def randomized(self, count: int, rng: np.random.Generator) -> Floats:
         """(randomizations, rows). With no jump and no draw of b, one stands for them all."""
@@ -82,7 +84,7 @@ def residuals(
         predictive = KnownPredictor(
             endpoint.family_of(sample.data, rows), sample.theta[endpoint.own], eta
         )
-        jump = Jump.of(predictive, endpoint.family, rows.y)
+        jump = Jump.of(predictive, endpoint.family, rows.y[None])
         found[j] = Residuals(rows, jump.randomized(count, rng), jump, eta, predictive)
     return found
 
@@ -100,8 +102,8 @@ def simulated_residuals(
                 stacked.measurements[j].y,
                 sample.study.fit.model.structure.endpoints[j].family,
             )
-            many_cuts = _Interpolated if family.quadratic else _EachCut
-            make = partial(Jump.of, many_cuts(found.predictive), family, y.reshape(copies, -1))
+            many_cuts = _Interpolated(found.predictive) if family.quadratic else found.predictive
+            make = partial(Jump.of, many_cuts, family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
             part[j] = replace(found, values=jump.randomized(copies, rng), jump=jump)
         yield part
@@ -109,36 +111,17 @@ def simulated_residuals(
 
 @dataclass(frozen=True)
 class _Interpolated:
-    """Tails at (copies, rows) of cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
+    """Tails at many cuts for each row, where errors are normal and so Φ⁻¹(F) is nearly a line."""
 
     predictive: Predictive
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        middle, half = (cut.max(axis=0) + cut.min(axis=0)) / 2, np.ptp(cut, axis=0) / 2
-        scores = [_normal_score(*self.predictive.tails(middle + half * x)) for x in CUBIC_NODES]
+        copies = tuple(range(cut.ndim - 1))
+        middle, half = (cut.max(copies) + cut.min(copies)) / 2, np.ptp(cut, copies) / 2
+        scores = _normal_score(*self.predictive.tails(middle + half * CUBIC_NODES[:, None]))
         cubic = np.linalg.solve(np.vander(CUBIC_NODES, increasing=True), scores)
         z = polyval((cut - middle) / np.where(half > 0, half, 1), cubic, tensor=False)
         return ndtr(z), ndtr(-z)
-
-
-@dataclass(frozen=True)
-class _EachCut:
-    """Tails at (copies, rows) of cuts, computing each row's distinct cuts once."""
-
-    predictive: Predictive
-
-    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        rows, ordered = np.arange(cut.shape[1]), np.sort(cut, axis=0)
-        new = np.diff(ordered, axis=0, prepend=-np.inf) > 0
-        rank = np.cumsum(new, axis=0) - 1
-        # A row with fewer cuts gets -1, which for a discrete family costs nothing.
-        distinct = np.full((rank.max(initial=0) + 1, len(rows)), -1.0)
-        distinct[rank, rows] = ordered
-        place = rows + sum(
-            (cut == each) * (k <= rank[-1]) * (k * len(rows)) for k, each in enumerate(distinct)
-        )
-        below, above = zip(*map(self.predictive.tails, distinct), strict=True)
-        return np.take(below, place), np.take(above, place)
 
 
 def sequential_residuals(

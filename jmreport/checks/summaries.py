@@ -10,6 +10,8 @@ from jmreport.model.arrays import Floats, Ints
 QQ_POINTS = 15
 HISTOGRAM_BINS = 10
 SMOOTH_POINTS, SMOOTH_BINS = 10, 40
+_CENTRES = (np.arange(SMOOTH_BINS) + 0.5) * SMOOTH_POINTS / SMOOTH_BINS
+_KERNEL = np.exp(-0.5 * (_CENTRES[:, None] - np.arange(SMOOTH_POINTS) - 0.5) ** 2)
 
 
 def midranks(x: Floats) -> Floats:
@@ -81,14 +83,9 @@ def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
     x = np.atleast_2d(x)
     # Rounding keeps ties that the last bit of a matrix product would split.
     bins = (midranks(np.round((x - x.min()) / np.ptp(x), 10)) * SMOOTH_BINS).astype(np.intp)
-    gaps = np.subtract.outer(
-        (np.arange(SMOOTH_BINS) + 0.5) / SMOOTH_BINS,
-        (np.arange(SMOOTH_POINTS) + 0.5) / SMOOTH_POINTS,
-    )
-    kernel = np.exp(-0.5 * (gaps * SMOOTH_POINTS) ** 2)
-    mass = binned_sums(bins, SMOOTH_BINS) @ kernel
+    mass = binned_sums(bins, SMOOTH_BINS) @ _KERNEL
     positions, mean, square = (
-        binned_sums(bins, SMOOTH_BINS, values) @ kernel / mass
+        binned_sums(bins, SMOOTH_BINS, values) @ _KERNEL / mass
         for values in (x, residuals, residuals**2)
     )
     return positions.mean(axis=0), mean, np.sqrt(np.maximum(square - mean**2, 0))

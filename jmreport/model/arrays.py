@@ -14,3 +14,13 @@ def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Join the ranges [start, start + count): gives each element's range, and the element."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
+
+
+def distinct_pairs(owners: Ints, values: Floats, whole: bool) -> tuple[Ints, Floats, Ints]:
+    """Each pair once, and where the given ones lie among those. Only `whole` numbers repeat."""
+    if not whole:
+        return owners, values, np.arange(len(owners))
+    codes = np.unique(values, return_inverse=True)[1]
+    keys = owners * len(codes) + codes
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return owners[first], values[first], places

@@ -76,7 +76,10 @@ class Histories:
             _Series(endpoint, theta, data.subjects[rows.unit], rows.time, rows.y)
             for endpoint, rows in zip(structure.endpoints, data.measurements, strict=True)
         ]
-        self.visits = np.unique(np.concatenate([data.measurements[j].keys for j in predicted]))
+        keys = np.sort(
+            np.concatenate([data.measurements[j].keys for j in set(predicted)]), kind="stable"
+        )
+        self.visits = keys[np.diff(keys, prepend=-1) != 0]
         self.modes = np.zeros((len(self.visits), structure.n_effects))
         self.hazards = []
         if structure.linked and data.follow_up is not None:

@@ -12,7 +12,8 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.given import Given
 from jmreport.model.grid import Grid, crossed, hermite_grid, normal_grid
 from jmreport.model.histories import Histories
-from jmreport.model.predictive import LONG_REACH, REACH, KnownPredictor, UncertainPredictor, knots
+from jmreport.model.predictive import KnownPredictor, UncertainPredictor
+from jmreport.model.predictor_density import LONG_REACH, REACH, PredictorDensity, knots
 from jmreport.model.quadrature import Quadrature
 from jmreport.model.rules import takes_product_rule
 from jmreport.model.structure import Structure
@@ -38,7 +39,9 @@ def predictives(
         if given not in found:
             return KnownPredictor(family, own, endpoint.predictor(theta, data, rows))
         table = np.concatenate(found[given])
-        return UncertainPredictor(family, own, table[:, 0], table[:, 1], table[:, 2:])
+        return UncertainPredictor(
+            family, own, PredictorDensity(table[:, 0], table[:, 1], table[:, 2:])
+        )
 
     return [predictive(given) for given in wanted]
 
@@ -56,11 +59,18 @@ def _marginals(histories: Histories, given: Given) -> Floats:
     known = (structure.endpoints[k].family for k in given.earlier + given.current)
     reach = LONG_REACH if any(family.heavy_tails for family in known) else REACH
     grid = _grid(reach, size, takes_product_rule(structure.endpoints))
-    table = np.zeros((len(loadings), 2 * reach + 3))
+    table, least = np.zeros((len(loadings), 2 * reach + 3)), 1e-9 * endpoint.unit
+    if not (given.earlier or given.current or histories.hazards):
+        random = loadings[:, 1:] @ histories.factor[endpoint.effects]
+        table[:, 0], table[:, 1] = (
+            loadings[:, 0],
+            np.maximum(np.sqrt(np.vecdot(random, random)), least),
+        )
+        return table
     for rows, integrand, placement in histories.blocks(given, grid):
         random = loadings[rows, 1:] @ integrand.factor[endpoint.effects]
         direction = np.einsum("ni,nij->jn", random, placement.factors)
-        direction[0, ~direction.any(axis=0)] = 1e-9 * endpoint.unit
+        direction[0, ~direction.any(axis=0)] = least
         table[rows, 0] = loadings[rows, 0] + np.einsum("ni,ni->n", random, placement.modes)
         table[rows, 1] = np.sqrt(np.einsum("jn,jn->n", direction, direction))
         turned = replace(placement, factors=_turned(placement.factors, direction))

@@ -6,20 +6,19 @@ the predictor's smooth density is then integrated against F on a grid that crowd
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats, Ints, distinct_pairs
 from jmreport.model.families import Family
+from jmreport.model.lattice import lattice_tails
+from jmreport.model.predictor_density import REACH, PredictorDensity
 
-REACH = 6
-# After heavy-tailed values, the predictor's density has a narrow peak on wide shoulders.
-LONG_REACH = 18
 STEP_POINTS = 36
 POINTS_PER_SD = 3.5
 ROWS_AT_ONCE = 1024
+# The mass of a smaller tail may lie beyond the lattice.
+FAR_TAIL = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,30 +34,27 @@ class KnownPredictor:
 
 @dataclass(frozen=True)
 class UncertainPredictor:
-    """The predictor is centre + spread · z, where z has density φ(z) exp(2 sinh(bend(z)))."""
-
     family: Family
     own: Floats
-    centre: Floats
-    spread: Floats
-    bend: Floats
-    """(rows, knots). The sinh tames a hazard, whose log density falls exponentially."""
+    density: PredictorDensity
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
         least, greatest = self.family.limits
-        below, above = (cut >= greatest).astype(float), (cut < greatest).astype(float)
-        open_rows = np.flatnonzero((cut >= least) & (cut < greatest))
-        for first in range(0, len(open_rows), ROWS_AT_ONCE):
-            rows = open_rows[first : first + ROWS_AT_ONCE]
-            below[rows], above[rows] = self._tails(rows, cut[rows])
+        tails = lattice_tails(self.family, self.own, self.density, cut)
+        below, above = np.array([cut >= greatest, cut < least], float) if tails is None else tails
+        left = (cut >= least) & (cut < greatest) & ~(np.minimum(below, above) > FAR_TAIL)
+        if left.any():
+            rows, cuts, places = distinct_pairs(left.nonzero()[-1], cut[left], self.family.discrete)
+            parts = (slice(k, k + ROWS_AT_ONCE) for k in range(0, len(rows), ROWS_AT_ONCE))
+            found = np.hstack([self._tails(rows[part], cuts[part]) for part in parts])
+            below[left], above[left] = found[:, places]
         return below, above
 
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
-        centre, spread = self.centre[rows, None], self.spread[rows, None]
-        family, bend = self.family.take(rows[:, None]), self.bend[rows]
+        family, density = self.family.take(rows[:, None]), self.density.take(rows)
+        centre, spread, reach = density.centre[:, None], density.spread[:, None], density.reach
         step_at, width = family.transition(cut[:, None], self.own)
         step_at, width = (step_at - centre) / spread, width / spread
-        reach = _reach(bend)
         if family.heavy_tails or reach > REACH:
             # However far the step is, the bulk holds much of either tail's mass.
             middle, half = np.zeros_like(step_at), reach + 2
@@ -72,7 +68,7 @@ class UncertainPredictor:
         gap = np.diff(ends) / (points - 1)
         angles = ends[:, :1] + gap * np.arange(points)
         z = focus + width * np.sinh(angles)
-        mass = np.exp(_log_density(bend, z)) * np.cosh(angles)
+        mass = density.at(z) * np.cosh(angles)
         lower = step_at[:, 0] < 0
         small = np.empty(len(rows))
         for side, tail in (
@@ -83,41 +79,5 @@ class UncertainPredictor:
             with np.errstate(over="ignore"):
                 values = tail(cut[side, None], eta, self.own)
             small[side] = np.einsum("nk,nk->n", mass[side], values)
-        small = np.minimum(small * (width * gap)[:, 0] / self._total_mass[rows], 1.0)
+        small = np.minimum(small * (width * gap)[:, 0] / density.total(), 1.0)
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)
-
-    @cached_property
-    def _total_mass(self) -> Floats:
-        reach, totals = _reach(self.bend), np.empty(len(self.bend))
-        z = np.arange(-reach - 1, reach + 1.1, 0.5)
-        basis, normal = _spline(reach)(np.clip(z, -reach, reach)).T, 0.5 * np.exp(-0.5 * z * z)
-        for first in range(0, len(totals), ROWS_AT_ONCE):
-            rows = slice(first, first + ROWS_AT_ONCE)
-            totals[rows] = np.exp(2 * np.sinh(self.bend[rows] @ basis)) @ normal
-        return totals
-
-
-def knots(reach: int) -> Floats:
-    return np.arange(-reach, reach + 1.0)
-
-
-def _reach(bend: Floats) -> int:
-    return int(bend.shape[1]) // 2
-
-
-@cache
-def _spline(reach: int) -> CubicSpline:
-    return CubicSpline(knots(reach), np.eye(2 * reach + 1))
-
-
-def _log_density(bend: Floats, z: Floats) -> Floats:
-    reach = _reach(bend)
-    inside = np.clip(z, -reach, reach - 1e-9) + reach
-    piece = inside.astype(np.intp)
-    inside -= piece
-    piece += 2 * reach * np.arange(len(z))[:, None]
-    value, *others = (np.take(bend @ each.T, piece, mode="clip") for each in _spline(reach).c)
-    for coefficient in others:
-        value *= inside
-        value += coefficient
-    return np.asarray(2 * np.sinh(value) - 0.5 * z * z)

@@ -51,7 +51,7 @@ class Predictive(Protocol):
     """The distribution of one value for each row, after any leading axis of draws."""
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        """P(Y <= cut) and P(Y > cut), each accurate where it is small."""
+        """P(Y <= cut) and P(Y > cut), each accurate where it is small. `cut` is (..., rows)."""
 
 
 class Scheme(StrEnum):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats, Ints, distinct_pairs
 from jmreport.model.copula.correlation import Correlation
 from jmreport.model.copula.interval import FAR
 from jmreport.model.copula.jet import Jet
@@ -39,7 +39,8 @@ class CopulaPredictive:
         inside = splits_support(family, cut)
         if inside.any():
             with np.errstate(all="ignore"):
-                log_odds[inside] = self._log_odds(units[inside], cut[inside])
+                units, cut, places = distinct_pairs(units[inside], cut[inside], family.discrete)
+                log_odds[inside] = self._log_odds(units, cut)[places]
         return expit(log_odds), expit(-log_odds)
 
     def _log_odds(self, units: Ints, cut: Floats) -> Floats:

@@ -25,7 +25,8 @@ class Bernoulli(Family):
         log, *slopes = LINKS[self.link].log_cdf_slopes(sign * eta, y == 0, order)
         if order == 0:
             return Density(log)
-        return Density(log, [sign * slopes[0]], {(0, 0): slopes[1]} if order > 1 else {})
+        slopes[0] *= sign
+        return Density(log, slopes[:1], {(0, 0): slopes[1]} if order > 1 else {})
 
     def mean(self, eta: Floats, own: Floats) -> Floats:
         return LINKS[self.link].cdf(eta)

@@ -20,25 +20,27 @@ class NegativeBinomial(CountFamily):
         return float(np.log(y.mean() + 0.01)), np.ones(1)
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        size = np.exp(own[0])
-        odds = np.exp(eta - own[0])
-        log_total = np.log1p(odds)
-        rising, d_rising, d2_rising = log_rising(size, y)
-        log = rising - gammaln(y + 1) + y * eta - (y + size) * log_total
+        size, (log, slope, bend) = np.exp(own[0]), self.in_predictor(y, eta, own)
+        rising = log_rising(size, y)
+        log = log + (next(rising) - gammaln(y + 1))
         if order == 0:
             return Density(log)
-        share = odds / (1 + odds)
-        expected = (y + size) * share
-        first = [y - expected, d_rising + expected - size * log_total]
+        expected, by_size = y - slope, size * np.log1p(np.exp(eta - own[0]))
+        first = [slope, next(rising) + expected - by_size]
         if order == 1:
             return Density(log, first)
-        bend = expected / (1 + odds)
+        part = size * expected / (y + size)
         second = {
             (0, 0): -bend,
-            (0, 1): bend - size * share,
-            (1, 1): d2_rising + size * (2 * share - log_total) - bend,
+            (0, 1): bend - part,
+            (1, 1): next(rising) + 2 * part - by_size - bend,
         }
         return Density(log, first, second)
+
+    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+        odds, total = np.exp(eta - own[0]), y + np.exp(own[0])
+        expected = total * (odds / (1 + odds))
+        return y * eta - total * np.log1p(odds), y - expected, expected / (1 + odds)
 
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
         return np.where(y < 0, 0.0, betainc(np.exp(own[0]), y + 1, expit(own[0] - eta)))

@@ -1,5 +1,7 @@
 """Gamma functions in the forms that the densities need."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import digamma, gammaln
 
@@ -20,19 +22,19 @@ def trigamma(x: Floats) -> Floats:
     return total
 
 
-def log_rising(a: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """log(Γ(a + y) / (Γ(a) aʸ)), with its first two derivatives in log a, for one value of a.
+def log_rising(a: Floats, y: Floats) -> Iterator[Floats]:
+    """log(Γ(a + y) / (Γ(a) aʸ)), then its first two derivatives in log a, for one value of a.
 
     All three vanish like 1 / a. Differences of gamma functions would leave only rounding error
     there, and the optimizer could not tell that a runs off to infinity.
     """
     total = a + y
     if a < STIRLING_FROM:
-        first = a * (digamma(total) - digamma(a)) - y
-        second = first + y + a * a * (trigamma(total) - trigamma(a))
-        return gammaln(total) - gammaln(a) - y * np.log(a), first, second
+        yield gammaln(total) - gammaln(a) - y * np.log(a)
+        yield (first := a * (digamma(total) - digamma(a)) - y)
+        yield first + y + a * a * (trigamma(total) - trigamma(a))
+        return
     growth, share = np.log1p(y / a), y / total
-    value = (total - 0.5) * growth - y - share / (12 * a)
-    first = a * growth - y + share / 2 + share * (2 - share) / (12 * a)
-    second = first + y * share - share * (2 - share) / 2 + ((1 - share) ** 3 - 1) / (6 * a)
-    return value, first, second
+    yield (total - 0.5) * growth - y - share / (12 * a)
+    yield (first := a * growth - y + share / 2 + share * (2 - share) / (12 * a))
+    yield first + y * share - share * (2 - share) / 2 + ((1 - share) ** 3 - 1) / (6 * a)

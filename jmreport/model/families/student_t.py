@@ -30,16 +30,16 @@ class StudentT(LocationFamily):
 
     def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
         inverse, df = np.exp(-own[0]), np.exp(own[1])
-        constant, d_constant, d2_constant = log_rising(df / 2, np.asarray(0.5))
+        constant = log_rising(df / 2, np.asarray(0.5))
         z = (y - eta) * inverse
         square = z * z
         spread = np.log1p(square / df)
-        log = constant - LOG_TWO_PI / 2 - own[0] - (df + 1) / 2 * spread
+        log = next(constant) - LOG_TWO_PI / 2 - own[0] - (df + 1) / 2 * spread
         if order == 0:
             return Density(log)
         weight = (df + 1) / (df + square)
         slope, misfit = weight * z * inverse, weight * square
-        first = [slope, misfit - 1, d_constant + (misfit - df * spread) / 2]
+        first = [slope, misfit - 1, next(constant) + (misfit - df * spread) / 2]
         if order == 1:
             return Density(log, first)
         share = misfit / (df + 1)
@@ -50,7 +50,7 @@ class StudentT(LocationFamily):
             (0, 2): slope * by_df,
             (1, 1): misfit * by_sigma,
             (1, 2): misfit * by_df,
-            (2, 2): d2_constant + (df * (share - spread) + misfit * by_df) / 2,
+            (2, 2): next(constant) + (df * (share - spread) + misfit * by_df) / 2,
         }
         return Density(log, first, second)
 
