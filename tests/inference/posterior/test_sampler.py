@@ -29,7 +29,10 @@ def test_a_mixed_model_of_six_subjects(tmp_path):
     priors = {"y.Intercept": "normal(0, 2)", "sd(y.Intercept)": "half_normal(1)"}
     endpoints = {"y": {"family": "poisson", "formula": "y ~ 1", "random": "~ 1"}}
     spec = own_study(
-        tmp_path, {"visits": visits}, endpoints=endpoints, posterior={"priors": priors}
+        tmp_path,
+        {"visits": visits},
+        endpoints=endpoints,
+        posterior={"priors": priors, "draws": 2000},
     )
     posterior = analysed(spec).results.posterior
 
