@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from jmreport.engine.analysis import analyse, plan
+from jmreport.engine import plan
+from jmreport.engine.analysis import analyse
 from jmreport.parallel import Workers
 
 STUDIES = Path(__file__).parents[1] / "studies"

@@ -12,8 +12,8 @@ from jmreport.checks.base import Check, Values
 from jmreport.checks.reference import measure
 from jmreport.checks.sample import Sample, Study
 from jmreport.engine import Plan, plan, records
-from jmreport.engine.analysis import Timings
 from jmreport.engine.inputs import open_folder
+from jmreport.engine.stages import Timings
 from jmreport.engine.workers import workers_for
 from jmreport.errors import InputError, Problem, RefusalError, RunFailed
 from jmreport.inference.optimize import NotConverged

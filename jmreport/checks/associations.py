@@ -31,7 +31,7 @@ class Paired:
         if pairing == "visit":
             mine, theirs = first.rows.same_visits(second.rows)
             return Paired(first.values[:, mine], second.values[:, theirs])
-        both = np.intersect1d(first.rows.unit, second.rows.unit)
+        both = np.intersect1d(first.rows.units, second.rows.units, assume_unique=True)
         means = []
         for found in (first, second):
             unit = found.rows.unit

@@ -5,19 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
-from scipy.special import ndtr, ndtri
 
 from jmreport.checks.sample import INNER_SIMULATIONS, Memo, Sample
+from jmreport.checks.summaries import in_parts, randomization_parts
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
 from jmreport.model.given import Given
-from jmreport.model.predictive import KnownPredictor
+from jmreport.model.predictive import KnownPredictor, UncertainPredictor, normal_score
 from jmreport.model.protocol import Predictive, Scheme
-
-SMALLEST_TAIL = 1e-300
-CUBIC_NODES = np.array([-0.92, -0.38, 0.38, 0.92])
 
 
 @dataclass(frozen=True)
@@ -40,17 +36,19 @@ class Jump:
 
     def randomized(self, count: int, rng: np.random.Generator) -> Floats:
         """(randomizations, rows). With no jump and no draw of b, one stands for them all."""
-        below, above = np.atleast_2d(self.upper, self.above_upper)
-        if self.discrete:
-            share = rng.random((count, below.shape[1]))
-            below = self.lower + share * (below - self.lower)
-            above = self.above_lower + share * (above - self.above_lower)
-        return _normal_score(below, above)
+        if not self.discrete:
+            return normal_score(*np.atleast_2d(self.upper, self.above_upper))
+        ends = self.lower, self.upper, self.above_lower, self.above_upper
+        return _within_jump(rng.random((count, self.upper.shape[-1])), *ends)
 
 
-def _normal_score(below: Floats, above: Floats) -> Floats:
-    depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
-    return np.asarray(np.copysign(depth, below - above))
+@in_parts
+def _within_jump(
+    share: Floats, lower: Floats, upper: Floats, above_lower: Floats, above_upper: Floats
+) -> Floats:
+    return normal_score(
+        lower + share * (upper - lower), above_lower + share * (above_upper - above_lower)
+    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,7 @@ class Residuals:
     rows: Measurements
     values: Floats
     jump: Jump
+    """For the conditional target, that of the first few draws of b."""
     fitted: Floats
     """The linear predictor: at b = 0, or for the conditional target at each draw of b."""
     predictive: Predictive | None
@@ -77,16 +76,7 @@ def residuals(
     if target == "population" or not fit.model.structure.n_effects:
         return {j: _population(sample, j, rng) for j in endpoints}
     effects = fit.model.effects(sample.theta, sample.data, fit.rule, count, rng)
-    found = {}
-    for j in endpoints:
-        endpoint, rows = fit.model.structure.endpoints[j], sample.data.measurements[j]
-        eta = _predictor(sample, j, effects)
-        predictive = KnownPredictor(
-            endpoint.family_of(sample.data, rows), sample.theta[endpoint.own], eta
-        )
-        jump = Jump.of(predictive, endpoint.family, rows.y[None])
-        found[j] = Residuals(rows, jump.randomized(count, rng), jump, eta, predictive)
-    return found
+    return {j: _conditional(sample, j, effects, rng) for j in endpoints}
 
 
 def simulated_residuals(
@@ -102,26 +92,13 @@ def simulated_residuals(
                 stacked.measurements[j].y,
                 sample.study.fit.model.structure.endpoints[j].family,
             )
-            many_cuts = _Interpolated(found.predictive) if family.quadratic else found.predictive
+            many_cuts = found.predictive
+            if family.quadratic and isinstance(many_cuts, UncertainPredictor):
+                many_cuts = many_cuts.interpolated
             make = partial(Jump.of, many_cuts, family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
             part[j] = replace(found, values=jump.randomized(copies, rng), jump=jump)
         yield part
-
-
-@dataclass(frozen=True)
-class _Interpolated:
-    """Tails at many cuts for each row, where errors are normal and so Φ⁻¹(F) is nearly a line."""
-
-    predictive: Predictive
-
-    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        copies = tuple(range(cut.ndim - 1))
-        middle, half = (cut.max(copies) + cut.min(copies)) / 2, np.ptp(cut, copies) / 2
-        scores = _normal_score(*self.predictive.tails(middle + half * CUBIC_NODES[:, None]))
-        cubic = np.linalg.solve(np.vander(CUBIC_NODES, increasing=True), scores)
-        z = polyval((cut - middle) / np.where(half > 0, half, 1), cubic, tensor=False)
-        return ndtr(z), ndtr(-z)
 
 
 def sequential_residuals(
@@ -144,6 +121,17 @@ def sequential_residuals(
 def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
     endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
     return endpoint.predictor(sample.theta, sample.data, rows, effects)
+
+
+def _conditional(sample: Sample, j: int, effects: Floats, rng: np.random.Generator) -> Residuals:
+    endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
+    family, eta = endpoint.family_of(sample.data, rows), _predictor(sample, j, effects)
+    predictive = KnownPredictor(family, sample.theta[endpoint.own], eta)
+    values, jumps = np.empty_like(eta), list[Jump]()
+    for part in randomization_parts(*eta.shape):
+        jumps[1:] = [Jump.of(replace(predictive, eta=eta[part]), family, rows.y[None])]
+        values[part] = jumps[-1].randomized(len(eta[part]), rng)
+    return Residuals(rows, values, jumps[0], eta, predictive)
 
 
 def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:

@@ -53,5 +53,6 @@ class Replicates:
 
 def _line(cells: Sequence[object]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(cells)
-    return text.getvalue().encode()
+    # Before Python 3.13 the writer quotes only the line ends that it writes itself.
+    csv.writer(text, lineterminator="\r\n").writerow(cells)
+    return text.getvalue()[:-2].encode() + b"\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,32 +12,43 @@ from jmreport.checks.base import Details, Value, Values, scatter
 from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.results.checks import Label
 
 
 def uniformity(sample: Sample, j: int, found: Residuals) -> Iterator[tuple[str, Value]]:
     """What holds of any kind of residual under the model."""
-    r, rows = np.sort(found.values, axis=1), len(found.rows)
-    if not rows:
+    if not (rows := len(found.rows)):
         return
     positions = summaries.qq_positions(len(sample.study.cohort.dataset.measurements[j]))
-    yield "qq", Value.averaged(summaries.quantiles(r, positions), rows, positions)
-    centres, densities = summaries.histogram(r)
-    yield "histogram", Value.averaged(densities, rows, centres)
-    yield "dispersion", Value.averaged(r.var(axis=1), rows)
+
+    @summaries.in_parts
+    def all_three(values: Floats) -> Floats:
+        r = np.sort(values, axis=1)
+        return np.column_stack(
+            [summaries.quantiles(r, positions), summaries.histogram(r), r.var(axis=1)]
+        )
+
+    qq, densities, variances = np.hsplit(all_three(found.values), [len(positions), -1])
+    yield "qq", Value.averaged(qq, rows, positions)
+    yield "histogram", Value.averaged(densities, rows, summaries.BIN_CENTRES)
+    yield "dispersion", Value.averaged(variances, rows)
 
 
 def serial_correlations(sample: Sample, found: dict[int, Residuals]) -> Randomized:
     """Of each residual with the same subject's next."""
     return {
         Label(kind="serial_correlation", of=(sample.name(j),)): (
-            summaries.correlation(r.values[:, r.successive], r.values[:, r.successive + 1]),
+            summaries.in_parts(partial(_with_next, r.successive))(r.values),
             len(r.successive),
         )
         for j, r in found.items()
         if len(r.successive)
     }
+
+
+def _with_next(rows: Ints, values: Floats) -> Floats:
+    return summaries.correlation(values.take(rows, axis=1), values.take(rows + 1, axis=1))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Summaries of residuals. Each takes (randomizations, rows) and keeps the first axis."""
 
+from collections.abc import Callable
+from functools import wraps
 from math import prod
 
 import numpy as np
@@ -7,13 +9,35 @@ from scipy.special import ndtr, ndtri
 
 from jmreport.model.arrays import Floats, Ints
 
+VALUES_AT_ONCE = 1_000_000
 QQ_POINTS = 15
 HISTOGRAM_BINS = 10
+BIN_CENTRES = (np.arange(HISTOGRAM_BINS) + 0.5) / HISTOGRAM_BINS
 SMOOTH_POINTS, SMOOTH_BINS = 10, 40
 _CENTRES = (np.arange(SMOOTH_BINS) + 0.5) * SMOOTH_POINTS / SMOOTH_BINS
 _KERNEL = np.exp(-0.5 * (_CENTRES[:, None] - np.arange(SMOOTH_POINTS) - 0.5) ** 2)
 
 
+def randomization_parts(count: int, rows: int) -> list[slice]:
+    at_once = max(1, VALUES_AT_ONCE // max(rows, 1))
+    return [slice(k, min(k + at_once, count)) for k in range(0, count, at_once)]
+
+
+def in_parts(summary: Callable[..., Floats]) -> Callable[..., Floats]:
+    """A few randomizations at a time, so that a large study's temporaries stay small."""
+
+    @wraps(summary)
+    def joined(*arrays: Floats) -> Floats:
+        count, rows = max(len(a) if a.ndim > 1 else 1 for a in arrays), arrays[0].shape[-1]
+        if len(parts := randomization_parts(count, rows)) < 2:
+            return summary(*arrays)
+        each = ([a[part] if a.size > a.shape[-1] else a for a in arrays] for part in parts)
+        return np.concatenate([summary(*some) for some in each])
+
+    return joined
+
+
+@in_parts
 def midranks(x: Floats) -> Floats:
     """Ranks along the last axis as shares in (0, 1); ties share their mean."""
     size = x.shape[-1]
@@ -47,6 +71,7 @@ def ratio(above: Floats, below: Floats) -> Floats:
     return np.asarray(above / np.where(below > 0, below, np.nan))
 
 
+@in_parts
 def correlation(x: Floats, y: Floats) -> Floats:
     if x.shape[-1] < 3:
         return np.full(max(len(x), len(y)), np.nan)
@@ -66,13 +91,12 @@ def quantiles(ordered: Floats, positions: Floats) -> Floats:
     return np.asarray(below + (place - low) * (above - below))
 
 
-def histogram(ordered: Floats) -> tuple[Floats, Floats]:
-    """The bins' centres on the uniform scale, and the density in each."""
+def histogram(ordered: Floats) -> Floats:
+    """The density in each bin, on the uniform scale."""
     edges = ndtri(np.arange(1, HISTOGRAM_BINS) / HISTOGRAM_BINS)
     below = [row.searchsorted(edges) for row in ordered]
     counts = np.diff(below, prepend=0, append=ordered.shape[1])
-    centres = (np.arange(HISTOGRAM_BINS) + 0.5) / HISTOGRAM_BINS
-    return centres, counts * HISTOGRAM_BINS / ordered.shape[1]
+    return np.asarray(counts * HISTOGRAM_BINS / ordered.shape[1])
 
 
 def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -80,7 +104,12 @@ def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
 
     On ranks, each point rests on a like share of the rows in every data set, and none is empty.
     """
-    x = np.atleast_2d(x)
+    positions, mean, sd = _local_moments(residuals, np.atleast_2d(x)).swapaxes(0, 1)
+    return positions.mean(axis=0), mean, sd
+
+
+@in_parts
+def _local_moments(residuals: Floats, x: Floats) -> Floats:
     # Rounding keeps ties that the last bit of a matrix product would split.
     bins = (midranks(np.round((x - x.min()) / np.ptp(x), 10)) * SMOOTH_BINS).astype(np.intp)
     mass = binned_sums(bins, SMOOTH_BINS) @ _KERNEL
@@ -88,4 +117,5 @@ def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
         binned_sums(bins, SMOOTH_BINS, values) @ _KERNEL / mass
         for values in (x, residuals, residuals**2)
     )
-    return positions.mean(axis=0), mean, np.sqrt(np.maximum(square - mean**2, 0))
+    sd = np.sqrt(np.maximum(square - mean**2, 0))
+    return np.stack(np.broadcast_arrays(positions, mean, sd), axis=1)

@@ -14,7 +14,7 @@ from jmreport.checks.predictions.running import Prediction
 from jmreport.checks.predictions.sources import Sources
 from jmreport.checks.sample import Study
 from jmreport.engine import records
-from jmreport.engine.planning import Plan, plan
+from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
 from jmreport.engine.stages import Findings, Outcome, Stages, Timings
 from jmreport.inference.posterior import Draws, Sampler
@@ -25,8 +25,6 @@ from jmreport.results.influence import DeletionResult
 from jmreport.results.predictions import PredictionResult
 from jmreport.results.study import StudyRecord
 from jmreport.results.tables import tables_of
-
-__all__ = ["Analysis", "Plan", "Timings", "analyse", "plan"]
 
 
 @dataclass(frozen=True)

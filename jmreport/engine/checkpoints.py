@@ -17,7 +17,7 @@ from jmreport.errors import InputError, Problem
 from jmreport.model.arrays import Floats
 from jmreport.results.base import Record
 from jmreport.results.folder import PARTIAL, PROVENANCE, Content, RunFolder
-from jmreport.results.tables import as_csv
+from jmreport.results.tables import as_csv, as_given
 
 CHECKPOINTS = "checkpoints"
 _DRAWS = f"{CHECKPOINTS}/draws.npy"
@@ -89,16 +89,19 @@ class Checkpoints(Stages):
 def stored_tables(folder: RunFolder, names: list[str]) -> dict[str, pd.DataFrame]:
     """Those of these files that are under tables/."""
     return {
-        name.removeprefix("tables/").removesuffix(".csv"): pd.read_csv(
-            folder.file(name),
-            # A deletion's first column holds the labels of its units.
-            dtype=dict.fromkeys((*_TEXT_COLUMNS, *[0] * name.startswith("tables/deletions.")), str),
-            keep_default_na=False,
-            na_values=[""],
-        )
+        name.removeprefix("tables/").removesuffix(".csv"): _table(folder, name)
         for name in names
         if name.startswith("tables/")
     }
+
+
+def _table(folder: RunFolder, name: str) -> pd.DataFrame:
+    # A deletion's first column holds the labels of its units.
+    texts = dict.fromkeys((*_TEXT_COLUMNS, *[0] * name.startswith("tables/deletions.")), str)
+    table = pd.read_csv(folder.file(name), dtype=texts, keep_default_na=False, na_values=[""])
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        table[column] = table[column].map(as_given)
+    return table.rename(columns=as_given)
 
 
 def clear_checkpoints(folder: RunFolder) -> None:

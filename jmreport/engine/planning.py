@@ -59,7 +59,9 @@ class Plan:
         with one_core():
             model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
             found = fit(model, data) if given is None else imported_fit(model, data, given)
-        return Study(self.cohort, found, seeds.master, seeds.randomizations)
+        # Workers get the study, and have no use for the files' cells.
+        cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=())
+        return Study(cohort, found, seeds.master, seeds.randomizations)
 
 
 def plan(spec: Path | str, frames: Frames | None = None) -> Plan:

@@ -32,7 +32,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             levels=cohort.levels.get(endpoint.name, ()),
             repeated=endpoint.repeated,
             measurements=len(rows),
-            subjects=len(np.unique(rows.unit)),
+            subjects=len(rows.units),
             offsets=_offsets(settings.formula),
             **settings.model_dump(
                 include={"label", "family", "link", "formula", "random", "trials"}
@@ -53,12 +53,12 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         )
         for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
     )
-    measured = {unit for rows in data.measurements for unit in np.unique(rows.unit)}
+    counts = data.visit_counts
     reasons = Counter(exclusion.reason for exclusion in cohort.exclusions)
     return DataRecord(
         time_unit=spec.data.time_unit,
         subjects=len(data),
-        subjects_without_measurements=len(data) - len(measured) if endpoints else 0,
+        subjects_without_measurements=int(np.sum(~counts.any(axis=0))) if endpoints else 0,
         dependence=spec.dependence,
         endpoints=endpoints,
         events=events,

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jmreport.engine.analysis import Timings
 from jmreport.engine.report_inputs import presentation_of, read_report_inputs
 from jmreport.engine.settings import settings_of
+from jmreport.engine.stages import Timings
 from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results

@@ -9,12 +9,11 @@ from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan, plan
 from jmreport.engine.rendering import parse_formats, render
 from jmreport.engine.running import Run, finish
-from jmreport.engine.software import software
+from jmreport.engine.software import changes_since
 from jmreport.engine.workers import workers_for
 from jmreport.errors import Altered, InputError, Problem, listed
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
-from jmreport.results.changes import changes_between
 from jmreport.results.folder import MANIFEST, PROVENANCE, REPORTS, RESULTS, SPEC, RunFolder
 from jmreport.results.provenance import Provenance
 
@@ -77,11 +76,8 @@ def _require_same_inputs(folder: RunFolder, provenance: Provenance, planned: Pla
 
 def _require_same_software(folder: RunFolder, provenance: Provenance) -> None:
     # A restart often brings a new kernel. The checkpoints still hold only if the fit repeats.
-    changes = [
-        c for c in changes_between(provenance.parts(), software().parts()) if c.what != "platform"
-    ]
-    if changes:
-        cause = f"The software has changed since the run started: {listed(changes)}."
+    if changes := changes_since(provenance, "platform"):
+        cause = f"The software has changed since the run started: {changes}."
         raise _refusal(folder, cause, "Install what started it, or run the spec again.")
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
+from jmreport.errors import listed
+from jmreport.results.changes import changes_between
 from jmreport.results.provenance import Software
 
 LIBRARIES = (
@@ -25,6 +27,13 @@ def software() -> Software:
         platform=platform.platform(),
         processor=_processor(),
         source_sha256=_source_hash(),
+    )
+
+
+def changes_since(then: Software, *ignored: str) -> str:
+    """In words; empty if there are none."""
+    return listed(
+        c for c in changes_between(then.parts(), software().parts()) if c.what not in ignored
     )
 
 

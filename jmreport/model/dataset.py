@@ -35,6 +35,11 @@ class Measurements:
         """Sortable (unit, time) pairs: NumPy orders complex numbers by real part first."""
         return np.asarray(self.unit + 1j * self.time)
 
+    @property
+    def units(self) -> Ints:
+        """Those that have a row."""
+        return np.flatnonzero(np.bincount(self.unit))
+
     def same_visits(self, other: "Measurements") -> tuple[Ints, Ints]:
         """The rows of each that have a row of the other at the same unit and time."""
         mine, theirs = self.keys, other.keys

@@ -9,7 +9,7 @@ from numpy.polynomial import hermite_e
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats
 
-MOST_PAIRED_EFFECTS = 6
+MOST_PRODUCTS = 2_000_000
 FEWEST_TO_SPLIT = 48
 
 
@@ -42,7 +42,7 @@ class Grid:
     def pairs(self) -> tuple[Floats, Floats] | None:
         """(1, z)(1, z)', flattened, as a map times its distinct entries at each node. None unless
         all units share them and they are few."""
-        if self.points.ndim > 2 or len(self.points) > MOST_PAIRED_EFFECTS:
+        if self.points.ndim > 2 or len(self.points) * self.points.size > MOST_PRODUCTS:
             return None
         rows, columns = np.triu_indices(size := len(self.with_ones))
         spread, distinct = np.zeros((size, size, len(rows))), np.arange(len(rows))

@@ -6,10 +6,11 @@ covariance turns singular, and any integration error grows with them.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 
 import numpy as np
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.covariance import Covariance
 from jmreport.model.nodes import Posterior
 from jmreport.model.stacks import transposed
@@ -47,12 +48,14 @@ class Louis:
             curvature = term.curvature(posterior)
             sub_grid = curvature.node_scores.shape[2]
             cells = (n_nodes // sub_grid, sub_grid)
-            for row, parameter in enumerate(term.parameters):
-                own = deviations.reshape(units, self.size, *cells)[:, parameter]
-                own += curvature.node_scores[:, row, None]
+            runs = _runs(term.parameters)
+            for rows, own_rows in runs:
+                own = deviations.reshape(units, self.size, *cells)[:, rows]
+                own += curvature.node_scores[:, own_rows, None]
             own = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
             own += curvature.node_gradients[:, :, None]
-            information[:, term.parameters[:, None], term.parameters] -= curvature.mean_hessian
+            for (rows, own_rows), (columns, own_columns) in product(runs, runs):
+                information[:, rows, columns] -= curvature.mean_hessian[:, own_rows, own_columns]
             self._through_effects(information, term, curvature)
         white = posterior.nodes.white[:, 1:]
         places = np.arange(self.size)[covariance.parameters]
@@ -82,3 +85,9 @@ class Louis:
             pairs[0] * width**2 + pairs[1], axis=1
         )
         information[:, own, own] -= flat * np.outer(steps, steps)
+
+
+def _runs(places: Ints) -> list[tuple[slice, slice]]:
+    """Each stretch of consecutive places, and where it lies among them. Slices are far quicker."""
+    edges = [*np.flatnonzero(np.diff(places, prepend=-2) != 1), len(places)]
+    return [(slice(places[a], places[a] + b - a), slice(a, b)) for a, b in pairwise(edges)]

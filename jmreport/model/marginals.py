@@ -58,7 +58,9 @@ def _marginals(histories: Histories, given: Given) -> Floats:
     endpoint, size = structure.endpoints[given.endpoint], structure.n_effects
     known = (structure.endpoints[k].family for k in given.earlier + given.current)
     reach = LONG_REACH if any(family.heavy_tails for family in known) else REACH
-    grid = _grid(reach, size, takes_product_rule(structure.endpoints))
+    # Only under a product rule is the covariance's factor triangular in the effects' order.
+    mixed = endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else size
+    grid = _grid(reach, size)
     table, least = np.zeros((len(loadings), 2 * reach + 3)), 1e-9 * endpoint.unit
     if not (given.earlier or given.current or histories.hazards):
         random = loadings[:, 1:] @ histories.factor[endpoint.effects]
@@ -75,7 +77,7 @@ def _marginals(histories: Histories, given: Given) -> Floats:
         table[rows, 1] = np.sqrt(np.einsum("jn,jn->n", direction, direction))
         turned = replace(placement, factors=_turned(placement.factors, direction))
         with np.errstate(over="ignore"):
-            nodes = integrand.nodes(turned, grid, mixed=endpoint.effects.stop - 1)
+            nodes = integrand.nodes(turned, grid, mixed)
             log_mass = np.maximum(integrand.expand(nodes, 0)[0] + grid.log_weights, -1e100)
         log_mass = log_mass.reshape(len(rows), -1, 2 * reach + 1).swapaxes(0, 1).copy()
         peak = log_mass.max(axis=0)
@@ -86,7 +88,7 @@ def _marginals(histories: Histories, given: Given) -> Floats:
 
 
 @cache
-def _grid(reach: int, size: int, triangular: bool) -> Grid:
+def _grid(reach: int, size: int) -> Grid:
     """Knots along the predictor, times a small rule for the directions that leave it unchanged."""
     if size <= len(ACROSS):
         across = hermite_grid(ACROSS[size - 1])
@@ -95,7 +97,7 @@ def _grid(reach: int, size: int, triangular: bool) -> Grid:
         count = 2 * signs.shape[1]
         across = normal_grid(np.hstack([signs, -signs]), np.full(count, 1 / count))
     along = knots(reach)
-    cycles = tuple(len(along) * cycle for cycle in (1, *across.cycles)) if triangular else ()
+    cycles = tuple(len(along) * cycle for cycle in (1, *across.cycles))
     log_weights = np.add.outer(across.log_weights, along**2 / 2).ravel()
     return Grid(crossed(along[None], across.points), log_weights, cycles)
 

@@ -6,8 +6,11 @@ the predictor's smooth density is then integrated against F on a grid that crowd
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy.special import ndtr, ndtri
 
 from jmreport.model.arrays import Floats, Ints, distinct_pairs
 from jmreport.model.families import Family
@@ -19,6 +22,14 @@ POINTS_PER_SD = 3.5
 ROWS_AT_ONCE = 1024
 # The mass of a smaller tail may lie beyond the lattice.
 FAR_TAIL = 1e-6
+SMALLEST_TAIL = 1e-300
+CUBIC_NODES = np.array([-2.5, -1.0, 1.0, 2.5])
+
+
+def normal_score(below: Floats, above: Floats) -> Floats:
+    """Φ⁻¹(below), from whichever tail has kept its digits."""
+    depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
+    return np.asarray(np.copysign(depth, below - above))
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,21 @@ class KnownPredictor:
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
         family, own = self.family, self.own
         return family.cdf(cut, self.eta, own), family.upper_tail(cut, self.eta, own)
+
+
+@dataclass(frozen=True)
+class CubicScore:
+    """Φ⁻¹(F) as a cubic in the standardized value."""
+
+    centre: Floats
+    spread: Floats
+    coefficients: Floats
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        z: Floats = np.asarray(
+            polyval((cut - self.centre) / self.spread, self.coefficients, tensor=False)
+        )
+        return ndtr(z), ndtr(-z)
 
 
 @dataclass(frozen=True)
@@ -49,6 +75,15 @@ class UncertainPredictor:
             found = np.hstack([self._tails(rows[part], cuts[part]) for part in parts])
             below[left], above[left] = found[:, places]
         return below, above
+
+    @cached_property
+    def interpolated(self) -> CubicScore:
+        """For many typical cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
+        centre, spread = self.density.centre, np.hypot(self.density.spread, np.exp(self.own[0]))
+        scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
+        return CubicScore(
+            centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores
+        )
 
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
         family, density = self.family.take(rows[:, None]), self.density.take(rows)

@@ -32,16 +32,13 @@ class Link:
         return f"{self.stem}:{self.by}" if self.by else self.stem
 
     def rows(self, subjects: Ints, times: Floats) -> Rows:
-        """For (subjects, times of each)."""
+        """For (subjects, times of each). The fixed columns, which may be many, are not scaled."""
         endpoint, weights = self.endpoint, self.weights[subjects, None]
         each = np.repeat(subjects, times.shape[1])
         rows = self.form(endpoint.source.trajectory, each, times.ravel())
         fixed, random = (
-            part.dot(scaling).reshape(*times.shape, len(scaling)) * weights[:, :, None]
-            for part, scaling in (
-                (rows.fixed, endpoint.fixed_map),
-                (rows.random, endpoint.random_map),
-            )
+            part.reshape(*times.shape, part.shape[1]) * weights[:, :, None]
+            for part in (rows.fixed, rows.random.dot(endpoint.random_map))
         )
         offset = rows.offset.reshape(times.shape) * weights - self.centres[subjects, None]
         return Rows(fixed, random, offset)

@@ -89,21 +89,28 @@ class ScaledEndpoint:
     def predictor(
         self, theta: Floats, data: Dataset, at: Measurements, effects: Floats | None = None
     ) -> Floats:
-        """In these rows of `data`: at b = 0, or at `effects` of shape (..., units, all effects)."""
+        """In these rows of `data`: at b = 0, or at `effects` ([draws,] units, all effects)."""
         rows = self.source.trajectory.design(data.subjects[at.unit], at.time)
-        eta = rows.offset + rows.fixed @ (self.fixed_map @ theta[self.beta]) - self.centring(theta)
+        eta = rows.offset + rows.fixed @ self.coefficients(theta) - self.centring(theta)
         if effects is not None:
             eta = eta + np.zeros((*effects.shape[:-2], 1))
             for k, column in enumerate((rows.random @ self.random_map).T, self.effects.start):
-                eta += effects[..., k].take(at.unit, axis=-1) * column
+                for own, draw in zip(
+                    np.atleast_2d(eta), np.atleast_2d(effects[..., k]), strict=True
+                ):
+                    own += draw.take(at.unit) * column
         return np.asarray(eta)
+
+    def coefficients(self, theta: NDArray[Any]) -> NDArray[Any]:
+        """β in the data's units."""
+        return np.asarray(theta[..., self.beta] @ self.fixed_map.T)
 
     def centring(self, theta: NDArray[Any]) -> NDArray[Any]:
         """What centring the columns took out of the predictor."""
         return np.asarray(theta[..., self.beta] @ (self.centre @ self.fixed_map))
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        beta = theta[..., self.beta] @ self.fixed_map.T
+        beta = self.coefficients(theta)
         own = self.family.natural(theta[..., self.own], -self.centring(theta)[..., None])
         fixed = named(self.source.name, self.source.trajectory.fixed_names, beta)
         others = named(self.source.name, self.family.parameter_names, own)

@@ -60,6 +60,11 @@ def as_text(cell: T) -> T | str:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
+def as_given(cell: T) -> T | str:
+    """Undoes `as_text`."""
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
 def as_html(results: Results) -> str:
     state = "" if results.fit.converged else "<p><b>The fit failed: these are no estimates.</b></p>"
     columns = ["check", "statistic", "group", "observed", "lower", "upper", "p_value", "p_adjusted"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jmreport.checks.quantile_residuals import Jump, _Interpolated, residuals, sequential_residuals
+from jmreport.checks.quantile_residuals import Jump, residuals, sequential_residuals
 from jmreport.checks.sample import Sample, Study
 from jmreport.inference.fit import Fit
 from jmreport.model.families import FAMILIES
@@ -88,4 +88,4 @@ def test_interpolated_tails_of_a_normal_endpoint_agree_with_exact_ones():
     (predictive,) = grid.model.predictives(grid.theta, grid.data, grid.rule, [Given(0)])
     cuts = rows.y + np.random.default_rng(0).normal(size=(20, len(rows)))
     exact = [predictive.tails(cut)[0] for cut in cuts]
-    np.testing.assert_allclose(_Interpolated(predictive).tails(cuts)[0], exact, atol=0.003)
+    np.testing.assert_allclose(predictive.interpolated.tails(cuts)[0], exact, atol=0.003)

@@ -23,7 +23,7 @@ def test_quantiles_and_histogram():
     expected = np.quantile(X, special.ndtr(positions), axis=1).T
     np.testing.assert_allclose(summaries.quantiles(np.sort(X), positions), expected)
     density = np.histogram(special.ndtr(X[1]), 10, (0, 1), density=True)[0]
-    np.testing.assert_allclose(summaries.histogram(np.sort(X))[1][1], density)
+    np.testing.assert_allclose(summaries.histogram(np.sort(X))[1], density)
 
 
 def test_the_smoother_follows_a_step_in_mean_and_spread():
@@ -73,3 +73,14 @@ def test_the_incidence_curve_spans_the_times_with_enough_at_risk():
     entry = np.arange(100.0)
     grid = time_grid(FollowUp(entry, entry + 200, np.zeros(100, int)))
     assert (grid[0], grid[-1]) == pytest.approx((19, 280))
+
+
+def test_summaries_in_parts_equal_those_of_the_whole(monkeypatch):
+    def every():
+        found = summaries.midranks(X), summaries.correlation(X, X[:1] ** 2)
+        return [*found, *summaries.smooth(X, X[0]), *summaries.smooth(X, X**2)]
+
+    whole = every()
+    monkeypatch.setattr(summaries, "VALUES_AT_ONCE", X.shape[1])
+    for part, expected in zip(every(), whole, strict=True):
+        np.testing.assert_allclose(part, expected, atol=1e-12)

@@ -3,10 +3,13 @@
 import os
 import signal
 import socket
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import jmreport
+from jmreport.engine.cluster import Cluster, _unpacked
 from tests.studies import variant
 
 distributed = pytest.importorskip("distributed")
@@ -41,10 +44,19 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(tmp_path):
 
 
 def test_an_address_with_no_scheduler_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("jmreport.engine.workers.WAIT_SECONDS", 0.2)
+    monkeypatch.setattr("jmreport.engine.cluster.WAIT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(jmreport.InputError, match="No Dask scheduler answers"):
             jmreport.run(variant("epilepsy", tmp_path), tmp_path / "run", scheduler=address)
     assert not (tmp_path / "run").exists()
+
+
+def test_data_travel_once_however_many_stages_use_them():
+    sent = []
+    client = SimpleNamespace(submit=lambda work, parcel, pure: sent.append(parcel) or work(parcel))
+    cluster, data, draws = Cluster(client), np.arange(5000.0), np.ones(700)
+    first, second = cluster.packed({"data": data}), cluster.packed([draws, data, "text"])
+    assert sum(map(len, [*sent, first, second])) < data.nbytes + draws.nbytes + 1000
+    np.testing.assert_equal(_unpacked(second, cluster.parcels), [draws, data, "text"])

@@ -6,7 +6,7 @@ from scipy import stats
 
 from jmreport.checks.quantile_residuals import residuals, sequential_residuals
 from jmreport.checks.sample import Sample
-from jmreport.engine.analysis import plan
+from jmreport.engine import plan
 from jmreport.errors import InputError
 from jmreport.inference.refit import refitted
 from jmreport.model.protocol import Boundary, Scheme

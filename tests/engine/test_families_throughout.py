@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from jmreport.audit.departures import parse_departure
-from jmreport.engine.analysis import plan
+from jmreport.engine import plan
 from jmreport.model.given import Given
 from jmreport.model.protocol import Scheme
 from tests.engine.test_families import USUAL, endpoint

@@ -28,7 +28,7 @@ class AssociationTerms:
         for link in self.cause.links:
             endpoint, rows = link.endpoint, link.rows(subjects, times[:, None])
             effects = self.effects[:, endpoint.effects].take(subjects, axis=0)
-            fixed = rows.offset[:, 0] + rows.fixed[:, 0] @ self.theta[endpoint.beta]
+            fixed = rows.offset[:, 0] + rows.fixed[:, 0] @ endpoint.coefficients(self.theta)
             terms.append(fixed + np.einsum("ri,ri->r", rows.random[:, 0], effects))
         return np.column_stack(terms)
 

@@ -67,6 +67,12 @@ class Hazard:
         return np.concatenate([indices(cause.own, cause.gamma, cause.alpha), betas])
 
     @cached_property
+    def scaled_columns(self) -> list[Floats]:
+        """Each association's derivatives by the optimizer's β."""
+        pairs = zip(self.associations, self.cause.associations, strict=True)
+        return [stack_times(rows.fixed, link.endpoint.fixed_map) for rows, link in pairs]
+
+    @cached_property
     def places(self) -> list[tuple[int, slice, slice]]:
         """Each association's α and β among `parameters`, and its effects in (1, b)."""
         own, alpha = self.cause.own, self.cause.alpha
@@ -96,10 +102,8 @@ class BoundHazard(Exposure):
         for k, (association, rows) in enumerate(
             zip(cause.associations, data.associations, strict=True)
         ):
-            fixed = (
-                rows.offset
-                + stack_times(rows.fixed, theta[association.endpoint.beta, None])[:, :, 0]
-            )
+            beta = association.endpoint.coefficients(theta)
+            fixed = rows.offset + stack_times(rows.fixed, beta[:, None])[:, :, 0]
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
             # A column at a time, or NumPy's inner loop would run over one or two numbers.
@@ -133,7 +137,7 @@ class BoundHazard(Exposure):
         slopes[:, :, own : own + data.covariates.shape[1]] = data.covariates[:, None, :]
         for k, (alpha, betas, _) in enumerate(data.places):
             slopes[:, :, alpha] = self.fixed_parts[k]
-            slopes[:, :, betas] += self.alpha[k] * data.associations[k].fixed
+            slopes[:, :, betas] += self.alpha[k] * data.scaled_columns[k]
         return slopes
 
     def _mean_residuals(self, losses: Losses, posterior: Posterior) -> Floats:
@@ -174,11 +178,11 @@ class BoundHazard(Exposure):
         crossed = through(transposed(slopes), loadings, residuals[:, :-1, 1:])
         lift = posterior.nodes.lift
         linked = list(zip(data.associations, data.places, strict=True))
-        for rows, (alpha, betas, effects) in linked:
+        for fixed, (rows, (alpha, betas, effects)) in zip(data.scaled_columns, linked, strict=True):
             random = stack_times(rows.random[:, :-1], lift[effects])
             along_b = np.einsum("nti,nti->nt", random, residuals[:, :-1])
             row = (along_b[:, None, :] @ slopes)[:, 0]
-            row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], rows.fixed)
+            row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], fixed)
             hessian[:, alpha] += row
             hessian[:, :, alpha] += row
             partial = (random[:, :, None] @ squares)[:, :, 0]
