@@ -15,10 +15,14 @@ test: .venv/tools pango
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-benchmark: .venv/product
+benchmark: .venv/tools pango
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.against_jm
 	$(BIN)/python -m benchmarks.against_jmbayes2
+	$(BIN)/python -m benchmarks.against_dharma
+	$(BIN)/python -m benchmarks.five_markers
 	$(BIN)/python -m benchmarks.one_step_scaling
+	$(BIN)/python -m benchmarks.workers
 
 validate: .venv/product
 	$(BIN)/python -m validation

@@ -14,7 +14,7 @@ from jmreport.parallel import Workers, one_core
 NAME = "posterior_risk"
 
 
-def our_figures():
+def our_figures() -> tuple[float, float]:
     """Effective draws a second (fit and warm-up included), and seconds for each prediction draw."""
     planned = plan(STUDIES / "pbc/bilirubin.yaml")
     import_module("arviz_stats.base")  # JMbayes2's clock starts after its loading too
@@ -29,7 +29,7 @@ def our_figures():
     return rate, seconds(prediction.run) / len(study.posterior.pooled)
 
 
-def main():
+def main() -> None:
     with one_core():
         rate, a_draw = our_figures()
     lines = [

@@ -1,86 +1,128 @@
-"""python -m benchmarks.features [STUDY ...]: each feature's seconds and each command's memory.
+"""python -m benchmarks.features [STUDY ...]: every feature's seconds, and peak memory.
 
-A study is a spec's path, or the name of a simulated shape. All runs use one core.
+A study is a spec's path, or the name of a simulated one. Each command runs from the command line
+and from Python, in a process of its own.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from typing import Any
 
+from benchmarks.processes import usage_of
 from benchmarks.simulated import Shape, write_study
 from benchmarks.timing import STUDIES
 
-SHAPES = {
+SIMULATED = {
     "1000": Shape(1000),
     "10000": Shape(10_000),
     "100000": Shape(100_000),
-    "200_visits": Shape(300, visits=280),
+    "20_visits": Shape(1000, visits=32),
+    "200_visits": Shape(1000, visits=320),
+    "40_replicates": Shape(1000, replicates=40),
+    "400_replicates": Shape(1000, replicates=400),
     "uneven": Shape(1000, uneven=True),
-    "12_endpoints": Shape(300, endpoints=12),
+    "12_endpoints": Shape(1000, endpoints=12),
     "50_covariates": Shape(1000, covariates=50),
 }
-SHIPPED = [str(STUDIES / name) for name in ("epilepsy/study.yaml", "pbc/bilirubin.yaml")]
+TENFOLD = [
+    ("1000", "10000"),
+    ("10000", "100000"),
+    ("20_visits", "200_visits"),
+    ("40_replicates", "400_replicates"),
+]
+SHIPPED = [*map(str, sorted(STUDIES.glob("*/study.yaml"))), str(STUDIES / "pbc/bilirubin.yaml")]
+# A calibration costs as much as 100 replicates, and `risk_set` grows with the square of the size.
+MOST_TO_CALIBRATE, MOST_FOR_RISK_SETS = 1000, 10_000
+CALL = """
+import jmreport, jmreport.engine, sys, time
+spec, folder, jobs, started = sys.argv[1], sys.argv[2], int(sys.argv[3]), time.perf_counter()
+jmreport.{}
+print(time.perf_counter() - started)
+"""
 
 
-def sections(replicates):
-    few = {"replicates": replicates}
-    return {
+def sections(shape: Shape) -> dict[str, Any]:
+    few = {"replicates": shape.replicates}
+    kinds = ["conditional", "full", *["risk_set"] * (shape.subjects <= MOST_FOR_RISK_SETS)]
+    pairs = {"associations": {"pair": few | {"endpoints": ["y0", "y1"]}}}
+    return (pairs if shape.endpoints > 1 else {}) | {
         "automatic_checks": few,
         "residuals": {"population": few, "conditional": few | {"target": "conditional"}},
         "sequential": {"past": few},
         "discrepancies": {"top": few | {"statistic": "quantile(y0, 0.95)"}},
-        "deletions": {k: {"kind": k, "refit": 2} for k in ("conditional", "full")},
+        "deletions": {kind: {"kind": kind, "refit": 1} for kind in kinds},
+        "posterior": {"chains": 1, "draws": 50},
         "predictions": {"risk": {"landmarks": 5, "window": 3, "parameters": "estimates"}},
     }
 
 
-def measured(label, *arguments):
-    started = perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], **quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    line = f"  {label:28} {perf_counter() - started:8.2f} s {usage.ru_maxrss / 1024:7.0f} MB"
-    print(line + "  FAILED" * bool(status), flush=True)
+def time_study(spec: Path | str, folder: Path, jobs: int, calibrates: bool) -> dict[str, float]:
+    """Prints each figure both ways, and gives those from Python."""
+    shell, python, figures = folder / "shell", folder / "python", {}
+    commands = {
+        "check": ([spec, "--jobs", jobs], "engine.plan(spec)"),
+        "run": ([spec, "--out", shell, "--jobs", jobs], "run(spec, folder, jobs)"),
+        "render": ([shell], "render(folder)"),
+        "verify": ([shell], "verify(folder)"),
+    }
+    if calibrates:
+        options = ["--studies", 100, "--departure", "none", "--out", folder / "rates"]
+        call = "calibrate(spec, folder + '-rates', jobs, 100, ['none'])"
+        commands["calibrate"] = [spec, *options, "--jobs", jobs], call
+    print(f"  {'':42}{'command line':>19}{'Python, once loaded':>22}")
+    for name, (arguments, call) in commands.items():
+        command = usage_of("-m", "jmreport", name, *arguments)
+        inside = usage_of("-c", CALL.format(call), spec, python, jobs)
+        label = "check; from Python, reading alone" if name == "check" else name
+        figures[label] = float(inside.output.split()[-1])
+        print(
+            f"  {label:42}{command.seconds:8.2f} s {command.megabytes:5.0f} MB"
+            f"{figures[label]:11.2f} s {inside.megabytes:5.0f} MB",
+            flush=True,
+        )
+        if name == "check":
+            print(f"    {command.output.splitlines()[-1]}")
+        if name == "run":
+            stages = [
+                json.loads((f / "manifest.json").read_text())["timings"] for f in (shell, python)
+            ]
+            for stage, seconds in stages[1].items():
+                print(f"    {stage:40}{stages[0][stage]:8.2f} s{seconds:20.2f} s")
+            figures |= stages[1] | {"peak memory": inside.megabytes}
+    return figures
 
 
-def time_study(spec, folder, commands):
-    run, command = folder / "run", ("-m", "jmreport")
-    if "check" in commands:
-        measured("jmreport check", *command, "check", spec)
-    measured("jmreport run", *command, "run", spec, "--out", run, "--jobs", 1)
-    for stage, seconds in json.loads((run / "manifest.json").read_text())["timings"].items():
-        print(f"    {stage:26} {seconds:8.2f} s")
-    if "python" in commands:
-        call = "import jmreport, sys; jmreport.run(*sys.argv[1:], jobs=1)"
-        measured("jmreport.run()", "-c", call, spec, folder / "python")
-    for name in ("render", "verify"):
-        if name in commands:
-            measured(f"jmreport {name}", *command, name, run)
-    if "calibrate" in commands:
-        few = ("--studies", 100, "--departure", "none", "--jobs", 1, "--out", folder / "rates")
-        measured("jmreport calibrate", *command, "calibrate", spec, *few)
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.features")
-    parser.add_argument("studies", nargs="*", default=[*SHIPPED, *SHAPES], metavar="STUDY")
-    parser.add_argument("--replicates", type=int, default=10, help="of a simulated study's checks")
-    parser.add_argument(
-        "--also", default="check,python,render,verify", help="beside `run`; may hold `calibrate`"
+def time_help() -> None:
+    ours, bare = (
+        median(usage_of(*arguments).seconds for _ in range(11))
+        for arguments in (("-m", "jmreport", "--help"), ("-c", "import numpy"))
     )
-    options = parser.parse_args()
+    print(f"jmreport --help {ours:.3f} s, import numpy {bare:.3f} s: {ours / bare:.1f} times")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.features")
+    parser.add_argument("studies", nargs="*", default=[*SHIPPED, *SIMULATED], metavar="STUDY")
+    parser.add_argument("--jobs", type=int, default=1)
+    options, figures = parser.parse_args(), {}
+    time_help()
     for study in options.studies:
         print(study, flush=True)
         with TemporaryDirectory() as name:
-            folder, spec = Path(name), study
-            if study in SHAPES:
-                spec = write_study(folder, SHAPES[study], **sections(options.replicates))
-            time_study(spec, folder, options.also.split(","))
+            folder, spec, calibrates = Path(name), study, True
+            if shape := SIMULATED.get(study):
+                spec = write_study(folder, shape, **sections(shape))
+                calibrates = shape.subjects <= MOST_TO_CALIBRATE and shape.replicates >= 40
+            figures[study] = time_study(spec, folder, options.jobs, calibrates)
+    for small, large in TENFOLD:
+        if small in figures and large in figures:
+            print(f"{large} over {small}")
+            for feature, value in figures[large].items():
+                if feature in figures[small]:
+                    print(f"  {feature:42}{value / figures[small][feature]:8.1f}")
 
 
 if __name__ == "__main__":

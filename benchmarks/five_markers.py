@@ -8,7 +8,7 @@ from benchmarks.timing import STUDIES, seconds
 from jmreport.engine import plan
 
 
-def main():
+def main() -> None:
     planned, studies = plan(STUDIES / "pbc/five_markers.yaml"), []
     ours = seconds(lambda: studies.append(planned.fitted()))
     fit = studies[0].fit

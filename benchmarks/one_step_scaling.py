@@ -13,7 +13,7 @@ from jmreport.spec.deletions import DeletionSettings
 SIZES = (10_000, 100_000)
 
 
-def times_at(n):
+def times_at(n: int) -> dict[str, float]:
     times = {}
     for linked, kinds in ((True, ("conditional", "full")), (False, ("risk_set",))):
         with TemporaryDirectory() as folder:
@@ -24,7 +24,7 @@ def times_at(n):
     return times
 
 
-def main():
+def main() -> None:
     with one_core():
         small, large = map(times_at, SIZES)
     for kind in small:

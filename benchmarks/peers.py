@@ -10,7 +10,7 @@ from statistics import median
 NOT_INSTALLED = 3
 
 
-def peer_figures(script, *arguments):
+def peer_figures(script: str, *arguments: str | Path) -> dict[str, float] | None:
     """The median by task, on one core. None without R or the script's packages."""
     if not shutil.which("Rscript"):
         return None

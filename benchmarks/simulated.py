@@ -1,6 +1,7 @@
 """Simulated trials of chosen shapes, written as files with a spec."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,17 @@ import yaml
 @dataclass(frozen=True)
 class Shape:
     subjects: int
-    visits: int = 14
-    """Planned; about 70% of them take place."""
+    visits: int = 16
+    """Planned; about 64% of them take place."""
     endpoints: int = 1
     covariates: int = 2
     uneven: bool = False
     """One subject in fifty is seen fifty times as often."""
     linked: bool = True
+    replicates: int = 4
 
 
-def write_study(folder, shape, **sections):
+def write_study(folder: Path, shape: Shape, **sections: object) -> Path:
     n, rng = shape.subjects, np.random.default_rng(shape.subjects)
     level, slope = rng.normal(0.5, 1, n), rng.normal(0.2, 0.15, n)
     x = {f"x{k}": rng.normal(size=n).round(3) for k in range(shape.covariates)}

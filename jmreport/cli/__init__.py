@@ -128,7 +128,7 @@ def schema() -> None:
 
 
 @app.command()
-def check(spec: Spec) -> None:
+def check(spec: Spec, jobs: Jobs = None) -> None:
     """Validate the spec and its data, and list the checks with their cost. Fits nothing."""
     from jmreport import engine
     from jmreport.cli import terminal
@@ -136,7 +136,7 @@ def check(spec: Spec) -> None:
     with _plain_errors():
         planned = engine.plan(spec)
         show(terminal.planned(planned))
-        show([terminal.cost(engine.estimate_cost(planned))])
+        show([terminal.cost(engine.estimate_cost(planned, jobs))])
 
 
 @app.command()

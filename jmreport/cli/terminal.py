@@ -82,8 +82,8 @@ def cost(found: Cost) -> str:
         u for u in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds >= 2 * u[0]
     )
     return (
-        f"Roughly {seconds / length:.0f} {unit} and {found.memory / 1e9:.1f} GB on {found.jobs} "
-        "cores; longer if the fit needs fine integration."
+        f"Roughly {seconds / length:.0f} {unit} and {found.memory / 1e9:.1f} GB with "
+        f"{found.jobs} worker{'s' * (found.jobs > 1)}; longer if the fit needs fine integration."
     )
 
 
