@@ -24,6 +24,7 @@ SIMULATED = {
     "40_replicates": Shape(1000, replicates=40),
     "400_replicates": Shape(1000, replicates=400),
     "uneven": Shape(1000, uneven=True),
+    "changing_dose": Shape(1000, uneven=True, changing=True),
     "12_endpoints": Shape(1000, endpoints=12),
     "50_covariates": Shape(1000, covariates=50),
 }

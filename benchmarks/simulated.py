@@ -17,6 +17,8 @@ class Shape:
     covariates: int = 2
     uneven: bool = False
     """One subject in fifty is seen fifty times as often."""
+    changing: bool = False
+    """With a dose that changes at each visit, and so breaks the hazard there."""
     linked: bool = True
     replicates: int = 4
 
@@ -32,11 +34,13 @@ def write_study(folder: Path, shape: Shape, **sections: object) -> Path:
     who = np.repeat(np.arange(n), counts)
     year = (np.arange(len(who)) - (np.cumsum(counts) - counts)[who]) * gaps[who]
     visits, endpoints = {"id": who, "year": np.floor(year * 1e5) / 1e5}, {}
+    if shape.changing:
+        visits["dose"] = rng.normal(size=len(who)).round(2)
     for k in range(shape.endpoints):
         own = level + rng.normal(0, 0.7, n) * (k > 0)
         mean = own[who] + slope[who] * year * (k == 0)
         visits[f"y{k}"] = rng.normal(mean, 0.35).round(3)
-        formula = f"y{k} ~ year + {' + '.join(x)}"
+        formula = f"y{k} ~ year + {' + '.join(x)}" + " + dose" * shape.changing
         endpoints[f"y{k}"] = {"family": "gaussian", "formula": formula, "random": "~ 1"}
     endpoints["y0"]["random"] = "~ year"
     subjects = {"id": np.arange(n), "years": years, "died": 1 * (death < years)} | x

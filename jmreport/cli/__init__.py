@@ -82,8 +82,9 @@ def run(
     """Fit the model, run the checks, and write a run folder with its reports."""
     from jmreport import engine
     from jmreport.cli import terminal
+    from jmreport.cli.progress import progress_bars
 
-    with _plain_errors(), terminal.progress_bars() as progress:
+    with _plain_errors(), progress_bars() as progress:
         if resume is not None:
             if out is not None and out.resolve() != resume.resolve():
                 cause = "A resumed run stays in its own folder."
@@ -144,8 +145,9 @@ def render(folder: Folder, formats: Formats = BOTH_FORMATS) -> None:
     """Rebuild the reports from a run folder's stored results. Computes nothing."""
     from jmreport import engine
     from jmreport.cli import terminal
+    from jmreport.cli.progress import progress_bars
 
-    with _plain_errors(), terminal.progress_bars() as progress:
+    with _plain_errors(), progress_bars() as progress:
         reports = engine.render(folder, formats, progress=progress)
     show(str(path) for path in reports.values())
 
@@ -165,8 +167,9 @@ def verify(
     """Check a run folder against its hashes."""
     from jmreport.audit import verification
     from jmreport.cli import audits, terminal
+    from jmreport.cli.progress import progress_bars
 
-    with _plain_errors(), terminal.progress_bars() as progress:
+    with _plain_errors(), progress_bars() as progress:
         found = verification.verify(folder, rerun, jobs, tolerance, progress=progress)
     show(audits.verification(found))
     if not found.passed:
@@ -225,8 +228,9 @@ def calibrate(
     """Simulate whole studies on this design: each check's false-alarm rate and power."""
     from jmreport.audit import calibration
     from jmreport.cli import terminal
+    from jmreport.cli.progress import progress_bars
 
-    with _plain_errors(), terminal.progress_bars() as progress:
+    with _plain_errors(), progress_bars() as progress:
         done = calibration.calibrate(
             spec,
             out,

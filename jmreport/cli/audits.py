@@ -1,13 +1,17 @@
 """What `verify`, `replay` and `diff` print."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR, Comparison
-from jmreport.audit.differences import Diff
-from jmreport.audit.replaying import Replay
 from jmreport.audit.verification import Verification
 from jmreport.errors import listed
 from jmreport.results.folder import MANIFEST
+
+# These load the engine, which a plain `verify` does not need.
+if TYPE_CHECKING:
+    from jmreport.audit.comparison import Comparison
+    from jmreport.audit.differences import Diff
+    from jmreport.audit.replaying import Replay
 
 ROWS_SHOWN, STATISTICS_SHOWN = 6, 20
 
@@ -29,7 +33,7 @@ def verification(found: Verification) -> Iterator[str]:
     yield "Verified." if found else "FAILED."
 
 
-def replay(found: Replay) -> Iterator[str]:
+def replay(found: "Replay") -> Iterator[str]:
     yield f"{found.check}, replicate {found.replicate}"
     yield "Seed: " + ", ".join(f"{name} {value}" for name, value in found.seed.items())
     for name, table in reversed(found.tables.items()):
@@ -45,14 +49,16 @@ def replay(found: Replay) -> Iterator[str]:
     yield "The replay matches the stored replicate." if found else "FAILED."
 
 
-def diff(found: Diff) -> Iterator[str]:
+def diff(found: "Diff") -> Iterator[str]:
     for name, changes in found.sections.items():
         yield f"{name.capitalize()}:" + " no change" * (not changes)
         yield from (f"  {change}" for change in changes)
     yield f"Result files that differ: {listed(found.files) or 'none'}"
 
 
-def _comparison(found: Comparison) -> Iterator[str]:
+def _comparison(found: "Comparison") -> Iterator[str]:
+    from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR
+
     if found.software:
         yield "The software differs (then -> now):"
         yield from (f"  {change}" for change in found.software)

@@ -2,17 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-
-import rich.progress
-import typer
-from rich.console import Console
 
 from jmreport.audit.calibration import CalibrationRun
 from jmreport.engine import Plan, Run
 from jmreport.engine.cost import Cost
 from jmreport.errors import listed
-from jmreport.parallel import Progress
 from jmreport.results.checks import CheckResult
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import DeletionResult
@@ -21,31 +15,6 @@ from jmreport.results.predictions import PredictionResult
 from jmreport.results.study import DataRecord
 
 NAMED, LEVELS = 4, 30
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """Bars on a terminal; in a log, a line as each stage starts."""
-    console = Console(stderr=True)
-    bars = rich.progress.Progress(
-        rich.progress.TextColumn("{task.description}", markup=False),
-        rich.progress.BarColumn(),
-        rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
-        console=console,
-        disable=not console.is_terminal,
-    )
-    tasks: dict[str, rich.progress.TaskID] = {}
-
-    def advance(label: str, done: int, total: int) -> None:
-        if label not in tasks:
-            tasks[label] = bars.add_task(label, total=total)
-            if not console.is_terminal:
-                typer.echo(f"{label} ...", err=True)
-        bars.update(tasks[label], completed=done, total=total)
-
-    with bars:
-        yield advance
 
 
 def planned(plan: Plan) -> Iterator[str]:

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info
 from jmreport.errors import listed
 from jmreport.results.changes import changes_between
 from jmreport.results.provenance import Software
+from jmreport.shipped import template_files
 
 LIBRARIES = (
     *("jmreport", "numpy", "scipy", "pandas", "pydantic", "pyyaml", "joblib", "arviz-stats"),
@@ -46,9 +47,7 @@ def _processor() -> str:
 def _source_hash() -> str:
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
-    # A wheel holds the templates inside the package; a checkout, beside it.
-    home = package if (package / "templates").is_dir() else package.parent
-    files |= {p.relative_to(home).as_posix(): p for p in home.glob("templates/**/[!.]*.*")}
+    files |= {f"templates/{name}": path for name, path in template_files().items()}
     for name, path in sorted(files.items()):
         digest.update(name.encode() + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()

@@ -24,3 +24,9 @@ def distinct_pairs(owners: Ints, values: Floats, whole: bool) -> tuple[Ints, Flo
     keys = owners * len(codes) + codes
     _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     return owners[first], values[first], places
+
+
+def distinct_keys(parts: list[NDArray[np.complex128]]) -> NDArray[np.complex128]:
+    """The sorted union of arrays of owner + i·time. np.unique is far slower on these."""
+    keys = np.sort(np.concatenate([np.empty(0, complex), *parts]), kind="stable")
+    return np.asarray(keys[np.diff(keys, prepend=-1) != 0])

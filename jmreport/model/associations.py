@@ -28,7 +28,8 @@ def area(trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
     """From time 0: each subject's whole pieces between breaks, and then the piece begun."""
     who, own = np.unique(subjects, return_inverse=True)
     shared = np.tile(np.append(0.0, trajectory.knots), (len(who), 1))
-    edges = np.sort(np.hstack([shared, trajectory.breaks[who]]).clip(0, times.max(initial=0)))
+    last, jumps = times.max(initial=0), trajectory.breaks[who]
+    edges = np.sort(np.hstack([shared, jumps[:, (jumps < last).any(axis=0)]]).clip(0, last))
     whole = _integrals(
         trajectory, np.repeat(who, edges.shape[1] - 1), edges[:, :-1].ravel(), edges[:, 1:].ravel()
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import Dataset
+from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.grid import Grid
 from jmreport.model.integration import Integrand
 from jmreport.model.quadrature import Quadrature
@@ -17,6 +17,7 @@ from jmreport.model.terms.measured import Measured
 from jmreport.model.terms.normal import Normal
 
 BLOCK_ELEMENTS = 4_000_000
+FEW_PIECES = 16
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,25 @@ class Block:
         return Integrand([term.at(theta) for term in self.terms], factor, len(self.units))
 
 
-def like_sized(costs: Ints) -> Iterator[Ints]:
-    """Blocks of equal cost. Like units go together, since their hazards have like breaks."""
-    order = np.argsort(-costs, kind="stable")
-    spent = np.cumsum(costs[order])
-    count = -(-costs.sum() // BLOCK_ELEMENTS)
-    cuts = np.searchsorted(spent, np.arange(1, count) * (costs.sum() / max(count, 1)))
-    return (np.sort(units) for units in np.split(order, cuts) if len(units))
+def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
+    """Blocks of equal cost. A hazard is padded to the most `pieces` in its block, so units with
+    far more than others go apart."""
+    kinds = np.zeros_like(costs) if pieces is None else np.frexp(pieces // FEW_PIECES)[1]
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        units = np.flatnonzero(kinds == kind)
+        if (count := -(-(total := costs[units].sum()) // BLOCK_ELEMENTS)) > 1:
+            units = units[np.argsort(-costs[units], kind="stable")]
+        cuts = np.searchsorted(np.cumsum(costs[units]), np.arange(1, count) * (total / count))
+        yield from (np.sort(part) for part in np.split(units, cuts) if len(part))
+
+
+def hazard_blocks(
+    structure: Structure, subjects: Ints, at_risk: FollowUp, points: int
+) -> Iterator[Ints]:
+    """For work on hazards alone."""
+    pieces = structure.pieces(subjects, at_risk)
+    columns = sum(len(link.endpoint.centre) + 2 for c in structure.causes for link in c.links)
+    return like_sized((1 + pieces * points) * (6 + structure.n_effects + 2 * columns), pieces)
 
 
 def make_blocks(
@@ -43,7 +56,10 @@ def make_blocks(
 ) -> Iterator[Block]:
     """For passes with derivatives up to `order`."""
     grid, size = quadrature.grid, structure.n_parameters
-    pieces = sum(1 + cause.breaks(data.subjects[:1]).shape[1] for cause in structure.causes)
+    if structure.linked and data.follow_up is not None:
+        # Surviving to entry selects the random effects, so a linked hazard counts from time 0.
+        data = replace(data, follow_up=replace(data.follow_up, entry=np.zeros(len(data))))
+    pieces = structure.pieces(data.subjects, data.follow_up)
     times, visits = pieces * quadrature.time_points, data.visit_counts
     costs = unit_costs(structure, grid, times, visits)
     for endpoint, counts in zip(structure.endpoints, visits, strict=True):
@@ -51,18 +67,18 @@ def make_blocks(
         costs += 3 * width * (counts + times) + width**2
     if order > 1:
         costs += 2 * len(grid) * (size + times + 3 * structure.n_effects) + 3 * size**2
-    for units in like_sized(costs):
+    for units in like_sized(costs, pieces):
         part = data if len(units) == len(data) else data.take(units)
         yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
 
 
-def unit_costs(structure: Structure, grid: Grid, times: int, visits: Ints) -> Ints:
+def unit_costs(structure: Structure, grid: Grid, times: Ints | int, visits: Ints) -> Ints:
     """Roughly how many numbers each unit holds at the nodes. `visits` is (endpoints, units)."""
     size, (head, tail) = structure.n_effects + 1, grid.halves
     shared = len(grid) * (3 if grid.pairs else 3 + size) + 6 * size**2
-    shared += 2 * times * (head.shape[-1] + tail.shape[-1] + size)
+    hazards = 2 * times * (head.shape[-1] + tail.shape[-1] + size)
     nodes = [0 if e.family.quadratic else grid.period(e.effects.stop) for e in structure.endpoints]
-    return np.asarray(shared + 6 * np.array(nodes, np.intp) @ visits)
+    return np.asarray(shared + hazards + 6 * np.array(nodes, np.intp) @ visits)
 
 
 def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[Term]:
@@ -71,16 +87,12 @@ def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Itera
             measured = Measured.of(endpoint, values, data.subjects)
             yield Normal.of(measured) if endpoint.family.quadratic else measured
     if data.follow_up is not None:
-        # Surviving to entry selects the random effects, so a linked hazard counts from time 0.
-        at_risk = data.follow_up
-        if structure.linked:
-            at_risk = replace(at_risk, entry=np.zeros(len(data)))
         for cause in structure.causes:
             yield Hazard.of(
                 cause,
                 structure.n_effects,
                 data.subjects,
-                at_risk,
+                data.follow_up,
                 quadrature.time_points,
                 quadrature.anchor,
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.blocks import hazard_blocks
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
 from jmreport.model.kaplan_meier import draw_censoring
 from jmreport.model.quadrature import Quadrature
@@ -31,22 +32,27 @@ class Hazards:
 
     def at(self, units: Ints, times: Floats) -> tuple[Floats, Floats]:
         """The all-cause cumulative hazard since entry, and each cause's hazard."""
+        structure, points, subjects = (
+            self.structure,
+            self.quadrature.time_points,
+            self.subjects[units],
+        )
         at_risk = FollowUp(self.entry[units], times, np.full(len(units), CENSORED))
-        values = np.column_stack([np.ones(len(units)), self.effects[units]])
-        cumulative, rates = np.zeros(len(units)), []
-        for cause in self.structure.causes:
-            hazard = Hazard.of(
-                cause,
-                self.structure.n_effects,
-                self.subjects[units],
-                at_risk,
-                self.quadrature.time_points,
-                self.theta,
-            ).at(self.theta)
-            cumulative += hazard.cumulative(values[:, :, None])[:, 0]
-            log_rate = np.einsum("ni,ni->n", hazard.at_end, values)
-            rates.append(np.exp(np.minimum(log_rate, LARGEST_LOG_RATE)))
-        return cumulative, np.array(rates)
+        cumulative, log_rates = np.zeros(len(units)), np.empty((len(structure.causes), len(units)))
+        for part in hazard_blocks(structure, subjects, at_risk, points):
+            values = np.column_stack([np.ones(len(part)), self.effects[units[part]]])
+            for cause in structure.causes:
+                hazard = Hazard.of(
+                    cause,
+                    structure.n_effects,
+                    subjects[part],
+                    at_risk.take(part),
+                    points,
+                    self.theta,
+                ).at(self.theta)
+                cumulative[part] += hazard.cumulative(values[:, :, None])[:, 0]
+                log_rates[cause.index, part] = np.einsum("ni,ni->n", hazard.at_end, values)
+        return cumulative, np.exp(np.minimum(log_rates, LARGEST_LOG_RATE))
 
     def invert(self, targets: Floats, until: Floats) -> tuple[Ints, Floats]:
         """The units whose cumulative hazard reaches its target by `until`, and when it does.

@@ -17,20 +17,25 @@ class Given:
     current: tuple[int, ...] = ()
     """Those that are known at this visit too."""
 
-    def runs(self, data: Dataset) -> dict[int, tuple[Ints, Ints]]:
-        """For each known endpoint, the first row and the number of rows in each history."""
-        rows, found = data.measurements[self.endpoint], {}
-        for k in sorted(self.earlier + self.current):
+    @property
+    def known(self) -> tuple[int, ...]:
+        return self.earlier + self.current
+
+    def runs(self, data: Dataset) -> Ints:
+        """(2, endpoints, predicted rows): the first row of each history, and its number of rows."""
+        rows = data.measurements[self.endpoint]
+        runs = np.zeros((2, len(data.measurements), len(rows)), np.intp)
+        for k in self.known:
             other = data.measurements[k]
             starts = np.searchsorted(other.unit, rows.unit)
             stops = np.searchsorted(other.keys, rows.keys, "right" if k in self.current else "left")
-            found[k] = starts, stops - starts
-        return found
+            runs[:, k] = starts, stops - starts
+        return runs
 
     def histories(self, data: Dataset) -> Dataset:
         """One unit for each row, with a copy of the measurements that are known there."""
-        seen = [Measurements.none() for _ in data.measurements]
-        for k, (starts, counts) in self.runs(data).items():
-            other, (unit, index) = data.measurements[k], ranges(starts, counts)
-            seen[k] = Measurements(unit, other.time[index], other.y[index])
+        seen = []
+        for other, starts, counts in zip(data.measurements, *self.runs(data), strict=True):
+            unit, index = ranges(starts, counts)
+            seen.append(Measurements(unit, other.time[index], other.y[index]))
         return Dataset(data.subjects[data.measurements[self.endpoint].unit], tuple(seen), None)

@@ -3,14 +3,14 @@
 The histories of one subject overlap, so designs and hazards are computed once and then picked from.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints, ranges
-from jmreport.model.blocks import like_sized, unit_costs
+from jmreport.model.arrays import Floats, Ints, distinct_keys, ranges
+from jmreport.model.blocks import hazard_blocks, like_sized, unit_costs
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.given import Given
 from jmreport.model.grid import Grid
@@ -20,6 +20,7 @@ from jmreport.model.scaling import ScaledEndpoint
 from jmreport.model.stacks import outer
 from jmreport.model.structure import Structure
 from jmreport.model.terms.base import BoundTerm
+from jmreport.model.terms.exposure import Exposure
 from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.normal import NormalSums
 from jmreport.model.terms.responses import Responses, Visits
@@ -64,51 +65,52 @@ class _Series:
 
 class Histories:
     def __init__(
-        self,
-        structure: Structure,
-        theta: Floats,
-        data: Dataset,
-        quadrature: Quadrature,
-        predicted: Sequence[int],
+        self, structure: Structure, theta: Floats, data: Dataset, nodes: Quadrature
     ) -> None:
-        self.structure, self.data, self.factor = structure, data, structure.covariance.factor(theta)
+        self.structure, self.theta, self.data, self.quadrature = structure, theta, data, nodes
+        self.factor = structure.covariance.factor(theta)
         self.series = [
             _Series(endpoint, theta, data.subjects[rows.unit], rows.time, rows.y)
             for endpoint, rows in zip(structure.endpoints, data.measurements, strict=True)
         ]
-        keys = np.sort(
-            np.concatenate([data.measurements[j].keys for j in set(predicted)]), kind="stable"
-        )
-        self.visits = keys[np.diff(keys, prepend=-1) != 0]
-        self.modes = np.zeros((len(self.visits), structure.n_effects))
-        self.hazards = []
-        if structure.linked and data.follow_up is not None:
-            # Whoever is measured has survived to that visit, and to entry.
-            units = self.visits.real.astype(np.intp)
-            at_risk = FollowUp.event_free(np.maximum(self.visits.imag, data.follow_up.entry[units]))
-            subjects, nodes = data.subjects[units], (quadrature.time_points, quadrature.anchor)
-            self.hazards = [
-                Hazard.of(cause, structure.n_effects, subjects, at_risk, *nodes).at(theta)
-                for cause in structure.causes
-            ]
 
-    def blocks(self, given: Given, grid: Grid) -> Iterator[tuple[Ints, Integrand, Placement]]:
-        """The predicted rows, a block at a time, with the integrands of their histories."""
-        runs = given.runs(self.data)
-        visits = np.searchsorted(self.visits, self.data.measurements[given.endpoint].keys)
-        times = sum(hazard.time_weights.shape[1] for hazard in self.hazards)
-        seen = np.zeros((len(self.series), len(visits)), np.intp)
-        for k, (_, counts) in runs.items():
-            seen[k] = counts
-        for rows in like_sized(2 * unit_costs(self.structure, grid, times, seen)):
-            terms = [
-                self.series[k].term(starts[rows], counts[rows])
-                for k, (starts, counts) in runs.items()
-                if counts[rows].any()
-            ]
-            terms += [hazard.take(visits[rows]) for hazard in self.hazards]
-            integrand = Integrand(terms, self.factor, len(rows))
-            # The visit's last history differs by a value or two, so its mode is near.
-            placement = integrand.place(self.modes[visits[rows]])
-            self.modes[visits[rows]] = placement.modes
-            yield rows, integrand, placement
+    def blocks(
+        self, grids: Mapping[Given, Grid]
+    ) -> Iterator[tuple[Given, Ints, Integrand, Placement]]:
+        """Each one's predicted rows, a block at a time, with the integrands of their histories."""
+        keys = {given: self.data.measurements[given.endpoint].keys for given in grids}
+        visits = distinct_keys(list(keys.values()))
+        runs = {given: given.runs(self.data) for given in grids}
+        for group, hazards in self._survival(visits.real.astype(np.intp), visits.imag):
+            modes = np.zeros((len(group), self.structure.n_effects))
+            times = sum(hazard.time_weights.shape[1] for hazard in hazards)
+            for given, grid in grids.items():
+                place = np.minimum(
+                    np.searchsorted(keys[given], visits[group]), len(keys[given]) - 1
+                )
+                held = np.flatnonzero(keys[given][place] == visits[group])
+                starts, counts = runs[given][:, :, place[held]]
+                for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
+                    each = zip(self.series, starts[:, block], counts[:, block], strict=True)
+                    terms = [
+                        series.term(first, count) for series, first, count in each if count.any()
+                    ]
+                    mine = held[block]
+                    terms += [hazard.take(mine) for hazard in hazards]
+                    integrand = Integrand(terms, self.factor, len(block))
+                    # The visit's last history differs by a value or two, so its mode is near.
+                    placement = integrand.place(modes[mine])
+                    modes[mine] = placement.modes
+                    yield given, place[mine], integrand, placement
+
+    def _survival(self, units: Ints, times: Floats) -> Iterator[tuple[Ints, list[Exposure]]]:
+        """Groups of visits. Whoever is measured has survived to that visit, and to entry."""
+        structure, subjects, nodes = self.structure, self.data.subjects[units], self.quadrature
+        if not structure.linked or self.data.follow_up is None:
+            yield np.arange(len(units)), []
+            return
+        at_risk = FollowUp.event_free(np.maximum(times, self.data.follow_up.entry[units]))
+        for group in hazard_blocks(structure, subjects, at_risk, nodes.time_points):
+            span = subjects[group], at_risk.take(group), nodes.time_points, nodes.anchor
+            hazards = (Hazard.of(cause, structure.n_effects, *span) for cause in structure.causes)
+            yield group, [hazard.at(self.theta) for hazard in hazards]

@@ -12,6 +12,8 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.given import Given
 from jmreport.model.grid import Grid, crossed, hermite_grid, normal_grid
 from jmreport.model.histories import Histories
+from jmreport.model.integration import Integrand
+from jmreport.model.nodes import Nodes
 from jmreport.model.predictive import KnownPredictor, UncertainPredictor
 from jmreport.model.predictor_density import LONG_REACH, REACH, PredictorDensity, knots
 from jmreport.model.quadrature import Quadrature
@@ -19,6 +21,7 @@ from jmreport.model.rules import takes_product_rule
 from jmreport.model.structure import Structure
 
 ROWS_AT_ONCE = 8192
+LEAST_SPREAD = 1e-9
 # The least normal effects come first.
 ACROSS = ((), (5,), (3, 3), (3, 2, 2))
 
@@ -29,9 +32,8 @@ def predictives(
     uncertain = [g for g in wanted if len(structure.endpoints[g.endpoint].random_map)]
     found: dict[Given, list[Floats]] = {given: [] for given in uncertain}
     for part in _parts(data) if uncertain else ():
-        histories = Histories(structure, theta, part, nodes, [g.endpoint for g in uncertain])
-        for given, tables in found.items():
-            tables.append(_marginals(histories, given))
+        for given, table in _marginals(Histories(structure, theta, part, nodes), uncertain).items():
+            found[given].append(table)
 
     def predictive(given: Given) -> KnownPredictor | UncertainPredictor:
         endpoint, rows = structure.endpoints[given.endpoint], data.measurements[given.endpoint]
@@ -52,39 +54,45 @@ def _parts(data: Dataset) -> Iterator[Dataset]:
     return map(data.take, np.split(np.arange(len(data)), cuts))
 
 
-def _marginals(histories: Histories, given: Given) -> Floats:
+def _marginals(histories: Histories, wanted: Sequence[Given]) -> dict[Given, Floats]:
     """For each row: the centre, the spread, and then the bend at each knot."""
-    structure, loadings = histories.structure, histories.series[given.endpoint].loadings
-    endpoint, size = structure.endpoints[given.endpoint], structure.n_effects
-    known = (structure.endpoints[k].family for k in given.earlier + given.current)
-    reach = LONG_REACH if any(family.heavy_tails for family in known) else REACH
-    # Only under a product rule is the covariance's factor triangular in the effects' order.
-    mixed = endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else size
-    grid = _grid(reach, size)
-    table, least = np.zeros((len(loadings), 2 * reach + 3)), 1e-9 * endpoint.unit
-    if not (given.earlier or given.current or histories.hazards):
-        random = loadings[:, 1:] @ histories.factor[endpoint.effects]
-        table[:, 0], table[:, 1] = (
-            loadings[:, 0],
-            np.maximum(np.sqrt(np.vecdot(random, random)), least),
-        )
-        return table
-    for rows, integrand, placement in histories.blocks(given, grid):
-        random = loadings[rows, 1:] @ integrand.factor[endpoint.effects]
+    structure, tables, grids = histories.structure, {}, {}
+    for given in wanted:
+        heavy = any(structure.endpoints[k].family.heavy_tails for k in given.known)
+        reach, series = LONG_REACH if heavy else REACH, histories.series[given.endpoint]
+        random = series.loadings[:, 1:] @ histories.factor[series.endpoint.effects]
+        # With nothing known, the predictor keeps its prior.
+        tables[given] = table = np.zeros((len(random), 2 * reach + 3))
+        table[:, 0], table[:, 1] = series.loadings[:, 0], np.sqrt(np.vecdot(random, random))
+        table[:, 1] = np.maximum(table[:, 1], LEAST_SPREAD * series.endpoint.unit)
+        if len(table) and (given.known or structure.linked):
+            grids[given] = _grid(reach, structure.n_effects)
+    for given, rows, integrand, placement in histories.blocks(grids) if grids else ():
+        series = histories.series[given.endpoint]
+        endpoint, table = series.endpoint, tables[given]
+        random = series.loadings[rows, 1:] @ integrand.factor[endpoint.effects]
         direction = np.einsum("ni,nij->jn", random, placement.factors)
-        direction[0, ~direction.any(axis=0)] = least
-        table[rows, 0] = loadings[rows, 0] + np.einsum("ni,ni->n", random, placement.modes)
+        direction[0, ~direction.any(axis=0)] = LEAST_SPREAD * endpoint.unit
+        table[rows, 0] += np.einsum("ni,ni->n", random, placement.modes)
         table[rows, 1] = np.sqrt(np.einsum("jn,jn->n", direction, direction))
         turned = replace(placement, factors=_turned(placement.factors, direction))
-        with np.errstate(over="ignore"):
-            nodes = integrand.nodes(turned, grid, mixed)
-            log_mass = np.maximum(integrand.expand(nodes, 0)[0] + grid.log_weights, -1e100)
-        log_mass = log_mass.reshape(len(rows), -1, 2 * reach + 1).swapaxes(0, 1).copy()
-        peak = log_mass.max(axis=0)
-        log_mass -= peak
-        log_ratio = peak + np.log(np.exp(log_mass, out=log_mass).sum(axis=0))
-        table[rows, 2:] = np.arcsinh((log_ratio - log_ratio[:, reach, None]) / 2)
-    return table
+        # Only under a product rule is the covariance's factor triangular in the effects' order.
+        mixed = (
+            endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else len(direction)
+        )
+        table[rows, 2:] = _bends(integrand, integrand.nodes(turned, grids[given], mixed))
+    return tables
+
+
+def _bends(integrand: Integrand, nodes: Nodes) -> Floats:
+    with np.errstate(over="ignore"):
+        log_mass = np.maximum(integrand.expand(nodes, 0)[0] + nodes.grid.log_weights, -1e100)
+    count = nodes.grid.period(1)
+    log_mass = log_mass.reshape(len(log_mass), -1, count).swapaxes(0, 1).copy()
+    peak = log_mass.max(axis=0)
+    log_mass -= peak
+    log_ratio = peak + np.log(np.exp(log_mass, out=log_mass).sum(axis=0))
+    return np.asarray(np.arcsinh((log_ratio - log_ratio[:, count // 2, None]) / 2))
 
 
 @cache

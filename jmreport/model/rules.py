@@ -41,7 +41,7 @@ def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
 
 
 @cache
-def _legendre(count: int) -> tuple[Floats, Floats]:
+def unit_legendre(count: int) -> tuple[Floats, Floats]:
     nodes, weights = legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
@@ -50,10 +50,10 @@ def time_nodes(
     start: Floats, stop: Floats, breaks: Floats, count: int, power: float
 ) -> tuple[Floats, Floats]:
     """Nodes and weights on (start, stop]: Gauss-Legendre in t^(1/power) between the breaks."""
-    inner = np.clip(breaks[:, (breaks < stop[:, None]).any(axis=0)], start[:, None], stop[:, None])
+    inner = np.clip(breaks, start[:, None], stop[:, None])
     edges = np.column_stack([start, inner, stop]) ** (1 / power)
     widths = np.diff(edges)[:, :, None]
-    nodes, weights = _legendre(count)
+    nodes, weights = unit_legendre(count)
     roots = edges[:, :-1, None] + widths * nodes
     slopes = roots ** (power - 1)
     shape = (len(start), (edges.shape[1] - 1) * count)

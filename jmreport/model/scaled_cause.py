@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats, Ints, distinct_keys
 from jmreport.model.associations import ASSOCIATIONS, Form
 from jmreport.model.baselines import BASELINES, Baseline
 from jmreport.model.baselines.stratified import Stratified
-from jmreport.model.dataset import Dataset
+from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.design import Cause, Rows
 from jmreport.model.scaling import Positions, ScaledEndpoint, named, whitener
 
@@ -130,12 +130,27 @@ class ScaledCause:
         terms = (*self.source.covariate_names, *(link.name for link in self.links))
         return [f"{self.source.name}.{term}" for term in terms]
 
-    def breaks(self, subjects: Ints) -> Floats:
-        """The times at which each subject's hazard jumps, sorted and padded with inf."""
-        parts = [link.endpoint.source.trajectory.breaks[subjects] for link in self.links]
-        breaks = np.sort(np.hstack([np.tile(self.baseline.breaks, (len(subjects), 1)), *parts]))
-        breaks[:, 1:][breaks[:, 1:] == breaks[:, :-1]] = np.inf
-        return np.sort(breaks, axis=1)
+    @cached_property
+    def _jumps(self) -> NDArray[np.complex128]:
+        """Each subject with each time at which its hazard jumps, as sorted keys."""
+        shared = np.tile(self.baseline.breaks, (len(self.strata), 1))
+        tables = [shared, *(link.endpoint.source.trajectory.breaks for link in self.links)]
+        finite = [np.isfinite(table) for table in tables]
+        pairs = zip(tables, finite, strict=True)
+        return distinct_keys([kept.nonzero()[0] + 1j * table[kept] for table, kept in pairs])
+
+    def jumps_within(self, subjects: Ints, at_risk: FollowUp) -> tuple[Ints, Ints]:
+        """For each unit, the place of its first jump after entry, and how many it has."""
+        first = np.searchsorted(self._jumps, subjects + 1j * at_risk.entry, "right")
+        stop = np.searchsorted(self._jumps, subjects + 1j * at_risk.time)
+        return first, np.maximum(stop - first, 0)
+
+    def breaks(self, subjects: Ints, at_risk: FollowUp) -> Floats:
+        """The times at which each unit's hazard jumps while at risk, padded with inf."""
+        first, counts = self.jumps_within(subjects, at_risk)
+        steps = np.arange(counts.max(initial=0))
+        times = self._jumps.take(first[:, None] + steps, mode="clip").imag
+        return np.where(steps < counts[:, None], times, np.inf)
 
     def start(self, data: Dataset) -> Floats:
         """The baseline's parameters at a constant hazard."""

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.covariance import Covariance
-from jmreport.model.dataset import Dataset, Measurements
+from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.design import INTERCEPT, Cause, Endpoint
 from jmreport.model.scaled_cause import ScaledCause, links_of
 from jmreport.model.scaling import Positions, ScaledEndpoint, indices
@@ -63,6 +63,14 @@ class Structure:
     def linked(self) -> bool:
         """Whether any hazard depends on an endpoint."""
         return any(cause.links for cause in self.causes)
+
+    def pieces(self, subjects: Ints, at_risk: FollowUp | None) -> Ints:
+        """For each unit, how many stretches of smooth hazard its causes have in all."""
+        pieces = np.zeros(len(subjects), np.intp)
+        if at_risk is not None:
+            for cause in self.causes:
+                pieces += 1 + cause.jumps_within(subjects, at_risk)[1]
+        return pieces
 
     @property
     def survival_directions(self) -> Floats:

@@ -1,11 +1,11 @@
 """The built-in templates, and which of them a study may replace."""
 
 from functools import cache
-from pathlib import Path
 
 from jinja2 import Environment, TemplateSyntaxError
 
 from jmreport.errors import RefusalError, quoted, suggest
+from jmreport.shipped import template_files
 
 EXTENSIONS = ["jinja2.ext.do"]
 # The frame holds the page's only script, and the policy that forbids any other.
@@ -14,13 +14,7 @@ RESERVED = ("frame.html", "style/sorting.js")
 
 @cache
 def built_in() -> dict[str, str]:
-    """A wheel holds the templates inside the package; a checkout, beside it."""
-    package = Path(__file__).parents[1]
-    shipped = package / "templates"
-    folder = shipped if shipped.is_dir() else package.parent / "templates"
-    # Not the hidden files that an editor or a file manager leaves, which need not be text.
-    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in files}
+    return {name: path.read_text("utf-8") for name, path in template_files().items()}
 
 
 def vet_name(name: str) -> None:

@@ -1,15 +1,14 @@
 """The log probability of a rectangle under two correlated standard normals, to about 8 digits."""
 
-from functools import cache
 from itertools import product
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 from scipy.special import logsumexp, ndtr, owens_t
 
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.interval import log_interval, log_pdf, mirrored
 from jmreport.model.copula.jet import Jet
+from jmreport.model.rules import unit_legendre
 
 # The sum over corners is good to 1e-16 absolutely, so smaller probabilities are integrated.
 LEAST_BY_CORNERS = 1e-7
@@ -76,12 +75,6 @@ def _cdf(x: Floats, y: Floats, rho: Floats) -> Floats:
     return np.asarray(0.5 * (ndtr(x) + ndtr(y) - ((x < 0) != (y < 0))) - wedges)
 
 
-@cache
-def _legendre() -> tuple[Floats, Floats]:
-    nodes, weights = leggauss(POINTS)
-    return (nodes + 1) / 2, weights / 2
-
-
 @np.errstate(divide="ignore")  # a piece can be empty
 def _integrated(limits: Floats, rho: float) -> Floats:
     """With X = cU + dW and Y = cU − dW, integrate P(U fits | W) over W.
@@ -95,7 +88,7 @@ def _integrated(limits: Floats, rho: float) -> Floats:
     corners = [x - y for x in (x_lower, x_upper) for y in (y_lower, y_upper)]
     edges = np.sort(np.concatenate(corners, axis=1), axis=1) / (2 * d)
     start, width = edges[:, :-1], np.diff(edges, axis=1)
-    nodes, weights = _legendre()
+    nodes, weights = unit_legendre(POINTS)
     fences = np.concatenate([[0], nodes, [1]])
     for _ in range(ZOOMS):
         w = start + width * nodes

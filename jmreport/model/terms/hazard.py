@@ -43,7 +43,7 @@ class Hazard:
         anchor: Floats,
     ) -> "Hazard":
         power = cause.baseline.node_power(anchor[cause.own])
-        breaks = cause.breaks(subjects)
+        breaks = cause.breaks(subjects, at_risk)
         nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
         # A covariate first seen at the very time of the event has had no time to act.
         times = np.column_stack([nodes, np.nextafter(at_risk.time, 0)])
