@@ -144,7 +144,6 @@ def check(spec: Spec, jobs: Jobs = None) -> None:
 def render(folder: Folder, formats: Formats = BOTH_FORMATS) -> None:
     """Rebuild the reports from a run folder's stored results. Computes nothing."""
     from jmreport import engine
-    from jmreport.cli import terminal
     from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
@@ -166,7 +165,7 @@ def verify(
 ) -> None:
     """Check a run folder against its hashes."""
     from jmreport.audit import verification
-    from jmreport.cli import audits, terminal
+    from jmreport.cli import audits
     from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
