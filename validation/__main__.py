@@ -5,7 +5,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from jmreport.cli.terminal import progress_bars
+from jmreport.cli.progress import progress_bars
 from jmreport.parallel import Workers
 from validation.rows import ROWS
 from validation.study import warp_speed, whole_runs

@@ -62,9 +62,15 @@ class Sample:
         """The inner simulations at this sample's θ: stacked data sets, each with its count."""
         size = len(self.data) + sum(map(len, self.data.measurements))
         at_once = max(1, ROWS_AT_ONCE // size)
-        if at_once < INNER_SIMULATIONS:
-            return self._simulate(scheme, at_once)
-        return iter(self.memo.once(scheme, lambda: list(self._simulate(scheme, at_once))))
+        parts = self._simulate(scheme, at_once)
+        if at_once >= INNER_SIMULATIONS:
+            return iter(self.memo.once(scheme, lambda: list(parts)))
+        if scheme is Scheme.SIMULATED:
+            return parts
+        # Too large to keep whole, but they differ from the data only in their values.
+        values = (([rows.y for rows in part.measurements], copies) for part, copies in parts)
+        kept = self.memo.once(scheme, lambda: list(values))
+        return ((self.data.stacked(copies).with_values(ys), copies) for ys, copies in kept)
 
     def _simulate(self, scheme: Scheme, at_once: int) -> Iterator[tuple[Dataset, int]]:
         fit, rng = self.study.fit, self.study.expectation_stream(scheme).generator(self.index)

@@ -5,7 +5,8 @@ Stacked simulations and conditioning sets (a subject up to one visit, say) have 
 one subject, who lends them all its covariates.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,6 +112,10 @@ class Dataset:
         return Dataset(
             self.subjects[units], measurements, self.follow_up and self.follow_up.take(units)
         )
+
+    def with_values(self, values: Iterable[Floats]) -> "Dataset":
+        pairs = zip(self.measurements, values, strict=True)
+        return replace(self, measurements=tuple(replace(rows, y=y) for rows, y in pairs))
 
     def without_measurements(self) -> "Dataset":
         nothing = tuple(Measurements.none() for _ in self.measurements)

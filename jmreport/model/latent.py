@@ -1,6 +1,6 @@
 """The last step of every simulation: from predictors to measurements."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
@@ -20,7 +20,7 @@ class Latent:
     """Standard normals that set the measurements' quantiles; None draws them independently."""
 
     def measured(self, structure: Structure, theta: Floats, rng: np.random.Generator) -> Dataset:
-        measurements = []
+        values = []
         for j, endpoint in enumerate(structure.endpoints):
             eta, own, scores = self.predictors[j], theta[endpoint.own], self.normal_scores[j]
             family = endpoint.family_of(self.schedule, self.schedule.measurements[j])
@@ -28,5 +28,5 @@ class Latent:
                 y = family.sample(eta, own, rng)
             else:
                 y = family.quantile(ndtr(np.clip(scores, -8, 8)), eta, own)
-            measurements.append(replace(self.schedule.measurements[j], y=y))
-        return replace(self.schedule, measurements=tuple(measurements))
+            values.append(y)
+        return self.schedule.with_values(values)

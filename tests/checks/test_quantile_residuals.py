@@ -89,3 +89,16 @@ def test_interpolated_tails_of_a_normal_endpoint_agree_with_exact_ones():
     cuts = rows.y + np.random.default_rng(0).normal(size=(20, len(rows)))
     exact = [predictive.tails(cut)[0] for cut in cuts]
     np.testing.assert_allclose(predictive.interpolated.tails(cuts)[0], exact, atol=0.003)
+
+
+def test_inner_simulations_in_parts_are_the_same_for_every_check(grid, monkeypatch):
+    rows = grid.data.measurements[0]
+    monkeypatch.setattr("jmreport.checks.sample.ROWS_AT_ONCE", 8 * len(rows))
+    sample = sample_of(grid)
+    first, again = (list(sample.simulations(Scheme.HELD)) for _ in range(2))
+    assert len(first) > 2
+    assert sum(copies for _, copies in first) == 20
+    for (part, copies), (same, _) in zip(first, again, strict=True):
+        np.testing.assert_array_equal(part.measurements[0].time, np.tile(rows.time, copies))
+        np.testing.assert_array_equal(part.measurements[0].y, same.measurements[0].y)
+        assert not np.isin(part.measurements[0].y, rows.y).any()

@@ -42,5 +42,5 @@ def test_a_failed_posterior_is_not_put_down_to_the_fit():
 def test_imported_draws_claim_no_sampler():
     text = wording(results(posterior=posterior(imported=True, priors=(), warm_up=0)))
     assert "The 2 imported chains of 500 draws mixed." in text
-    assert "Hamiltonian" not in text
+    assert "Markov chain" not in text
     assert "Metropolis" not in text
