@@ -158,7 +158,7 @@ def _risk_set_members(planned: Plan) -> float:
     for k, cause in enumerate(planned.cohort.causes):
         sizes = at_risk(follow_up, np.unique(follow_up.time[follow_up.cause == k]))
         rows = sizes.sum() if cause.associations else 5 * len(follow_up.time)
-        members += rows * (1 + (len(cause.covariate_names) / 10) ** 2)
+        members += rows * (1 + (len(cause.covariate_names) / 14) ** 2)
     return members
 
 

@@ -4,12 +4,15 @@ import numpy as np
 
 from jmreport.inference.cox.fit import CoxFit
 from jmreport.inference.cox.information import inverse_root, uninformed
-from jmreport.inference.cox.likelihood import PartialLikelihood
-from jmreport.inference.cox.parts import Parts, lasting_parts, listed_parts
+from jmreport.inference.cox.likelihood import Members, PartialLikelihood
+from jmreport.inference.cox.parts import Parts, lasting_parts, listed_parts, part_keys
 from jmreport.inference.cox.risk_sets import blocks
 from jmreport.inference.cox.series import ShareSeries
+from jmreport.inference.cox.sums import normalized
 from jmreport.inference.cox.ties import derivatives
-from jmreport.model.arrays import Floats, Ints
+from jmreport.inference.cox.tree import gather, sum_by
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.by_unit import ByUnit
 
 # Where less than this is left of a risk set's weight, or of the information in some direction,
 # subtraction has cost too many digits, and what is left is summed afresh.
@@ -66,7 +69,35 @@ class _Changes:
             self._delete_lasting(*lasting_parts(self.likelihood, units, fit.coefficients))
         else:
             for members in self.likelihood.all_members():
-                self._delete(listed_parts(members, units, fit.coefficients))
+                rest = members.take(~self._delete_lone_survivors(members))
+                for parts in listed_parts(
+                    rest, units, fit.coefficients, self.likelihood.block_rows
+                ):
+                    self._delete(parts)
+
+    def _delete_lone_survivors(self, members: Members) -> Bools:
+        """Most parts are one subject who survives a set with one event. Gives those members.
+
+        With r its weight over the others', and d its terms less the set's mean, deleting it adds
+        r d to the score, and r times the set's information less r (1 + r) d d' to the information.
+        """
+        sums, position = self.sums[members.sets], members.position
+        _, index, sizes = part_keys(members, self.units)
+        share = np.exp(members.predictor(self.coefficients)) / sums.weight[position]
+        lone = (
+            (sizes[index] == 1)
+            & ~members.fails
+            & (sums.event_counts[position] == 1)
+            & (share < 0.5)
+        )
+        odds, position = share[lone] / (1 - share[lone]), position[lone]
+        units, unit = np.unique(self.units[members.subject[lone]], return_inverse=True)
+        gaps = members.terms[lone] - normalized(sums.survivors + sums.failing)[position, 0, 1:]
+        self.score[units] += sum_by(unit, odds[:, None] * gaps, len(units))
+        squares = ByUnit((odds * (1 + odds))[:, None] * gaps, unit, len(units)).sums(gaps)
+        whole = gather(unit, position, odds, self.set_information[members.sets], len(units))
+        self.information[units] += whole - squares.swapaxes(0, 1)
+        return np.asarray(lone)
 
     def _delete_lasting(self, parts: Parts, stops: Ints) -> None:
         # An event takes a denominator with it and changes Efron's fractions: no series for that.
@@ -101,5 +132,6 @@ class _Changes:
         return derivatives(members.sums(self.coefficients), self.likelihood.ties)
 
     def _add(self, unit: Ints, score: Floats, information: Floats) -> None:
-        np.add.at(self.score, unit, score)
-        np.add.at(self.information, unit, information)
+        units, unit = np.unique(unit, return_inverse=True)
+        self.score[units] += sum_by(unit, score, len(units))
+        self.information[units] += sum_by(unit, information, len(units))

@@ -19,7 +19,7 @@ from jmreport.model.protocol import Evaluation
 
 # Numbers in the largest array of one block, and numbers that are kept from pass to pass.
 BLOCK_VALUES = 2**20
-KEPT_VALUES = 2**23
+KEPT_VALUES = 2**25
 ROUNDING = 1e-13
 
 
@@ -43,6 +43,10 @@ class Members(Rows):
     subject: Ints
     fails: Bools
 
+    def take(self, rows: Ints | Bools) -> "Members":
+        terms, offset, position = self.terms[rows], self.offset[rows], self.position[rows]
+        return Members(terms, offset, self.sets, position, self.subject[rows], self.fails[rows])
+
     def sums_by(self, index: Ints, size: int, coefficients: Floats) -> Sums:
         return Sums.of(index, self.fails, self.terms, self.predictor(coefficients), size)
 
@@ -56,7 +60,9 @@ class PartialLikelihood:
     def __init__(self, data: CoxData, ties: Ties, width: int) -> None:
         self.data, self.ties, self.width = data, ties, width
         self.risk_sets = RiskSets.of(data)
+        # For rows of moments, and for rows of terms.
         self.block_rows = max(1, BLOCK_VALUES // (width + 1) ** 2)
+        self.block_members = max(self.block_rows, BLOCK_VALUES // (width + 16))
 
     def __len__(self) -> int:
         return 1
@@ -127,7 +133,7 @@ class PartialLikelihood:
         return np.where(scales > 0, scales, 1.0)
 
     def _listed_members(self) -> Iterator[Members]:
-        for block in blocks(self.risk_sets.sizes, self.block_rows):
+        for block in blocks(self.risk_sets.sizes + self.width, self.block_members):
             sets = np.arange(block.start, block.stop)
             yield self.members(sets, *self.risk_sets.members(sets))
 

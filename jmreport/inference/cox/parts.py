@@ -1,5 +1,6 @@
 """The part of each risk set that belongs to a unit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,11 +23,22 @@ class Parts:
         return Parts(self.unit[rows], self.risk_set[rows], self.sums[rows])
 
 
-def listed_parts(members: Members, units: Ints, coefficients: Floats) -> Parts:
-    stride = len(members.sets)
-    keys, index = np.unique(units[members.subject] * stride + members.position, return_inverse=True)
-    sums = members.sums_by(index, len(keys), coefficients)
-    return Parts(keys // stride, members.sets[keys % stride], sums)
+def part_keys(members: Members, units: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct pairs of unit and position, each member's pair, and each pair's size."""
+    keys = units[members.subject] * len(members.sets) + members.position
+    return np.unique(keys, return_inverse=True, return_counts=True)
+
+
+def listed_parts(
+    members: Members, units: Ints, coefficients: Floats, at_once: int
+) -> Iterator[Parts]:
+    keys, index, sizes = part_keys(members, units)
+    order, stops, stride = np.argsort(index, kind="stable"), np.cumsum(sizes), len(members.sets)
+    for first in range(0, len(keys), at_once):
+        own = keys[first : first + at_once]
+        rows = order[stops[first] - sizes[first] : stops[first + len(own) - 1]]
+        sums = members.take(rows).sums_by(index[rows] - first, len(own), coefficients)
+        yield Parts(own // stride, members.sets[own % stride], sums)
 
 
 def lasting_parts(

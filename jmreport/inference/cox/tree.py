@@ -17,10 +17,11 @@ from jmreport.model.arrays import Floats, Ints
 
 def sum_by(index: Ints, values: Floats, size: int) -> Floats:
     """Row k is the sum of the rows of `values` whose index is k."""
-    return _gather(index, np.arange(len(index)), np.ones(len(index)), values, size)
+    return gather(index, np.arange(len(index)), np.ones(len(index)), values, size)
 
 
-def _gather(target: Ints, source: Ints, factors: Floats, values: Floats, size: int) -> Floats:
+def gather(target: Ints, source: Ints, factors: Floats, values: Floats, size: int) -> Floats:
+    """Each source's row of `values`, times its factor, is added to its target."""
     matrix = coo_array((factors, (target, source)), shape=(size, len(values)))
     flat = values.reshape(len(values), int(np.prod(values.shape[1:])))
     return np.asarray(matrix @ flat).reshape(size, *values.shape[1:])
@@ -84,7 +85,7 @@ class Spans:
 
     def sum_nodes(self, nodes: Floats, factors: Floats) -> Floats:
         """For each span, the sum of its nodes' values, with one factor for each pair."""
-        return _gather(self.span, self.node, factors, nodes, self.count)
+        return gather(self.span, self.node, factors, nodes, self.count)
 
     def sum_within(self, values: Floats) -> Floats:
         """For each span, the sum of the values of its positions."""
@@ -93,7 +94,7 @@ class Spans:
     def sum_covering(self, values: Floats) -> Floats:
         """For each position, the sum of the values of the spans that hold it."""
         ones = np.ones(len(self.span))
-        nodes = _gather(self.node, self.span, ones, values, 2 * self.tree.first_leaf)
+        nodes = gather(self.node, self.span, ones, values, 2 * self.tree.first_leaf)
         for parents, left, right in self.tree.levels():
             nodes[left] += nodes[parents]
             nodes[right] += nodes[parents]
