@@ -93,12 +93,15 @@ def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckR
 
 def _run_group(sample: Sample, checks: tuple[Check, ...], workers: Workers) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
-    for check in checks:
+    label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
+    for done, check in enumerate(checks):
+        workers.progress(label, done, len(checks))
         found = attempt(partial(_observe, check, sample, group))
         if isinstance(found, Failure):
             failures[check.plan.id] = found
         else:
             observed[check.plan.id] = found
+    workers.progress(label, len(checks), len(checks))
     sound = tuple(check for check in checks if check.plan.id in observed)
     replicates = _replicates(sample.study, sound, [v for v, _ in observed.values()], workers)
     plans, judged = {}, {}

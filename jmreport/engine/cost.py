@@ -20,7 +20,7 @@ from jmreport.model.kaplan_meier import at_risk
 from jmreport.model.rules import Rule
 from jmreport.parallel import one_core
 
-TIMED_VALUES, FEWEST_TIMED, QUICK_SECONDS = 12_000, 10, 1.0
+TIMED_VALUES, FEWEST_TIMED, MOST_TIMED_VISITS, QUICK_SECONDS = 12_000, 10, 600, 1.0
 # Typical numbers of passes over the data: with the information for a fit, else with the scores.
 FIT, ONE_STEP = 15, 5
 REFIT, DELETION, DRAW, PAIRED_DRAW = 7, 2.5, 1.2, 1.0
@@ -80,11 +80,17 @@ class _Trial:
         usual = Rule(tuple(3 * rung for rung in rule.rungs), theta)
         share = TIMED_VALUES / (len(data) + data.visit_counts.sum())
         count = min(len(data), max(FEWEST_TIMED, int(share * len(data))))
-        few = data.take(np.linspace(0, len(data) - 1, count, dtype=np.intp))
+        # Evenly by number of visits, but for the few whose many visits would make this slow.
+        visits = data.visit_counts.sum(axis=0)
+        usable = np.flatnonzero(visits <= max(MOST_TIMED_VISITS, visits.min()))
+        ranked, count = usable[np.argsort(visits[usable], kind="stable")], min(count, len(usable))
+        few = data.take(
+            np.sort(ranked[((np.arange(count) + 0.5) * len(ranked) / count).astype(int)])
+        )
         fit = Fit(model, few, usual if model.within_reach(usual) else rule, theta, np.nan)
         draws = Draws(model, theta[None, None])
         study = Study(planned.cohort, fit, seeds.master, seeds.randomizations, draws)
-        return _Trial(study, len(data) / count)
+        return _Trial(study, (len(data) + visits.sum()) / (count + few.visit_counts.sum()))
 
     def a_pass(self, order: int) -> float:
         fit = self.study.fit

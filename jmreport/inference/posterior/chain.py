@@ -18,7 +18,7 @@ MOST_STEPS = 40.0
 # A quarter turn forgets the start. A little more makes up for the draws that a rejection repeats.
 TURN = (1.5, 2.0)
 # A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
-CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 4
+CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 6
 FREEDOM, FREEDOM_A_PARAMETER = 1, 2
 
 Proposal = tuple[Point | None, float]

@@ -9,7 +9,7 @@ from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, 
 from jmreport.inference.optimize import Point, Problem, newton
 from jmreport.inference.posterior.chain import Chain, Normal, Walk
 from jmreport.inference.posterior.density import Parts, log_posterior
-from jmreport.inference.posterior.draws import Draws
+from jmreport.inference.posterior.draws import LEAST_ESS, Draws
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation
@@ -19,6 +19,7 @@ from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
 PILOT, DISCARDED, TUNING = 75, 15, 40
+THOROUGH_STEPS = 4.0
 DISPERSION, MIRROR_DROP = 2.0, 10.0
 # The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
 # can be out by more than this many SDs.
@@ -33,8 +34,8 @@ class Sampler:
 
     @property
     def stream_indices(self) -> range:
-        """Each chain has one generator for its pilot, and one for its draws."""
-        return range(2 * self.chains)
+        """Each chain has a generator for its pilot, one for its draws, and one for a second try."""
+        return range(3 * self.chains)
 
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
@@ -55,13 +56,12 @@ class Sampler:
         steps = float(np.median([pilot.steps for pilot in pilots]))
         starts = [(k, replace(pilot, steps=steps)) for k, pilot in enumerate(pilots)]
         walks = workers.map("Posterior", task.continued, starts)
-        return Draws(
-            fit.model,
-            np.array([walk.thetas for walk in walks]),
-            PILOT + TUNING,
-            float(np.mean([walk.acceptance for walk in walks])),
-            change,
-        )
+        draws = _kept(fit, walks, PILOT + TUNING, change)
+        could_mix = self.chains * self.draws >= 4 * LEAST_ESS
+        if could_mix and min(walk.steps for walk in walks) < THOROUGH_STEPS and not draws.mixed:
+            walks = workers.map("Posterior (again)", task.thorough, list(enumerate(walks)))
+            return _kept(fit, walks, draws.warm_up + self.draws, change)
+        return draws
 
     def _sufficient_rule(
         self, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
@@ -83,6 +83,11 @@ class Sampler:
             if not can_be_measured(model, finer):
                 return rule, change
             rule = finer
+
+
+def _kept(fit: Fit, walks: list[Walk], warm_up: int, change: float) -> Draws:
+    acceptance = float(np.mean([walk.acceptance for walk in walks]))
+    return Draws(fit.model, np.array([walk.thetas for walk in walks]), warm_up, acceptance, change)
 
 
 def _first_rule(fit: Fit) -> Rule:
@@ -148,4 +153,13 @@ class _Chains:
             rng = self.stream.generator(2 * index + 1)
             tuned = chain.walk(pilot.thetas[-1], TUNING, pilot.steps, True, rng)
             walks.append(chain.walk(tuned.thetas[-1], self.sampler.draws, tuned.steps, False, rng))
+        return walks
+
+    def thorough(self, earlier: Sequence[tuple[int, Walk]]) -> list[Walk]:
+        """Tuning suits the bulk of a posterior, and a chain can still stick in a narrow tail."""
+        chain, walks = self._chain(), []
+        for index, walk in earlier:
+            rng = self.stream.generator(2 * self.sampler.chains + index)
+            steps = max(walk.steps, THOROUGH_STEPS)
+            walks.append(chain.walk(walk.thetas[-1], self.sampler.draws, steps, False, rng))
         return walks

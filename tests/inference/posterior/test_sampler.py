@@ -110,3 +110,19 @@ def test_changes_of_sign_give_a_mirrored_mode_its_share():
     draws = chain.walk(at_mode, 2000, 1.0, False, np.random.default_rng(0)).thetas
     assert np.mean(draws < 0) == pytest.approx(0.3, abs=0.03)
     assert np.abs(draws).std() == pytest.approx(1, abs=0.1)
+
+
+def test_chains_that_have_not_mixed_go_on_once_with_more_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr("jmreport.inference.posterior.draws.MOST_R_HAT", 0.5)
+    monkeypatch.setattr("jmreport.inference.posterior.sampler.LEAST_ESS", 100)
+    visits = {"id": range(4), "t": 0, "y": [3, 0, 5, 4]}
+    settings = {"chains": 2, "draws": 200, "priors": {"y.Intercept": "normal(0, 100)"}}
+    endpoints = {"y": {"family": "poisson", "formula": "y ~ 1"}}
+    spec = own_study(tmp_path, {"visits": visits}, endpoints=endpoints, posterior=settings)
+    posterior = analysed(spec).results.posterior
+    assert (posterior.warm_up, posterior.draws, posterior.mixed) == (115 + 200, 200, False)
+    # Under a flat prior the rate is gamma(12, 4).
+    assert posterior.parameters[0].mean == pytest.approx(
+        stats.loggamma.mean(12) - np.log(4), abs=0.05
+    )
+    assert posterior.parameters[0].sd == pytest.approx(stats.loggamma.std(12), rel=0.15)
