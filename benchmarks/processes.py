@@ -11,6 +11,9 @@ from time import perf_counter
 
 import psutil
 
+# A look walks the page tables, and takes time from the work that it watches.
+SECONDS_BETWEEN_LOOKS = 1.0
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -40,7 +43,7 @@ def usage_of(*arguments: object) -> Usage:
 
 def _watch(pid: int, done: Event, shares: list[int]) -> None:
     """The proportional size counts a page that several processes share only once."""
-    while not done.wait(0.25):
+    while not done.wait(SECONDS_BETWEEN_LOOKS):
         with suppress(psutil.Error):
             parent = psutil.Process(pid)
             if workers := parent.children(recursive=True):

@@ -51,8 +51,11 @@ class Workers:
         self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
     ) -> list[Outcome]:
         """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
-        size = max(1, -(-len(items) // (BATCHES_A_WORKER * self.jobs)))
-        batches = [items[k : k + size] for k in range(0, len(items), size)]
+        largest, batches, done = -(-len(items) // (BATCHES_A_WORKER * self.jobs)), [], 0
+        while done < len(items):
+            # The last batches shrink, so that no worker waits long for another.
+            size = min(largest, -(-(len(items) - done) // (2 * self.jobs)))
+            batches.append(items[done : (done := done + size)])
         outcomes: list[Outcome] = []
         self.progress(label, 0, len(items))
         for batch in (self.cluster or self._on_cores)(_alone, task, batches):

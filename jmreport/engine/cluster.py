@@ -1,6 +1,8 @@
 """A Dask cluster as a pool of workers."""
 
+import ctypes
 import pickle
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -19,6 +21,7 @@ from jmreport.results.provenance import Software
 
 WAIT_SECONDS = 30
 SENT_ONCE_FROM = 256
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 # A cluster may mix machines.
 FREE_TO_DIFFER = ("platform", "processor")
 
@@ -124,7 +127,15 @@ def _on_worker(
         raise ConnectionError(f"A worker has other software: {changes}.")
     # For good, since a worker's threads would otherwise lift the limit under each other.
     threadpool_limits(1)
+    _keep_freed_memory()
     return work(shared, batch)
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc return freed memory at once, and page faults then take half of each pass."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**25 if option == M_MMAP_THRESHOLD else 2**27)
 
 
 def _refusal(cause: str, remedy: str) -> InputError:

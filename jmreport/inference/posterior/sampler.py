@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from jmreport.seeds import Stream
 
 PILOT, DISCARDED, TUNING = 75, 15, 40
 THOROUGH_STEPS = 4.0
+PILOT_LEG, TUNING_LEG, KEPT_LEG, THOROUGH_LEG, LEGS = range(5)
 DISPERSION, MIRROR_DROP = 2.0, 10.0
 # The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
 # can be out by more than this many SDs.
@@ -34,8 +36,8 @@ class Sampler:
 
     @property
     def stream_indices(self) -> range:
-        """Each chain has a generator for its pilot, one for its draws, and one for a second try."""
-        return range(3 * self.chains)
+        """Each chain has one generator for each of its legs."""
+        return range(LEGS * self.chains)
 
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
@@ -52,14 +54,19 @@ class Sampler:
         rule, change = self._sufficient_rule(parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
-        # One pilot that started badly must not make its chain slow for good.
-        steps = float(np.median([pilot.steps for pilot in pilots]))
-        starts = [(k, replace(pilot, steps=steps)) for k, pilot in enumerate(pilots)]
-        walks = workers.map("Posterior", task.continued, starts)
+
+        def go_on(label: str, leg: int, after: list[Walk], least_steps: float = 1.0) -> list[Walk]:
+            # Shared, so that one chain's unlucky tuning makes it neither slow nor sticky.
+            steps = max(float(np.median([walk.steps for walk in after])), least_steps)
+            starts = [(k, walk.thetas[-1]) for k, walk in enumerate(after)]
+            return workers.map(label, partial(task.continued, leg, steps), starts)
+
+        walks = go_on("Posterior", KEPT_LEG, go_on("Posterior (tuning)", TUNING_LEG, pilots))
         draws = _kept(fit, walks, PILOT + TUNING, change)
         could_mix = self.chains * self.draws >= 4 * LEAST_ESS
-        if could_mix and min(walk.steps for walk in walks) < THOROUGH_STEPS and not draws.mixed:
-            walks = workers.map("Posterior (again)", task.thorough, list(enumerate(walks)))
+        # Tuning suits the bulk of a posterior, and a chain can still stick in a narrow tail.
+        if could_mix and walks[0].steps < THOROUGH_STEPS and not draws.mixed:
+            walks = go_on("Posterior (again)", THOROUGH_LEG, walks, THOROUGH_STEPS)
             return _kept(fit, walks, draws.warm_up + self.draws, change)
         return draws
 
@@ -140,26 +147,17 @@ class _Chains:
 
     def pilots(self, chains: Sequence[int]) -> list[Walk]:
         chain, walks = self._chain(), []
-        for rng in (self.stream.generator(2 * index) for index in chains):
+        for rng in (self.stream.generator(LEGS * index + PILOT_LEG) for index in chains):
             away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
             while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
                 away /= 2
             walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, True, rng))
         return walks
 
-    def continued(self, pilots: Sequence[tuple[int, Walk]]) -> list[Walk]:
-        chain, walks = self._chain(), []
-        for index, pilot in pilots:
-            rng = self.stream.generator(2 * index + 1)
-            tuned = chain.walk(pilot.thetas[-1], TUNING, pilot.steps, True, rng)
-            walks.append(chain.walk(tuned.thetas[-1], self.sampler.draws, tuned.steps, False, rng))
-        return walks
-
-    def thorough(self, earlier: Sequence[tuple[int, Walk]]) -> list[Walk]:
-        """Tuning suits the bulk of a posterior, and a chain can still stick in a narrow tail."""
-        chain, walks = self._chain(), []
-        for index, walk in earlier:
-            rng = self.stream.generator(2 * self.sampler.chains + index)
-            steps = max(walk.steps, THOROUGH_STEPS)
-            walks.append(chain.walk(walk.thetas[-1], self.sampler.draws, steps, False, rng))
-        return walks
+    def continued(self, leg: int, steps: float, starts: Sequence[tuple[int, Floats]]) -> list[Walk]:
+        chain, tuning = self._chain(), leg == TUNING_LEG
+        count = TUNING if tuning else self.sampler.draws
+        return [
+            chain.walk(start, count, steps, tuning, self.stream.generator(LEGS * index + leg))
+            for index, start in starts
+        ]
