@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -24,13 +26,20 @@ def silent(label: str, done: int, total: int) -> None:
     """The progress display of a run that shows none."""
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes milliseconds. SciPy brings a second BLAS, which must be loaded by then."""
+    import_module("scipy.linalg")
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_core() -> Iterator[None]:
     """More threads would fight the other workers, and would change the order of sums."""
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
     # pass maps its temporaries afresh, and a fifth of the time goes on page faults.
     np.empty(30 * 2**20, np.uint8)
-    with threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         yield
 
 

@@ -59,14 +59,17 @@ class Nodes:
 
     def second_moments(self, masses: Floats) -> Floats:
         """Σ mass (1, u)(1, u)' over the nodes, for each of a unit's rows of masses."""
-        grid, to_white = self.grid, self.to_white[:, None]
+        grid = self.grid
         if grid.pairs is None:
             in_z = stack_times(masses[:, :, None] * grid.with_ones, grid.with_ones.T)
         else:
             spread, distinct = grid.pairs
             flat = stack_times(stack_times(masses, distinct.T), spread.T)
             in_z = flat.reshape(*masses.shape[:2], *self.lift.shape)
-        return to_white @ in_z @ transposed(to_white)
+        half = in_z.reshape(len(in_z), -1, len(self.lift)) @ transposed(self.to_white)
+        # Each is symmetric, so one more product from the right serves all of a unit's rows at once.
+        turned = transposed(half.reshape(in_z.shape)).reshape(half.shape)
+        return (turned @ transposed(self.to_white)).reshape(in_z.shape)
 
 
 @dataclass(frozen=True)

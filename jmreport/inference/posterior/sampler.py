@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, problem_of
+from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import Point, Problem, newton
 from jmreport.inference.posterior.chain import Chain, Normal, Walk
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import LEAST_ESS, Draws
+from jmreport.inference.posterior.integration import first_rule, sufficient_rule
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation
@@ -23,9 +24,6 @@ PILOT, DISCARDED, TUNING = 75, 15, 40
 THOROUGH_STEPS = 4.0
 PILOT_LEG, TUNING_LEG, KEPT_LEG, THOROUGH_LEG, LEGS = range(5)
 DISPERSION, MIRROR_DROP = 2.0, 10.0
-# The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
-# can be out by more than this many SDs.
-INTEGRATION_TOLERANCE, INTEGRATION_TRIALS = 0.1, 12
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Sampler:
 
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
-        rough = _first_rule(fit)
+        rough = first_rule(fit)
         posterior = log_posterior(self.prior, parts, rough)
         # The priors keep the mode off any boundary, where the search for it would be slow.
         start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
@@ -51,7 +49,7 @@ class Sampler:
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
-        rule, change = self._sufficient_rule(parts, rough, thetas, mode.evaluation)
+        rule, change = sufficient_rule(self.prior, parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
 
@@ -70,48 +68,10 @@ class Sampler:
             return _kept(fit, walks, draws.warm_up + self.draws, change)
         return draws
 
-    def _sufficient_rule(
-        self, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
-    ) -> tuple[Rule, float]:
-        """Measured afresh: a posterior needs less precision than a fit, but over a wider range."""
-        model, trials = self.prior.model, thetas[:: len(thetas) // INTEGRATION_TRIALS]
-
-        def values(rule: Rule) -> Floats:
-            posterior = log_posterior(self.prior, parts, rule)
-            return np.array([posterior.start(theta, 0, near).value for theta in trials])
-
-        while True:
-            coarse = values(rule)
-            gains = [values(rule.refined([k])) - coarse for k in range(len(rule.rungs))]
-            change = float(np.std(sum(gains, 0 * coarse)))
-            if change < INTEGRATION_TOLERANCE:
-                return rule, change
-            finer = rule.refined([int(np.argmax(np.std(gains, axis=1)))])
-            if not can_be_measured(model, finer):
-                return rule, change
-            rule = finer
-
 
 def _kept(fit: Fit, walks: list[Walk], warm_up: int, change: float) -> Draws:
     acceptance = float(np.mean([walk.acceptance for walk in walks]))
     return Draws(fit.model, np.array([walk.thetas for walk in walks]), warm_up, acceptance, change)
-
-
-def _first_rule(fit: Fit) -> Rule:
-    """Where the fit's rule is costly, the coarsest that leaves the maximum nearly in its place."""
-    rule = fit.rule
-    if fit.information is None or fit.boundaries or node_count(fit.model, rule) <= FEW_NODES:
-        return rule
-    for coarser in fit.coarser_rules(FEW_NODES):
-        point = problem_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
-        if (
-            not point
-            or point.gradient @ np.linalg.solve(fit.information, point.gradient)
-            > INTEGRATION_TOLERANCE**2
-        ):
-            break
-        rule = coarser
-    return rule
 
 
 def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[int]:

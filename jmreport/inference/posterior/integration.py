@@ -1,0 +1,68 @@
+"""The posterior's integration rule: it needs less precision than a fit, but over a wider range."""
+
+import numpy as np
+
+from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, problem_of
+from jmreport.inference.posterior.density import Parts, log_posterior
+from jmreport.inference.posterior.priors import Prior
+from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Evaluation
+from jmreport.model.rules import Rule
+from jmreport.model.scaling import indices
+
+# The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
+# can be out by more than this many SDs.
+INTEGRATION_TOLERANCE, INTEGRATION_TRIALS = 0.1, 12
+# The same between the baseline's extreme draws, where an error would shift an interval's end.
+TAIL_TOLERANCE, SMALL_SHAPE = 0.03, 0.05
+
+
+def first_rule(fit: Fit) -> Rule:
+    """Where the fit's rule is costly, the coarsest that leaves the maximum nearly in its place."""
+    rule = fit.rule
+    if fit.information is None or fit.boundaries or node_count(fit.model, rule) <= FEW_NODES:
+        return rule
+    for coarser in fit.coarser_rules(FEW_NODES):
+        point = problem_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
+        if (
+            not point
+            or point.gradient @ np.linalg.solve(fit.information, point.gradient)
+            > INTEGRATION_TOLERANCE**2
+        ):
+            break
+        rule = coarser
+    return rule
+
+
+def sufficient_rule(
+    prior: Prior, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
+) -> tuple[Rule, float]:
+    """Measured on the pilots' draws. With it, the SD of what a finer rule would add."""
+    model, trials = prior.model, thetas[:: len(thetas) // INTEGRATION_TRIALS]
+
+    def gains(rule: Rule, points: Floats, directions: range) -> Floats:
+        posteriors = (
+            log_posterior(prior, parts, r) for r in (rule, *(rule.refined([k]) for k in directions))
+        )
+        values = np.array([[p.start(theta, 0, near).value for theta in points] for p in posteriors])
+        return np.asarray(values[1:] - values[0])
+
+    every = range(len(rule.rungs))
+    if model.structure.causes:
+        own, anchor = indices(*(cause.own for cause in model.structure.causes)), rule.anchor.copy()
+        # Time nodes that suit one Weibull shape serve larger ones better than smaller ones.
+        anchor[own] = np.quantile(thetas[:, own], SMALL_SHAPE, axis=0)
+        ends = np.column_stack([thetas[:, own].argmin(axis=0), thetas[:, own].argmax(axis=0)])
+        rule, extremes, time = Rule(rule.rungs, anchor), thetas[np.unique(ends)], every[-1:]
+        while can_be_measured(model, finer := rule.refined(list(time))):
+            if np.ptp(gains(rule, extremes, time)) < TAIL_TOLERANCE:
+                break
+            rule = finer
+    while True:
+        found = gains(rule, trials, every)
+        if (change := float(np.std(found.sum(axis=0)))) < INTEGRATION_TOLERANCE:
+            return rule, change
+        finer = rule.refined([int(np.argmax(np.std(found, axis=1)))])
+        if not can_be_measured(model, finer):
+            return rule, change
+        rule = finer
