@@ -63,13 +63,12 @@ def run_checks(
         for check in checks
         if study.fit.failure is None and (check.plan.reference != "posterior" or study.posterior)
     ]
-    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
     for check in sorted(runnable, key=lambda check: check.plan.replicates):
         for stream, first in check.streams(study).items():
             battery.streams[stream] = range(first, check.plan.replicates + 1)
     for group in sharing_replicates(runnable):
         name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
-        found |= {r.id: r for r in once(name, partial(_run_group, sample, group, workers))}
+        found |= {r.id: r for r in once(name, partial(_run_group, study, group, workers))}
     battery.results = _with_doubts([found[check.plan.id] for check in checks])
     return battery
 
@@ -91,9 +90,10 @@ def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckR
     return check.plan.model_copy(update={"statistics": (row,), "failure": failure})
 
 
-def _run_group(sample: Sample, checks: tuple[Check, ...], workers: Workers) -> Group:
+def _run_group(study: Study, checks: tuple[Check, ...], workers: Workers) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
+    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
     for done, check in enumerate(checks):
         workers.progress(label, done, len(checks))
         found = attempt(partial(_observe, check, sample, group))
@@ -102,14 +102,15 @@ def _run_group(sample: Sample, checks: tuple[Check, ...], workers: Workers) -> G
         else:
             observed[check.plan.id] = found
     workers.progress(label, len(checks), len(checks))
+    del sample  # its simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
-    replicates = _replicates(sample.study, sound, [v for v, _ in observed.values()], workers)
+    replicates = _replicates(study, sound, [v for v, _ in observed.values()], workers)
     plans, judged = {}, {}
     for check in sound:
         name = check.plan.id
         # Popped, so that each check's readings are let go once it has been judged.
         readings = [replicate.pop(name) for replicate in replicates[: check.plan.replicates]]
-        outcome = attempt(partial(_judged, check, sample.study, *observed[name], readings, group))
+        outcome = attempt(partial(_judged, check, study, *observed[name], readings, group))
         if isinstance(outcome, Failure):
             failures[name] = outcome
         else:

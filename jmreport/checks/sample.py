@@ -74,6 +74,14 @@ class Sample:
 
     def _simulate(self, scheme: Scheme, at_once: int) -> Iterator[tuple[Dataset, int]]:
         fit, rng = self.study.fit, self.study.expectation_stream(scheme).generator(self.index)
+        if scheme is not Scheme.SIMULATED:
+            # Drawing the effects costs a burn-in, however few copies it serves.
+            whole = fit.model.latent(
+                self.theta, self.data, fit.rule, scheme, INNER_SIMULATIONS, rng
+            )
+            for part in whole.parts(at_once):
+                yield part.measured(fit.model.structure, self.theta, rng), part.copies
+            return
         for done in range(0, INNER_SIMULATIONS, at_once):
             copies = min(at_once, INNER_SIMULATIONS - done)
             latent = fit.model.latent(self.theta, self.data, fit.rule, scheme, copies, rng)

@@ -101,7 +101,7 @@ class JointModel:
             endpoint.predictor(theta, schedule, rows, effects).ravel()
             for endpoint, rows in zip(structure.endpoints, schedule.measurements, strict=True)
         )
-        return Latent(schedule.stacked(len(effects)), predictors, (None,) * len(predictors))
+        return Latent(schedule, len(effects), predictors, (None,) * len(predictors))
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]

@@ -103,15 +103,16 @@ class CopulaModel:
         rng: np.random.Generator,
     ) -> Latent:
         """Without random effects or follow-up, the schemes have nothing to differ in."""
-        schedule, endpoints = data.stacked(copies), self.structure.endpoints
+        endpoints = self.structure.endpoints
         factor = np.linalg.cholesky(self.correlation.matrix(theta))
-        scores = factor @ rng.standard_normal((len(schedule), len(endpoints))).T
+        scores = factor @ rng.standard_normal((copies * len(data), len(endpoints))).T
         predictors = tuple(
             np.tile(endpoint.predictor(theta, data, rows), copies)
             for endpoint, rows in zip(endpoints, data.measurements, strict=True)
         )
-        held = tuple(z[rows.unit] for z, rows in zip(scores, schedule.measurements, strict=True))
-        return Latent(schedule, predictors, held)
+        by_copy = zip(scores.reshape(len(endpoints), copies, -1), data.measurements, strict=True)
+        held = tuple(z.take(rows.unit, axis=1).ravel() for z, rows in by_copy)
+        return Latent(data, copies, predictors, held)
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
