@@ -23,7 +23,7 @@ class Usage:
 
 
 def usage_of(*arguments: object) -> Usage:
-    """Of `python ARGUMENTS`, which must succeed."""
+    """Of `python ARGUMENTS`, which must succeed. Linux counts no less memory than we hold."""
     with TemporaryFile("w+") as output:
         started, done, shares = perf_counter(), Event(), [0]
         child = subprocess.Popen(
