@@ -126,7 +126,8 @@ def write_adam(subjects, visits):
         "adlb": {"USUBJID": visits.id, "PARAMCD": "ALT", "ANL01FL": "Y", "DTYPE": ""},
         "adtte": {"USUBJID": subjects.id, "PARAMCD": "OS", "AVAL": subjects.years * 365},
     }
-    tables["adlb"] |= {"ADY": visits.year * 365, "AVAL": visits.bili}
+    tables["adlb"] |= {"ADY": (visits.year * 365).replace(0, -7), "AVAL": visits.bili}
+    tables["adlb"] |= {"ABLFL": visits.year.map({0: "Y"}).fillna("")}
     tables["adtte"] |= {"CNSR": (subjects.status != "dead").astype(int)}
     for name, columns in tables.items():
         write_xport(pd.DataFrame(columns), f"{name}.xpt")

@@ -1,9 +1,9 @@
 """What the commands print."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from jmreport.audit.calibration import CalibrationRun
+from jmreport.data.records import rows_by_reason
 from jmreport.engine import Plan, Run
 from jmreport.engine.cost import Cost
 from jmreport.errors import listed
@@ -23,7 +23,7 @@ def planned(plan: Plan) -> Iterator[str]:
     yield from _data(plan.data)
     for name, exclusions in plan.cohort.patient_exclusions.items():
         yield f"New patients of {name}: {len(plan.cohort.patients[name].subject_ids):,}"
-        for reason, rows in sorted(Counter(each.reason for each in exclusions).items()):
+        for reason, rows in rows_by_reason(exclusions):
             yield f"  {rows:,} excluded: {reason}"
     if plan.cohort.factor_levels:
         yield "Levels of text columns, with their subjects:"

@@ -76,6 +76,8 @@ class AuditTrail:
                 if roll.source == selection.source:
                     measured = {roll.table.find(name) for _, name in responses.values()}
                     rows = _with_sole_records(roll, rows, headers - measured)
+            if lent := ledger.lent[selection.source]:
+                rows = np.unique(np.concatenate([rows, *lent]))
             self.add_table(keys[selection.source], selection.table, rows, headers)
 
     def usage(self, digests: dict[Table, str]) -> Usage:
@@ -83,13 +85,15 @@ class AuditTrail:
         cells: dict[str, dict[str, Cells]] = {}
         sources: dict[KeyPath, SourceRows] = {}
         for table, digest in digests.items():
+            own = {key: rows for key, (read, rows) in self._sources.items() if read is table}
+            if not own:
+                continue  # It was only read to be stacked by `wide`.
             name = _stored_name(table.name)
             while name.casefold() in map(str.casefold, cells):
                 name = f"{len(cells) + 1}-{name}"
-            own = {key: rows for key, (read, rows) in self._sources.items() if read is table}
             used, headers = np.flatnonzero(_in_any(table, own.values())), self._headers[table]
             cells[name] = {h: c.take(used) for h, c in table.columns.items() if h in headers}
-            inputs.append(Input(table.file, digest, len(table.lines), name))
+            inputs.append(Input(table.file, digest, len(np.unique(table.lines)), name))
             for key, rows in own.items():
                 sources[key] = SourceRows(name, np.searchsorted(used, np.sort(rows)))
         files = [table.file for table in digests]

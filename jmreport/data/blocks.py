@@ -118,6 +118,8 @@ def _input(name: str, scope: Scope, domain: Domain) -> Bound:
 
 def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain) -> None:
     """A missing covariate is neither imputed nor a silent reason to drop a measurement."""
+    if isinstance(covariate, Time):
+        return
     owner, rows = scope.owner(name), domain.rows
     if owner is not scope.selections[0]:
         rows = owner.take(np.isin(owner.subjects, rows.subjects))

@@ -41,21 +41,22 @@ def build_cohort(
     files, problems = Files(spec_file, frames or {}, stored), ledger.problems
     files.require_frames_among(named_files(spec))
     roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
-    subject_ids, joined = join_subjects(roll, open_sources(files, source_keys(spec), ledger))
+    own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}
+    opened = open_sources(files, source_keys(spec), ledger, spec.data.subjects, own_sources)
+    subject_ids, joined = join_subjects(roll, opened)
     if not subject_ids:
         problems.raise_any()
     selections: Selections = dict(joined.items())
     responses: dict[str, list[str]] = {}
     for name, endpoint in spec.endpoints.items():
         responses[name] = response_columns(endpoint.formula, selections[endpoint.data])
-    outcomes = survival_outcomes(spec) | endpoint_outcomes(responses)
+    outcomes = survival_outcomes(spec, list(joined.values())) | endpoint_outcomes(responses)
     scope = Scope((), subject_ids, outcomes)
 
     follow_up = None
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
-        follow_up = read_follow_up(spec_file, spec.survival, records)
-    own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}
+        follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
     selections = dict(within_follow_up(spec, joined, own_sources, responses, follow_up).items())
     scope = scope.within(selections.get(spec.data.subjects), *selections.values())
     scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
@@ -180,7 +181,8 @@ def _causes(
         for n, e in spec.endpoints.items()
         if e.data and joined[e.data].table in tables
     }
-    scope = replace(scope, outcomes=endpoint_outcomes(shared) | survival_outcomes(spec))
+    outcomes = endpoint_outcomes(shared) | survival_outcomes(spec, scope.selections)
+    scope = replace(scope, outcomes=outcomes)
     if not problems:
         with problems.gathering():
             require_events(spec_file, survival, follow_up)

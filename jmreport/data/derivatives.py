@@ -17,7 +17,9 @@ def time_derivative(bound: Bound, subjects: Ints, times: Floats) -> Floats | flo
     with np.errstate(all="ignore"):
         # A part that stands still adds nothing, even where its factor is infinite.
         parts = zip(_partials(bound.operation, values), slopes, strict=True)
-        return sum(np.where(slope == 0, 0.0, factor * slope) for factor, slope in parts)
+        return sum(
+            np.where((slope == 0) | (factor == 0), 0.0, factor * slope) for factor, slope in parts
+        )
 
 
 def _partials(operation: str, values: list[Floats]) -> list[Floats | float]:
@@ -38,6 +40,8 @@ def _partials(operation: str, values: list[Floats]) -> list[Floats | float]:
             return [np.exp(x)]
         case "sqrt", [x]:
             return [0.5 / np.sqrt(x)]
+        case "if", [holds, _, _]:
+            return [0.0, 1.0 * (holds == 1), 1.0 * (holds != 1)]
         case "abs", [x]:
             return [np.sign(x)]
     return [0.0] * len(values)

@@ -25,6 +25,7 @@ from jmreport.model.families import FAMILIES, Family
 from jmreport.model.follow_up import joined
 from jmreport.spec import SpecFile
 from jmreport.spec.formula import Variable, parse_formula
+from jmreport.spec.times import TIME, names_as_expression
 
 _NO_RANDOM_EFFECTS = "~ 0"
 
@@ -59,6 +60,22 @@ def build_endpoint(
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
     endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
     return _built(spec_file, endpoint, scope, rows, y, blocks)
+
+
+def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
+    """Beside `time: days / 7`, days would stand still between visits, in another unit."""
+    rows = scope.selections[0]
+    if not rows.has_computed_time or rows.source.wide:
+        return
+    parts = {name.casefold() for name in names_as_expression(str(rows.source.time))}
+    for name in (name for name in columns if name.casefold() in parts):
+        column = scope.covariate(name)
+        if isinstance(column, Steps) and column.varies and not column.kind.labels:
+            raise RefusalError(
+                f"{name} is only a part of the time, {rows.source.time}, so it would stand still "
+                "between visits.",
+                f"Write `{TIME}` in its place, which is the value of that expression.",
+            )
 
 
 def continued_endpoint(
@@ -145,6 +162,9 @@ def _trajectory(
     blocks, matrices = {}, {}
     for part, formula in (("formula", fixed), ("random", random)):
         frozen = study.blocks[part] if study else None
+        if study is None:
+            with spec_file.at(*key, part):
+                _require_running_time(scope, formula.columns)
         blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain, frozen)
         with spec_file.at(*key, part):
             own_intercept = family.takes_intercept or part == "random"

@@ -1,20 +1,28 @@
 """Each subject's time at risk and how it ended, and the visits that fall outside it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
+from jmreport.data.times import Clock, time_in_where, time_tree, written
 from jmreport.errors import InputError
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.spec import Spec, SpecFile
+from jmreport.spec.expression import names_in
 from jmreport.spec.sources import Source
 from jmreport.spec.survival import Survival
 
+_ROUNDING = 1e-6
+"""Relative. One moment, written to seven digits or in single precision, can differ by this much."""
 
-def read_follow_up(spec_file: SpecFile, survival: Survival, scope: Scope) -> FollowUp:
+
+def read_follow_up(
+    spec_file: SpecFile, survival: Survival, scope: Scope, *, whole_file: bool
+) -> FollowUp:
     """Where a problem has been noted, the subject's values are NaN or censored."""
     records = scope.selections[0]
     problems, n = records.ledger.problems, len(scope.subject_ids)
@@ -26,34 +34,61 @@ def read_follow_up(spec_file: SpecFile, survival: Survival, scope: Scope) -> Fol
     for role in columns:
         if (name := getattr(survival, role)) is not None:
             with problems.gathering(), spec_file.at("survival", role):
-                columns[role] = _read_column(survival, role, scope.owner(name), n)
-    remedy = f"Correct it, or add `where: {survival.time} > {survival.entry or 0}` to the subjects."
+                owner, clock = _reader(name, scope.selections, whole_file)
+                columns[role] = _read_column(survival, role, owner, n, clock)
+    time, entry = (
+        written(text or "0", scope.selections) for text in (survival.time, survival.entry)
+    )
+    remedy = f"Correct it, or add `where: {time} > {entry}` to the subjects."
     _require_time_at_risk(survival, records, columns["entry"], columns["time"], remedy)
     return FollowUp(columns["entry"], columns["time"], _causes(survival, columns["status"]))
 
 
-def read_any_follow_up(survival: Survival, selections: Sequence[Selection], n: int) -> FollowUp:
-    """Of new patients. One who lacks a time or a status is censored at infinity."""
+def _reader(text: str, searched: Sequence[Selection], whole_file: bool) -> tuple[Selection, Clock]:
+    """The first source that has one of its columns. The subject table may give the others."""
+    names = names_in(time_tree(text, searched))
+    owner = next(each for each in searched if any(map(each.has_column, names)))
+    return owner, Clock(None if searched[-1] is owner else searched[-1], whole_file)
 
-    def holding(*names: str) -> Selection | None:
-        found = (s for s in selections if all(s.has(c) and not s.is_time(c) for c in names))
-        return next(found, None)
+
+def read_any_follow_up(
+    survival: Survival, selections: Sequence[Selection], n: int, study: Sequence[Selection]
+) -> FollowUp:
+    """Of new patients. One who lacks a time or a status is censored at infinity."""
+    clock = Clock(next((s for s in selections if s.source.time is None), None), whole_file=False)
+
+    def holding(time: str, *others: str) -> Selection | None:
+        names = names_in(time_tree(time, study))
+        for rows in selections:
+            own = [
+                c for c in (*names, *others) if rows.has_column(c) and not _is_visit_time(rows, c)
+            ]
+            rest = [c for c in names if c not in own]
+            lent = clock.subjects is not None and all(map(clock.subjects.has_column, rest))
+            lent = lent and not any(map(rows.has_column, rest))
+            if set(others) <= set(own) and len(rest) < len(names) and (lent or not rest):
+                return rows
+        return None
 
     entry, time, status = np.zeros(n), np.full(n, np.nan), np.full(n, np.nan)
     if survival.entry and (owner := holding(survival.entry)) is not None:
-        entry = np.nan_to_num(_read_column(survival, "entry", owner, n))
+        entry = np.nan_to_num(_read_column(survival, "entry", owner, n, clock))
     # Both from one table: in a long table of visits, the time's name may be a measurement's too.
     if (owner := holding(survival.time, survival.status)) is not None:
-        time, status = (
-            _read_column(survival, role, owner.take(~owner.cells(name).is_missing()), n)
-            for role, name in (("time", survival.time), ("status", survival.status))
-        )
+        timed = owner.take(~np.isnan(clock.read(survival.time, owner)))
+        time = _read_column(survival, "time", timed, n, clock)
+        ended = owner.take(~owner.cells(survival.status).is_missing())
+        status = _read_column(survival, "status", ended, n, clock)
         time = np.where(np.isnan(status), np.nan, time)
         remedy = "Correct it, or leave it empty for a patient who is still being followed."
         _require_time_at_risk(survival, owner, entry, time, remedy)
     known = ~np.isnan(time)
     cause = np.where(known, _causes(survival, status), CENSORED)
     return FollowUp(entry, np.where(known, time, np.inf), cause)
+
+
+def _is_visit_time(rows: Selection, column: str) -> bool:
+    return rows.is_time(column) and not rows.has_computed_time
 
 
 def _statuses(survival: Survival) -> dict[str, int]:
@@ -67,15 +102,21 @@ def _causes(survival: Survival, status: Floats) -> Ints:
     return np.asarray(causes[np.nan_to_num(status, nan=-1).astype(np.intp)])
 
 
-def _read_column(survival: Survival, role: str, owner: Selection, n_subjects: int) -> Floats:
-    name = getattr(survival, role)
+def _read_column(
+    survival: Survival, role: str, owner: Selection, n_subjects: int, clock: Clock
+) -> Floats:
+    name, problems = getattr(survival, role), owner.ledger.problems
+    noted = len(problems)
     if role == "status":
         remedy = "Add the value to `censored` or to an event's `status`."
         values = owner.declared_levels(name, list(_statuses(survival)), remedy)
     else:
-        values = owner.numbers(name)
-        remedy = "Time counts from the subject's origin, so correct it."
-        owner.refuse(values < 0, f"The survival {role} ({name}) is negative.", remedy)
+        values = clock.read(name, owner)
+    missing = np.isnan(values) & (len(problems) == noted)
+    missing = owner.cells(name).is_missing() if owner.has_column(name) else missing
+    remedy = "Time counts from the subject's origin, so correct it."
+    owner.refuse(values < 0, f"The survival {role} ({name}) is negative.", remedy)
+    owner.refuse(missing, f"{name} is missing.", "Fill it in, or remove the subject by `where`.")
     return _one_a_subject(owner, name, values, n_subjects)
 
 
@@ -87,8 +128,6 @@ def _require_time_at_risk(
 
 
 def _one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int) -> Floats:
-    remedy = "Fill it in, or remove the subject by `where`."
-    owner.refuse(owner.cells(name).is_missing(), f"{name} is missing.", remedy)
     own = np.full(n_subjects, np.nan)
     own[owner.subjects] = values
     if owner.source.time is not None:
@@ -145,19 +184,34 @@ def _timed_visits(
             some |= ~rows.cells(column).is_missing()
         return some
 
-    if np.isnan(visits.times).any():
-        untimed = visits.cells(name).is_missing() & measured(visits)
-        remedy = f"Fill it in, or add `where: not missing({name})`."
-        visits.refuse(untimed, f"A measurement has no time ({name}).", remedy)
-        visits = visits.without(np.isnan(visits.times), "the row has no time and no measurement")
+    if (untimed := np.isnan(visits.times)).any():
+        # A time that is there, but cannot be read, has been reported.
+        lacking = untimed & measured(visits) & ~_reported(visits)
+        remedy = f"Fill it in, or add `where: not missing({time_in_where(visits)})`."
+        visits.refuse(lacking, f"A measurement has no time ({name}).", remedy)
+        visits = _set_aside(visits, untimed, "the row has no time and no measurement")
     if follow_up is None:
         return visits
+    end = follow_up.time[visits.subjects]
+    on_the_day = (visits.times > end) & (visits.times <= end * (1 + _ROUNDING))
+    visits = replace(visits, times=np.where(on_the_day, end, visits.times))
+    if responses and (empty := (visits.times > end) & ~measured(visits)).any():
+        visits = _set_aside(visits, empty, "the row has no measurement")
     late = visits.times > follow_up.time[visits.subjects]
-    if late.any() and not drop_late:
+    if not drop_late:
         visits.refuse(
             late & measured(visits),
             "The visit is after the end of the subject's follow-up.",
-            "Check that both times have one unit and origin, or set "
+            "Check that both times have one unit, origin and rounding, or set "
             "`visits_after_follow_up: drop` under `data`.",
         )
-    return visits.without(late, "the visit is after the end of follow-up")
+    return _set_aside(visits, late, "the visit is after the end of follow-up")
+
+
+def _reported(visits: Selection) -> Bools:
+    problems = (each for each in visits.ledger.problems if each.file == visits.table.file)
+    return np.isin(visits.table.lines[visits.rows], [row for each in problems for row in each.rows])
+
+
+def _set_aside(visits: Selection, which: Bools, reason: str) -> Selection:
+    return visits.without(which, reason).with_spare(visits.take(which))

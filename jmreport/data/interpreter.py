@@ -97,6 +97,9 @@ def _apply(bound: Bound, values: list[Floats]) -> Any:
             return bound.payload
         case "missing":
             return np.isnan(values[0]).astype(float)
+        case "if":
+            # As in `where`, a comparison with a missing value is not true: flags are Y or blank.
+            return np.where(values[0] == 1, values[1], values[2])
         case "not":
             return 1 - values[0]
         case "and":
@@ -126,6 +129,10 @@ def bind(node: Node, resolve: Resolve) -> Bound:
         value = bind(arguments[0], resolve)
         items = (_literal(item, value) for item in arguments[1:] if isinstance(item, Constant))
         return Bound("or", BINARY, tuple(Bound("==", BINARY, (value, item)) for item in items))
+    if function == "if":
+        test, *branches = (bind(argument, resolve) for argument in arguments)
+        kind = Kind(binary=all(branch.kind.binary for branch in branches))
+        return Bound(function, kind, (condition(test), *map(number, branches)))
     if function == "missing":
         return Bound(function, BINARY, (bind(arguments[0], resolve),))
     if function == "I":

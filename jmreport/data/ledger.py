@@ -15,5 +15,7 @@ class Ledger:
     problems: Problems = field(default_factory=Problems)
     dropped: dict[Source, list[tuple[Ints, str]]] = field(default_factory=lambda: defaultdict(list))
     """Rows, with their reason. Another source on the same file may still keep them."""
+    lent: dict[Source, list[Ints]] = field(default_factory=lambda: defaultdict(list))
+    """Dropped rows that gave a covariate to a subject who has no other."""
     missing_cells: list[Exclusion] = field(default_factory=list)
     used_columns: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))

@@ -1,9 +1,12 @@
 """The columns that simulation redraws. Held fixed, they would leak the observed outcome."""
 
+from collections.abc import Sequence
+
 from jmreport.data.selection import Selection
 from jmreport.errors import RefusalError
 from jmreport.spec import Spec
 from jmreport.spec.formula import parse_formula
+from jmreport.spec.times import names_as_expression
 
 
 def response_columns(formula_text: str, rows: Selection) -> list[str]:
@@ -28,15 +31,22 @@ def endpoint_outcomes(responses: dict[str, list[str]]) -> dict[str, RefusalError
     }
 
 
-def survival_outcomes(spec: Spec) -> dict[str, RefusalError]:
+def survival_outcomes(spec: Spec, sources: Sequence[Selection]) -> dict[str, RefusalError]:
     if spec.survival is None:
         return {}
-    events = " or ".join(spec.survival.events)
+    events, time = " or ".join(spec.survival.events), spec.survival.time
+    parts: Sequence[str] = ()
+    if not any(source.has_column(time) for source in sources):
+        # In `age + years`, with `entry: age`, age is known from the start.
+        known = {name.casefold() for name in names_as_expression(spec.survival.entry or "")}
+        parts = names_as_expression(time)
+        parts = [name for name in parts if name.casefold() not in known] or parts
+    roles = [*(("time", column) for column in (time, *parts)), ("status", spec.survival.status)]
     return {
         column.casefold(): RefusalError(
             f"{column} is the observed survival {role}, so it cannot be held fixed in simulated "
             "data.",
             f"In a statistic, use the event's name, {events}. Elsewhere use a baseline column.",
         )
-        for role, column in (("time", spec.survival.time), ("status", spec.survival.status))
+        for role, column in roles
     }

@@ -92,12 +92,12 @@ def _new_patients(
     spec_file, ledger = files.spec_file, Ledger()
     spec, problems, key = spec_file.spec, ledger.problems, ("predictions", name, "data")
     keys = patient_source_keys(spec, name)
-    opened = open_sources(files, keys, ledger, may_be_empty=True)
+    sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
+    opened = open_sources(files, keys, ledger, new.subjects, sources, new_patients=True)
     ids, selections = join_subjects(new.subjects, opened)
     rolls = list(selections.values())
     if not ids:
         problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
-    sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
     for endpoint, source in sources.items():
         with problems.gathering(), spec_file.at(*key):
             if source is None:
@@ -108,7 +108,8 @@ def _new_patients(
     problems.raise_any()
 
     assert spec.survival is not None
-    follow_up = read_any_follow_up(spec.survival, list(selections.values()), len(ids))
+    with spec_file.at(*key):
+        follow_up = read_any_follow_up(spec.survival, rolls, len(ids), study.selections)
     selections = within_follow_up(spec, selections, sources, study.responses, follow_up)
     own = {endpoint: selections[source] for endpoint, source in sources.items() if source}
 

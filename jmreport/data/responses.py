@@ -41,7 +41,7 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
 
     def resolve(node: Name | Call) -> Bound:
         assert isinstance(node, Name)
-        if scope.owner(node.name) is not rows:
+        if scope.owner(node.name) is not rows or rows.is_time(node.name):
             covariate = scope.covariate(node.name)
             values, kind = covariate.at(rows.subjects, rows.times), covariate.kind
             missing[np.isnan(values)] = True

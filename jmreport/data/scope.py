@@ -65,20 +65,27 @@ class Scope:
         values, kind = self.column(owner, name)
         keep = ~np.isnan(values) if carry_over_gaps else np.full(len(values), True)
         n = len(self.subject_ids)
+        if owner.source.same_time == "keep":
+            _require_one_a_time(name, owner.take(keep), values[keep])
         steps = Steps.of(kind, owner.subjects[keep], owner.times[keep], values[keep], n)
-        return self._with_unseen_subjects(name, owner, steps)
+        unseen = np.bincount(owner.subjects, minlength=n) == 0
+        if unseen.any() and (other := self._stand_in(name, owner)) is not None:
+            steps = self._filled(name, steps, other.take(unseen[other.subjects]))
+        lacking = unseen & np.isnan(steps.values[steps.bounds[:-1]])
+        if lacking.any() and (spare := owner.spare) is not None:
+            spare = spare.take(lacking[spare.subjects] & ~spare.cells(name).is_missing())
+            spare = spare.take(np.lexsort((spare.times, spare.subjects)))
+            spare = spare.take(np.diff(spare.subjects, prepend=-1) > 0)
+            owner.ledger.lent[owner.source].append(spare.rows)
+            steps = self._filled(name, steps, spare)
+        return steps
 
     def _stand_in(self, name: str, owner: Selection) -> Selection | None:
         once = (s for s in self.selections if s is not owner and not s.source.time)
         return next((selection for selection in once if selection.has(name)), None)
 
-    def _with_unseen_subjects(self, name: str, owner: Selection, steps: Steps) -> Steps:
-        """A subject with no visit takes its value from the subject table, if that has one."""
-        unseen = np.bincount(owner.subjects, minlength=len(self.subject_ids)) == 0
-        other = self._stand_in(name, owner)
-        if not unseen.any() or other is None:
-            return steps
-        other = other.take(unseen[other.subjects])
+    def _filled(self, name: str, steps: Steps, other: Selection) -> Steps:
+        """A subject with no visit takes its value from the subject table, or a dropped visit."""
         values, kind = self.column(other, name)
         if kind.labels or steps.kind.labels:
             code = {level_key(label): i for i, label in enumerate(steps.kind.labels)}
@@ -104,6 +111,13 @@ class Scope:
         owner = self.owner(name)
         cause = f"{name} has no value for subject {self.named(lacking)}, but {why}."
         remedy = "Give it a value in the subject table, or remove the subject there by `where`."
+        ids = owner.table.columns[str(owner.table.find(owner.source.id))].texts
+        unseen = np.setdiff1d(lacking, owner.subjects)
+        if owner.source.where and set(ids) & {self.subject_ids[i] for i in unseen}:
+            # Such rows may be another measurement's, with another value under this name.
+            cause = (
+                f"`where` leaves subject {self.named(lacking)} no row that gives {name}, but {why}."
+            )
         raise InputError([owner.problem(np.isin(owner.subjects, lacking), cause, remedy)])
 
     def require_constant(self, name: str, covariate: Column, why: str) -> Steps:
@@ -127,6 +141,18 @@ class Scope:
 
     def named(self, subjects: Ints) -> str:
         return listed((self.subject_ids[i] for i in np.unique(subjects).tolist()), 5)
+
+
+def _require_one_a_time(name: str, rows: Selection, values: Floats) -> None:
+    same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+    if (differs := (np.diff(rows.subjects) == 0) & (np.diff(rows.times) == 0) & ~same).any():
+        cause = (
+            f"{name} differs between a subject's rows at one time, but a covariate has one value "
+            "at a time."
+        )
+        remedy = "Give such rows one value, or make each kind an endpoint with its own `where`."
+        twins = np.append(differs, False) | np.append(False, differs)
+        raise InputError([rows.problem(twins, cause, remedy)])
 
 
 def _key(value: float, kind: Kind) -> float | str:

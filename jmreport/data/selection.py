@@ -9,7 +9,7 @@ import numpy as np
 
 from jmreport.data.cells import Cells
 from jmreport.data.ledger import Ledger
-from jmreport.data.records import Exclusion
+from jmreport.data.records import LISTED_SINGLY, Exclusion, in_runs
 from jmreport.data.table import Table
 from jmreport.data.values import (
     BINARY,
@@ -22,10 +22,12 @@ from jmreport.data.values import (
     is_binary,
     why_not_numbers,
 )
+from jmreport.data.wide import COLUMN
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec.levels import level_key
 from jmreport.spec.sources import Source
+from jmreport.spec.times import TIME
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ class Selection:
     subjects: Ints
     times: Floats
     """Zero in a source without a time."""
+    spare: "Selection | None" = None
+    """The rows that were dropped for their time alone."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,12 +49,42 @@ class Selection:
         rows, subjects, times = self.rows[which], self.subjects[which], self.times[which]
         return replace(self, rows=rows, subjects=subjects, times=times)
 
-    def has(self, name: str) -> bool:
+    def with_spare(self, more: "Selection") -> Self:
+        parts = [more] if self.spare is None else [self.spare, more]
+        rows = np.concatenate([part.rows for part in parts])
+        subjects = np.concatenate([part.subjects for part in parts])
+        times = np.concatenate([part.times for part in parts])
+        return replace(
+            self, spare=replace(self, rows=rows, subjects=subjects, times=times, spare=None)
+        )
+
+    def has_column(self, name: str) -> bool:
         return self.table.find(name) is not None
 
-    def is_time(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
+        return self.has_column(name) or self.is_time(name)
+
+    @property
+    def has_computed_time(self) -> bool:
         time = self.source.time
-        return time is not None and self.table.find(name) == self.table.find(time)
+        return time is not None and (bool(self.source.wide) or not self.has_column(time))
+
+    @property
+    def time_name(self) -> str | None:
+        """What formulas call the time."""
+        return TIME if self.has_computed_time and not self.source.wide else self.source.time
+
+    def is_time(self, name: str) -> bool:
+        if (time := self.time_name) is None:
+            return False
+        if self.has_computed_time:
+            return name.casefold() == time.casefold()
+        return self.table.find(name) == self.table.find(time)
+
+    def filters_by_time(self, name: str) -> bool:
+        """Beside `time: time / 7`, a `where` means the file's column, as that expression does."""
+        hidden = self.has_computed_time and not self.source.wide and self.has_column(name)
+        return self.is_time(name) and not hidden
 
     def cells(self, name: str) -> Cells:
         header = self.table.find(name)
@@ -72,9 +106,22 @@ class Selection:
 
     def exclusions(self, rows: Ints, reason: str) -> list[Exclusion]:
         """`rows` are the table's, and need not be among these."""
-        lines = self.table.lines[rows].tolist()
+        if not self.source.wide:
+            return self._records(rows, reason)
+        columns = self.table.columns[COLUMN].take(rows)
+        return [
+            record
+            for code, name in enumerate(columns.texts)
+            for record in self._records(rows[columns.codes == code], f"{name}: {reason}")
+        ]
+
+    def _records(self, rows: Ints, reason: str) -> list[Exclusion]:
+        lines = self.table.lines[rows]
+        if len(rows) > LISTED_SINGLY:
+            return in_runs(self.table.file, lines, reason)
         ids = self.table.columns[str(self.table.find(self.source.id))].take(rows).as_list()
-        return [Exclusion(self.table.file, *row, reason) for row in zip(lines, ids, strict=True)]
+        pairs = zip(lines.tolist(), ids, strict=True)
+        return [Exclusion(self.table.file, *row, reason) for row in pairs]
 
     def without(self, which: Bools, reason: str) -> Self:
         """The only way for a row to leave the analysis."""
@@ -85,9 +132,14 @@ class Selection:
         """NaN where missing, and where a problem has been noted."""
         cells = self.cells(name)
         numbers = as_numbers(cells)
-        if (unread := np.isnan(numbers) & ~cells.is_missing()).any():
-            self.ledger.problems.extend(self._not_numbers(name, unread).error().problems)
+        self.refuse_as_numbers(name, np.flatnonzero(np.isnan(numbers) & ~cells.is_missing()))
         return numbers
+
+    def refuse_as_numbers(self, name: str, places: Ints) -> None:
+        """Notes that the cells at these places hold no numbers."""
+        if len(places):
+            unread = np.isin(np.arange(len(self)), places)
+            self.ledger.problems.extend(self._not_numbers(name, unread).error().problems)
 
     def column(self, name: str) -> tuple[Floats, Kind]:
         """Numbers if every value is one and the file does not say otherwise, and else levels."""

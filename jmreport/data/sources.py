@@ -1,30 +1,28 @@
 """Opening the spec's sources: each file is read once, and `where` is applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from jmreport.data.files import Files
-from jmreport.data.interpreter import Bound, bind, condition, evaluate, input_of
 from jmreport.data.ledger import Ledger
 from jmreport.data.selection import Selection
 from jmreport.data.table import Table
-from jmreport.data.values import Kind
+from jmreport.data.times import Clock
 from jmreport.data.wanted import Wanted
-from jmreport.errors import RefusalError
+from jmreport.data.where import meeting, require_a_row, split_where, within_bounds
+from jmreport.data.wide import response_name, stacked
 from jmreport.spec import Spec
 from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import (
-    Call,
-    Constant,
-    Name,
     names_in,
     parse_condition,
     parse_statistic,
-    walk,
 )
 from jmreport.spec.formula import parse_formula
 from jmreport.spec.sources import Source
+from jmreport.spec.times import names_as_expression
 
 _FLOAT_ID = r"([0-9]+\.0)?"
 
@@ -68,40 +66,65 @@ def _first_keys(given: list[tuple[Source | None, KeyPath]]) -> dict[Source, KeyP
 
 
 def open_sources(
-    files: Files, keys: dict[Source, KeyPath], ledger: Ledger, *, may_be_empty: bool = False
+    files: Files,
+    keys: dict[Source, KeyPath],
+    ledger: Ledger,
+    subjects: Source | None,
+    measured: Mapping[str, Source | None],
+    *,
+    new_patients: bool = False,
 ) -> dict[Source, Selection]:
-    """The rows of each source, not yet joined to subjects."""
-    spec_file = files.spec_file
-    names = frozenset(name.casefold() for name in _mentioned_names(spec_file.spec) if name)
+    """The rows of each source and their times, not yet joined to subjects.
+
+    `subjects` comes first among the `keys`, and `measured` gives each endpoint's source.
+    """
+    spec_file, spec = files.spec_file, files.spec_file.spec
+    names = frozenset(name.casefold() for name in _mentioned_names(spec) if name)
     selections: dict[Source, Selection] = {}
     for source, key in keys.items():
+        roll = selections.get(subjects) if subjects else None
         with ledger.problems.gathering():
-            table = files.read(key, source.options, Wanted(names, may_be_empty))
+            table = files.read(key, source.options, Wanted(names, new_patients))
             if source.sha256 not in (None, digest := files.digests[table]):
                 cause = f"{source.file} is not the pinned file: its SHA-256 is {digest}."
                 remedy = "Restore the file, or update `sha256` if the change is meant."
                 ledger.problems.append(spec_file.problem((*key, "sha256"), cause, remedy))
-            selections[source] = _select(files, key, ledger, table, source)
+            # A run stores the stacked table.
+            if source.wide and files.stored is None:
+                formulas = [spec.endpoints[n].formula for n, s in measured.items() if s == source]
+                with spec_file.at(*key, "wide"):
+                    response = response_name(formulas, table, None if roll is None else roll.table)
+                    table = stacked(table, source, response)
+                files.digests[table] = digest
+            clock = Clock(roll, whole_file=files.stored is None and not new_patients)
+            selections[source] = _select(files, key, ledger, table, source, clock)
     if len(selections) < len(keys):
         ledger.problems.raise_any()
     return selections
 
 
-def _select(files: Files, key: KeyPath, ledger: Ledger, table: Table, source: Source) -> Selection:
+def _select(
+    files: Files, key: KeyPath, ledger: Ledger, table: Table, source: Source, clock: Clock
+) -> Selection:
     spec_file, n = files.spec_file, len(table.lines)
     everything = Selection(ledger, table, source, np.arange(n), np.zeros(n, np.intp), np.zeros(n))
-    for role, name in (("id", source.id), ("time", source.time)):
-        if name is not None:
-            with spec_file.at(*key, role):
-                everything.take(everything.rows[:0]).cells(name)
+    with spec_file.at(*key, "id"):
+        everything.take(everything.rows[:0]).cells(source.id)
+    with spec_file.at(*key, "time"):
+        conditions, bounds = split_where(everything, clock)
     if files.stored is not None:
         with spec_file.at(*key):
-            return everything.without(~files.stored.selected(key), "the run did not select it")
-    _restore_whole_ids(table, source.id)
-    if source.where is None or not n:
-        return everything
-    with spec_file.at(*key, "where"):
-        return _where(everything, source.where)
+            rows = everything.without(~files.stored.selected(key), "the run did not select it")
+    else:
+        _restore_whole_ids(table, source.id)
+        with spec_file.at(*key, "where"):
+            rows = meeting(everything, conditions, clock)
+    with spec_file.at(*key, "time"):
+        rows = within_bounds(replace(rows, times=clock.of_visits(rows)), bounds)
+    if files.stored is None:
+        with spec_file.at(*key, "where"):
+            require_a_row(everything, rows)
+    return rows
 
 
 def _restore_whole_ids(table: Table, name: str) -> None:
@@ -112,37 +135,18 @@ def _restore_whole_ids(table: Table, name: str) -> None:
         table.columns[header] = ids.rewritten(floats, lambda text: text.removesuffix(".0"))
 
 
-def _where(selection: Selection, text: str) -> Selection:
-    tree = parse_condition(text)
-    texts = [p.value for p in walk(tree) if isinstance(p, Constant) and isinstance(p.value, str)]
-
-    def resolve(node: Name | Call) -> Bound:
-        assert isinstance(node, Name)
-        values, kind = selection.column(node.name)
-        if texts and np.isnan(values).all():
-            # An empty column has no levels by which to judge a spelling.
-            kind = Kind(tuple(dict.fromkeys(texts)))
-        return input_of(values, kind, node.name)
-
-    verdict = evaluate(condition(bind(tree, resolve)), lambda values: values)
-    verdict = np.broadcast_to(verdict, len(selection))
-    if not (verdict == 1).any():
-        raise RefusalError(f"No row of {selection.table.file} meets it.", "Loosen the condition.")
-    shown = " ".join(text.split())
-    selection.without(np.isnan(verdict), f"a value that `where: {shown}` needs is missing")
-    selection.without(verdict == 0, f"does not meet `where: {shown}`")
-    return selection.take(verdict == 1)
-
-
 def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     """Every name that may be a column. No other column is held in memory."""
     for source in _all_sources(spec):
-        yield from (source.id, source.time)
+        yield from (source.id, source.time, *names_as_expression(source.time or ""))
+        yield from source.wide or ()
         yield from names_in(parse_condition(source.where)) if source.where else ()
     yield from (endpoint.trials for endpoint in spec.endpoints.values())
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
     if spec.survival:
         yield from (spec.survival.entry, spec.survival.time, spec.survival.status)
+        for time in (spec.survival.entry, spec.survival.time):
+            yield from names_as_expression(time or "")
         for event in spec.survival.events.values():
             formulas.append(event.formula)
             yield from event.other_columns

@@ -1,7 +1,7 @@
 """The rows and columns that a run used, as its folder keeps them and as a rerun reads them.
 
-Nothing is detected or converted on the way back, and `where` is not applied again: with the other
-rows gone, a column could look like another kind, or lack a level that the condition names.
+Nothing is detected or converted on the way back, and of `where` only bounds on the time are applied
+again: with the other rows gone, a column could look like another kind, or lack a level.
 """
 
 import csv
@@ -13,10 +13,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from jmreport.data.cells import Cells, gather_columns
-from jmreport.data.records import Exclusion, Input, SourceRows
+from jmreport.data.records import Exclusion, Input, SourceRows, as_runs
 from jmreport.data.table import Table
 from jmreport.errors import RefusalError
-from jmreport.model.arrays import Bools, Ints
+from jmreport.model.arrays import Bools
 from jmreport.results.base import Record
 from jmreport.results.tables import as_text
 from jmreport.spec.document import KeyPath
@@ -71,7 +71,7 @@ class DataIndex(Record):
                 not_numbers=not_numbers,
             )
         selected = {
-            _dotted(key): StoredSource(table=source.name, rows=_as_runs(source.rows))
+            _dotted(key): StoredSource(table=source.name, rows=" ".join(as_runs(source.rows + 1)))
             for key, source in sources.items()
         }
         return DataIndex(tables=tables, sources=selected)
@@ -170,10 +170,3 @@ class StoredData:
 
 def _dotted(key: KeyPath) -> str:
     return ".".join(map(str, key))
-
-
-def _as_runs(rows: Ints) -> str:
-    firsts = rows[np.diff(rows, prepend=-2) > 1] + 1
-    lasts = rows[np.diff(rows, append=np.inf) > 1] + 1
-    runs = zip(firsts.tolist(), lasts.tolist(), strict=True)
-    return " ".join(f"{first}-{last}" if last > first else str(first) for first, last in runs)

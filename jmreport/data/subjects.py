@@ -9,6 +9,7 @@ import numpy as np
 from jmreport.data.selection import Selection
 from jmreport.data.values import appearance, natural_order
 from jmreport.errors import listed, quoted
+from jmreport.model.arrays import Ints
 from jmreport.spec.sources import Source
 
 _ZERO_DECIMALS = re.compile(r"\.0+$")
@@ -72,10 +73,16 @@ def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:
         )
 
 
+def _subjects(selection: Selection, index: dict[str, int]) -> Ints:
+    cells = selection.cells(selection.source.id)
+    return np.array([index.get(text, _UNKNOWN) for text in cells.texts], np.intp)[cells.codes]
+
+
 def _joined(selection: Selection, index: dict[str, int], roll_file: str) -> Selection:
-    name = selection.source.id
-    cells = selection.cells(name)
-    subjects = np.array([index.get(text, _UNKNOWN) for text in cells.texts], np.intp)[cells.codes]
+    name, subjects = selection.source.id, _subjects(selection, index)
+    if (spare := selection.spare) is not None:
+        spare = replace(spare, subjects=_subjects(spare, index))
+        selection = replace(selection, spare=spare.take(spare.subjects >= 0))
     unknown = subjects == _UNKNOWN
     cause = f"The subject is not in {roll_file}: {selection.examples(name, unknown)}."
     selection.refuse(unknown, cause, "Correct the id, add the subject, or use `where`.")
@@ -86,17 +93,13 @@ def _joined(selection: Selection, index: dict[str, int], roll_file: str) -> Sele
 
 def _sorted(selection: Selection) -> Selection:
     name = selection.source.time
-    if name is not None:
-        times = selection.numbers(name) + 0.0
-        remedy = "Time counts from the subject's origin. Correct it, or remove the row by `where`."
-        selection.refuse(times < 0, f"The time ({name}) is negative.", remedy)
-        selection = replace(selection, times=times)
     selection = selection.take(np.lexsort((selection.times, selection.subjects)))
     same = (np.diff(selection.subjects) == 0) & (np.diff(selection.times) == 0)
-    if same.any():
+    if same.any() and selection.source.same_time != "keep":
         twins = np.append(same, False) | np.append(False, same)
         who = selection.examples(selection.source.id, twins)
         cause = f"A subject has more than one row{' at one time' if name else ''}: {who}."
         remedy = "Keep one, or choose it by `where`."
-        selection.refuse(twins, cause, remedy if name else f"{remedy} Visits need a `time`.")
+        otherwise = "If all are measurements, add `same_time: keep` to the source."
+        selection.refuse(twins, cause, f"{remedy} {otherwise if name else 'Visits need a `time`.'}")
     return selection

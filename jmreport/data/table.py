@@ -36,4 +36,4 @@ class Table:
         return matches[0] if matches else None
 
     def problem(self, rows: Ints, cause: str, remedy: str) -> Problem:
-        return Problem(self.file, cause, remedy, rows=tuple(np.sort(self.lines[rows]).tolist()))
+        return Problem(self.file, cause, remedy, rows=tuple(np.unique(self.lines[rows]).tolist()))

@@ -53,7 +53,8 @@ def input_files(planned: Plan) -> tuple[InputFile, ...]:
     spec_file = planned.spec_file
     spec = InputFile(file=spec_file.path.name, sha256=hashlib.sha256(spec_file.content).hexdigest())
     data = (InputFile(file=i.file, sha256=i.sha256, rows=i.rows) for i in planned.cohort.inputs)
-    return spec, *data
+    # A file that is also read by `wide` has two copies in data/.
+    return spec, *dict.fromkeys(data)
 
 
 def stored_plan(folder: RunFolder) -> Plan:
@@ -69,7 +70,7 @@ def stored_plan(folder: RunFolder) -> Plan:
         name = f"tables/{table}.csv"
         try:
             rows = stored_rows(name, read(name))[1]
-            return tuple(Exclusion(file, int(row), who, why) for file, row, who, why in rows)
+            return tuple(Exclusion.read(file, row, who, why) for file, row, who, why in rows)
         except ValueError:
             raise Altered([name]) from None
 

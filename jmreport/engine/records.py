@@ -1,11 +1,10 @@
 """The data, the fit and the seeds, as the results hold them."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
 from jmreport.data import Cohort
+from jmreport.data.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
@@ -54,7 +53,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
     )
     counts = data.visit_counts
-    reasons = Counter(exclusion.reason for exclusion in cohort.exclusions)
+    reasons = rows_by_reason(cohort.exclusions)
     return DataRecord(
         time_unit=spec.data.time_unit,
         subjects=len(data),
@@ -66,7 +65,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         late_entries=int(np.count_nonzero(follow_up.entry)),
         longest_follow_up=follow_up.time.max() if events else None,
         carried_forward=cohort.carried_forward,
-        exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in sorted(reasons.items())),
+        exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in reasons),
         factor_levels=cohort.factor_levels,
     )
 
@@ -76,7 +75,7 @@ def _offsets(formula: str) -> tuple[str, ...]:
 
 
 def exclusions_table(cohort: Cohort) -> pd.DataFrame:
-    rows = [(e.file, e.row, e.subject, e.reason) for e in cohort.exclusions]
+    rows = [(e.file, e.runs or e.row, e.subject, e.reason) for e in cohort.exclusions]
     return pd.DataFrame(rows, columns=["file", "row", "subject", "reason"])
 
 

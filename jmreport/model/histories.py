@@ -85,11 +85,11 @@ class Histories:
             modes = np.zeros((len(group), self.structure.n_effects))
             times = sum(hazard.time_weights.shape[1] for hazard in hazards)
             for given, grid in grids.items():
-                place = np.minimum(
-                    np.searchsorted(keys[given], visits[group]), len(keys[given]) - 1
-                )
-                held = np.flatnonzero(keys[given][place] == visits[group])
-                starts, counts = runs[given][:, :, place[held]]
+                # A visit has no row of this endpoint, or one, or several at one time.
+                first = np.searchsorted(keys[given], visits[group])
+                stop = np.searchsorted(keys[given], visits[group], "right")
+                held, place = ranges(first, stop - first)
+                starts, counts = runs[given][:, :, place]
                 for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
                     each = zip(self.series, starts[:, block], counts[:, block], strict=True)
                     terms = [
@@ -101,7 +101,7 @@ class Histories:
                     # The visit's last history differs by a value or two, so its mode is near.
                     placement = integrand.place(modes[mine])
                     modes[mine] = placement.modes
-                    yield given, place[mine], integrand, placement
+                    yield given, place[block], integrand, placement
 
     def _survival(self, units: Ints, times: Floats) -> Iterator[tuple[Ints, list[Exposure]]]:
         """Groups of visits. Whoever is measured has survived to that visit, and to entry."""

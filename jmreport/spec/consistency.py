@@ -9,8 +9,10 @@ from jmreport.spec.document import KeyPath
 from jmreport.spec.expression import names_in, parse_statistic
 from jmreport.spec.formula import parse_formula
 from jmreport.spec.predictions import NewPatients
+from jmreport.spec.sources import Source
 from jmreport.spec.study import Spec
 from jmreport.spec.survival import split_form
+from jmreport.spec.times import TIME, names_as_expression
 
 Conflicts = Iterator[tuple[KeyPath, str, str]]
 
@@ -60,12 +62,18 @@ def _survival(spec: Spec) -> Conflicts:
                 )
             elif source and any(split_form(form)[0] == "slope" for form in forms):
                 columns = map(str.casefold, parse_formula(random).columns)
-                if (source.time or "").casefold() not in columns:
+                if not _names_of_time(source).intersection(columns):
                     yield (
                         (*path, "association", endpoint),
                         f"{endpoint} has no random slope, so nothing links it to the hazard.",
-                        "Add the time column to its `random`, or remove `slope`.",
+                        "Add the time to its `random`, or remove `slope`.",
                     )
+
+
+def _names_of_time(source: Source) -> set[str]:
+    """Only the file can tell an expression from a column with an odd name."""
+    text = source.time or ""
+    return {text.casefold(), *([TIME] if set(names_as_expression(text)) - {text} else [])}
 
 
 def _copula(spec: Spec) -> Conflicts:

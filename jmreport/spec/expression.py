@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.spec import limits
 
-ROW_FUNCTIONS = ("missing", "log", "exp", "sqrt", "abs")
+ROW_FUNCTIONS = ("if", "missing", "log", "exp", "sqrt", "abs")
 SUBJECT_FUNCTIONS = ("ever", "always", "first", "last", "highest", "lowest", "total")
 SUMMARY_FUNCTIONS = ("count", "mean", "sd", "quantile", "corr", "odds_ratio")
 STATISTIC_FUNCTIONS = (*ROW_FUNCTIONS, *SUBJECT_FUNCTIONS, *SUMMARY_FUNCTIONS)
@@ -27,7 +27,7 @@ _TOKEN = re.compile(rf"({STRING})|({NUMBER})|({NAME})|(\*\*|[<>=!]=|\S)")
 _SIGNS = {"**", "<=", ">=", "==", "!=", *"+-*/<>=()[],"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _OTHER_SPELLINGS = {"&": "and", "|": "or", "!": "not", "%": "in [...]"}
-_TWO_ARGUMENTS = ("quantile", "corr", "odds_ratio")
+_ARGUMENTS = {"quantile": 2, "corr": 2, "odds_ratio": 2, "if": 3}
 _TAKE_OPTIONS = ("C", "ns", "bs", "c")
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -200,9 +200,10 @@ class _Translation:
         if function not in self.functions:
             cause = f"The function {quoted(function)} is not available here."
             raise RefusalError(cause, suggest(function, self.functions))
-        wanted = 2 if function in _TWO_ARGUMENTS else 1
+        wanted = _ARGUMENTS.get(function, 1)
         if function not in _TAKE_OPTIONS and (options or len(arguments) != wanted):
-            cause = f"{function}() takes {'one argument' if wanted == 1 else 'two arguments'}."
+            count = ("one argument", "two arguments", "three arguments")[wanted - 1]
+            cause = f"{function}() takes {count}."
             raise RefusalError(cause, "Give that many, without names.")
         return Call(LIST if function == "c" else function, arguments, options)
 

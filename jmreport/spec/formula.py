@@ -20,7 +20,7 @@ from jmreport.spec.expression import (
 
 TERM_FUNCTIONS = ("C", "offset", "ns", "bs")
 """These make columns of a design, so they stand outermost in a term."""
-_FUNCTIONS = ("log", "sqrt", "exp", "abs", "I", *TERM_FUNCTIONS, "c")
+_FUNCTIONS = ("log", "sqrt", "exp", "abs", "if", "I", *TERM_FUNCTIONS, "c")
 _TOKEN = re.compile(rf"{STRING}|{NUMBER}|{NAME}|\*\*|\S")
 
 

@@ -47,7 +47,7 @@ class PredictionSettings(Section):
         if not given.keys().isdisjoint(NewPatients.model_fields):
             remedy = "Indent `file` and `id` under `subjects` or `visits`."
             raise RefusalError("This mixes one source's keys with named sources.", remedy)
-        return {"visits" if given.get("time") else "subjects": given}
+        return {"visits" if given.get("time") or given.get("wide") else "subjects": given}
 
     @model_validator(mode="after")
     def _folds_split_the_study(self) -> Self:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec.expression import parse_condition
 from jmreport.spec.fields import Section, Text, not_supported, parsed_by
+from jmreport.spec.times import TIME, TimeText, names_as_expression
 
 _FORMATS = {
     ".xlsx": "workbook",
@@ -52,11 +53,33 @@ DataFile = Annotated[Text, AfterValidator(readable_file)]
 class Source(Section):
     file: DataFile
     id: Text
-    time: Text | None = None
+    time: TimeText | None = None
+    """With `wide`, the name that formulas give the time."""
+    wide: Annotated[dict[Text, float], Field(min_length=1)] | None = None
+    same_time: Literal["error", "keep"] | None = None
+    """Never None where there is a time."""
     where: Annotated[Text, parsed_by(parse_condition)] | None = None
     sheet: Text | None = None
     encoding: Text | None = None
     sha256: Text | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.file, self.time, self.where))
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("wide"):
+            return {"time": TIME, "same_time": "error"}
+        return {"same_time": "error"} if given.get("time") else {}
+
+    @model_validator(mode="after")
+    def _keys_suit_the_time(self) -> Self:
+        if self.same_time and self.time is None:
+            raise RefusalError("Only a source with a `time` takes `same_time`.", "Remove it.")
+        if self.wide and names_as_expression(self.time or "") != (self.time,):
+            cause = "`wide` gives the times, so `time` can only be a plain name for them."
+            raise RefusalError(cause, "Remove `time`, or write it as in `time: week`.")
+        return self
 
     @property
     def options(self) -> FileOptions:
@@ -90,7 +113,7 @@ class Source(Section):
 
 def _has_no_time(source: Source) -> Source:
     if source.time is not None:
-        cause = "The subject table has one row a subject, so it takes no `time`."
+        cause = "The subject table has one row a subject, so it takes no `time` or `wide`."
         raise RefusalError(cause, "Give repeated measures under `visits`.")
     return source
 

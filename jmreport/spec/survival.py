@@ -27,6 +27,7 @@ from jmreport.spec.fields import (
 from jmreport.spec.formula import Formula, parse_formula
 from jmreport.spec.levels import level_key
 from jmreport.spec.sources import Source
+from jmreport.spec.times import TimeText
 
 MOST_KNOTS = 30
 
@@ -123,8 +124,8 @@ class EventSettings(Section):
 class Survival(Section):
     data: Source | None = None
     """Never None in a loaded spec."""
-    entry: Text | None = None
-    time: Text
+    entry: TimeText | None = None
+    time: TimeText
     status: Text
     censored: Levels = ()
     events: Named[EventSettings] = Field(min_length=1)

@@ -50,7 +50,6 @@ ROW_CASES = [
     (visits("3,0,1", "4,0,1"), "The subject is not in subjects.csv: '4'", (7,)),
     (visits("1,1,2", "1,3.0,2"), "more than one row at one time", (3, 4)),
     (subjects("10,", "3,"), "more than one row", (4, 5)),
-    (visits("1,0,", "1,-1,"), "The time (t) is negative", (2,)),
     (visits("1,0,", "1,,"), "A measurement has no time", (2,)),
     (visits("1,0,", "1,2024-01-31,"), "a date stands where a number belongs", (2,)),
     (subjects("3.5", "31JAN2024"), "a date stands where a number belongs", (2,)),
