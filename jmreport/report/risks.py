@@ -33,6 +33,11 @@ class RiskView:
     stored: EventRisks
 
     @property
+    def biased(self) -> bool:
+        """Whether its accuracy was stored by the method of version 0.2.0."""
+        return self.stored.accuracy is not None and self.stored.accuracy.method == "pooled"
+
+    @property
     def rows(self) -> list[RiskRow]:
         at, e = self.at, self.stored
         columns = (at.doubts, e.risk, e.lower, e.upper, e.mcse, e.plug_in, e.mean_hazard)

@@ -45,6 +45,9 @@ class Accuracy(Record):
     null_brier: Number
     """Of giving everyone the observed risk."""
     groups: tuple[CalibrationGroup, ...]
+    method: Literal["pooled", "pairwise"] = "pooled"
+    """`pooled` is the biased method of version 0.2.0, which ranked risks from different parameters
+    against each other, under one censoring curve."""
 
 
 class EventRisks(Record):

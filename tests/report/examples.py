@@ -267,6 +267,7 @@ def landmark(scored=True, **fields):
         auc=Interval(value=0.81, lower=0.7, upper=0.9),
         brier=Interval(value=0.11, lower=0.08, upper=0.15),
         null_brier=0.16,
+        method="pairwise",
         groups=tuple(CalibrationGroup(subjects=2, predicted=0.3, observed=o) for o in observed),
     )
     shares = {"risk": 1, "lower": 0.5, "upper": 1.5, "mcse": 0.01, "plug_in": 0.9}

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from jmreport.results.predictions import Doubt
+from jmreport.results.predictions import Accuracy, Doubt
 from tests.report import examples
 from tests.report.examples import landmark, posterior, prediction, results, wording
 
@@ -71,3 +71,16 @@ def test_risks_that_do_no_better_than_one_for_all_are_said_to():
     poor = examples.changed(risks, accuracy=examples.changed(risks.accuracy, null_brier=0.1))
     assert described(examples.changed(usual, events=(poor,))).count(warning) == 2
     assert warning not in described(usual)
+
+
+def test_accuracy_stored_without_a_method_is_called_biased():
+    usual = landmark()
+    (risks,) = usual.events
+    stored = Accuracy.model_validate(risks.accuracy.model_dump(exclude={"method"}))
+    old = described(examples.changed(usual, events=(examples.changed(risks, accuracy=stored),)))
+    new = described(usual)
+    assert old.count("These accuracy figures are biased") == 3
+    assert "biased" not in new
+    for claim in ("Aalen–Johansen", "neither one’s future", "accuracy out of sample"):
+        assert claim in new
+        assert claim not in old

@@ -2,71 +2,76 @@
 
 import numpy as np
 
-from jmreport.checks.summaries import midranks, ratio
-from jmreport.model.arrays import Floats
-from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.checks.predictions.outcomes import (
+    Outcomes,
+    Weighting,
+    inverse_staying,
+    withdrawal_predictors,
+)
+from jmreport.checks.predictions.ranking import Ranking
+from jmreport.checks.summaries import binned_sums, randomization_parts, ratio
+from jmreport.model.arrays import Bools, Floats
+from jmreport.model.dataset import Dataset
 from jmreport.results.predictions import Accuracy, CalibrationGroup, Interval
 
 RESAMPLES = 400
-MOST_GROUPS, SUBJECTS_A_GROUP = 10, 30
 
 
-class Outcomes:
-    """Subjects at risk at the landmark. An event exactly at the horizon is within the window."""
-
-    def __init__(self, follow_up: FollowUp, cause: int, horizon: float, risks: Floats) -> None:
-        within = follow_up.time <= horizon
-        self.ended = within & (follow_up.cause != CENSORED)
-        self.case = self.ended & (follow_up.cause == cause)
-        self.lost = ~self.ended & (follow_up.time < horizon)
-        self.time_rank = np.unique(np.minimum(follow_up.time, horizon), return_inverse=True)[1]
-        self.risks, self.risk_rank = risks, np.unique(risks, return_inverse=True)[1]
-        count = min(max(len(risks) // SUBJECTS_A_GROUP, 2), MOST_GROUPS)
-        self.group = np.unique((midranks(risks) * count).astype(np.intp), return_inverse=True)[1]
-
-    def weights(self, copies: Floats) -> Floats:
-        """One over the chance of being followed this far. At a tie, events come before losses."""
-        losses = np.bincount(self.time_rank, copies * self.lost)
-        leaving = np.bincount(self.time_rank, copies)
-        exposed = leaving.sum() - np.cumsum(leaving) + losses
-        followed = np.cumprod(1 - losses / np.maximum(exposed, 1))
-        before = np.append(1.0, followed)[self.time_rank]
-        return np.asarray(copies * ~self.lost / np.maximum(before, 1e-300))
-
-    def measures(self, copies: Floats) -> Floats:
-        """AUC, Brier score, the observed risk, and the observed risk in each group."""
-        weights = self.weights(copies)
-        cases, controls = (
-            np.bincount(self.risk_rank, weights * kind) for kind in (self.case, ~self.case)
-        )
-        concordant = cases @ (np.cumsum(controls) - controls / 2)
-        above = [concordant, weights @ (self.case - self.risks) ** 2, cases.sum()]
-        below = [cases.sum() * controls.sum(), weights.sum(), weights.sum()]
-        return ratio(
-            np.append(above, np.bincount(self.group, weights * self.case)),
-            np.append(below, np.bincount(self.group, weights)),
-        )
+def auc(ranking: Ranking, case: Bools, weights: Floats) -> Floats:
+    """Over the pairs that were compared. Here and below, `weights` is (resamples, subjects)."""
+    lead, pairs = np.zeros((2, len(weights)))
+    for block in ranking.blocks:
+        own, held = case[block.members], weights[:, block.members]
+        cases, controls = held[:, own], held[:, ~own]
+        lead += np.vecdot(cases @ block.signs[own][:, ~own], controls)
+        pairs += cases.sum(axis=1) * controls.sum(axis=1)
+    return (1 + ratio(lead, pairs)) / 2
 
 
-def accuracy(outcomes: Outcomes, rng: np.random.Generator) -> Accuracy | None:
+def brier(risks: Floats, case: Bools, weights: Floats) -> Floats:
+    return ratio(weights @ (case - risks) ** 2, weights.sum(axis=1))
+
+
+def weighting_of(outcomes: Outcomes, data: Dataset, ranking: Ranking) -> Weighting:
+    staying = inverse_staying(outcomes, withdrawal_predictors(outcomes, data, ranking.scores()))
+    return Weighting(outcomes, ranking.groups(), staying).followed_through()
+
+
+def accuracy(
+    outcomes: Outcomes, data: Dataset, ranking: Ranking, rng: np.random.Generator
+) -> Accuracy | None:
+    """`data` has the same subjects' measurements, those after the landmark included."""
+    case, size = outcomes.case, len(ranking.risks)
     event_free = int(np.sum(~outcomes.ended & ~outcomes.lost))
-    if not outcomes.case.any() or not event_free:
+    if not case.any() or not event_free:
         return None
-    size = len(outcomes.risks)
-    values = outcomes.measures(np.ones(size))
-    copies = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
-    resampled = np.array([outcomes.measures(each.astype(float)) for each in copies])
-    auc, brier, overall, *observed = map(_interval, values, resampled.T)
-    sizes = np.bincount(outcomes.group)
-    predicted = np.bincount(outcomes.group, outcomes.risks) / sizes
+    weighting = weighting_of(outcomes, data, ranking)
+    groups, sizes = weighting.groups, np.bincount(weighting.groups)
+
+    def measures(copies: Floats) -> Floats:
+        weights = weighting.weights(copies)
+        observed = ratio(*(binned_sums(groups, len(sizes), w) for w in (weights * case, weights)))
+        whole = auc(ranking, case, weights), brier(ranking.risks, case, weights)
+        return np.column_stack([*whole, observed])
+
+    values = measures(np.ones((1, size)))[0]
+    if np.isnan(values[0]):
+        return None
+    resampled = [
+        measures(binned_sums(rng.integers(size, size=(part.stop - part.start, size)), size))
+        for part in randomization_parts(RESAMPLES, size)
+    ]
+    area, squared_error, *observed = map(_interval, values, np.concatenate(resampled).T)
+    overall, predicted = values[2:] @ sizes / size, np.bincount(groups, ranking.risks) / sizes
     return Accuracy(
-        events=int(outcomes.case.sum()),
-        other_events=int(np.sum(outcomes.ended & ~outcomes.case)),
+        method="pairwise",
+        events=int(case.sum()),
+        other_events=int(np.sum(outcomes.ended & ~case)),
         censored=int(outcomes.lost.sum()),
         event_free=event_free,
-        auc=auc,
-        brier=brier,
-        null_brier=overall.value and overall.value * (1 - overall.value),
+        auc=area,
+        brier=squared_error,
+        null_brier=overall * (1 - overall),
         groups=tuple(
             CalibrationGroup(subjects=int(n), predicted=p, observed=o)
             for n, p, o in zip(sizes, predicted, observed, strict=True)

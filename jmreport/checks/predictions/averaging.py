@@ -12,6 +12,7 @@ from jmreport.model.jacobian import reported_values
 from jmreport.model.posterior_means import posteriors
 from jmreport.model.quadrature import quadrature_of
 from jmreport.model.risk import incidence
+from jmreport.model.rules import Rule
 
 BY_EVENT = ("risk", "lower", "upper", "mcse", "plug_in", "mean_hazard", "least", "greatest")
 BY_PATIENT = ("pareto_k", "weights_ess", "effects_r_hat", "effects_ess", "grid_change")
@@ -65,16 +66,9 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Av
 
 def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Averaged:
     """With θ held, the means are integrals over b alone, and need no draws. The interval does."""
-    structure, (causes, patients, draws) = landmark.structure, drawn.risks.shape
-    nodes = quadrature_of(structure, landmark.fit.rule_within(MOST_NODES, MOST_REFINEMENTS))
-    risk, hazard = np.empty((causes, patients)), np.empty(drawn.hazards.shape[:-1])
-    mean_effects = np.empty((patients, structure.n_effects))
-    for block, posterior in posteriors(structure, theta, landmark.history, nodes):
-        window = landmark.take(block.units).window
-        increments = window.increments(theta, posterior.nodes.values[:, 1:])
-        risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
-        hazard[:, :, block.units] = np.vecdot(increments, posterior.weights)
-        mean_effects[block.units] = posterior.mean_effects
+    _, patients, draws = drawn.risks.shape
+    rule = landmark.fit.rule_within(MOST_NODES, MOST_REFINEMENTS)
+    risk, hazard, mean_effects = over_effects(landmark, theta, rule)
     weights = np.full((patients, draws), 1 / draws)
     columns = _common(landmark, np.tile(theta, (draws, 1)), drawn, weights) | {
         "risk": risk,
@@ -83,6 +77,21 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Avera
         "mean_hazard": _risk_of(hazard),
     }
     return Averaged(columns, weights, np.tile(theta, (patients, 1)), mean_effects)
+
+
+def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats, Floats, Floats]:
+    """The mean risks (causes, patients), hazards (causes, cells, patients) and random effects."""
+    structure, patients = landmark.structure, len(landmark)
+    causes, cells = len(structure.causes), landmark.take(np.arange(1)).window.cells
+    risk, hazard = np.empty((causes, patients)), np.empty((causes, cells, patients))
+    mean_effects, nodes = np.empty((patients, structure.n_effects)), quadrature_of(structure, rule)
+    for block, posterior in posteriors(structure, theta, landmark.history, nodes):
+        window = landmark.take(block.units).window
+        increments = window.increments(theta, posterior.nodes.values[:, 1:])
+        risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
+        hazard[:, :, block.units] = np.vecdot(increments, posterior.weights)
+        mean_effects[block.units] = posterior.mean_effects
+    return risk, hazard, mean_effects
 
 
 def _common(

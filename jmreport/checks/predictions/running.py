@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from jmreport.checks.predictions import averaging
-from jmreport.checks.predictions.accuracy import Outcomes, accuracy
+from jmreport.checks.predictions.accuracy import accuracy
 from jmreport.checks.predictions.averaging import BY_EVENT, BY_PATIENT
 from jmreport.checks.predictions.forecasts import forecast
 from jmreport.checks.predictions.landmark import Landmark
-from jmreport.checks.predictions.paired import generator_indices, paired_draws
+from jmreport.checks.predictions.outcomes import Outcomes
+from jmreport.checks.predictions.paired import PairedDraws, generator_indices, paired_draws
+from jmreport.checks.predictions.ranking import BLOCK, Comparisons, Ranking, compared, dealt
 from jmreport.checks.predictions.sources import Source, Sources
 from jmreport.data import Patients
+from jmreport.inference.posterior.diagnostics import smoothed_weights
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.results.predictions import (
     Accuracy,
@@ -29,13 +32,14 @@ FEATURED = 3
 # SDs beyond the most extreme of the study's subjects: a slip in the units, and no patient.
 FAR_OUTSIDE = 10
 PAIRS_AT_ONCE, CELLS_A_PAIR = 4_000_000, 6
+FEWEST_AT_ONCE = 20
 REPORTED = BY_EVENT[:6]
 COLUMNS = ["subject", "event", "landmark", "window", *REPORTED, *BY_PATIENT]
 COLUMNS += ["refitted", "extrapolated", "sample", "inconclusive"]
 
 
 @dataclass
-class _Found:
+class Found:
     """One landmark's numbers, filled in a part at a time."""
 
     landmark: Landmark
@@ -43,13 +47,15 @@ class _Found:
     doubts: list[Doubt | None]
     refitted: list[int] = field(default_factory=list)
     forecasts: dict[int, Forecast] = field(default_factory=dict)
+    blocks: list[Comparisons] = field(default_factory=list)
+    """Only where accuracy is measured. Their signs have a first axis of causes."""
 
     @staticmethod
-    def empty(landmark: Landmark) -> "_Found":
+    def empty(landmark: Landmark) -> "Found":
         shape = (len(landmark.structure.causes), len(landmark))
-        columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in BY_EVENT}
+        columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in (*BY_EVENT, "pull")}
         columns |= {name: np.full(shape[1], np.nan) for name in BY_PATIENT}
-        return _Found(landmark, columns, [None] * len(landmark))
+        return Found(landmark, columns, [None] * len(landmark))
 
 
 @dataclass(frozen=True)
@@ -69,12 +75,30 @@ class Prediction:
             | {"id": self.sources.check_id, "sample": sample}
         )
 
+    @property
+    def scored(self) -> bool:
+        """Accuracy needs the whole cohort, out of sample."""
+        return self.plan.sample in ("reweighted", "folds") and not self.settings.subjects
+
     def run(self) -> tuple[PredictionResult, pd.DataFrame]:
         settings, study, plan = self.settings, self.sources.study, self.plan
-        sample = plan.sample
         if study.fit.failure or (settings.parameters == "posterior" and study.posterior is None):
             failure = "the fit failed" if study.fit.failure else "there are no posterior draws"
             return plan.model_copy(update={"failure": failure}), pd.DataFrame(columns=COLUMNS)
+        found = self.at_landmarks()
+        featured = self._featured([each.landmark for each in found])
+        results = tuple(map(self._result, found))
+        forecasts = tuple(f.forecasts[k] for k in featured for f in found if k in f.forecasts)
+        rows = [
+            row
+            for each, r in zip(found, results, strict=True)
+            for row in self._rows(each, r, plan.sample)
+        ]
+        result = plan.model_copy(update={"landmarks": results, "forecasts": forecasts})
+        return result, pd.DataFrame(rows, columns=COLUMNS)
+
+    def at_landmarks(self) -> list[Found]:
+        settings, study = self.settings, self.sources.study
         if settings.folds:
             sources = self.sources.folds(settings.folds, settings.parameters)
         else:
@@ -85,16 +109,20 @@ class Prediction:
             Landmark.of(study.fit, self.patients, s, settings.window) for s in settings.landmarks
         ]
         featured = self._featured(landmarks)
-        found = [self._predict(landmark, sources, featured) for landmark in landmarks]
-        results = tuple(self._result(each, sample) for each in found)
-        forecasts = tuple(f.forecasts[k] for k in featured for f in found if k in f.forecasts)
-        rows = [
-            row
-            for each, r in zip(found, results, strict=True)
-            for row in self._rows(each, r, sample)
+        return [self._predict(landmark, sources, featured) for landmark in landmarks]
+
+    def rankings(self, found: Found) -> list[Ranking]:
+        """One for each cause."""
+        study, columns = self.sources.study, found.columns
+        theta = study.fit.theta
+        if self.settings.parameters == "posterior":
+            assert study.posterior is not None
+            theta = study.posterior.pooled.mean(axis=0)
+        common = averaging.over_effects(found.landmark, theta, study.fit.rule)[0]
+        return [
+            Ranking(risks, [replace(b, signs=b.signs[k]) for b in found.blocks], common[k], pull)
+            for k, (risks, pull) in enumerate(zip(columns["risk"], columns["pull"], strict=True))
         ]
-        result = plan.model_copy(update={"landmarks": results, "forecasts": forecasts})
-        return result, pd.DataFrame(rows, columns=COLUMNS)
 
     def _featured(self, landmarks: list[Landmark]) -> list[int]:
         chosen = self.patients.chosen
@@ -102,15 +130,15 @@ class Prediction:
         wanted = present > 0 if self.settings.subjects else present >= max(present.max(), 1)
         return [int(subject) for subject in chosen[wanted][:FEATURED]]
 
-    def _predict(self, landmark: Landmark, sources: list[Source], featured: list[int]) -> _Found:
-        found = _Found.empty(landmark)
+    def _predict(self, landmark: Landmark, sources: list[Source], featured: list[int]) -> Found:
+        found = Found.empty(landmark)
         for doubt, marked in _unpredictable(landmark, self.patients).items():
             for k in np.flatnonzero(marked):
                 found.doubts[k] = doubt
             left_out = landmark.subjects[marked]
             sources = [replace(s, members=np.setdiff1d(s.members, left_out)) for s in sources]
         for source in sources:
-            places = self._fill(found, source, featured)
+            places = self._fill(found, source, featured, self.scored)
             if not source.conditioning.add_history:
                 continue
             for k in places[~(found.columns["pareto_k"][places] <= MOST_PARETO_K)]:
@@ -118,16 +146,20 @@ class Prediction:
                     found.doubts[k] = source.doubt or "unstable_weights"
                     continue
                 subject, shape = int(landmark.subjects[k]), found.columns["pareto_k"][k]
-                self._fill(
-                    found,
-                    self.sources.afresh(landmark, subject, source, self.patients.new),
-                    featured,
-                )
-                found.columns["pareto_k"][k] = shape
+                pull = found.columns["pull"][:, k].copy()
+                afresh = self.sources.afresh(landmark, subject, source, self.patients.new)
+                self._fill(found, afresh, featured)
+                found.columns["pareto_k"][k], found.columns["pull"][:, k] = shape, pull
+                if self.scored and not afresh.doubt:
+                    self._compare_afresh(
+                        found, k, replace(afresh, conditioning=source.conditioning)
+                    )
                 found.refitted.append(subject)
         return found
 
-    def _fill(self, found: _Found, source: Source, featured: list[int]) -> Ints:
+    def _fill(
+        self, found: Found, source: Source, featured: list[int], compare: bool = False
+    ) -> Ints:
         places = np.flatnonzero(np.isin(found.landmark.subjects, source.members))
         for k in places.tolist():
             found.doubts[k] = source.doubt
@@ -138,37 +170,63 @@ class Prediction:
             return places
         pooled = source.thetas.reshape(-1, source.thetas.shape[2])
         cells = found.landmark.take(places[:1]).window.cells if len(places) else 1
-        at_once = max(1, PAIRS_AT_ONCE // (len(pooled) * -(-cells // CELLS_A_PAIR)))
-        for number, first in enumerate(range(0, len(places), at_once), 1):
-            part = found.landmark.take(places[first : first + at_once])
-            name = f"{part.start!r}/{source.name}/{number}"
-            stream = self.sources.stream(name, "random effects", generator_indices(len(pooled)))
-            drawn = paired_draws(part, pooled, source.conditioning, stream, self.sources.workers)
+        at_once = max(FEWEST_AT_ONCE, PAIRS_AT_ONCE // (len(pooled) * -(-cells // CELLS_A_PAIR)))
+        name = f"{found.landmark.start!r}/{source.name}"
+        rng = self.sources.stream(f"{name}/blocks", "assignment to blocks", range(1)).generator(0)
+        for number, share in enumerate(dealt(len(places), at_once, rng), 1):
+            part = found.landmark.take(places[share])
+            drawn = self._drawn(part, source, f"{name}/{number}")
             if self.settings.parameters == "posterior":
                 averaged = averaging.over_posterior(part, source.thetas, drawn)
             else:
                 averaged = averaging.at_estimates(part, pooled[0], drawn)
             for column, values in averaged.columns.items():
-                found.columns[column][..., places[first : first + at_once]] = values
+                found.columns[column][..., places[share]] = values
+            if compare:
+                risks, weights = drawn.risks, averaged.weights
+                if self.settings.parameters == "estimates":
+                    risks, weights = averaged.columns["risk"][..., None], np.ones((len(part), 1))
+                pull = np.abs(averaged.columns["risk"] - risks.mean(axis=2))
+                found.columns["pull"][:, places[share]] = pull * source.conditioning.remove_record
+                found.blocks += [
+                    Comparisons(places[share][some], compared(risks[:, some], weights[some]))
+                    for some in dealt(len(part), BLOCK, rng)
+                ]
             for k in map(int, np.flatnonzero(np.isin(part.subjects, featured))):
                 subject = int(part.subjects[k])
                 label = self.patients.subject_ids[subject]
                 found.forecasts[subject] = forecast(label, k, part, source.thetas, drawn, averaged)
         return places
 
-    def _result(self, found: _Found, sample: str) -> LandmarkResult:
+    def _drawn(self, part: Landmark, source: Source, name: str) -> PairedDraws:
+        assert source.thetas is not None
+        pooled = source.thetas.reshape(-1, source.thetas.shape[2])
+        stream = self.sources.stream(name, "random effects", generator_indices(len(pooled)))
+        return paired_draws(part, pooled, source.conditioning, stream, self.sources.workers)
+
+    def _compare_afresh(self, found: Found, place: int, source: Source) -> None:
+        """A refitted subject meets its block under its own draws, weighted for each other one."""
+        block = next(block for block in found.blocks if place in block.members)
+        name = f"{found.landmark.start!r}/{source.name}/block"
+        drawn = self._drawn(found.landmark.take(block.members), source, name)
+        own = block.members == place
+        weights = smoothed_weights(np.where(own[:, None], 0.0, drawn.log_weights))[0]
+        signs = compared(drawn.risks, weights)
+        block.signs[:, own], block.signs[:, :, own] = signs[:, own], signs[:, :, own]
+
+    def _result(self, found: Found) -> LandmarkResult:
         landmark, columns, ids = found.landmark, found.columns, self.patients.subject_ids
         follow_up = landmark.fit.data.follow_up
         assert follow_up is not None
         events = tuple(
             EventRisks(
                 event=cause.source.name,
-                accuracy=self._accuracy(found, cause.index)
-                if sample in ("reweighted", "folds")
-                else None,
+                accuracy=measured,
                 **{name: tuple(columns[name][cause.index]) for name in REPORTED},
             )
-            for cause in landmark.structure.causes
+            for cause, measured in zip(
+                landmark.structure.causes, self._accuracy(found), strict=True
+            )
         )
 
         def worst(name: str, extreme: np.ufunc) -> float:
@@ -190,22 +248,22 @@ class Prediction:
             effects_ess=worst("effects_ess", np.fmin),
         )
 
-    def _accuracy(self, found: _Found, cause: int) -> Accuracy | None:
-        """Withheld for a chosen few, and where any of the risks is in doubt."""
-        landmark = found.landmark
-        if self.settings.subjects or any(found.doubts) or not len(landmark):
-            return None
-        assert landmark.fit.data.follow_up is not None
-        follow_up = landmark.fit.data.follow_up.take(landmark.subjects)
-        causes = range(len(landmark.structure.causes))
+    def _accuracy(self, found: Found) -> list[Accuracy | None]:
+        """For each cause. Withheld where any of the risks is in doubt."""
+        landmark, causes = found.landmark, range(len(found.landmark.structure.causes))
+        if not self.scored or any(found.doubts) or not len(landmark):
+            return [None] * len(causes)
+        data = landmark.fit.data.take(landmark.subjects)
+        assert data.follow_up is not None
         stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
         # The sum s + w can fall just short of a time that was typed as that very sum.
-        outcomes = Outcomes(
-            follow_up, cause, round(landmark.stop, 10), found.columns["risk"][cause]
-        )
-        return accuracy(outcomes, stream.generator(cause))
+        horizon = round(landmark.stop, 10)
+        return [
+            accuracy(Outcomes(data.follow_up, k, horizon), data, ranking, stream.generator(k))
+            for k, ranking in enumerate(self.rankings(found))
+        ]
 
-    def _rows(self, found: _Found, result: LandmarkResult, sample: str) -> list[tuple[object, ...]]:
+    def _rows(self, found: Found, result: LandmarkResult, sample: str) -> list[tuple[object, ...]]:
         return [
             (
                 *(subject, event.event, result.landmark, self.settings.window),
