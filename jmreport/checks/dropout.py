@@ -50,7 +50,14 @@ def _what_follows(found: Residuals, follow_up: FollowUp | None) -> Iterator[Outc
     last = np.ones(len(unit), bool)
     last[continued] = False
     ended_by_event = False if follow_up is None else follow_up.cause[unit] != CENSORED
-    rows = np.flatnonzero(~(last & ended_by_event))
+    # Of several measurements at one time, the last stands for the visit.
+    ends_visit = last | np.append(np.diff(time) > 0, True)
+    rows, continued = (
+        np.flatnonzero(ends_visit & ~(last & ended_by_event)),
+        continued[ends_visit[continued]],
+    )
+    if not len(continued):
+        return
     yield "leaving", "", rows, last[rows].astype(float)
     gaps = np.diff(time)[continued]
     yield "visit_gap", "", continued, midranks(np.round(gaps / gaps.max(), 6))

@@ -20,6 +20,7 @@ from jmreport.data.statistic import (
     Statistic,
     flat_codes,
 )
+from jmreport.data.ties import refuse_ties
 from jmreport.data.values import BINARY, NUMBER, Kind
 from jmreport.errors import RefusalError
 from jmreport.model.dataset import Dataset
@@ -148,10 +149,14 @@ class _Binder:
         matched = tuple(sorted({response.endpoint for response in responses}))
         if over == Level.VISIT and not matched:
             self._require_visits(function, arguments)
+        together = {self.endpoints[j].name: self.observed.measurements[j] for j in matched}
         if len(matched) > 1:
-            remedy = "Summarise each by subject first, as in ever(...) or last(...)."
-            together = {self.endpoints[j].name: self.observed.measurements[j] for j in matched}
+            remedy = "Summarise each by subject first, as in ever(...) or highest(...)."
             require_shared_visit(together, f"{function}() has nothing to work on", remedy)
+            refuse_ties(together, "visits form no single pair", remedy)
+        if function in ("first", "last"):
+            remedy = "Use highest(), lowest() or total(), or a condition on the time."
+            refuse_ties(together, f"none of them is the {function}", remedy)
         pooled = self.pool if over == Level.VISIT else ()
         level = Level.SUBJECT if function in SUBJECT_FUNCTIONS else Level.STUDY
         reduction = Reduction(function, arguments, level, matched, pooled)

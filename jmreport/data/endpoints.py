@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from jmreport.data.baseline_rows import refuse_baseline_rows
 from jmreport.data.blocks import Domain, require_defined
 from jmreport.data.breaks import find_breaks
 from jmreport.data.continuation import Continuation
@@ -16,6 +17,7 @@ from jmreport.data.rank import require_full_rank
 from jmreport.data.responses import read_response, require_variation
 from jmreport.data.scope import Scope
 from jmreport.data.selection import Selection
+from jmreport.data.ties import order_of_ties
 from jmreport.data.trials import read_trials
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats
@@ -58,6 +60,12 @@ def build_endpoint(
             require_variation(y, settings.levels)
     horizon = float(follow_up.time.max()) if follow_up and not problems else None
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
+    if not problems and not family.discrete:
+        response = parse_formula(settings.formula).response
+        assert response is not None
+        variables = [each for part in blocks.values() for each in part.items()]
+        with spec_file.at("endpoints", name, "formula"):
+            refuse_baseline_rows(spec_file.spec, response, y, rows, scope, variables)
     endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
     return _built(spec_file, endpoint, scope, rows, y, blocks)
 
@@ -137,7 +145,9 @@ def _measured(
     response = parse_formula(settings.formula).response
     assert response is not None
     with spec_file.at("endpoints", name, "formula"):
-        return read_response(name, response, family, settings.levels, scope)
+        rows, y = read_response(name, response, family, settings.levels, scope)
+    order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
+    return rows.take(order), y[order]
 
 
 def _trajectory(

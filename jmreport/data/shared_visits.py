@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from jmreport.data.ties import refuse_ties
 from jmreport.errors import Problems, RefusalError
 from jmreport.model.dataset import Dataset, Measurements
 from jmreport.spec import SpecFile
@@ -21,10 +22,12 @@ def require_visit_pairs(spec_file: SpecFile, observed: Dataset, problems: Proble
     rows = dict(zip(spec_file.spec.endpoints, observed.measurements, strict=True))
     remedy = "Use `pairing: subject` or `auto`, or leave one out of `endpoints`."
     for check, settings in spec_file.spec.associations.items():
-        if settings.pairing == "visit":
-            for pair in combinations(settings.endpoints, 2):
-                with problems.gathering(), spec_file.at("associations", check, "pairing"):
-                    require_shared_visit({n: rows[n] for n in pair}, "they form no pair", remedy)
+        for pair in combinations(settings.endpoints, 2) if settings.pairing != "subject" else ():
+            both = {name: rows[name] for name in pair}
+            with problems.gathering(), spec_file.at("associations", check, "pairing"):
+                refuse_ties(both, "visits form no single pair", "Use `pairing: subject`.")
+                if settings.pairing == "visit":
+                    require_shared_visit(both, "they form no pair", remedy)
 
 
 def require_copula_pairs(spec_file: SpecFile, observed: Dataset, problems: Problems) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from jmreport.data.selection import Selection
+from jmreport.data.ties import tied
 from jmreport.data.values import appearance, natural_order
 from jmreport.errors import listed, quoted
 from jmreport.model.arrays import Ints
@@ -94,9 +95,8 @@ def _joined(selection: Selection, index: dict[str, int], roll_file: str) -> Sele
 def _sorted(selection: Selection) -> Selection:
     name = selection.source.time
     selection = selection.take(np.lexsort((selection.times, selection.subjects)))
-    same = (np.diff(selection.subjects) == 0) & (np.diff(selection.times) == 0)
-    if same.any() and selection.source.same_time != "keep":
-        twins = np.append(same, False) | np.append(False, same)
+    twins = tied(selection.subjects, selection.times)
+    if twins.any() and selection.source.same_time != "keep":
         who = selection.examples(selection.source.id, twins)
         cause = f"A subject has more than one row{' at one time' if name else ''}: {who}."
         remedy = "Keep one, or choose it by `where`."

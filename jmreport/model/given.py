@@ -29,6 +29,8 @@ class Given:
             other = data.measurements[k]
             starts = np.searchsorted(other.unit, rows.unit)
             stops = np.searchsorted(other.keys, rows.keys, "right" if k in self.current else "left")
+            if k == self.endpoint and k not in self.current:
+                stops = np.arange(len(rows))  # Rows at one time are taken one after another.
             runs[:, k] = starts, stops - starts
         return runs
 
