@@ -25,6 +25,7 @@ from jmreport.data.shared_visits import require_copula_pairs, require_visit_pair
 from jmreport.data.sources import named_files, open_sources, source_keys
 from jmreport.data.stored import StoredData
 from jmreport.data.subjects import join_subjects
+from jmreport.data.times import defined
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.spec import Spec, SpecFile, limits
@@ -128,6 +129,9 @@ def build_cohort(
         causes=causes,
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
+        computed_times={
+            name: defined(rows) for name, (rows, _) in measured.items() if rows.has_computed_time
+        },
         factor_levels=factor_levels(columns),
         exclusions=origin.exclusions,
         patient_exclusions=origin.patient_exclusions,

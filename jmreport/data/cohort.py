@@ -25,6 +25,8 @@ class Cohort:
     """Of each ordinal endpoint, in the order of their codes."""
     carried_forward: tuple[str, ...]
     """The formulas' covariates that change within a subject."""
+    computed_times: dict[str, tuple[str, str]]
+    """By endpoint, where the time is no column: its name and its definition."""
     factor_levels: dict[str, dict[str, int]]
     """For each text column in a formula, how many subjects ever have each level."""
     exclusions: tuple[Exclusion, ...]

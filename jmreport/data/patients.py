@@ -59,6 +59,9 @@ def known_from(
     for j in {association.endpoint for cause in causes for association in cause.associations}:
         for column in fitted[j].carried_forward:
             rows = own[j].scope.owner(column)
+            if (spare := rows.spare) is not None and (lent := rows.ledger.lent[rows.source]):
+                spare = spare.take(np.isin(spare.rows, np.concatenate(lent)))
+                np.fmax.at(times, spare.subjects, spare.times)
             rows = rows.take(~rows.cells(column).is_missing())
             who, first = np.unique(rows.subjects, return_index=True)
             times[who] = np.maximum(times[who], rows.times[first])

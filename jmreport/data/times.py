@@ -7,7 +7,7 @@ import numpy as np
 
 from jmreport.data.interpreter import Bound, bind, evaluate, input_of, number
 from jmreport.data.selection import Selection, no_column
-from jmreport.data.values import BINARY, NUMBER, Kind, as_levels, as_numbers, is_binary
+from jmreport.data.values import BINARY, NUMBER, Kind, as_levels, as_numbers, is_binary, level_label
 from jmreport.data.wide import COLUMN
 from jmreport.errors import RefusalError, quoted
 from jmreport.model.arrays import Bools, Floats, Ints
@@ -44,6 +44,12 @@ def written(text: str, searched: Sequence[Selection]) -> str:
 def time_in_where(rows: Selection) -> str:
     name = str(rows.time_name)
     return written(name if rows.filters_by_time(name) else str(rows.source.time), [rows])
+
+
+def defined(rows: Selection) -> tuple[str, str]:
+    """A computed time's name and definition, for the report."""
+    columns = (f"{level_label(t, NUMBER)} for {c}" for c, t in (rows.source.wide or {}).items())
+    return str(rows.time_name), ", ".join(columns) or str(rows.source.time)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             name=endpoint.name,
             levels=cohort.levels.get(endpoint.name, ()),
             repeated=endpoint.repeated,
+            computed_time=cohort.computed_times.get(endpoint.name, ()),
             measurements=len(rows),
             subjects=len(rows.units),
             offsets=_offsets(settings.formula),

@@ -34,6 +34,8 @@ class EndpointRecord(Record):
     measurements: int
     subjects: int
     trials: str | None = None
+    computed_time: tuple[str, ...] = ()
+    """Where the time is no column: its name in the formulas, and its expression or columns."""
     offsets: tuple[str, ...] = ()
 
 

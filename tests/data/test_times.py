@@ -1,8 +1,11 @@
 """However a time is given, the cohort is that of a plain long file, also when read back."""
 
+import re
+
 import numpy as np
 import pytest
 
+import jmreport
 from jmreport.engine import plan
 from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, problems
 from tests.data.test_formats import frame
@@ -159,9 +162,11 @@ def test_a_placeholder_is_not_called_a_late_visit(tmp_path):
 def test_a_subject_whose_visits_are_all_dropped_keeps_its_covariate(tmp_path, time, where):
     spec = timed("t", "t + dose", f", where: sign == 1{where}")
     spec = spec.replace("data:\n", "data:\n  visits_after_follow_up: drop\n")
+    spec += "predictions: {p: {landmarks: 1, window: 1}}"
     rows = f"10,1,1,0,low,99\n10,{time},{time and 1},1,low,7\n2,1,1,1,low,5\n"
     for cohort in (build(tmp_path, spec=spec, visits=VISITS + rows), round_trip(tmp_path)):
         assert design(cohort)[3] == [1, 3.25, 7]
+        assert cohort.patients["p"].known_from[3] == max(time or 0, 0)
         assert 3 not in cohort.dataset.measurements[0].unit
 
 
@@ -172,3 +177,15 @@ def test_many_excluded_rows_take_less_room_than_their_file(tmp_path):
     runs = " ".join(each.runs for each in round_trip(tmp_path).exclusions)
     assert list(map(int, runs.split())) == list(range(9, 6009, 2))
     assert (tmp_path / "run/tables/exclusions.csv").stat().st_size < len(rows) / 5
+
+
+@pytest.mark.parametrize(
+    ("form", "definition"), [("scaled", "days / 8"), ("wide", "0 for Y.0, 1 for Y.1, 1.5 for Y.15")]
+)
+def test_the_report_defines_the_time_and_a_rerun_agrees(tmp_path, form, definition):
+    spec = FORMS[form]["spec"].partition("survival:")[0].replace(", random: ~ 1", "")
+    build(tmp_path, **FORMS[form] | {"spec": spec + "automatic_checks: {reference: none}"})
+    run = jmreport.run(tmp_path / "spec.yaml", tmp_path / "run", jobs=1, formats="html")
+    page = re.sub("<[^>]*>", "", (run.folder / "report.html").read_text("utf-8"))
+    assert f"time is {definition}" in page
+    assert jmreport.verify(run.folder, rerun=True, jobs=1)
