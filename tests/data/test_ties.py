@@ -1,5 +1,7 @@
 """Several measurements at one time, against the multivariate normal law written out."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +68,12 @@ def test_their_order_follows_neither_the_file_nor_their_size(tmp_path):
 )
 def test_what_must_single_one_out_is_refused(tmp_path, spec, message):
     assert message in str(problems(tmp_path, spec=spec, visits=TWICE)[0])
+
+
+def test_repeated_assays_are_fitted_as_by_lme4(tmp_path):
+    rows = (Path(__file__).parent / "samples/assays/visits.csv").read_bytes()
+    build(tmp_path, spec=ALONE.replace("random: ~ 1", "random: ~ t"), visits=rows)
+    fit = fit_result(plan(tmp_path / "spec.yaml").fitted().fit)
+    (sigma,) = (each.estimate for each in fit.estimates if each.parameter == "marker.sigma")
+    assert fit.log_likelihood == pytest.approx(-711.134, abs=0.0005)
+    assert sigma == pytest.approx(0.4073, abs=0.00005)

@@ -1,12 +1,14 @@
 """However a time is given, the cohort is that of a plain long file, also when read back."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import jmreport
 from jmreport.engine import plan
+from jmreport.engine.records import fit_result
 from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, problems
 from tests.data.test_formats import frame
 from tests.data.test_stored import round_trip
@@ -189,3 +191,10 @@ def test_the_report_defines_the_time_and_a_rerun_agrees(tmp_path, form, definiti
     page = re.sub("<[^>]*>", "", (run.folder / "report.html").read_text("utf-8"))
     assert f"time is {definition}" in page
     assert jmreport.verify(run.folder, rerun=True, jobs=1)
+
+
+def test_screening_visits_give_the_fit_of_a_separate_program_with_a_dense_grid():
+    fit = fit_result(plan(Path(__file__).parent / "samples/screening/spec.yaml").fitted().fit)
+    (link,) = (each for each in fit.estimates if each.parameter == "death.value(mk)")
+    assert fit.log_likelihood == pytest.approx(-833.14, abs=0.005)
+    assert (link.estimate, link.se) == pytest.approx((0.791, 0.117), abs=0.0005)
