@@ -84,8 +84,6 @@ def time_study(spec: Path | str, folder: Path, jobs: int, calibrates: bool) -> d
             f"{figures[label]:11.2f} s {inside.megabytes:5.0f} MB",
             flush=True,
         )
-        if name == "check":
-            print(f"    {command.output.splitlines()[-1]}")
         if name == "run":
             stages = [
                 json.loads((f / "manifest.json").read_text())["timings"] for f in (shell, python)

@@ -85,6 +85,11 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def legible(text: str) -> str:
+    """A path may hold bytes that are not UTF-8. Each is spelt out, as a shell would take it."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a word that is none of the choices."""
     spellings = {choice.casefold(): choice for choice in choices}

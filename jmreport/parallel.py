@@ -1,13 +1,17 @@
 """Runs pure tasks on local cores or a cluster, and says how far they are."""
 
+import ctypes
+import os
+import platform
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from threading import Thread
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
@@ -20,6 +24,8 @@ Mapper = Callable[[Callable[[Sequence[Any]], list[Any]], Sequence[Any]], list[An
 """`Workers.map`, with its label given."""
 
 BATCHES_A_WORKER = 12
+PARENT_SECONDS = 0.25
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def silent(label: str, done: int, total: int) -> None:
@@ -33,12 +39,19 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Otherwise glibc maps each pass's temporaries afresh, and page faults take a fifth of the
+    time, or half of it under Dask's settings."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**25 if option == M_MMAP_THRESHOLD else 2**26)
+
+
 @contextmanager
 def one_core() -> Iterator[None]:
     """More threads would fight the other workers, and would change the order of sums."""
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise every
-    # pass maps its temporaries afresh, and a fifth of the time goes on page faults.
-    np.empty(30 * 2**20, np.uint8)
+    _keep_freed_memory()
     with _thread_pools().limit(limits=1):
         yield
 
@@ -60,23 +73,45 @@ class Workers:
         self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
     ) -> list[Outcome]:
         """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
-        largest, batches, done = -(-len(items) // (BATCHES_A_WORKER * self.jobs)), [], 0
-        while done < len(items):
+        return [outcome for batch in self.in_batches(label, task, items) for outcome in batch]
+
+    def in_batches(
+        self,
+        label: str,
+        task: Callable[[Sequence[Item]], list[Outcome]],
+        items: Sequence[Item],
+        done: int = 0,
+    ) -> Iterator[list[Outcome]]:
+        """The outcomes of all but the first `done` items, in order, as they come."""
+        largest, batches, cut = -(-len(items) // (BATCHES_A_WORKER * self.jobs)), [], done
+        while cut < len(items):
             # The last batches shrink, so that no worker waits long for another.
-            size = min(largest, -(-(len(items) - done) // (2 * self.jobs)))
-            batches.append(items[done : (done := done + size)])
-        outcomes: list[Outcome] = []
-        self.progress(label, 0, len(items))
-        for batch in (self.cluster or self._on_cores)(_alone, task, batches):
-            outcomes += batch
-            self.progress(label, len(outcomes), len(items))
-        return outcomes
+            size = min(largest, -(-(len(items) - cut) // (2 * self.jobs)))
+            batches.append(items[cut : (cut := cut + size)])
+        self.progress(label, done, len(items))
+        for outcomes in (self.cluster or self._on_cores)(_alone, task, batches):
+            yield outcomes
+            self.progress(label, done := done + len(outcomes), len(items))
 
     def _on_cores(
         self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
     ) -> Iterator[Outcome]:
         calls = (delayed(work)(shared, batch) for batch in batches)
-        yield from Parallel(self.jobs, return_as="generator", batch_size=1)(calls)
+        tied = {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
+        yield from Parallel(self.jobs, return_as="generator", batch_size=1, **tied)(calls)
+
+
+def _end_with_parent(parent: int) -> None:
+    """A parent that is killed cannot stop its workers. They can tell by being adopted."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_SECONDS)
+        os._exit(1)
+
+    # Windows adopts no orphan, and there a launcher may stand between parent and worker.
+    if os.name == "posix":
+        Thread(target=watch, daemon=True).start()
 
 
 def _alone(task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]) -> list[Outcome]:

@@ -21,7 +21,7 @@ from jmreport.inference.refit import refitted
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.results.calibration import Calibration, Scenario
-from jmreport.results.folder import CALIBRATION, PROVENANCE
+from jmreport.results.folder import CALIBRATION, PROVENANCE, REPORT_STAGE, Manifest
 from jmreport.results.provenance import Provenance
 from jmreport.results.study import StudyRecord
 from jmreport.results.tables import as_csv, calibration_table, seeds_table
@@ -97,13 +97,13 @@ def calibrate(
     folder.store(CALIBRATION, results)
     folder.write("tables/calibration.csv", as_csv(table))
     folder.write("tables/seeds.csv", as_csv(seeds_table(results.seeds)))
-    with timings.of("render"):
+    with timings.of(REPORT_STAGE):
         from jmreport.report import CalibrationReport  # matplotlib is slow to import
 
         report = CalibrationReport(results, folder.load(PROVENANCE, Provenance))
         folder.write("calibration.svg", report.figure())
         page = folder.write("calibration.html", report.html().encode())
-    folder.seal(folder.names(), timings)
+    folder.seal(Manifest(files=folder.hashes(folder.names()), timings=timings))
     return CalibrationRun(folder.path, results, table, page)
 
 

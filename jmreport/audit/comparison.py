@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from jmreport.engine.software import software
+from jmreport.engine.software import changes_since
 from jmreport.errors import InputError, Problem
 from jmreport.results import Results
 from jmreport.results.changes import Change, changes_between, leaves
@@ -37,13 +37,15 @@ class Comparison:
     """The first few of each file, from the stored value to the recomputed one."""
     largest_accepted: float = 0.0
     """Of the relative differences within the tolerance, those under the absolute one aside."""
+    report_software: tuple[Change, ...] = ()
+    """The libraries and fonts that kept a report from being rebuilt. They change no number."""
 
     @staticmethod
     def against(provenance: Provenance, tolerance: float | None = None) -> "Comparison":
         if tolerance is not None and not 0 <= tolerance < 1:
             cause, remedy = f"{tolerance} is out of range.", "Give at least 0, and less than 1."
             raise InputError([Problem("tolerance", cause, remedy)])
-        changes = changes_between(provenance.parts(), software().parts())
+        changes = changes_since(provenance)
         return Comparison(changes, RELATIVE * bool(changes) if tolerance is None else tolerance)
 
     def differs(self, file: str, place: str, stored: object, recomputed: object) -> None:

@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 from jmreport.audit.comparison import Comparison
 from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan
-from jmreport.engine.rendering import render
+from jmreport.engine.rendering import has_pango, write_reports
+from jmreport.engine.report_inputs import CORRECTIONS
 from jmreport.engine.running import seal_results
-from jmreport.errors import Altered
+from jmreport.errors import Altered, InputError
 from jmreport.parallel import Workers
-from jmreport.results.changes import changes_between, leaves
+from jmreport.results.changes import Change, changes_between, leaves
 from jmreport.results.folder import (
     DATA_INDEX,
     FINDINGS,
@@ -22,6 +23,7 @@ from jmreport.results.folder import (
     RunFolder,
 )
 from jmreport.results.provenance import Provenance
+from jmreport.spec import load_spec
 
 
 def compare_with_rerun(
@@ -31,7 +33,7 @@ def compare_with_rerun(
     provenance = stored.load(PROVENANCE, Provenance)
     comparison, planned = Comparison.against(provenance, tolerance), stored_plan(stored)
     _compare_inputs(planned, provenance, comparison)
-    formats = [name for name, file in REPORTS.items() if file in manifest.files]
+    _compare_specs(stored, planned, comparison)
     with TemporaryDirectory(prefix="jmreport-") as scratch:
         again, given = RunFolder(Path(scratch)), {PROVENANCE, *provenance.stored}
         for name in given & _inputs(planned, provenance):
@@ -40,12 +42,57 @@ def compare_with_rerun(
             # A result that passed for an input would be copied, and so never recomputed.
             raise Altered([PROVENANCE, *strays])
         seal_results(planned, again, workers)
-        render(again.path, [] if comparison.software else formats, progress=workers.progress)
-        names = sorted({*manifest.files, *again.manifest().files} - given)
-        unchecked = tuple(n for n in names if comparison.software and not n.startswith(FINDINGS))
-        for name in (name for name in names if name not in unchecked):
+        if comparison.software:
+            unchecked = [n for n in manifest.files if n not in given and not n.startswith(FINDINGS)]
+        else:
+            unchecked = _rebuild_reports(stored, manifest, again, workers, comparison)
+        rebuilt = again.manifest().files.keys() - REPORTS.values()
+        for name in sorted({*manifest.files, *rebuilt} - {*given, *unchecked}):
             comparison.compare(name, stored, again)
-    return comparison, unchecked
+    return comparison, tuple(sorted(unchecked))
+
+
+def _rebuild_reports(
+    stored: RunFolder,
+    manifest: Manifest,
+    again: RunFolder,
+    workers: Workers,
+    comparison: Comparison,
+) -> list[str]:
+    """Gives those whose bytes differ where other libraries or fonts made them, and notes which."""
+    corrections = {n: stored.read(n) for n in manifest.files if n.startswith(CORRECTIONS)}
+    again.seal(again.manifest(), corrections)
+    formats = [name for name, file in REPORTS.items() if file in manifest.files]
+    unchecked, changes = [], []
+    if "pdf" in formats and not has_pango():
+        # The HTML brings the data files that the two reports share.
+        formats, unchecked = ["html"], [REPORTS["pdf"]]
+        changes.append(
+            Change("pango", manifest.made_with.get(REPORTS["pdf"], {}).get("pango"), None)
+        )
+    write_reports(again, formats, workers.progress)
+    rebuilt = again.manifest()
+    for file, now in rebuilt.made_with.items():
+        changed = changes_between(manifest.made_with.get(file, now), now)
+        if changed and rebuilt.files[file] != manifest.files.get(file):
+            unchecked.append(file)
+            changes += changed
+    comparison.report_software = tuple(dict.fromkeys(changes))
+    return unchecked
+
+
+def _compare_specs(stored: RunFolder, planned: Plan, comparison: Comparison) -> None:
+    """People read the spec as given, and the resolved one is what runs. They must be one spec."""
+    try:
+        given = load_spec(stored.file(SPEC))
+    except InputError:
+        raise Altered([SPEC]) from None
+    said, run = (dict(leaves(s.spec.model_dump(mode="json"))) for s in (given, planned.spec_file))
+    changes = changes_between(said, run)
+    # The order of the endpoints, say, decides the order of the random draws.
+    moved = [Change("order", a, b) for a, b in zip(said, run, strict=False) if a != b]
+    for change in changes or moved[:1]:
+        comparison.differs(SPEC, change.what, change.before, change.after)
 
 
 def _inputs(planned: Plan, provenance: Provenance) -> set[str]:

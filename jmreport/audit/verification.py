@@ -10,7 +10,9 @@ from jmreport.results.folder import (
     CALIBRATION,
     MANIFEST,
     MANIFEST_HASH,
+    PARTIAL,
     PROVENANCE,
+    REPORT_STAGE,
     Manifest,
     RunFolder,
 )
@@ -31,6 +33,10 @@ class Verification:
     """None unless it was asked for and every hash matched."""
     unchecked_reports: tuple[str, ...] = ()
     """Under other software a rerun cannot rebuild these byte for byte, so it leaves them out."""
+    stopped_early: bool = False
+    """A run or a `render` did not reach its end."""
+    reports_not_made: tuple[str, ...] = ()
+    """Asked for at first, but the run ended without them: it had no Pango, or other `formats`."""
 
     @property
     def passed(self) -> bool:
@@ -58,7 +64,7 @@ def verify(
     if tolerance is not None and not rerun:
         raise InputError([Problem("tolerance", "Hashes have no tolerance.", "Ask for a rerun.")])
     if not stored.has(MANIFEST) and stored.has(PROVENANCE):
-        return Verification(missing=(MANIFEST,))
+        return Verification(missing=(MANIFEST,), stopped_early=True)
     try:
         manifest = stored.manifest()
         found = _by_hashes(stored, manifest)
@@ -75,7 +81,9 @@ def verify(
             comparison, unchecked = compare_with_rerun(stored, manifest, workers, tolerance)
         return replace(found, rerun=comparison, unchecked_reports=unchecked)
     except Altered as error:
-        return _sorted_out(stored, error.names)
+        return replace(
+            _sorted_out(stored, error.names), stopped_early=stored.has(MANIFEST + PARTIAL)
+        )
 
 
 def _sorted_out(folder: RunFolder, differing: list[str]) -> Verification:
@@ -90,4 +98,11 @@ def _by_hashes(folder: RunFolder, manifest: Manifest) -> Verification:
     listed = {*manifest.files, MANIFEST, MANIFEST_HASH}
     added = tuple(name for name in folder.names() if name not in listed)
     found = _sorted_out(folder, folder.differing(manifest.files))
-    return replace(found, files=len(listed), added=added)
+    stopped = any(name.endswith(PARTIAL) for name in added)
+    found = replace(found, files=len(listed), added=added, stopped_early=stopped)
+    if PROVENANCE in (*found.changed, *found.missing):
+        return found
+    lacking = folder.reports_lacking(manifest)
+    if lacking and REPORT_STAGE not in manifest.timings:
+        return replace(found, missing=(*found.missing, *lacking), stopped_early=True)
+    return replace(found, reports_not_made=lacking)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jmreport.checks.base import Check, Details, Values
+from jmreport.checks.batches import BatchStore, replicates_of
 from jmreport.checks.failures import Failure, attempt
 from jmreport.checks.ranking import adjust, at_most
 from jmreport.checks.reference import (
@@ -55,6 +56,7 @@ def run_checks(
     checks: list[Check],
     workers: Workers,
     once: Once = lambda name, work: work().results,
+    store: BatchStore | None = None,
 ) -> Battery:
     battery = Battery()
     found = {check.plan.id: _not_run(check, "fit_failed") for check in checks}
@@ -68,7 +70,8 @@ def run_checks(
             battery.streams[stream] = range(first, check.plan.replicates + 1)
     for group in sharing_replicates(runnable):
         name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
-        found |= {r.id: r for r in once(name, partial(_run_group, study, group, workers))}
+        work = partial(_run_group, study, group, workers, store or BatchStore(), name)
+        found |= {result.id: result for result in once(name, work)}
     battery.results = _with_doubts([found[check.plan.id] for check in checks])
     return battery
 
@@ -90,7 +93,9 @@ def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckR
     return check.plan.model_copy(update={"statistics": (row,), "failure": failure})
 
 
-def _run_group(study: Study, checks: tuple[Check, ...], workers: Workers) -> Group:
+def _run_group(
+    study: Study, checks: tuple[Check, ...], workers: Workers, store: BatchStore, stage: str
+) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
     sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
@@ -104,7 +109,8 @@ def _run_group(study: Study, checks: tuple[Check, ...], workers: Workers) -> Gro
     workers.progress(label, len(checks), len(checks))
     del sample  # its simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
-    replicates = _replicates(study, sound, [v for v, _ in observed.values()], workers)
+    reference = Reference(study, sound, tuple(Layout.of(values) for values, _ in observed.values()))
+    replicates = replicates_of(reference, workers, store, stage) if sound else []
     plans, judged = {}, {}
     for check in sound:
         name = check.plan.id
@@ -130,17 +136,6 @@ def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Detail
     values, details = measure(check, sample), check.details(sample, stream.generator(OBSERVED))
     group.seconds[plan.id] = perf_counter() - started
     return values, details
-
-
-def _replicates(
-    study: Study, checks: tuple[Check, ...], observed: list[Values], workers: Workers
-) -> list[dict[str, Reading | Failure]]:
-    if not checks:
-        return []
-    reference = Reference(study, checks, tuple(map(Layout.of, observed)))
-    most = max(check.plan.replicates for check in checks)
-    label = f"Replicates ({reference.name}, {reference.scheme})"
-    return workers.map(label, reference, range(1, most + 1))
 
 
 def _judged(

@@ -125,29 +125,37 @@ def schema() -> None:
     """Print the JSON Schema of a spec, for editors."""
     from jmreport.spec.schema import json_schema
 
-    typer.echo(json.dumps(json_schema(), indent=1))
+    show(json.dumps(json_schema(), indent=1).splitlines())
 
 
 @app.command()
 def check(spec: Spec, jobs: Jobs = None) -> None:
-    """Validate the spec and its data, and list the checks with their cost. Fits nothing."""
+    """Validate the spec and its data, and list the checks and what is dear. Fits nothing."""
     from jmreport import engine
     from jmreport.cli import terminal
+    from jmreport.engine.workers import local_jobs
 
     with _plain_errors():
         planned = engine.plan(spec)
         show(terminal.planned(planned))
-        show([terminal.cost(engine.estimate_cost(planned, jobs))])
+        show(terminal.workload(planned, local_jobs(jobs)))
 
 
 @app.command()
-def render(folder: Folder, formats: Formats = BOTH_FORMATS) -> None:
+def render(
+    folder: Folder,
+    formats: Formats = BOTH_FORMATS,
+    templates: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Corrected templates, which go on the record."),
+    ] = None,
+) -> None:
     """Rebuild the reports from a run folder's stored results. Computes nothing."""
     from jmreport import engine
     from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
-        reports = engine.render(folder, formats, progress=progress)
+        reports = engine.render(folder, formats, templates=templates, progress=progress)
     show(str(path) for path in reports.values())
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from jmreport.audit.verification import Verification
 from jmreport.errors import listed
-from jmreport.results.folder import MANIFEST
 
 # These load the engine, which a plain `verify` does not need.
 if TYPE_CHECKING:
@@ -19,10 +18,12 @@ ROWS_SHOWN, STATISTICS_SHOWN = 6, 20
 def verification(found: Verification) -> Iterator[str]:
     for kind in ("changed", "missing", "added"):
         yield from (f"{kind.capitalize()}: {name}" for name in getattr(found, kind))
-    if MANIFEST in found.missing:
+    if found.stopped_early:
         yield "  If the run was interrupted, finish it with `jmreport run --resume`."
     if not (found.changed or found.missing or found.added):
         yield f"All {found.files:,} files match their hashes."
+    if found.reports_not_made:
+        yield f"The run ended without {listed(found.reports_not_made)}. `jmreport render` adds it."
     if found.rerun is not None:
         yield from _comparison(found.rerun)
     if found.unchecked_reports:
@@ -59,6 +60,9 @@ def diff(found: "Diff") -> Iterator[str]:
 def _comparison(found: "Comparison") -> Iterator[str]:
     from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR
 
+    if found.report_software:
+        yield "The reports were made with other libraries or fonts (then -> now):"
+        yield from (f"  {change}" for change in found.report_software)
     if found.software:
         yield "The software differs (then -> now):"
         yield from (f"  {change}" for change in found.software)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jmreport.audit.calibration import CalibrationRun
 from jmreport.data.records import rows_by_reason
 from jmreport.engine import Plan, Run
-from jmreport.engine.cost import Cost
+from jmreport.engine.workload import dear_parts
 from jmreport.errors import listed
 from jmreport.results.checks import CheckResult
 from jmreport.results.fit import FitResult
@@ -45,15 +45,11 @@ def planned(plan: Plan) -> Iterator[str]:
         yield f"  predictions.{name}: {prediction.parameters}, at {landmarks}, {window}"
 
 
-def cost(found: Cost) -> str:
-    seconds = found.seconds
-    length, unit = next(
-        u for u in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds >= 2 * u[0]
-    )
-    return (
-        f"Roughly {seconds / length:.0f} {unit} and {found.memory / 1e9:.1f} GB with "
-        f"{found.jobs} worker{'s' * (found.jobs > 1)}; longer if the fit needs fine integration."
-    )
+def workload(plan: Plan, jobs: int) -> Iterator[str]:
+    dear = list(dear_parts(plan))
+    yield "What will take time:" if dear else "Nothing in this spec is dear."
+    yield from (f"  {part}" for part in dear)
+    yield f"A run with {jobs} worker{'s' * (jobs > 1)} will show the time left in each stage."
 
 
 def findings(run: Run) -> Iterator[str]:

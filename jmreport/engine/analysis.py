@@ -50,7 +50,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             posterior = sampled.findings.posterior
             if sampled.draws is not None:
                 study = replace(study, posterior=Draws(study.fit.model, sampled.draws))
-        battery = run_checks(study, planned.checks, workers, partial(_group, stages))
+        battery = run_checks(study, planned.checks, workers, partial(_group, stages), stages)
         deletions: list[DeletionResult] = []
         for name in spec.deletions:
             work = partial(_deletion, planned, study, name, workers)

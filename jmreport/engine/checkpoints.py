@@ -2,25 +2,22 @@
 
 import hashlib
 import io
-import os
 import shutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from jmreport.engine.stages import Findings, Outcome, Stages
-from jmreport.errors import InputError, Problem
 from jmreport.model.arrays import Floats
 from jmreport.results.base import Record
-from jmreport.results.folder import PARTIAL, PROVENANCE, Content, RunFolder
+from jmreport.results.folder import PROVENANCE, Content, RunFolder
 from jmreport.results.tables import as_csv, as_given
 
 CHECKPOINTS = "checkpoints"
 _DRAWS = f"{CHECKPOINTS}/draws.npy"
+_BATCHES = f"{CHECKPOINTS}/batches"
 _TEXT_COLUMNS = ("subject", "file", "event", "endpoint", "group", "entropy")
 
 
@@ -48,8 +45,15 @@ class Checkpoints(Stages):
         else:
             outcome = work()
             checkpoint = self._keep(place, outcome)
+            clear_checkpoints(self.folder, f"{_BATCHES}/{name}")
         self.written += [file for file in checkpoint.files if file != _DRAWS]
         return outcome
+
+    def keep_batch(self, stage: str, first: int, content: bytes) -> None:
+        self._write(f"{_BATCHES}/{stage}/{first}", content)
+
+    def kept_batch(self, stage: str, first: int) -> bytes | None:
+        return self._read(f"{_BATCHES}/{stage}/{first}")
 
     def _keep(self, place: str, outcome: Outcome) -> Checkpoint:
         files: dict[str, Content] = {}
@@ -61,15 +65,11 @@ class Checkpoints(Stages):
         for name, content in files.items():
             self.folder.write(name, content)
         checkpoint = Checkpoint(findings=outcome.findings, files=self.folder.hashes(files))
-        record = checkpoint.model_dump_json().encode()
-        self.folder.write(place, self._digest(place, record) + b"\n" + record)
+        self._write(place, checkpoint.model_dump_json().encode())
         return checkpoint
 
     def _intact(self, place: str) -> Checkpoint | None:
-        if not self.folder.has(place):
-            return None
-        digest, _, record = self.folder.read(place).partition(b"\n")
-        if digest != self._digest(place, record):
+        if (record := self._read(place)) is None:
             return None
         checkpoint = Checkpoint.model_validate_json(record)
         return None if self.folder.differing(checkpoint.files) else checkpoint
@@ -80,6 +80,16 @@ class Checkpoints(Stages):
             draws = np.load(self.folder.file(_DRAWS), allow_pickle=False)
         tables = stored_tables(self.folder, list(checkpoint.files))
         return Outcome(checkpoint.findings, tables, draws=draws)
+
+    def _write(self, place: str, record: bytes) -> None:
+        self.folder.write(place, [self._digest(place, record), b"\n", record])
+
+    def _read(self, place: str) -> bytes | None:
+        """None if it is absent or damaged."""
+        if not self.folder.has(place):
+            return None
+        digest, _, record = self.folder.read(place).partition(b"\n")
+        return record if digest == self._digest(place, record) else None
 
     def _digest(self, place: str, record: bytes) -> bytes:
         """Ties a stage to its own run and fit."""
@@ -104,31 +114,6 @@ def _table(folder: RunFolder, name: str) -> pd.DataFrame:
     return table.rename(columns=as_given)
 
 
-def clear_checkpoints(folder: RunFolder) -> None:
-    for name in folder.names():
-        if name.endswith(PARTIAL):
-            (folder.path / name).unlink()
-    if (folder.path / CHECKPOINTS).exists():
-        shutil.rmtree(folder.path / CHECKPOINTS)
-
-
-@contextmanager
-def sole_writer(folder: RunFolder) -> Iterator[None]:
-    """The system frees this lock when its process dies. Windows has none for folders."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder.path, os.O_RDONLY)
-    try:
-        # Some network file systems cannot lock at all.
-        with suppress(OSError):
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                cause, remedy = "This run is still going.", "Wait for it, or stop it first."
-                raise InputError([Problem(str(folder.path), cause, remedy)]) from None
-        yield
-    finally:
-        os.close(descriptor)
+def clear_checkpoints(folder: RunFolder, under: str = CHECKPOINTS) -> None:
+    if (folder.path / under).exists():
+        shutil.rmtree(folder.path / under)

@@ -1,8 +1,6 @@
 """A Dask cluster as a pool of workers."""
 
-import ctypes
 import pickle
-import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -15,13 +13,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from jmreport.engine.software import changes_since, software
-from jmreport.errors import InputError, Problem
+from jmreport.errors import InputError, Problem, listed
 from jmreport.parallel import Outcome, Progress, Workers
 from jmreport.results.provenance import Software
 
 WAIT_SECONDS = 30
 SENT_ONCE_FROM = 256
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 # A cluster may mix machines.
 FREE_TO_DIFFER = ("platform", "processor")
 
@@ -31,7 +28,7 @@ def cluster_workers(address: str, progress: Progress) -> Iterator[Workers]:
     with _connected(address) as client:
         for worker, theirs in client.run(software).items():
             if changes := changes_since(theirs, *FREE_TO_DIFFER):
-                cause = f"The worker {worker} has other software: {changes}."
+                cause = f"The worker {worker} has other software: {listed(changes)}."
                 raise _refusal(cause, "Install the same versions everywhere.")
         yield Workers(sum(client.nthreads().values()), progress, Cluster(client))
 
@@ -69,19 +66,39 @@ class Cluster:
     def __call__(
         self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
     ) -> Iterator[Outcome]:
-        payload = self.packed(shared)
-        held = self.client.submit(_unpacked, payload, self.parcels, pure=False)
-        futures = [
-            self.client.submit(_on_worker, software(), work, held, batch, pure=False)
-            for batch in batches
-        ]
-        killed = import_module("distributed").KilledWorker
+        dask = import_module("distributed")
         try:
+            held = self.client.submit(_unpacked, self.packed(shared), self.parcels, pure=False)
+            futures = [
+                self.client.submit(_on_worker, software(), work, held, batch, pure=False)
+                for batch in batches
+            ]
             while futures:
-                yield futures.pop(0).result()
-        except (killed, CancelledError) as error:
+                yield self._awaited(futures.pop(0))
+        except Exception as error:
             # An OSError stops the run so that it can be resumed; any other would fail a check.
-            raise ConnectionError(f"The cluster lost a task: {error}") from None
+            if self.client.status != "running":
+                raise ConnectionError("The cluster's scheduler has gone.") from None
+            if isinstance(error, dask.KilledWorker | CancelledError):
+                raise ConnectionError(f"The cluster lost a task: {error}") from None
+            raise
+
+    def _awaited(self, future: Any) -> Any:
+        """Dask itself would wait for ever for a worker to join."""
+        patience = WAIT_SECONDS
+        while True:
+            try:
+                return future.result(timeout=patience)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                if future.done():  # the outcome is slow to arrive
+                    patience *= 2
+            try:
+                self.client.wait_for_workers(1, timeout=WAIT_SECONDS)
+            except TimeoutError:
+                cause = f"The cluster has had no worker for {WAIT_SECONDS} seconds."
+                raise ConnectionError(cause) from None
 
     def packed(self, shared: object) -> bytes:
         """Sends what is large and new, and gives the rest."""
@@ -124,18 +141,10 @@ def _on_worker(
 ) -> Outcome:
     """A worker may have joined since the start."""
     if changes := changes_since(expected, *FREE_TO_DIFFER):
-        raise ConnectionError(f"A worker has other software: {changes}.")
+        raise ConnectionError(f"A worker has other software: {listed(changes)}.")
     # For good, since a worker's threads would otherwise lift the limit under each other.
     threadpool_limits(1)
-    _keep_freed_memory()
     return work(shared, batch)
-
-
-def _keep_freed_memory() -> None:
-    """Dask has glibc return freed memory at once, and page faults then take half of each pass."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 2**25 if option == M_MMAP_THRESHOLD else 2**27)
 
 
 def _refusal(cause: str, remedy: str) -> InputError:

@@ -3,18 +3,21 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jmreport.engine.report_inputs import presentation_of, read_report_inputs
+from jmreport.engine.report_inputs import corrected, presentation_of, read_report_inputs
 from jmreport.engine.settings import settings_of
+from jmreport.engine.software import report_software
 from jmreport.engine.stages import Timings
 from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
 from jmreport.results.folder import (
     PROVENANCE,
+    REPORT_STAGE,
     REPORTS,
     RESOLVED_SPEC,
     RESULTS,
@@ -41,34 +44,87 @@ def render(
     folder: Path | str,
     formats: Sequence[str] | str = tuple(REPORTS),
     *,
+    templates: Path | str | None = None,
     progress: Progress = silent,
 ) -> dict[str, Path]:
-    """Rebuild the reports from a run folder's stored results. Raises Altered if those changed."""
+    """Rebuild the reports from a run folder's stored results. Raises Altered if those changed.
+
+    `templates` is a folder of corrected templates, to use from now on in place of the study's.
+    The run folder keeps both sets, and every report in it is rebuilt and says so.
+    """
     chosen, stored = parse_formats(formats), RunFolder(Path(folder))
     if not chosen:
+        if templates is not None:
+            cause = "A correction is accepted only once it has rendered."
+            raise InputError([Problem("formats", cause, "Ask for `html` or `pdf`.")])
         return {}
-    manifest = stored.verified(except_for=[REPORTS[name] for name in chosen])
-    timings, lack = Timings(manifest.timings), "pdf" in chosen and not _has_pango()
-    chosen = [name for name in chosen if name != "pdf" or not lack]
-    progress("Report", 0, len(chosen))
-    with timings.of("render"), _collector_paused():
+    with stored.sole_writer():
+        return write_reports(stored, chosen, progress, templates)
+
+
+def write_reports(
+    stored: RunFolder, formats: list[str], progress: Progress, templates: Path | str | None = None
+) -> dict[str, Path]:
+    """For the holder of the folder's lock. The reports and the new seal are written together."""
+    manifest = stored.manifest()
+    if not formats:
+        # Reports that were first asked for are no longer wanted, so their stage has ended.
+        if REPORT_STAGE not in manifest.timings and stored.reports_lacking(manifest):
+            timings = manifest.timings | {REPORT_STAGE: 0.0}
+            stored.seal(manifest.model_copy(update={"timings": timings}))
+        return {}
+    outdated = [
+        n for n, file in REPORTS.items() if templates is not None and file in manifest.files
+    ]
+    formats = [name for name in REPORTS if name in formats or name in outdated]
+    possible = [name for name in formats if name != "pdf" or has_pango()]
+    if "pdf" in outdated and "pdf" not in possible:
+        raise _no_pango("Nothing was corrected.", "Then try again.")
+    stored.verified(except_for=[REPORTS[name] for name in formats])
+    if possible:
+        _seal_reports(stored, manifest, possible, progress, templates)
+    if possible != formats:
+        raise _no_pango(
+            f"All else is in {stored.path}.", "Then run `jmreport render` on that folder."
+        )
+    return {name: stored.path / REPORTS[name] for name in formats}
+
+
+def _seal_reports(
+    stored: RunFolder,
+    manifest: Manifest,
+    formats: list[str],
+    progress: Progress,
+    templates: Path | str | None,
+) -> None:
+    timings, made_with = Timings(manifest.timings), dict(manifest.made_with)
+    progress("Report", 0, len(formats))
+    with timings.of(REPORT_STAGE), _collector_paused():
         report = stored_report(stored, manifest)
         contents = report.data_files()
-        for done, name in enumerate(chosen, 1):
-            contents[REPORTS[name]] = report.html().encode() if name == "html" else report.pdf()
-            progress("Report", done, len(chosen))
-    written = {name: stored.write(name, content) for name, content in contents.items()}
-    stored.seal(list({*manifest.files, *written}), timings)
-    if lack:
-        raise RunFailed(
-            f"The PDF needs Pango, which cannot be loaded. All else is in {stored.path}. "
-            "On Debian or Ubuntu, install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0; "
-            "on macOS, `brew install pango`. Then run `jmreport render` on that folder."
-        )
-    return {name: written[REPORTS[name]] for name in chosen}
+        if templates is not None:
+            presentation, record = corrected(report.presentation, Path(templates))
+            report, contents = replace(report, presentation=presentation), contents | record
+        for done, name in enumerate(formats, 1):
+            file = REPORTS[name]
+            if name == "html":
+                contents[file], made_with[file] = report.html().encode(), report_software()
+            else:
+                pdf = report.typeset()
+                contents[file], made_with[file] = pdf.content, report_software() | pdf.made_with
+            progress("Report", done, len(formats))
+    stored.seal(Manifest(files=manifest.files, timings=timings, made_with=made_with), contents)
 
 
-def _has_pango() -> bool:
+def _no_pango(state: str, then: str) -> RunFailed:
+    return RunFailed(
+        f"The PDF needs Pango, which cannot be loaded. {state} "
+        "On Debian or Ubuntu, install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0; "
+        f"on macOS, `brew install pango`. {then}"
+    )
+
+
+def has_pango() -> bool:
     try:
         with redirect_stdout(None):  # WeasyPrint prints advice of its own
             import_module("weasyprint")

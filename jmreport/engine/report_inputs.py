@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from jmreport.errors import InputError, Problem, Problems, RefusalError, quoted
-from jmreport.results.folder import RunFolder
+from jmreport.results.folder import RunFolder, as_json
+from jmreport.results.provenance import Correction, Corrections
 from jmreport.spec import SpecFile
 from jmreport.spec.report import ReportSettings
 from jmreport.spec.text_files import decode, read_bytes
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from jmreport.report.presentation import Presentation
 
 LOGO, TEMPLATES = "report/logo", "report/templates/"
+CORRECTIONS = "report/corrections"
+"""With `.json`, their record; with `/1/`, `/2/` and so on, the templates of each."""
 LOGO_BYTES, TEMPLATE_BYTES = 2**20, 256 * 2**10
 
 
@@ -29,7 +34,8 @@ def read_report_inputs(spec_file: SpecFile) -> dict[str, bytes]:
             found[LOGO] = _logo(_without_links(home, settings.logo))
     if settings.templates is not None:
         with problems.gathering(), spec_file.at("report", "templates"):
-            found.update(_templates(_without_links(home, settings.templates)))
+            templates = _templates(_without_links(home, settings.templates))
+            found |= {TEMPLATES + name: source.encode() for name, source in templates.items()}
     problems.raise_any()
     return found
 
@@ -39,13 +45,15 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
     from jmreport.report.logo import logo_uri
     from jmreport.report.presentation import Presentation
 
+    history = corrections_of(folder, names)
+    home = f"{CORRECTIONS}/{len(history)}/" if history else TEMPLATES
     try:
         settings = ReportSettings.model_validate(section)
         logo = logo_uri(read_bytes(folder.file(LOGO), LOGO_BYTES)) if LOGO in names else None
         templates = {
-            name.removeprefix(TEMPLATES): _source(folder.file(name))
+            name.removeprefix(home): _source(folder.file(name))
             for name in names
-            if name.startswith(TEMPLATES)
+            if name.startswith(home)
         }
     except RefusalError as refusal:
         raise InputError([Problem(str(folder.path), refusal.cause, refusal.remedy)]) from None
@@ -54,7 +62,27 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
         raise InputError(
             [Problem(str(folder.path), cause, "Use the release that made it.")]
         ) from None
-    return Presentation(settings.paper, logo, settings.sign_off, settings.comments, templates)
+    return Presentation(
+        settings.paper, logo, settings.sign_off, settings.comments, templates, history
+    )
+
+
+def corrections_of(folder: RunFolder, names: Collection[str]) -> tuple[Correction, ...]:
+    record = f"{CORRECTIONS}.json"
+    return folder.load(record, Corrections).history if record in names else ()
+
+
+def corrected(shown: "Presentation", folder: Path) -> tuple["Presentation", dict[str, bytes]]:
+    """With this folder's templates in place of all its own, and the files that record it."""
+    try:
+        templates = _templates(folder)
+    except RefusalError as refusal:
+        raise InputError([Problem("templates", refusal.cause, refusal.remedy)]) from None
+    made = datetime.now(UTC).replace(microsecond=0)
+    history = (*shown.corrections, Correction(made=made, templates=tuple(templates)))
+    files = {f"{CORRECTIONS}/{len(history)}/{n}": text.encode() for n, text in templates.items()}
+    files[f"{CORRECTIONS}.json"] = as_json(Corrections(history=history))
+    return replace(shown, templates=templates, corrections=history), files
 
 
 def _source(template: Path) -> str:
@@ -69,17 +97,19 @@ def _logo(path: Path) -> bytes:
     return content
 
 
-def _templates(folder: Path) -> Iterator[tuple[str, bytes]]:
-    from jmreport.report.overrides import vet_name, vet_syntax
+def _templates(folder: Path) -> dict[str, str]:
+    from jmreport.report.overrides import vet_name
+    from jmreport.report.proofreading import proofread
 
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         remedy = "Check the path; one in a spec is relative to the spec's folder."
         raise RefusalError(f"There is no folder {str(folder)!r}.", remedy)
+    sources = {}
     for name in _names_under(folder):
         vet_name(name)
-        source = _source(folder / name)
-        vet_syntax(name, source)
-        yield TEMPLATES + name, source.encode()
+        sources[name] = _source(folder / name)
+    proofread(sources)
+    return sources
 
 
 def _names_under(folder: Path) -> Iterator[str]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jmreport.data.files import Frames
-from jmreport.engine.checkpoints import clear_checkpoints, sole_writer, stored_tables
+from jmreport.engine.checkpoints import clear_checkpoints, stored_tables
 from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan, plan
-from jmreport.engine.rendering import parse_formats, render
-from jmreport.engine.running import Run, finish
+from jmreport.engine.rendering import parse_formats
+from jmreport.engine.running import Run, final_reports, finish
 from jmreport.engine.software import changes_since
 from jmreport.engine.workers import workers_for
 from jmreport.errors import Altered, InputError, Problem, listed
@@ -44,7 +44,7 @@ def resume(
     chosen = parse_formats(provenance.formats if formats is None else formats)
     if spec is not None:
         _require_same_inputs(stored, provenance, plan(spec, data))
-    with workers_for(jobs, progress, scheduler) as workers, sole_writer(stored):
+    with workers_for(jobs, progress, scheduler) as workers, stored.sole_writer():
         if stored.has(MANIFEST):
             return _with_reports(stored, chosen, progress)
         _require_same_software(stored, provenance)
@@ -61,7 +61,7 @@ def _with_reports(folder: RunFolder, formats: list[str], progress: Progress) -> 
     manifest = folder.verified()
     clear_checkpoints(folder)
     reports = {name: folder.path / file for name, file in REPORTS.items() if file in manifest.files}
-    reports |= render(folder.path, [n for n in formats if n not in reports], progress=progress)
+    reports |= final_reports(folder, [n for n in formats if n not in reports], progress)
     tables = stored_tables(folder, list(manifest.files))
     return Run(folder.path, folder.load(RESULTS, Results), tables, reports)
 
@@ -77,7 +77,7 @@ def _require_same_inputs(folder: RunFolder, provenance: Provenance, planned: Pla
 def _require_same_software(folder: RunFolder, provenance: Provenance) -> None:
     # A restart often brings a new kernel. The checkpoints still hold only if the fit repeats.
     if changes := changes_since(provenance, "platform"):
-        cause = f"The software has changed since the run started: {changes}."
+        cause = f"The software has changed since the run started: {listed(changes)}."
         raise _refusal(folder, cause, "Install what started it, or run the spec again.")
 
 

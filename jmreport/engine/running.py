@@ -10,15 +10,16 @@ import pandas as pd
 
 from jmreport.data.files import Frames
 from jmreport.engine.analysis import Analysis, analyse
-from jmreport.engine.checkpoints import Checkpoints, clear_checkpoints, sole_writer
+from jmreport.engine.checkpoints import Checkpoints, clear_checkpoints
 from jmreport.engine.inputs import open_folder
 from jmreport.engine.notebook import show
 from jmreport.engine.planning import Plan, plan
-from jmreport.engine.rendering import parse_formats, render
+from jmreport.engine.rendering import parse_formats, write_reports
 from jmreport.engine.workers import workers_for
+from jmreport.errors import InputError, RunFailed
 from jmreport.parallel import Progress, Workers, silent
 from jmreport.results import Results
-from jmreport.results.folder import PROVENANCE, REPORTS, RESULTS, RunFolder
+from jmreport.results.folder import PROVENANCE, REPORTS, RESULTS, Manifest, RunFolder
 from jmreport.results.provenance import Provenance
 from jmreport.results.tables import as_csv
 
@@ -57,7 +58,7 @@ def run(
     chosen, planned = parse_formats(formats), plan(spec, data)
     with workers_for(jobs, progress, scheduler) as workers:
         folder = open_folder(planned, out, command or f"jmreport.run({str(spec)!r})", tuple(chosen))
-        with sole_writer(folder):
+        with folder.sole_writer():
             return finish(planned, folder, chosen, workers)
 
 
@@ -66,8 +67,21 @@ def finish(planned: Plan, folder: RunFolder, formats: list[str], workers: Worker
     with _resumable(folder):
         # Sealed first, so that the results stand even if the report cannot be made.
         analysis = seal_results(planned, folder, workers)
-        reports = render(folder.path, formats, progress=workers.progress)
+    reports = final_reports(folder, formats, workers.progress)
     return Run(folder.path, analysis.results, analysis.tables, reports)
+
+
+def final_reports(folder: RunFolder, formats: list[str], progress: Progress) -> dict[str, Path]:
+    """By now a mistake in a template is no refusal of the input: the results stand."""
+    try:
+        with _resumable(folder):
+            return write_reports(folder, formats, progress)
+    except InputError as error:
+        failure = RunFailed("The results are complete and sealed, but no report could be made.")
+        command = f"jmreport render {shlex.quote(str(folder.path))} --templates FOLDER"
+        for line in (*str(error).split("\n"), f"To use corrected templates: {command}"):
+            failure.add_note(line)
+        raise failure from error
 
 
 def seal_results(planned: Plan, folder: RunFolder, workers: Workers) -> Analysis:
@@ -79,7 +93,7 @@ def seal_results(planned: Plan, folder: RunFolder, workers: Workers) -> Analysis
         if (file := f"tables/{name}.csv") not in names:
             folder.write(file, as_csv(table))
             names.add(file)
-    folder.seal(names, analysis.timings)
+    folder.seal(Manifest(files=folder.hashes(names), timings=analysis.timings))
     clear_checkpoints(folder)
     return analysis
 

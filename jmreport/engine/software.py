@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from jmreport.errors import listed
-from jmreport.results.changes import changes_between
+from jmreport.results.changes import Change, changes_between
 from jmreport.results.provenance import Software
 from jmreport.shipped import template_files
 
@@ -19,6 +18,7 @@ LIBRARIES = (
     *("charset-normalizer", "openpyxl", "pyarrow", "pyreadstat"),
     *("matplotlib", "jinja2", "weasyprint"),
 )
+REPORT_LIBRARIES = ("jinja2", "markupsafe", "matplotlib", "contourpy", "fonttools", "pillow")
 
 
 @cache
@@ -31,11 +31,15 @@ def software() -> Software:
     )
 
 
-def changes_since(then: Software, *ignored: str) -> str:
-    """In words; empty if there are none."""
-    return listed(
-        c for c in changes_between(then.parts(), software().parts()) if c.what not in ignored
-    )
+def changes_since(then: Software, *ignored: str) -> tuple[Change, ...]:
+    changes = changes_between(then.parts(), software().parts())
+    return tuple(change for change in changes if change.what not in ignored)
+
+
+def report_software() -> dict[str, str]:
+    """What can change the bytes of an HTML report, given the same results."""
+    versions = {name: version(name) for name in REPORT_LIBRARIES}
+    return versions | {"jmreport source": software().source_sha256 or ""}
 
 
 def _processor() -> str:

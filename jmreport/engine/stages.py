@@ -8,6 +8,7 @@ from time import perf_counter
 import pandas as pd
 from pydantic import Field
 
+from jmreport.checks.batches import BatchStore
 from jmreport.checks.replicates import Replicates
 from jmreport.model.arrays import Floats
 from jmreport.results.base import Record
@@ -49,7 +50,7 @@ class Outcome:
 
 
 @dataclass
-class Stages:
+class Stages(BatchStore):
     """Runs each stage, and gathers what all stages give. Replicates are let go."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)

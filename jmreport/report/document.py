@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from jmreport.report.presentation import Presentation
 from jmreport.report.templating import page
@@ -9,6 +10,9 @@ from jmreport.results import Results
 from jmreport.results.exhibits import Setting, exhibits_of
 from jmreport.results.provenance import Provenance
 from jmreport.results.tables import as_csv
+
+if TYPE_CHECKING:
+    from jmreport.report.pdf import Typeset
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Report:
         return self._document
 
     def pdf(self) -> bytes:
+        return self.typeset().content
+
+    def typeset(self) -> "Typeset":
         # WeasyPrint is slow to import and needs Pango, which an HTML report can do without.
         from jmreport.report.pdf import typeset
 

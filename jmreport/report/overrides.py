@@ -2,8 +2,6 @@
 
 from functools import cache
 
-from jinja2 import Environment, TemplateSyntaxError
-
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.shipped import template_files
 
@@ -23,13 +21,3 @@ def vet_name(name: str) -> None:
     if name not in open_to_studies:
         cause = f"{quoted(name)} is not a template that a study can replace."
         raise RefusalError(cause, suggest(name, open_to_studies))
-
-
-def vet_syntax(name: str, source: str) -> None:
-    try:
-        Environment(extensions=EXTENSIONS).parse(source)
-    except TemplateSyntaxError as error:
-        cause = f"{quoted(name)}, line {error.lineno}: {error.message}"
-        raise RefusalError(cause, "Correct the template's Jinja syntax.") from None
-    except RecursionError:
-        raise RefusalError(f"{quoted(name)} is nested too deeply.", "Simplify it.") from None

@@ -1,13 +1,19 @@
 """HTML → PDF/A-2, the same bytes every time."""
 
+import hashlib
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
+from importlib.metadata import version
 from typing import Any
 
 from weasyprint import HTML
+from weasyprint.text.ffi import harfbuzz, harfbuzz_subset, pango
+from weasyprint.text.fonts import get_hb_object_data
 from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
 from jmreport.errors import InputError, Problem
@@ -15,16 +21,50 @@ from jmreport.errors import InputError, Problem
 CLOCK = "SOURCE_DATE_EPOCH"
 # Tags carry the figures' alt text and the tables' structure.
 OPTIONS = {"pdf_variant": "pdf/a-2u", "pdf_tags": True}
+LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen")
 
 
-def typeset(html: str, made: datetime) -> bytes:
-    fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
+@dataclass(frozen=True)
+class Typeset:
+    content: bytes
+    made_with: dict[str, str]
+    """The version of each library, and the hash of each font's file."""
+
+
+def typeset(html: str, made: datetime) -> Typeset:
+    fetcher, fonts = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True), dict[str, str]()
+
+    def finish(document: Any, pdf: Any) -> None:
+        _finish(document, pdf)
+        fonts.update(_font_hashes(document))
+
     try:
         with _clock_held_at(made):
             document = HTML(string=_without_hanging_spaces(html), url_fetcher=fetcher)
-            return bytes(document.write_pdf(finisher=_finish, **OPTIONS))
+            content = bytes(document.write_pdf(finisher=finish, **OPTIONS))
     except FatalURLFetchingError:
         raise _reaches_out() from None
+    return Typeset(content, _libraries() | fonts)
+
+
+def _libraries() -> dict[str, str]:
+    major, rest = divmod(pango.pango_version(), 10_000)
+    # WeasyPrint binds only the function that compares HarfBuzz's version with a given one.
+    shaper = [0, 0, 0]
+    for k in range(3):
+        while harfbuzz.hb_version_atleast(*shaper[:k], shaper[k] + 1, *shaper[k + 1 :]):
+            shaper[k] += 1
+    return {name: version(name) for name in LIBRARIES} | {
+        "pango": f"{major}.{rest // 100}.{rest % 100}",
+        "harfbuzz": ".".join(map(str, shaper)) + " with subsetting" * bool(harfbuzz_subset),
+        "zlib": zlib.ZLIB_RUNTIME_VERSION,
+    }
+
+
+def _font_hashes(document: Any) -> Iterator[tuple[str, str]]:
+    for font in sorted(document.fonts.values(), key=lambda font: font.name):
+        name = font.name.decode(errors="replace").partition("+")[2]
+        yield f"font {name}", hashlib.sha256(get_hb_object_data(font.hb_face)).hexdigest()[:16]
 
 
 def _without_hanging_spaces(html: str) -> str:

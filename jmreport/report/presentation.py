@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from jmreport.results.provenance import Correction
+
 
 @dataclass(frozen=True)
 class Presentation:
@@ -14,3 +16,5 @@ class Presentation:
     """By the id of the check or section that each concerns."""
     templates: dict[str, str] = field(default_factory=dict)
     """Sources, by the name of the built-in template that each replaces."""
+    corrections: tuple[Correction, ...] = ()
+    """If there are any, `templates` are those of the last."""

@@ -38,7 +38,7 @@ FILTERS = (
 
 def page(template: str, presentation: Presentation, **values: object) -> str:
     """A whole HTML file. Raises InputError where the study's own templates fail or are refused."""
-    environment = _environment(presentation, values)
+    environment = environment_for(presentation, values)
     try:
         for name in presentation.templates:
             vet_name(name)
@@ -65,7 +65,7 @@ def page(template: str, presentation: Presentation, **values: object) -> str:
 
 def fragment(template: str, **values: object) -> str:
     """Of a built-in template alone."""
-    return _render(_environment(Presentation(), values), template)
+    return _render(environment_for(Presentation(), values), template)
 
 
 def _render(environment: Sandbox, template: str, **values: object) -> str:
@@ -73,7 +73,7 @@ def _render(environment: Sandbox, template: str, **values: object) -> str:
         return UNPRINTABLE.sub("�", environment.get_template(template).render(values))
 
 
-def _environment(presentation: Presentation, values: dict[str, object]) -> Sandbox:
+def environment_for(presentation: Presentation, values: dict[str, object]) -> Sandbox:
     sources = {f"built-in/{name}": source for name, source in built_in().items()}
     sources |= built_in() | presentation.templates
     environment = Sandbox(
@@ -104,7 +104,7 @@ def _problem(error: Exception, presentation: Presentation) -> Problem:
     own = [at for at in extract_tb(error.__traceback__) if at.filename in presentation.templates]
     file, line = (own[-1].filename, own[-1].lineno) if own else ("report.templates", None)
     cause = f"The study's templates failed: {type(error).__name__}: {str(error)[:300]}"
-    return Problem(file, cause, "Correct the template, and run the study again.", line)
+    return Problem(file, cause, "Correct the template.", line)
 
 
 def _trimmed(value: object) -> object:

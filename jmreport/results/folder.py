@@ -5,17 +5,20 @@ A folder may come from anyone. No name in it is followed out of it, and neither 
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from jmreport.errors import Altered, InputError, Problem
 from jmreport.results.base import Record
+from jmreport.results.provenance import Provenance
 
 MANIFEST, MANIFEST_HASH = "manifest.json", "manifest.sha256"
 RESULTS, PROVENANCE, CALIBRATION = "results.json", "provenance.json", "calibration.json"
@@ -24,6 +27,7 @@ REPORTS = {"html": "report.html", "pdf": "report.pdf"}
 FINDINGS = (RESULTS, "tables/", "replicates/")
 """How the name of each computed file starts."""
 PARTIAL = ".partial"
+REPORT_STAGE = "render"
 
 R = TypeVar("R", bound=Record)
 Content = bytes | Iterable[bytes]
@@ -32,6 +36,9 @@ Content = bytes | Iterable[bytes]
 class Manifest(Record):
     files: dict[str, str]
     timings: dict[str, float]
+    """In seconds, of each stage that has ended."""
+    made_with: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """By a report's file: the libraries and fonts that last rendered it, with their versions."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class RunFolder:
         return self.path / name
 
     def store(self, name: str, record: Record) -> None:
-        self.write(name, _as_json(record))
+        self.write(name, as_json(record))
 
     def has(self, name: str) -> bool:
         """Whether this is a plain file inside the folder."""
@@ -98,10 +105,44 @@ class RunFolder:
         """Those that are missing, or have another hash."""
         return [n for n, digest in hashes.items() if not self.has(n) or self._hash(n) != digest]
 
-    def seal(self, names: Iterable[str], timings: dict[str, float]) -> None:
-        rounded = {stage: round(seconds, 3) for stage, seconds in timings.items()}
-        manifest = _as_json(Manifest(files=self.hashes(names), timings=rounded))
-        self._write_together({MANIFEST_HASH: _hash_line(manifest), MANIFEST: manifest})
+    def seal(self, manifest: Manifest, contents: Mapping[str, bytes] | None = None) -> None:
+        """Writes the manifest together with these new files, which join it.
+
+        No other file is hashed again, so a change to one is never taken into the seal.
+        """
+        contents = contents or {}
+        files = manifest.files | {n: hashlib.sha256(c).hexdigest() for n, c in contents.items()}
+        rounded = {stage: round(seconds, 3) for stage, seconds in manifest.timings.items()}
+        update = {"files": dict(sorted(files.items())), "timings": rounded}
+        sealed = as_json(manifest.model_copy(update=update))
+        self._write_together({**contents, MANIFEST_HASH: _hash_line(sealed), MANIFEST: sealed})
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        """Locks the folder, and finishes or undoes what a killed writer left half done.
+
+        The system frees the lock when its process dies. Windows has none for folders, and neither
+        have some network file systems.
+        """
+        with ExitStack() as held:
+            if sys.platform != "win32":
+                import fcntl
+
+                with suppress(OSError):
+                    held.callback(os.close, descriptor := os.open(self.path, os.O_RDONLY))
+                    try:
+                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        cause = "A run or a `render` is still going in this folder."
+                        raise _refusal(self.path, cause, "Wait for it, or stop it first.") from None
+            if self.has(PROVENANCE):
+                self._settle_partials()
+            yield
+
+    def reports_lacking(self, manifest: Manifest) -> tuple[str, ...]:
+        """Of the files that the run was first asked for."""
+        asked = self.load(PROVENANCE, Provenance).formats or ()
+        return tuple(f for name, f in REPORTS.items() if name in asked and f not in manifest.files)
 
     def manifest(self) -> Manifest:
         """Raises Altered unless it has its recorded hash. It lists all that a run must have."""
@@ -144,11 +185,24 @@ class RunFolder:
                     file.writelines([content] if isinstance(content, bytes) else content)
                     file.flush()
                     os.fsync(file.fileno())
-            for target, partial in partials.items():
-                partial.replace(target)
-        finally:
-            for partial in partials.values():
+        except BaseException:
+            for partial in reversed(partials.values()):
                 partial.unlink(missing_ok=True)
+            raise
+        for target, partial in partials.items():
+            partial.replace(target)
+
+    def _settle_partials(self) -> None:
+        """A seal's manifest is written and moved last, so if it is whole, all its files are."""
+        hash_file = MANIFEST_HASH + PARTIAL * self.has(MANIFEST_HASH + PARTIAL)
+        begun = self.has(waiting := MANIFEST + PARTIAL) and self.has(hash_file)
+        if begun and self.read(hash_file) == _hash_line(self.read(waiting)):
+            for name in (*self.load(waiting, Manifest).files, MANIFEST_HASH, MANIFEST):
+                if self.has(name + PARTIAL):
+                    self.file(name + PARTIAL).replace(self._inside(name))
+        for name in self.names():
+            if name.endswith(PARTIAL):
+                (self.path / name).unlink()
 
     def _hash(self, name: str) -> str:
         with self.file(name).open("rb") as file:
@@ -160,7 +214,7 @@ def _entries(folder: Path) -> Iterator[Path]:
         yield from _entries(path) if not path.is_symlink() and path.is_dir() else [path]
 
 
-def _as_json(record: Record) -> bytes:
+def as_json(record: Record) -> bytes:
     return record.model_dump_json(indent=1).encode() + b"\n"
 
 

@@ -1,14 +1,18 @@
 """Where, when and from what a run was made: the content of provenance.json."""
 
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from jmreport.errors import legible
 from jmreport.results.base import Record
+
+FromTheSystem = Annotated[str, AfterValidator(legible)]
 
 
 class InputFile(Record):
-    file: str
+    file: FromTheSystem
     sha256: str
     rows: int | None = None
     """None for the spec."""
@@ -31,7 +35,7 @@ class Software(Record):
 
 class Provenance(Software):
     inputs: tuple[InputFile, ...]
-    command: str
+    command: FromTheSystem
     started: datetime
     git_commit: str | None = None
     """Of the repository that holds the spec, if there is one."""
@@ -41,3 +45,17 @@ class Provenance(Software):
     """The reports that were asked for. None in a calibration."""
     stored: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file that the folder held before anything was computed."""
+
+
+class Correction(Record):
+    """A set of templates that took the place of the study's own, after the run."""
+
+    made: datetime
+    templates: tuple[str, ...]
+
+
+class Corrections(Record):
+    """The content of report/corrections.json."""
+
+    history: tuple[Correction, ...] = ()
+    """The last one is in force."""

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import jmreport
-from jmreport.engine.checkpoints import sole_writer
+from jmreport.checks.reference import Reference
 from jmreport.results.folder import RunFolder
 from tests.audit.folders import STUDY, command, contents, edit, edit_json, study_in
 
@@ -121,10 +121,53 @@ def test_other_software_is_refused(killed, change):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="folders have no lock there")
 def test_a_run_that_is_still_going_is_refused(killed):
-    with sole_writer(RunFolder(killed)):
+    with RunFolder(killed).sole_writer():
         assert "still going" in command("run", "--resume", killed).stderr
 
 
 @pytest.mark.parametrize("call", ["run", "run --resume absent", "run --resume a --out b"])
 def test_a_bad_call_is_refused(call):
     assert command(*call.split()).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("stage", "damaged"),
+    [("fixed, held", True), ("posterior, held", False), ("refit, simulated", False)],
+)
+def test_an_interrupted_stage_goes_on_from_its_last_batch(
+    finished, tmp_path, monkeypatch, stage, damaged
+):
+    def interrupt(label, done, total):
+        if (label, done) == (f"Replicates ({stage})", 3):
+            raise KeyboardInterrupt
+
+    out, made, attempted = tmp_path / "run", [], Reference._attempted
+    with pytest.raises(KeyboardInterrupt):
+        jmreport.run(STUDY / "study.yaml", out, 1, "none", progress=interrupt)
+    if damaged:
+        edit(next(out.glob("checkpoints/batches/*/2")), "values", "valves")
+
+    def noting(reference, index, memo):
+        made.append((f"{reference.name}, {reference.scheme}", index))
+        return attempted(reference, index, memo)
+
+    monkeypatch.setattr(Reference, "_attempted", noting)
+    resumed(out)
+    assert [index for name, index in made if name == stage] == ([2, 3, 4] if damaged else [4])
+    assert computed(out) == computed(finished.folder)
+
+
+@pytest.mark.parametrize("formats", [None, "none"])
+def test_a_run_stopped_before_its_report_fails_until_it_is_finished(tmp_path, formats):
+    def interrupt(label, done, total):
+        if label == "Report":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        jmreport.run(STUDY / "study.yaml", out := tmp_path / "run", 1, "html", progress=interrupt)
+    done = command("verify", out)
+    assert done.exit_code == 1
+    assert all(words in done.stdout for words in ("Missing: report.html", "--resume"))
+    jmreport.resume(out, 1, formats)
+    done = command("verify", out)
+    assert (done.exit_code, "without report.html" in done.stdout) == (0, formats == "none")

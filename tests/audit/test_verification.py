@@ -162,3 +162,21 @@ def test_a_run_stored_by_an_earlier_release_verifies_and_renders(tmp_path):
     assert json.loads((folder / "results.json").read_text())["study"]["title"] in page
     assert jmreport.verify(folder)
     assert not any(str(Path(__file__).parents[2]).encode() in c for c in contents(STORED).values())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "setting"),
+    [
+        ("master: 11", "master: 12", "seeds.master"),
+        (", where: id <= 34", "", "data.subjects.where"),
+    ],
+)
+def test_a_spec_that_is_not_the_one_that_was_run_fails_a_rerun(folder, old, new, setting):
+    edit(folder / "spec.yaml", old, new)
+    digest = hashlib.sha256((folder / "spec.yaml").read_bytes()).hexdigest()
+    edit_json(folder / "provenance.json", lambda p: p["stored"].update({"spec.yaml": digest}))
+    edit_json(folder / "provenance.json", lambda p: p["inputs"][0].update(sha256=digest))
+    forge_manifest(folder)
+    found = rerun(folder)
+    assert not found
+    assert found.rerun.differences[0].what == f"spec.yaml {setting}"

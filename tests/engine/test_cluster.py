@@ -60,3 +60,22 @@ def test_data_travel_once_however_many_stages_use_them():
     first, second = cluster.packed({"data": data}), cluster.packed([draws, data, "text"])
     assert sum(map(len, [*sent, first, second])) < data.nbytes + draws.nbytes + 1000
     np.testing.assert_equal(_unpacked(second, cluster.parcels), [draws, data, "text"])
+
+
+@pytest.mark.parametrize("lost", ["worker", "scheduler"])
+def test_a_run_that_loses_its_cluster_stops_and_can_be_resumed(tmp_path, monkeypatch, lost):
+    spec = variant("epilepsy", tmp_path, residuals={"r": {"replicates": 48}}, discrepancies={})
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    settings |= {"processes": False, "protocol": "tcp://", "local_directory": tmp_path}
+    with distributed.LocalCluster(n_workers=1, **settings) as cluster:
+
+        def lose_it(label, done, total):
+            if label.startswith("Replicates") and done and cluster.workers:
+                monkeypatch.setattr("jmreport.engine.cluster.WAIT_SECONDS", 0.3)
+                cluster.scale(0) if lost == "worker" else cluster.close()
+
+        there = {"scheduler": cluster.scheduler_address, "progress": lose_it}
+        with pytest.raises(ConnectionError, match="cluster") as stopped:
+            jmreport.run(spec, tmp_path / "run", formats="none", **there)
+    assert "--resume" in stopped.value.__notes__[0]
+    assert jmreport.resume(tmp_path / "run", jobs=1).results.complete

@@ -159,6 +159,6 @@ def test_a_line_is_not_cut_short_where_its_text_only_just_fits():
         f'<p style="width: {k / 2}pt">one two three four <i>five</i></p>' for k in range(130, 200)
     )
     html = f'<body style="font: 9pt DejaVu Sans">{"".join(lines)}'
-    reader = PdfReader(BytesIO(typeset(html, examples.PROVENANCE.started)))
+    reader = PdfReader(BytesIO(typeset(html, examples.PROVENANCE.started).content))
     text = "\n".join(page.extract_text() for page in reader.pages)
     assert text.count("one two") == 70

@@ -15,6 +15,8 @@ import jmreport
 from jmreport import Altered, InputError
 from jmreport.engine import plan
 from jmreport.engine.notebook import show
+from jmreport.report.overrides import RESERVED, built_in
+from jmreport.report.proofreading import proofread
 from tests.report.examples import CODE, png, text_of
 from tests.studies import own_study
 
@@ -143,10 +145,19 @@ def test_a_bad_report_section_is_refused_with_its_line(report, message, tmp_path
         ("own/sumary.html", "", "Did you mean 'summary.html'"),
         ("own/frame.html", "", "not a template that a study can replace"),
         ("own/data.html", "\n{% if %}", "'data.html', line 2"),
+        ("own/data.html", "\n{{ data.subjcts }}", "(?s)line 2: .*Did you mean 'subjects'"),
+        ("own/data.html", "{% for e in data.events %}{{ e.nme }}{% endfor %}", "mean 'name'"),
+        ("own/data.html", "{{ posterior.chain }}", "Did you mean 'chains'"),
+        ("own/data.html", "{{ stdy.id }}", "Did you mean 'study'"),
+        ("own/data.html", "{% if fit %}{{ 1 | countd }}{% endif %}", "Did you mean 'counted'"),
+        ("own/data.html", '{% include "builtin/data.html" %}', "mean 'built-in/data.html'"),
+        ("own/data.html", '<a href="https://example.org">{{ study.id }}</a>', "The address"),
+        ("own/data.html", "<!-- {{ study.id }} -->", "Use a Jinja comment"),
+        ("own/style/custom.css", "@import 'ours.css';", "is not allowed"),
         ("own/data.html", "x" * (2**18 + 1), "limit of 256 KiB"),
         ("unit.png", "x" * (2**20 + 1), "limit of 1 MiB"),
     ],
-    ids=["misspelt", "frame", "syntax", "large template", "large logo"],
+    ids=lambda text: text[:24],
 )
 def test_a_bad_file_is_refused_before_anything_is_fitted(name, content, message, tmp_path):
     spec = study(tmp_path)
@@ -162,3 +173,8 @@ def test_no_symbolic_link_is_followed(name, tmp_path):
     link.symlink_to(link.rename(tmp_path / "elsewhere"))
     with pytest.raises(InputError, match="is a symbolic link"):
         plan(spec)
+
+
+def test_a_copy_of_the_built_in_templates_is_not_refused_and_nor_is_a_guarded_name():
+    proofread({name: text for name, text in built_in().items() if name not in RESERVED})
+    proofread({"data.html": "{{ study.site | default('') }}{{ ours if ours is defined }}"})
