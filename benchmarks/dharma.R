@@ -22,9 +22,15 @@ fits <- list(
   )
 )[[study]]
 
+# Our population residuals redraw the random effects, which DHARMa from 0.5 does only if asked.
+if (packageVersion("DHARMa") < "0.5.0") stop("This needs DHARMa 0.5 or later.")
+
 for (package in names(fits)) {
   time <- system.time(suppressMessages(suppressWarnings({
-    simulated <- DHARMa::simulateResiduals(fits[[package]](), n = refits, refit = TRUE)
+    simulated <- DHARMa::simulateResiduals(
+      fits[[package]](),
+      n = refits, simulateREs = "unconditional", refit = TRUE
+    )
     DHARMa::testUniformity(simulated, plot = FALSE)
     DHARMa::testDispersion(simulated, plot = FALSE)
   })))

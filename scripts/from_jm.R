@@ -29,7 +29,7 @@ write_jmreport_estimates <- function(fit, file, endpoint, event, rename = charac
     rows(sprintf("cor(%s,%s)", effects[pairs[, 1]], effects[pairs[, 2]]), cov2cor(covariance)[pairs]),
     rows(ours(event, names(found$gammas)), found$gammas, errors[paste0("T.", names(found$gammas))]),
     rows(sprintf("%s.value(%s)", event, endpoint), found$alpha, errors["T.alpha"]),
-    rows(sprintf("%s.slope(%s)", event, endpoint), found$Dalpha, errors["T.alphaD"]),
+    rows(sprintf("%s.slope(%s)", event, endpoint), found$Dalpha, errors["T.alpha.s"]),
     rows(ours(event, "shape"), found$sigma.t)
   )
   write.csv(table, file, row.names = FALSE, na = "")
