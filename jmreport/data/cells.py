@@ -23,6 +23,8 @@ class Cells:
     """Texts such as 1.234, in a file that may use the point to separate thousands."""
     is_text: bool = False
     """The file gives the column the type of text, so its digits may be codes, as of sites."""
+    is_literal: bool = False
+    """The file has its own mark for a missing value, so NA is a text, as for North America."""
 
     @staticmethod
     def of(texts: Iterable[str]) -> "Cells":
@@ -44,8 +46,13 @@ class Cells:
             return replace(self, codes=codes)
         return replace(self, distinct=self.distinct.filter(used), codes=np.cumsum(used)[codes] - 1)
 
+    @property
+    def missing_words(self) -> frozenset[str]:
+        """In lower case."""
+        return frozenset({""}) if self.is_literal else MISSING
+
     def is_missing(self) -> Bools:
-        words = pa.array(sorted(MISSING), pa.large_string())
+        words = pa.array(sorted(self.missing_words), pa.large_string())
         return self._by_row(pc.is_in(pc.ascii_lower(self.distinct), words))
 
     def matches(self, pattern: str) -> Bools:

@@ -197,7 +197,7 @@ def _literal(literal: Constant, other: Bound) -> Bound:
     """A literal on the scale of the value that it is compared with."""
     text = literal.value if isinstance(literal.value, str) else repr(literal.value)
     key, labels = level_key(text), other.kind.labels
-    if key in MISSING:
+    if key in MISSING and not (text and find_level(text, labels) is not None):
         cause = f"{quoted(text)} is a missing value, which equals nothing."
         raise RefusalError(cause, f"Write missing({other.label}).")
     if labels:

@@ -36,6 +36,8 @@ class StoredTable(Record):
     """Those to which the original gave the type of text or of categories."""
     not_numbers: dict[str, tuple[str, ...]]
     """By column: texts such as 1.234 that the original left ambiguous, and so were levels."""
+    literal_columns: tuple[str, ...] = ()
+    """Those in which a text such as NA is no missing value."""
 
 
 class StoredSource(Record):
@@ -69,6 +71,7 @@ class DataIndex(Record):
                 rows=each.rows,
                 text_columns=tuple(h for h, c in cells[each.name].items() if c.is_text),
                 not_numbers=not_numbers,
+                literal_columns=tuple(h for h, c in cells[each.name].items() if c.is_literal),
             )
         selected = {
             _dotted(key): StoredSource(table=source.name, rows=" ".join(as_runs(source.rows + 1)))
@@ -162,6 +165,7 @@ class StoredData:
                 _unguarded(cells),
                 doubtful=frozenset(about.not_numbers.get(h, ())),
                 is_text=h in about.text_columns,
+                is_literal=h in about.literal_columns,
             )
             for h, cells in zip(header, found, strict=True)
         }

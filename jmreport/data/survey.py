@@ -14,7 +14,6 @@ from jmreport.data.values import DATE, as_numbers, is_binary, natural_order
 from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, Problem, RefusalError
 from jmreport.model.arrays import Ints
-from jmreport.spec.levels import MISSING
 from jmreport.spec.sources import FileOptions, readable_file
 
 # Each in order of preference.
@@ -54,8 +53,8 @@ class Survey:
         return bool(present.any() and np.isfinite(as_numbers(cells)[present]).all())
 
     def levels(self, name: str) -> list[str]:
-        texts = (text for text in self.cells(name).texts if text.casefold() not in MISSING)
-        return sorted(texts, key=natural_order)
+        cells = self.cells(name)
+        return sorted(cells.take(~cells.is_missing()).texts, key=natural_order)
 
     @property
     def is_repeated(self) -> bool:

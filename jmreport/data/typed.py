@@ -52,7 +52,7 @@ def _cells(column: "pd.Series[Any]") -> Cells:
     # A missing value has the code -1, and so takes the last text.
     cells = Cells.of([*map(as_text, values), ""]).take(codes)
     is_text = column.dtype == "category" or all(isinstance(v, str | bytes) for v in values)
-    return replace(cells, is_text=bool(is_text))
+    return replace(cells, is_text=bool(is_text), is_literal=bool(is_text))
 
 
 @contextmanager

@@ -77,7 +77,7 @@ def is_binary(numbers: Floats) -> bool:
 
 def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
     texts = cells.texts
-    present = (text for text in texts if text.casefold() not in MISSING)
+    present = (text for text in texts if text.casefold() not in cells.missing_words)
     labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
     code = {label: float(i) for i, label in enumerate(labels)}
     return np.array([code.get(text, math.nan) for text in texts])[cells.codes], labels
@@ -112,6 +112,9 @@ def why_not_numbers(name: str, unread: list[str]) -> tuple[str, str]:
     if any(map(_GROUPED_DIGITS.fullmatch, unread)):
         cause = f"{found}, which is ambiguous: the mark may separate thousands or decimals."
         return cause, "Save the file with commas between fields, decimal points and no separators."
+    if all(text.casefold() in MISSING for text in unread):
+        cause = f"{found}, which in a column stored as text is not a missing value."
+        return cause, "Store the column as numbers, or leave those cells empty."
     remedy = "Correct each value, or leave it empty (or NA) if it is missing."
     return f"{found}, where a number belongs.", remedy
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
@@ -11,14 +11,12 @@ import numpy as np
 
 from jmreport.data.cells import Cells
 from jmreport.data.decimals import with_decimal_points
+from jmreport.data.sheet_formulas import awaits_calculation, uncomputed_rows
 from jmreport.data.table import Table
 from jmreport.data.typed import as_text, read_as
 from jmreport.data.wanted import HEADER_SEARCH, Wanted, require_size
 from jmreport.errors import InputError, Problem, RefusalError, listed, quoted, suggest
 from jmreport.spec.sources import FileOptions
-
-Places = set[tuple[int, int]]
-"""Rows counted from 1, and columns from 0."""
 
 
 def read_workbook(stream: BinaryIO, options: FileOptions, wanted: Wanted) -> Table:
@@ -26,24 +24,28 @@ def read_workbook(stream: BinaryIO, options: FileOptions, wanted: Wanted) -> Tab
     with read_as("an xlsx workbook", file, "Save it again as .xlsx, with no password."):
         with ZipFile(stream) as archive:
             require_size(file, 0, unpacked_bytes=sum(p.file_size for p in archive.infolist()))
-        with _opened(stream, values=True) as book:
+            awaiting = awaits_calculation(archive)
+        with _opened(stream) as book:
             title = _sheet_title(book, options, wanted)
             label = f"{file} [{title}]" if options.sheet else file
-            table, valueless = _table(label, _rows(book[title]), wanted)
-        if valueless:
-            with _opened(stream, values=False) as book:
-                _require_computed(label, _rows(book[title]), valueless)
-    return table
+            header_line, header = _header(islice(_rows(book[title]), HEADER_SEARCH), wanted)
+            kept = [k for k, name in enumerate(header) if wanted.keeps(name)]
+            # openpyxl has no public way to a sheet's XML.
+            with book[title]._get_source() as sheet:
+                uncomputed = uncomputed_rows(sheet, kept, awaiting=awaiting)
+                _refuse_formulas(label, tuple(line for line in uncomputed if line > header_line))
+            rows = islice(_rows(book[title]), header_line, None)
+            return _table(label, header_line, header, rows, wanted)
 
 
 @contextmanager
-def _opened(stream: BinaryIO, *, values: bool) -> Iterator[Any]:
+def _opened(stream: BinaryIO) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     # It warns of styles and extensions that it would lose on saving.
     with (
         warnings.catch_warnings(action="ignore", category=UserWarning),
-        closing(load_workbook(stream, read_only=True, data_only=values, keep_links=False)) as book,
+        closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book,
     ):
         yield book
 
@@ -79,16 +81,17 @@ def _header(top: Iterable[tuple[int, Any]], wanted: Wanted) -> tuple[int, tuple[
     return max(candidates, key=lambda row: wanted.merit(*row), default=(1, ()))
 
 
-def _table(file: str, rows: Iterator[tuple[int, Any]], wanted: Wanted) -> tuple[Table, Places]:
-    """With the wanted cells that exist but hold no value."""
-    top = list(islice(rows, HEADER_SEARCH))
-    header_line, header = _header(top, wanted)
+def _table(
+    file: str,
+    header_line: int,
+    header: tuple[str, ...],
+    rows: Iterator[tuple[int, Any]],
+    wanted: Wanted,
+) -> Table:
     kept: dict[int, list[str]] = {k: [] for k, name in enumerate(header) if wanted.keeps(name)}
     lines: list[int] = []
-    valueless: Places = set()
-    for line, row in chain(top[header_line:], rows):
+    for line, row in rows:
         require_size(file, line, len(kept))
-        valueless.update((line, k) for k in kept if k < len(row) and _is_valueless(row[k]))
         if any(as_text(cell.value) for cell in row):
             lines.append(line)
             for k, texts in kept.items():
@@ -98,21 +101,11 @@ def _table(file: str, rows: Iterator[tuple[int, Any]], wanted: Wanted) -> tuple[
     columns = {
         header[k]: with_decimal_points(Cells.of(texts), set(), ",") for k, texts in kept.items()
     }
-    return Table(file, header, header_line, np.array(lines, np.intp), columns), valueless
+    return Table(file, header, header_line, np.array(lines, np.intp), columns)
 
 
-def _is_valueless(cell: Any) -> bool:
-    # A formula whose result is empty text has another type, and a filler has no place.
-    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
-
-
-def _require_computed(file: str, rows: Iterator[tuple[int, Any]], valueless: Places) -> None:
-    """A formula that no spreadsheet has computed yet would otherwise read as missing."""
-    lines = tuple(
-        line
-        for line, row in rows
-        if any(cell.data_type == "f" and (line, k) in valueless for k, cell in enumerate(row))
-    )
+def _refuse_formulas(file: str, lines: tuple[int, ...]) -> None:
     if lines:
-        remedy = "Open the workbook in a spreadsheet program and save it, or paste the values."
-        raise InputError([Problem(file, "A formula has no stored result.", remedy, rows=lines)])
+        cause = "A formula has no stored result, or only a placeholder of 0."
+        remedy = "Open the workbook in a spreadsheet program, recalculate it and save it."
+        raise InputError([Problem(file, cause, remedy, rows=lines)])

@@ -30,6 +30,8 @@ class FileOptions:
     file: str
     sheet: str | None = None
     encoding: str | None = None
+    undecodable: Literal["strict", "replace"] = "strict"
+    """In a transport file. Only `init`, which lists texts in comments, replaces such bytes."""
 
     @property
     def format(self) -> str:

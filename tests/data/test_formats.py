@@ -1,6 +1,8 @@
 import hashlib
 import io
+import re
 import shutil
+import zipfile
 from datetime import date
 from pathlib import Path
 
@@ -13,7 +15,16 @@ import pytest
 from jmreport.data import build_cohort
 from jmreport.errors import InputError
 from jmreport.spec import limits, load_spec
-from tests.data.studies import SPEC, SUBJECTS, VISITS, build, numbers, problems, with_formula
+from tests.data.studies import (
+    SPEC,
+    SUBJECTS,
+    VISITS,
+    build,
+    numbers,
+    problems,
+    with_formula,
+    with_where,
+)
 
 CDISC = Path(__file__).parents[3] / "shared/specs/cdisc-pilot.yaml"
 WRITERS = {
@@ -161,7 +172,7 @@ def test_a_formula_without_a_number_is_not_a_missing_value(tmp_path, cell, messa
         lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
         lambda table: table.astype({"sign": "boolean", "g": "category", "id": float}),
         lambda table: table.astype(object).iloc[::-1],
-        lambda table: table.astype(str),
+        lambda table: table.astype("string"),
     ],
 )
 def test_a_data_frame_stands_in_for_a_file(tmp_path, change):
@@ -213,3 +224,111 @@ def test_adam_works_as_delivered():
     late = [each for each in cohort.exclusions if "after the end" in each.reason]
     events = int((cohort.dataset.follow_up.cause == 0).sum())
     assert (len(cohort.subject_ids), events, len(late)) == (254, 152, 313)
+
+
+def with_cell(folder, cell, settings):
+    """The visits, with this XML for y = 8 and for the workbook's calculation settings."""
+    spec, path = saved(folder, "xlsx", frame()), folder / "visits.xlsx"
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, xml in parts.items():
+            xml = re.sub(r'<c r="C4".*?</c>', f'<c r="C4"{cell}</c>', xml)
+            archive.writestr(name, re.sub("<calcPr.*?/>", settings, xml))
+    return spec
+
+
+AWAITING, COMPUTED = '<calcPr fullCalcOnLoad="1"/>', '<calcPr calcId="191029"/>'
+
+
+@pytest.mark.parametrize(
+    ("cell", "settings"),
+    [
+        pytest.param("><f>4*2</f><v>0</v>", AWAITING, id="XlsxWriter"),
+        pytest.param(' t="str"><f>4*2</f>', "", id="openxlsx"),
+        pytest.param(' t="str"><f>4*2</f>', COMPUTED, id="openxlsx, added to a saved workbook"),
+        pytest.param('><f t="array" ref="C4:C4">4*2</f><v>0</v>', AWAITING, id="an array"),
+    ],
+)
+def test_a_placeholder_is_not_a_formulas_result(tmp_path, cell, settings):
+    (problem,) = problems(tmp_path, spec=with_cell(tmp_path, cell, settings))
+    assert ("no stored result" in problem.cause, problem.rows) == (True, (4,))
+
+
+@pytest.mark.parametrize(
+    ("cell", "settings", "y"),
+    [
+        ("><f>4-4</f><v>0</v>", COMPUTED, [1.5, 2, 0, 4]),
+        ("><f>4*2</f><v>8</v>", AWAITING, [1.5, 2, 8, 4]),
+        (' t="str"><f>""</f><v></v>', COMPUTED, [1.5, 2, 4, 3]),
+    ],
+)
+def test_a_computed_formula_gives_its_result(tmp_path, cell, settings, y):
+    cohort = build(tmp_path, spec=with_cell(tmp_path, cell, settings))
+    assert cohort.dataset.measurements[0].y[:4].tolist() == y
+
+
+@pytest.mark.parametrize("suffix", ["xpt", "parquet"])
+@pytest.mark.parametrize("where", ["region != 'EU'", "region == 'NA'"])
+def test_in_a_typed_file_na_is_a_text(tmp_path, suffix, where):
+    subjects = frame(SUBJECTS).assign(region=["NA", "NA", "NA", "EU"])
+    WRITERS[suffix](subjects, tmp_path / f"subjects.{suffix}")
+    spec = with_where(where).replace("subjects.csv", f"subjects.{suffix}").replace(" + age", "")
+    assert build(tmp_path, spec=spec).subject_ids == ("1", "2", "3")
+
+
+def test_na_among_numbers_stored_as_text_is_refused_and_an_empty_text_is_missing(tmp_path):
+    spec = saved(tmp_path, "xpt", frame().assign(y=["1", "2", "NA", "", "3", "1", "6"]))
+    (problem,) = problems(tmp_path, spec=spec)
+    assert ("is not a missing value" in problem.cause, problem.rows) == (True, (3,))
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_delta_encoded_text_is_read(tmp_path, encoding):
+    path = tmp_path / "visits.parquet"
+    frame().to_parquet(path, use_dictionary=False, column_encoding={"g": encoding})
+    cohort = build(tmp_path, spec=SPEC.replace("visits.csv", path.name))
+    assert numbers(cohort) == numbers(build(tmp_path))
+
+
+@pytest.mark.parametrize("ids", [pd.RangeIndex(4, 0, -1), pd.Index([10, 3, 2, 1])])
+def test_an_id_saved_as_the_index_is_a_column(tmp_path, ids):
+    subjects = frame(SUBJECTS).drop(columns="id").iloc[::-1].set_axis(ids.rename("id"))
+    subjects.to_parquet(tmp_path / "subjects.parquet")
+    cohort = build(tmp_path, spec=SPEC.replace("subjects.csv", "subjects.parquet"))
+    assert numbers(cohort)[1:] == numbers(build(tmp_path))[1:]
+    assert cohort.subject_ids == ("1", "2", "3", str(ids[0]))
+
+
+@pytest.mark.parametrize(
+    ("form", "first"),
+    [
+        *((form, "'1960-01-02'") for form in ("MONYY7.", "WORDDATE18.", "NLDATE20.", "JULIAN7.")),
+        *((form, "'1960-01-02'") for form in ("YYQ6.", "YYMMDDC10.", "EURDFDE9.")),
+        ("NLDATM30.", "'1960-01-01T00:00:01'"),
+    ],
+)
+def test_every_sas_date_format_marks_a_date(tmp_path, form, first):
+    formats = {"t": form, "y": "BEST12."}
+    pyreadstat.write_xport(frame(), tmp_path / "visits.xpt", variable_format=formats)
+    problem = problems(tmp_path, spec=SPEC.replace("visits.csv", "visits.xpt"))[0]
+    assert first in problem.cause
+    assert "a date stands where a number belongs" in problem.cause
+
+
+@pytest.mark.parametrize("encoding", ["euc-jp", "shift_jis", "EUC_KR"])
+def test_east_asian_text_in_sas_files(tmp_path, encoding):
+    shutil.copy(Path(__file__).parent / "samples/visits.sas7bdat", tmp_path)
+    saved(tmp_path, "xpt", frame())
+    for path in (tmp_path / "visits.xpt", tmp_path / "visits.sas7bdat"):
+        path.write_bytes(path.read_bytes().replace(b"high", "重度".encode(encoding)))
+        spec = SPEC.replace("visits.csv", f"{path.name}, encoding: {encoding}")
+        assert numbers(build(tmp_path, spec.replace("high", "重度"))) == numbers(build(tmp_path))
+
+
+def test_a_label_in_a_transport_file_needs_no_encoding(tmp_path):
+    path = tmp_path / "visits.xpt"
+    pyreadstat.write_xport(frame(), path, column_labels={"y": "ug/L"})
+    path.write_bytes(path.read_bytes().replace(b"ug/L", "µg/L".encode("cp1252")))
+    cohort = build(tmp_path, spec=SPEC.replace("visits.csv", path.name))
+    assert numbers(cohort) == numbers(build(tmp_path))

@@ -46,6 +46,16 @@ def test_every_format(tmp_path, suffix):
     assert found.measurements[0].y.tolist() == expected.measurements[0].y.tolist()
 
 
+def test_the_text_na_of_a_typed_table_stays_a_level(tmp_path):
+    build(tmp_path, spec=SPEC.replace("arm + age", "site"))
+    subjects = frame(SUBJECTS).assign(site=["NA", "EU", "EU", "NA"])
+    (cause,) = round_trip(tmp_path, {"subjects.csv": subjects}).causes
+    assert (cause.covariate_names, cause.covariates.ravel().tolist()) == (
+        ("site[NA]",),
+        [1, 0, 0, 1],
+    )
+
+
 def test_a_data_frame_with_digits_as_categories(tmp_path):
     build(tmp_path, spec=SPEC.replace("arm + age", "C(site)"))
     subjects = frame(SUBJECTS).assign(site=["9", "10", "10", "9"])
