@@ -110,12 +110,15 @@ def init(
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="Your data, in any order.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="SPEC", help="A new file.")] = Path("study.yaml"),
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of text and SAS files, such as cp1252.")
+    ] = None,
 ) -> None:
     """Write a commented starter spec from your own data files."""
     from jmreport.cli.starter import write_starter
 
     with _plain_errors():
-        write_starter(files or [], out)
+        write_starter(files or [], out, encoding)
     check = shlex.join(["jmreport", "check", str(out)])
     show([f"Written: {out}", f"Its model is only a guess. Edit it, then run: {check}"])
 

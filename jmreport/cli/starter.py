@@ -3,18 +3,27 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from jmreport.cli.printing import printable
-from jmreport.data.survey import FOLLOW_UP, LEVELS_SHOWN, STATUSES, TIMES, Survey, survey
+from jmreport.data.guesses import (
+    Measurement,
+    follow_up_condition,
+    has_stray_visits,
+    in_formula,
+    measurements,
+    outcome,
+    statuses,
+    visit_time,
+)
+from jmreport.data.survey import Survey, survey
 from jmreport.errors import InputError, Problem, Problems, listed
 from jmreport.model.families import FAMILIES
 
 OTHERS_SHOWN, COLUMNS_SHOWN = 5, 100
-_RESERVED = ("and", "or", "not", "in", "true", "false")
 _WITHOUT_DATA = """\
 data:
   # Name your own files here, or give them to `jmreport init`.
@@ -38,11 +47,11 @@ residuals:
 """
 
 
-def write_starter(files: Sequence[Path], out: Path) -> None:
+def write_starter(files: Sequence[Path], out: Path, encoding: str | None = None) -> None:
     problems, surveys = Problems(), []
     for path in dict.fromkeys(files):
         with problems.gathering():
-            surveys.append(survey(path))
+            surveys.append(survey(path, encoding))
     problems.raise_any()
     text = "\n".join(_Starter(surveys, out.resolve().parent).lines()) + "\n"
     try:
@@ -72,62 +81,65 @@ class _Starter:
         events = [part for part in parts if part.named(["cnsr"])]
         subjects = next((p for p in parts if not p.is_repeated and p.parameter is None), None)
         repeated = [part for part in parts if part.is_repeated and part not in events]
-        if subjects and not events and _outcome(subjects):
+        if subjects and not events and outcome(subjects):
             events = [subjects]
-        events = events or [part for part in parts if _outcome(part)]
+        events = events or [part for part in parts if outcome(part)]
+        measured = [(part, each) for part in repeated for each in measurements(part)]
+        if subjects and not measured:
+            once = measurements(subjects)
+            measured = [(subjects, each) for each in once if each.time or not events]
         yield "data:\n  # time_unit: days  # one unit and origin for visits and follow-up"
-        if subjects or events:
-            yield f"  subjects: {self._source(subjects or events[0])}"
+        if table := subjects or next((part for part in events[:1] if not part.is_repeated), None):
+            yield f"  subjects: {self._source(table, where=follow_up_condition(table))}"
         yield "  # A visit after the end of follow-up is an error, or under `drop` an exclusion."
-        yield "  visits_after_follow_up: error\n"
-        endpoints = list(
-            self._endpoints(repeated or ([subjects] if subjects and not events else []))
+        # ADaM's days share one origin, and its visits go on after an event that is not death.
+        drops = any(
+            event.parameter is not None or has_stray_visits(part, event)
+            for event in events[:1]
+            for part, _ in measured[:1]
         )
+        yield f"  visits_after_follow_up: {'drop' if drops else 'error'}\n"
+        endpoints = [self._endpoint(*each) for each in measured[: OTHERS_SHOWN + 1]]
         if endpoints:
             yield f"# Families: {', '.join(FAMILIES)}."
             yield from ("endpoints:", *endpoints[0])
-            yield from (
-                f"  # {line[2:]}" for other in endpoints[1 : OTHERS_SHOWN + 1] for line in other
-            )
+            yield from (f"  # {line[2:]}" for other in endpoints[1:] for line in other)
             yield ""
         if events:
             yield from self._survival(events[0], endpoints[0][0].strip(" :") if endpoints else None)
+        if not endpoints and not events:
+            yield "# TO FILL IN: no column looks like a response, or a follow-up time and a status."
+            yield "# Add `endpoints`, `survival` or both.\n"
         yield from [_CHECKS] * bool(endpoints)
         for each in self.surveys:
             yield _comment(f"Columns of {each.path.name}, with {len(each.rows):,} rows:")
             for name in list(filter(None, each.table.columns))[:COLUMNS_SHOWN]:
                 yield _comment(f"  {name}: {each.description(name)}")
 
-    def _source(self, part: Survey, time: str | None = None) -> str:
+    def _source(self, part: Survey, **keys: object) -> str:
         file = Path(os.path.relpath(part.path.resolve(), self.home)).as_posix()
-        keys = {"file": file, "id": part.id, "time": time, "where": _condition(part)}
-        return "{" + ", ".join(f"{k}: {_scalar(v)}" for k, v in keys.items() if v) + "}"
+        return _mapping({"file": file, "id": part.id, **keys, "encoding": part.encoding})
 
-    def _endpoints(self, parts: list[Survey]) -> Iterator[list[str]]:
-        for part in parts:
-            time = _time(part)
-            for response in _responses(part, time):
-                formula = f"{_name(response)} ~ {_name(time) if time else 1}"
-                once = "  # add `time:` with the column of each visit's time" * part.is_repeated
-                yield [
-                    f"  {_label(part.parameter or response)}:",
-                    f"    data: {self._source(part, time)}{'' if time else once}",
-                    f"    family: {part.family(response)}  {_comment(part.description(response))}",
-                    f"    formula: {_scalar(formula)}  # add the treatment and other covariates",
-                    *["    random: ~ 1  # an intercept for each subject"] * part.is_repeated,
-                ]
+    def _endpoint(self, part: Survey, found: Measurement) -> list[str]:
+        formula = f"{in_formula(found.response)} ~ {in_formula(found.time) if found.time else 1}"
+        untimed = "  # add `time:` with the column of each visit's time" * part.is_repeated
+        return [
+            f"  {_label(found.label)}:",
+            f"    data: {self._source(part, **found.source)}{'' if found.time else untimed}",
+            f"    family: {part.family(found.column)}  {_comment(part.description(found.column))}",
+            f"    formula: {_scalar(formula)}  # add the treatment and other covariates",
+            *["    random: ~ 1  # an intercept for each subject"] * bool(found.time or untimed),
+        ]
 
     def _survival(self, part: Survey, endpoint: str | None) -> Iterator[str]:
-        time, status = _outcome(part) or ("", str(part.named(["cnsr"])))
-        levels, censored, observed = part.levels(status), [], []
-        if status.casefold() == "cnsr":
-            # ADaM's convention. No other column's name tells which value is the event.
-            censored, observed = [v for v in levels if v != "0"], ["0"]
-        else:
-            yield _comment(f"TO FILL IN: {status} holds {listed(levels)}.")
+        time, status = outcome(part) or ("", str(part.named(["cnsr"])))
+        censored, observed = statuses(part, status) or ([], [])
+        if not observed:
+            yield _comment(f"TO FILL IN: {status} holds {listed(part.levels(status))}.")
             yield "# List each under `censored` or an event's `status`, or remove this section."
         yield "survival:"
-        yield f"  data: {self._source(part, _time(part))}"
+        source = self._source(part, time=visit_time(part), where=follow_up_condition(part))
+        yield f"  data: {source}"
         yield f"  time: {_scalar(time)}  # the end of follow-up"
         entry = part.named(["entry"])
         key = f"entry: {entry}" if entry else "# entry: COLUMN"
@@ -143,50 +155,19 @@ class _Starter:
         yield ""
 
 
-def _time(part: Survey) -> str | None:
-    if not part.is_repeated:
-        return None
-    return next(
-        (n for n in part.names(TIMES) if part.is_numeric(n) and part.varies_within_subjects(n)),
-        None,
-    )
+def _mapping(keys: Mapping[str, object]) -> str:
+    def written(value: object) -> str:
+        if isinstance(value, Mapping):
+            return _mapping(value)
+        return _scalar(str(value).removesuffix(".0") if isinstance(value, float) else str(value))
 
-
-def _outcome(part: Survey) -> tuple[str, str] | None:
-    """The columns of follow-up time and status, each with one value a subject."""
-    statuses = (n for n in part.names(STATUSES) if len(part.levels(n)) <= LEVELS_SHOWN)
-    for status in (n for n in statuses if not part.varies_within_subjects(n)):
-        for time in part.names(FOLLOW_UP):
-            if time != status and part.is_numeric(time) and not part.varies_within_subjects(time):
-                return time, status
-    return None
-
-
-def _responses(part: Survey, time: str | None) -> list[str]:
-    names = part.names(["aval" if part.parameter is not None else ".+"])
-    clocks = {time, *part.names(TIMES)}
-    numeric = [name for name in names if name not in clocks and part.is_numeric(name)]
-    return [name for name in numeric if not part.is_repeated or part.varies_within_subjects(name)]
-
-
-def _condition(part: Survey) -> str | None:
-    """In ADaM: one parameter's analysis records, without imputed ones."""
-    if part.parameter is None:
-        return None
-    terms = [f"{part.named(['paramcd'])} == {part.parameter!r}"]
-    terms += [f"{name} == 'Y'" for name in part.names(["anl01fl"]) if "Y" in part.levels(name)]
-    terms += [f"missing({name})" for name in part.names(["dtype"]) if part.levels(name)]
-    return " and ".join(terms)
+    given = ((key, value) for key, value in keys.items() if value not in (None, ""))
+    return "{" + ", ".join(f"{_scalar(key)}: {written(value)}" for key, value in given) + "}"
 
 
 def _scalar(text: str) -> str:
     plain = re.fullmatch(r"[\w./][\w./ ~=()'-]*(?<! )", text) and text != "null"
     return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-def _name(column: str) -> str:
-    plain = re.fullmatch(r"[^\W\d][\w.]*", column) and column.lower() not in _RESERVED
-    return column if plain else f"`{column}`"
 
 
 def _label(text: str) -> str:

@@ -1,8 +1,8 @@
 """What a user's files seem to hold, going by their columns' names and values."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from jmreport.data.values import DATE, as_numbers, is_binary, natural_order
 from jmreport.data.wanted import Wanted
 from jmreport.errors import InputError, Problem, RefusalError
 from jmreport.model.arrays import Ints
-from jmreport.spec.sources import FileOptions, readable_file
+from jmreport.spec import limits
+from jmreport.spec.sources import FileOptions, known_encoding, readable_file
 
 # Each in order of preference.
 IDS = ("usubjid", "id", "subjid", r"(subject|patient|participant|pat|subj)[ _.]?(id|no)?", r".*id")
@@ -23,10 +24,13 @@ TIMES = (
     r"(time|day|week|month|year)s?|t",
     r".*(time|day|week|month|year).*",
     r"a?visit.*|period",
+    "age",
 )
 STATUSES = ("cnsr", "status", r".*(status|event|death|dead|died|cens).*")
 FOLLOW_UP = ("aval", "exit", r".*(time|day|week|month|year|follow|surv).*", "end|stop")
+ADAM = "paramcd|p?chg|ablfl|anl01fl|dtype"
 LEVELS_SHOWN = 8
+MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Survey:
     table: Table
     id: str
     rows: Ints
+    encoding: str | None
     parameter: str | None = None
     """The PARAMCD of these rows, in an ADaM table."""
 
@@ -42,7 +47,11 @@ class Survey:
         return self.table.columns[name].take(self.rows)
 
     def names(self, patterns: Iterable[str]) -> list[str]:
-        return [name for name in dict.fromkeys(_matching(self.table, patterns)) if name != self.id]
+        return [
+            name
+            for name in dict.fromkeys(_matching(self.table.columns, patterns))
+            if name != self.id
+        ]
 
     def named(self, patterns: Iterable[str]) -> str | None:
         return next(iter(self.names(patterns)), None)
@@ -86,22 +95,41 @@ class Survey:
             return [self]
         cells = self.cells(name)
         return [
-            Survey(self.path, self.table, self.id, self.rows[cells.codes == k], code)
+            replace(self, rows=self.rows[cells.codes == k], parameter=code)
             for k, code in enumerate(cells.texts)
         ]
 
 
-def survey(path: Path) -> Survey:
+class _HeaderAlone(Wanted):
+    def keeps(self, header: str) -> bool:
+        return False
+
+
+def survey(path: Path, encoding: str | None = None) -> Survey:
     try:
-        table, _ = read_file(path, FileOptions(readable_file(str(path))), Wanted())
+        options = FileOptions(readable_file(str(path)), undecodable="replace")
+        if options.format not in ("workbook", "parquet"):
+            options = replace(options, encoding=known_encoding(encoding))
+        outline, _ = read_file(path, options, _HeaderAlone())
+        table, _ = read_file(path, options, _likeliest(outline))
     except RefusalError as refusal:
         raise InputError([Problem(str(path), refusal.cause, refusal.remedy)]) from None
-    subject = next(_matching(table, (*IDS, ".+")), None)
-    if subject is None:
-        raise InputError([Problem(str(path), "No column has a name.", "Give the file a header.")])
-    return Survey(path, table, subject, np.arange(len(table.lines)))
+    subject = next(_matching(table.columns, (*IDS, ".+")))
+    return Survey(path, table, subject, np.arange(len(table.lines)), options.encoding)
 
 
-def _matching(table: Table, patterns: Iterable[str]) -> Iterator[str]:
+def _likeliest(outline: Table) -> Wanted:
+    """A run holds only the columns that it names, so a file may have far too many to hold."""
+    telling = (*IDS[:-1], ADAM, "entry", *STATUSES[:2], *TIMES[:2], FOLLOW_UP[0])
+    patterns = (*telling, *STATUSES, *TIMES, *FOLLOW_UP, *IDS)
+    room = min(MOST_COLUMNS, limits.CELLS // (2 * len(outline.lines)))
+    likely = list(dict.fromkeys(_matching(outline.header, patterns)))[: room * 3 // 4]
+    names = list(dict.fromkeys([*likely, *filter(None, outline.header)]))[:room]
+    if not names:
+        raise RefusalError("No column has a name.", "Give the file a header.")
+    return Wanted(frozenset(name.casefold() for name in names))
+
+
+def _matching(names: Collection[str], patterns: Iterable[str]) -> Iterator[str]:
     for pattern in patterns:
-        yield from (name for name in table.columns if re.fullmatch(pattern, name, re.IGNORECASE))
+        yield from (name for name in names if re.fullmatch(pattern, name, re.I | re.DOTALL))

@@ -49,6 +49,15 @@ def readable_file(file: str) -> str:
     return file
 
 
+def known_encoding(encoding: str | None) -> str | None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        cause = f"There is no encoding {quoted(str(encoding))}."
+        raise RefusalError(cause, "Use a name such as utf-8, utf-16 or cp1252.") from None
+    return encoding
+
+
 DataFile = Annotated[Text, AfterValidator(readable_file)]
 
 
@@ -98,12 +107,7 @@ class Source(Section):
     @field_validator("encoding")
     @classmethod
     def _is_encoding(cls, encoding: str | None) -> str | None:
-        try:
-            "a".encode(encoding or "utf-8")
-        except (LookupError, ValueError):
-            cause = f"There is no encoding {quoted(str(encoding))}."
-            raise RefusalError(cause, "Use a name such as utf-8, utf-16 or cp1252.") from None
-        return encoding
+        return known_encoding(encoding)
 
     @field_validator("sha256")
     @classmethod

@@ -2,12 +2,14 @@ import json
 import shutil
 
 import jsonschema
+import pandas as pd
+import pyreadstat
 import pytest
 import yaml
 
 from jmreport.engine import plan
 from jmreport.errors import InputError
-from jmreport.spec import load_spec
+from jmreport.spec import limits, load_spec
 from tests.audit.folders import STUDY, command, edit
 from tests.studies import STUDIES
 
@@ -62,6 +64,72 @@ def test_adam_tables_follow_their_own_conventions(tmp_path):
     command("init", "adlb.csv", "adtte.csv")
     data = plan("study.yaml").data
     assert (data.events[0].events, data.censored, data.endpoints[0].measurements) == (1, 2, 4)
+
+
+def measured(*arguments):
+    assert command("init", *arguments).exit_code == 0
+    found = plan("study.yaml").cohort.dataset.measurements[0]
+    return found.time.tolist(), found.y.tolist()
+
+
+def test_one_long_file_may_repeat_the_follow_up(tmp_path):
+    rows = ["1,0,1.5,3,1", "1,2,2.5,3,1", "2,0,4,5,0", "2,4,3,5,0"]
+    (tmp_path / "long.csv").write_text("\n".join(["id,week,y,futime,death", *rows]))
+    assert measured("long.csv") == ([0, 2, 0, 4], [1.5, 2.5, 4, 3])
+    follow_up = plan("study.yaml").cohort.dataset.follow_up
+    assert (follow_up.time.tolist(), (follow_up.cause == 0).tolist()) == ([3, 5], [True, False])
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [("AVAL", ([0, 8, 15, 0, 9], [30, 33, 28, 20, 24])), ("CHG", ([8, 15, 9], [3, -2, 4]))],
+)
+def test_the_baseline_record_is_at_time_0_unless_it_is_no_change(tmp_path, response, expected):
+    table = pd.DataFrame(
+        {
+            "USUBJID": list("AAAABB"),
+            "PARAMCD": "ALT",
+            "ADY": [-14, -3, 8, 15, 1, 9],
+            "ABLFL": ["", "Y", "", "", "Y", ""],
+            "ANL01FL": ["", "", "Y", "Y", "Y", "Y"],
+            response: {"AVAL": [35, 30, 33, 28, 20, 24], "CHG": [5, 0, 3, -2, 0, 4]}[response],
+        }
+    )
+    pyreadstat.write_xport(table, tmp_path / "adlb.xpt")
+    assert measured("adlb.xpt") == expected
+
+
+@pytest.mark.parametrize("names", ["Y.t0,Y.t2,Y.t8", "week0,week2,week8", "y_0,y_2,y_8"])
+def test_one_column_a_visit_becomes_wide(tmp_path, names):
+    (tmp_path / "wide.csv").write_text(f"id,{names},time,died\n1,5,6,,3,1\n2,7,4,9,10,0\n")
+    assert measured("wide.csv") == ([0, 2, 0, 2, 8], [5, 6, 7, 4, 9])
+
+
+@pytest.mark.parametrize("options", [(), ("--encoding", "cp1252")])
+def test_a_transport_file_may_hold_windows_text(tmp_path, options):
+    table = pd.DataFrame({"id": [1, 1, 2, 2], "day": [0, 1, 0, 2], "y": [5, 6, 7, 4], "u": "ug/L"})
+    pyreadstat.write_xport(table, path := tmp_path / "lab.xpt")
+    path.write_bytes(path.read_bytes().replace(b"ug/L", "µg/L".encode("cp1252")))
+    assert measured("lab.xpt", *options) == ([0, 1, 0, 2], [5, 6, 7, 4])
+    text = (tmp_path / "study.yaml").read_text("utf-8")
+    assert ("µg/L" in text, "encoding: cp1252" in text) == (bool(options), bool(options))
+
+
+def test_a_file_may_have_more_columns_than_can_be_held(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 100)
+    genes = pd.DataFrame({f"gene{k}": [5, 6, 7, 4] for k in range(1, 1000)})
+    genes.assign(id=[1, 1, 2, 2], day=[0, 1, 0, 2]).to_csv(tmp_path / "genes.csv", index=False)
+    assert measured("genes.csv") == ([0, 1, 0, 2], [5, 6, 7, 4])
+
+
+@pytest.mark.parametrize(("late", "rule"), [(0, "error"), (1, "drop"), (30, "error")])
+def test_only_stray_visits_after_follow_up_are_dropped(tmp_path, late, rule):
+    rows = [
+        f"{i},{day},{i + day / 2},{3 if i < late else 9},1" for i in range(60) for day in (0, 4)
+    ]
+    (tmp_path / "long.csv").write_text("\n".join(["id,day,y,futime,death", *rows]))
+    command("init", "long.csv")
+    assert load_spec("study.yaml").spec.data.visits_after_follow_up == rule
 
 
 def test_odd_names_cannot_break_the_starter(tmp_path):
