@@ -19,9 +19,8 @@ def trajectories(
         if not len(rows):
             continue
         end = rows.time[-1] if own.follow_up is None else own.follow_up.time[0]
-        grid: Floats = np.unique(
-            np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
-        )
+        course = np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
+        grid: Floats = np.unique(course if endpoint.source.between_visits else rows.time)
         each = np.zeros(len(grid), np.intp)
         eta = endpoint.predictor(theta, own, Measurements(each, grid, grid), effects)
         family = endpoint.source.family_at(own.subjects[each], grid)

@@ -46,7 +46,7 @@ def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> Block:
     if is_factor:
         return _factor(variable, call, value, np.unique(np.append(fitted, elsewhere)))
     if call is None or call.function == "offset":
-        return Block(value, None, (label,))
+        return Block(value, None, (label,), value.kind.words * isinstance(variable.node, Name))
     spline = freeze_spline(call, fitted)
     return Block(value, spline, tuple(f"{label}[{k + 1}]" for k in range(spline.width)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -34,10 +35,24 @@ class Block:
     value: Bound
     basis: Indicators | Spline | None
     names: tuple[str, ...]
+    words: tuple[str, ...] = ()
+    """Of a yes/no column. Its one column is the contrast of a factor with these two levels."""
+
+    @cached_property
+    def with_all_levels(self) -> "Block":
+        if not self.words:
+            return self
+        names = tuple(f"{self.names[0]}[{word}]" for word in self.words)
+        return Block(self.value, Indicators(np.arange(2.0)), names)
 
     @property
     def varies(self) -> bool:
         return any(covariate.varies for covariate in self.value.inputs())
+
+    @property
+    def is_factor_of_time(self) -> bool:
+        uses_time = any(isinstance(covariate, Time) for covariate in self.value.inputs())
+        return uses_time and isinstance(self.basis, Indicators)
 
     @property
     def columns(self) -> list[tuple[str, Steps]]:

@@ -66,7 +66,9 @@ def build_endpoint(
         variables = [each for part in blocks.values() for each in part.items()]
         with spec_file.at("endpoints", name, "formula"):
             refuse_baseline_rows(spec_file.spec, response, y, rows, scope, variables)
-    endpoint = Endpoint(name, family, trajectory, repeated=rows.source.time is not None)
+    repeated = rows.source.time is not None
+    smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
+    endpoint = Endpoint(name, family, trajectory, repeated, between_visits=smooth)
     return _built(spec_file, endpoint, scope, rows, y, blocks)
 
 
@@ -165,9 +167,9 @@ def _trajectory(
     fixed = parse_formula(settings.formula)
     random = parse_formula(settings.random or _NO_RANDOM_EFFECTS)
     events = spec.survival.events.values() if spec.survival else ()
-    in_hazard = any(name in event.association for event in events)
+    in_hazard = any(event.follows_trajectory(name) for event in events)
     repeated = settings.data is not None and settings.data.time is not None
-    everyone = in_hazard or (repeated and bool(events))
+    everyone = any(repeated or name in event.association for event in events)
     domain = Domain(rows, everyone, horizon if in_hazard else None)
     blocks, matrices = {}, {}
     for part, formula in (("formula", fixed), ("random", random)):

@@ -57,18 +57,25 @@ def offset_matrix(formula: Formula, blocks: dict[Variable, Block], n_subjects: i
 
 def _columns(formula: Formula, blocks: dict[Variable, Block]) -> Iterator[_Column]:
     spans_constant = formula.intercept
+    # Where a factor can stand for the constant, a yes/no column keeps its one parameter.
+    factors = [
+        t for t in formula.terms if len(t) == 1 and isinstance(blocks[t[0]].basis, Indicators)
+    ]
     total = 0
     for position, term in enumerate(formula.terms):
         choices = []
         for variable in term:
             block, rest = blocks[variable], set(term) - {variable}
             # A factor drops its first level where the term without it is already in the model.
-            contrasts = isinstance(block.basis, Indicators)
-            if contrasts and not spans_constant:
+            contrasts = isinstance(block.with_all_levels.basis, Indicators)
+            if contrasts and not spans_constant and not (block.words and factors):
                 contrasts, spans_constant = False, True
             if contrasts and rest:
                 contrasts = any(rest <= set(earlier) for earlier in formula.terms[:position])
-            choices.append([(block, k) for k in range(contrasts, len(block.names))])
+            block, first = (
+                (block, int(not block.words)) if contrasts else (block.with_all_levels, 0)
+            )
+            choices.append([(block, k) for k in range(first, len(block.names))])
         total += prod(map(len, choices))
         if total > limits.DESIGN_COLUMNS:
             cause = f"The formula makes more than {limits.DESIGN_COLUMNS} columns."

@@ -12,13 +12,13 @@ from jmreport.data.ledger import Ledger
 from jmreport.data.records import LISTED_SINGLY, Exclusion, in_runs
 from jmreport.data.table import Table
 from jmreport.data.values import (
-    BINARY,
     NUMBER,
     Kind,
     NotNumbers,
     appearance,
     as_levels,
     as_numbers,
+    binary_kind,
     is_binary,
     why_not_numbers,
 )
@@ -148,7 +148,7 @@ class Selection:
         unread = np.isnan(numbers) & ~cells.is_missing()
         binary = is_binary(numbers)
         if not unread.any() and (binary or not cells.is_text):
-            return numbers, BINARY if binary else NUMBER
+            return numbers, binary_kind(cells) if binary else NUMBER
         codes, labels = as_levels(cells)
         spellings = Counter(looks := list(map(appearance, labels)))
         if twins := [code for code, look in enumerate(looks) if spellings[look] > 1]:

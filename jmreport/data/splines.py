@@ -59,7 +59,11 @@ def freeze_spline(call: Call, x: Floats) -> Spline:
     if "knots" not in options:
         count = _whole(options, "df", least, least, limits.DESIGN_COLUMNS) - least
         inside = x[(x >= boundary[0]) & (x <= boundary[1])]
-        inner = np.quantile(inside, np.linspace(0, 1, count + 2)[1:-1])
+        shares = np.linspace(0, 1, count + 2)[1:-1]
+        inner = np.quantile(inside, shares)
+        if (np.diff([boundary[0], *inner, boundary[1]]) <= 0).any():
+            # Many rows share a value, as at a baseline visit, so each value counts once.
+            inner = np.quantile(np.unique(inside), shares)
     low, high = float(boundary[0]), float(boundary[1])
     if (np.diff([low, *inner, high]) <= 0).any():
         found = listed(f"{knot:g}" for knot in (low, *inner, high))

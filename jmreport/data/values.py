@@ -49,6 +49,8 @@ class Kind:
     binary: bool = False
     """Only 0 and 1, so it can serve as a condition."""
     not_numbers: NotNumbers | None = None
+    words: tuple[str, ...] = ()
+    """For 0 and 1, where the file has words for them. R takes such a column for a factor."""
 
 
 NUMBER = Kind()
@@ -69,6 +71,14 @@ def as_numbers(cells: Cells) -> Floats:
         words = cells.distinct.filter(unread).to_pylist()
         numbers[unread] = [TRUTHS.get(word.casefold(), math.nan) for word in words]
     return numbers[cells.codes]
+
+
+def binary_kind(cells: Cells) -> Kind:
+    found = {text.casefold() for text in cells.texts}
+    for words in (("No", "Yes"), ("FALSE", "TRUE")):
+        if found & set(map(str.casefold, words)):
+            return Kind(binary=True, words=words)
+    return BINARY
 
 
 def is_binary(numbers: Floats) -> bool:

@@ -12,8 +12,10 @@ from jmreport.inference.refinement import Change, Refinement, delta_method
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.jacobian import jacobian, reported_values, running_off
+from jmreport.model.joint import JointModel
 from jmreport.model.protocol import Boundary, Evaluation, Model
 from jmreport.model.rules import Rule
+from jmreport.model.scaling import indices
 
 WALD_95 = 1.959963984540054
 WARM_UP_TOLERANCE = 2.0
@@ -22,6 +24,7 @@ PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT, RUN_OFF = 0.01, 6.0
+SWAMPED, MINOR = 100.0, 0.05
 FEW_NODES, MANY_NODES = 600, 8000
 
 
@@ -84,7 +87,26 @@ class Fit:
 
 
 def fit(model: Model, data: Dataset) -> Fit:
-    return fit_from(model, data, *model.start(data))
+    theta, rule = model.start(data)
+    if model.structure.linked:
+        theta = _unlinked_estimates(model, data, theta, rule)
+    return fit_from(model, data, theta, Rule(rule.rungs, theta))
+
+
+def _unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
+    """Rough estimates with the associations at zero, from which the joint fit starts.
+
+    From a constant hazard, an association would first take up the hazard's rise with time. Far from
+    time 0 that leads where almost nobody survives to entry, and the integrals fail.
+    """
+    structure = model.structure
+    links = indices(*(cause.alpha for cause in structure.causes))
+    free = np.delete(np.eye(len(theta)), links, axis=1)
+    problem = problem_of(JointModel(structure.unlinked), data, rule, free)
+    try:
+        return newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE).theta
+    except NotConverged:
+        return theta
 
 
 def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
@@ -118,6 +140,10 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
         candidate, rough = _measure(model, data, rule, optimum, suspects)
         if not rough and not optimum.stalled:
             return candidate
+        # A direction at the end of its ladder stays, while others or further steps can still help.
+        left = [k for k in rough if can_be_measured(model, rule.refined([k]))]
+        if left or (optimum.stalled and patience == PATIENCE):
+            rough = left
         rule, suspects = rule.refined(rough), rough
         assert candidate.last_change is not None
         costly = not can_be_measured(model, rule) or node_count(model, rule) > MANY_NODES
@@ -140,8 +166,16 @@ def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     """The parameters along a ridge of the likelihood, where any point is as good as another."""
     curvatures, axes = np.linalg.eigh(optimum.last.evaluation.information)
-    names = running_off(model.reported, optimum.theta, *axes.T[np.abs(curvatures) < FLAT])
-    return tuple(Boundary("unidentified", name) for name in names)
+    flat = np.abs(curvatures) < FLAT
+    if not flat.any():
+        return ()
+    names = running_off(model.reported, optimum.theta, *axes.T[flat])
+    # A parameter that moves little along the ridge can still owe nearly all its variance to it.
+    slopes = jacobian(model.reported, optimum.theta) @ axes
+    variances = slopes**2 / np.maximum(np.abs(curvatures), FLAT**3)
+    swamped = variances[:, flat].sum(axis=1) > SWAMPED * variances[:, ~flat].sum(axis=1)
+    each = zip(model.reported(optimum.theta), swamped, strict=True)
+    return tuple(Boundary("unidentified", name) for name, lost in each if lost or name in names)
 
 
 def problem_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Problem:
@@ -195,4 +229,5 @@ def _measure(
     worst = max(excess.values(), default=0.0)
     if max(worst, total.change.excess(len(data))) < 1:
         return candidate, []
-    return candidate, [k for k in excess if excess[k] >= min(1.0, worst)]
+    # Far from the maximum every direction seems rough, and a ladder would be used up for nothing.
+    return candidate, [k for k in excess if excess[k] >= min(max(1.0, MINOR * worst), worst)]

@@ -1,6 +1,7 @@
 """How an endpoint enters a hazard: the linear map from (β, b) to one term of the log hazard."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -70,10 +71,17 @@ def _one_term(form: Form, endpoint: Endpoint) -> dict[str, Form]:
     return {endpoint.name: form}
 
 
-ASSOCIATIONS: dict[str, Callable[[Endpoint], dict[str, Form]]] = {
-    "value": partial(_one_term, value),
-    "slope": partial(_one_term, slope),
-    "area": partial(_one_term, area),
-    "random_effects": _each_effect,
+@dataclass(frozen=True)
+class AssociationKind:
+    terms: Callable[[Endpoint], dict[str, Form]]
+    """An endpoint's terms, by what stands in the brackets of their parameters' names."""
+    follows_trajectory: bool = True
+    """Then the endpoint's design must have a value at every time, and not just at visits."""
+
+
+ASSOCIATIONS = {
+    "value": AssociationKind(partial(_one_term, value)),
+    "slope": AssociationKind(partial(_one_term, slope)),
+    "area": AssociationKind(partial(_one_term, area)),
+    "random_effects": AssociationKind(_each_effect, follows_trajectory=False),
 }
-"""Each gives an endpoint's terms, by what stands in the brackets of their parameters' names."""

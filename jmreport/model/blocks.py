@@ -56,10 +56,9 @@ def make_blocks(
 ) -> Iterator[Block]:
     """For passes with derivatives up to `order`."""
     grid, size = quadrature.grid, structure.n_parameters
-    if structure.linked and data.follow_up is not None:
-        # Surviving to entry selects the random effects, so a linked hazard counts from time 0.
-        data = replace(data, follow_up=replace(data.follow_up, entry=np.zeros(len(data))))
-    pieces = structure.pieces(data.subjects, data.follow_up)
+    pieces = np.zeros(len(data), np.intp)
+    for at_risk in _stretches(structure, data):
+        pieces += structure.pieces(data.subjects, at_risk)
     times, visits = pieces * quadrature.time_points, data.visit_counts
     costs = unit_costs(structure, grid, times, visits)
     for endpoint, counts in zip(structure.endpoints, visits, strict=True):
@@ -86,13 +85,28 @@ def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Itera
         if len(values):
             measured = Measured.of(endpoint, values, data.subjects)
             yield Normal.of(measured) if endpoint.family.quadratic else measured
-    if data.follow_up is not None:
-        for cause in structure.causes:
-            yield Hazard.of(
-                cause,
-                structure.n_effects,
-                data.subjects,
-                data.follow_up,
-                quadrature.time_points,
-                quadrature.anchor,
-            )
+    for at_risk in _stretches(structure, data):
+        yield from selecting_hazards(structure, data.subjects, at_risk, quadrature)
+
+
+def selecting_hazards(
+    structure: Structure, subjects: Ints, at_risk: FollowUp, quadrature: Quadrature
+) -> Iterator[Hazard]:
+    """Each cause's term for a record that the random effects are conditioned on."""
+    for cause in structure.causes:
+        start = np.minimum(np.maximum(at_risk.entry, cause.origin), at_risk.time)
+        span = subjects, replace(at_risk, entry=start), quadrature.time_points, quadrature.anchor
+        yield Hazard.of(cause, structure.n_effects, *span)
+
+
+def _stretches(structure: Structure, data: Dataset) -> list[FollowUp]:
+    """Surviving to entry selects the random effects, so a linked hazard counts from its origin.
+
+    The time before entry has nodes of its own. They are those of the chance of surviving to entry,
+    by which the likelihood is divided, so their error cancels and no fit can gain from it.
+    """
+    follow_up = data.follow_up
+    if follow_up is None or not (structure.linked and follow_up.entry.any()):
+        return [follow_up] if follow_up else []
+    entry = np.minimum(follow_up.entry, follow_up.time)
+    return [FollowUp.event_free(entry), replace(follow_up, entry=entry)]

@@ -59,6 +59,8 @@ class Endpoint:
     """Each subject's visits up to the longest follow-up, where its covariates are tied to them."""
     trials: Callable[[Ints, Floats], Floats] | None = None
     """Of a binomial endpoint, at each pair of subject and time."""
+    between_visits: bool = True
+    """False where time is a factor, so that the design has a value at the visits' times alone."""
 
     def family_at(self, subjects: Ints, times: Floats) -> Family:
         """The family of one value at each pair of subject and time."""

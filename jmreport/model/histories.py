@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, ranges
-from jmreport.model.blocks import hazard_blocks, like_sized, unit_costs
+from jmreport.model.blocks import hazard_blocks, like_sized, selecting_hazards, unit_costs
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.given import Given
 from jmreport.model.grid import Grid
@@ -21,7 +21,6 @@ from jmreport.model.stacks import outer
 from jmreport.model.structure import Structure
 from jmreport.model.terms.base import BoundTerm
 from jmreport.model.terms.exposure import Exposure
-from jmreport.model.terms.hazard import Hazard
 from jmreport.model.terms.normal import NormalSums
 from jmreport.model.terms.responses import Responses, Visits
 
@@ -111,6 +110,5 @@ class Histories:
             return
         at_risk = FollowUp.event_free(np.maximum(times, self.data.follow_up.entry[units]))
         for group in hazard_blocks(structure, subjects, at_risk, nodes.time_points):
-            span = subjects[group], at_risk.take(group), nodes.time_points, nodes.anchor
-            hazards = (Hazard.of(cause, structure.n_effects, *span) for cause in structure.causes)
+            hazards = selecting_hazards(structure, subjects[group], at_risk.take(group), nodes)
             yield group, [hazard.at(self.theta) for hazard in hazards]

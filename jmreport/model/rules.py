@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 from jmreport.model.arrays import Floats
 from jmreport.model.scaling import ScaledEndpoint
 
-HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112)
+HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
 SOBOL_POINTS = (512, 2048, 8192, 32768, 131072)
 TIME_POINTS = (5, 8, 12, 18, 28, 42, 64)
 MOST_NODES = 140_000

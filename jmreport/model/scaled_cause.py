@@ -1,6 +1,6 @@
 """A cause on centred, scaled columns, with its places in the parameter vector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,12 @@ from jmreport.model.baselines.stratified import Stratified
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.design import Cause, Rows
 from jmreport.model.scaling import Positions, ScaledEndpoint, named, whitener
+
+# Of the time that holds the first or the last quarter of the events.
+QUIET_SHARE = 0.3
+# Of the longest follow-up. Held constant over decades in which nobody was observed, a baseline
+# would select the random effects so strongly that the fit bends the trajectories to suit it.
+FAR_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ def links_of(cause: Cause, endpoints: tuple[ScaledEndpoint, ...]) -> tuple[Link,
             0 * ones,
         )
         for a in cause.associations
-        for label, form in ASSOCIATIONS[a.form](endpoints[a.endpoint].source).items()
+        for label, form in ASSOCIATIONS[a.form].terms(endpoints[a.endpoint].source).items()
     )
 
 
@@ -67,6 +73,8 @@ class ScaledCause:
     links: tuple[Link, ...]
     index: int
     baseline: Baseline
+    origin: float
+    """From when on survival selects the random effects: 0, or the first entry."""
     centre: Floats
     covariate_map: Floats
     link_map: Floats
@@ -82,23 +90,30 @@ class ScaledCause:
         cause: Cause,
         index: int,
         endpoints: tuple[ScaledEndpoint, ...],
-        subjects: Ints,
-        times: Floats,
+        data: Dataset,
         places: Positions,
     ) -> "ScaledCause":
-        baseline = BASELINES[cause.baseline](float(times.mean()), cause.knots)
+        subjects, follow_up = data.subjects, data.follow_up
+        assert follow_up is not None
+        span = _event_span(follow_up, index)
+        baseline = BASELINES[cause.baseline](float(follow_up.time.mean()), cause.knots, span)
         if cause.stratum_labels:
             baseline = Stratified(baseline.time_scale, each=baseline, labels=cause.stratum_labels)
+        first_entry = float(follow_up.entry.min())
+        far = first_entry > FAR_SHARE * follow_up.time.max()
         centre = cause.covariates[subjects].mean(axis=0)
         covariate_map = whitener(cause.covariates[subjects] - centre)
         links = links_of(cause, endpoints)
-        link_map, typical = _link_scaling(links, subjects, times / 2)
+        # Trajectories are scaled where the hazard acts, which can be far from time 0.
+        halfway = (np.maximum(follow_up.entry, span[0]) + follow_up.time) / 2
+        link_map, typical = _link_scaling(links, subjects, halfway)
         columns = np.insert((cause.covariates[subjects] - centre) @ covariate_map, 0, 1, axis=1)
         return ScaledCause(
             cause,
             links,
             index,
             baseline,
+            first_entry if far and not BASELINES[cause.baseline].extends_to_zero else 0.0,
             centre,
             covariate_map,
             link_map,
@@ -107,6 +122,11 @@ class ScaledCause:
             places.take(len(centre)),
             places.take(len(links)),
         )
+
+    @property
+    def unlinked(self) -> "ScaledCause":
+        alpha, centres = slice(self.alpha.start, self.alpha.start), self.link_centres[:, :0]
+        return replace(self, links=(), link_map=np.eye(0), link_centres=centres, alpha=alpha)
 
     @cached_property
     def covariates(self) -> Floats:
@@ -177,6 +197,19 @@ class ScaledCause:
             | named(name, tuple(link.name for link in self.links), alpha)
             | named(name, trailing, own[..., len(leading) :])
         )
+
+
+def _event_span(follow_up: FollowUp, index: int) -> tuple[float, float]:
+    """From 0 to inf, but without a long stretch at either end in which the cause has no event."""
+    times = follow_up.time[follow_up.cause == index]
+    start, end = follow_up.entry.min(), follow_up.time.max()
+    if len(np.unique(times)) < 2:
+        return 0.0, np.inf
+    first, lower, upper, last = np.quantile(times, [0, 0.25, 0.75, 1])
+    return (
+        float(first) if first - start > QUIET_SHARE * (lower - start) else 0.0,
+        float(last) if end - last > QUIET_SHARE * (end - upper) else np.inf,
+    )
 
 
 def _link_scaling(links: tuple[Link, ...], subjects: Ints, times: Floats) -> tuple[Floats, Floats]:

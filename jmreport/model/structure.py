@@ -38,10 +38,8 @@ class Structure:
             for j, endpoint in enumerate(endpoints)
         )
         covariance = Covariance.of(scaled, correlated, places)
-        times = np.empty(0) if data.follow_up is None else data.follow_up.time
         hazards = tuple(
-            ScaledCause.of(cause, index, scaled, data.subjects, times, places)
-            for index, cause in enumerate(causes)
+            ScaledCause.of(cause, index, scaled, data, places) for index, cause in enumerate(causes)
         )
         return Structure(scaled, covariance, hazards, places.used)
 
@@ -64,12 +62,16 @@ class Structure:
         """Whether any hazard depends on an endpoint."""
         return any(cause.links for cause in self.causes)
 
-    def pieces(self, subjects: Ints, at_risk: FollowUp | None) -> Ints:
+    @property
+    def unlinked(self) -> "Structure":
+        """The same θ without the associations, whose entries then have no effect."""
+        return replace(self, causes=tuple(cause.unlinked for cause in self.causes))
+
+    def pieces(self, subjects: Ints, at_risk: FollowUp) -> Ints:
         """For each unit, how many stretches of smooth hazard its causes have in all."""
         pieces = np.zeros(len(subjects), np.intp)
-        if at_risk is not None:
-            for cause in self.causes:
-                pieces += 1 + cause.jumps_within(subjects, at_risk)[1]
+        for cause in self.causes:
+            pieces += 1 + cause.jumps_within(subjects, at_risk)[1]
         return pieces
 
     @property

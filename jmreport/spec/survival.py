@@ -103,6 +103,10 @@ class EventSettings(Section):
         crossed = (split_form(text)[1] for texts in self.association.values() for text in texts)
         return (*self.strata, *(column for by in crossed if by for column in by.columns))
 
+    def follows_trajectory(self, endpoint: str) -> bool:
+        forms = (split_form(text)[0] for text in self.association.get(endpoint, ()))
+        return any(ASSOCIATIONS[form].follows_trajectory for form in forms)
+
     @field_validator("formula")
     @classmethod
     def _is_one_sided(cls, text: str) -> str:

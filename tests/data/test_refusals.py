@@ -147,7 +147,7 @@ FORMULAS = {
     "y ~ I(2 * t > 1)": "time column alone on one side",
     "y ~ I(1e200 * t):I(1e200 * age)": "is not finite in some rows",
     "y ~ ns(df = t)": "names no column",
-    "y ~ ns(t, 4)": "do not rise from boundary to boundary",
+    "y ~ ns(t, knots = c(1, 1))": "do not rise from boundary to boundary",
     "y ~ ns(t, 1.5)": "`df` is a whole number",
     "y ~ ns(t, age)": "`df` takes plain numbers",
     "y ~ ns(t, 2, knots = 1)": "`df` or `knots`",

@@ -95,11 +95,13 @@ def _defaults(model: Model, start: Floats) -> Iterator[Term]:
     structure, axes = model.structure, np.eye(len(start))
     slopes = dict(zip(model.reported(start), jacobian(model.reported, start), strict=True))
 
-    def location(name: str, k: int, unit: float = 1.0) -> Term:
-        return Term(name, "normal", (unit * start[k], unit * LOCATION_SD), unit * axes[k], True)
+    def location(name: str, row: Floats, unit: float = 1.0) -> Term:
+        return Term(
+            name, "normal", (unit * float(row @ start), unit * LOCATION_SD), unit * row, True
+        )
 
-    def positive(name: str, k: int) -> Term:
-        return Term(name, "lognormal", (start[k], LOG_SD), axes[k])
+    def positive(name: str, row: Floats) -> Term:
+        return Term(name, "lognormal", (float(row @ start), LOG_SD), row)
 
     for name in structure.coefficient_names:
         # The row's length is the predictor's unit over the column's SD, given the other columns.
@@ -108,11 +110,11 @@ def _defaults(model: Model, start: Floats) -> Iterator[Term]:
     for endpoint in structure.endpoints:
         prefix, family = endpoint.source.name, endpoint.family
         if INTERCEPT in endpoint.source.trajectory.fixed_names:
-            yield location(f"{prefix}.{INTERCEPT}", endpoint.beta.start, endpoint.unit)
+            yield location(f"{prefix}.{INTERCEPT}", axes[endpoint.beta.start], endpoint.unit)
         for k, own in enumerate(family.parameters, endpoint.own.start):
             name = f"{prefix}.{own.name}"
             if own.prior is None:
-                yield (positive if own.positive else location)(name, k)
+                yield (positive if own.positive else location)(name, axes[k])
             else:
                 yield Term(name, "lognormal" if own.positive else "normal", own.prior, axes[k])
     for name, row in zip(structure.covariance.names, structure.covariance.to_reported, strict=True):
@@ -121,5 +123,6 @@ def _defaults(model: Model, start: Floats) -> Iterator[Term]:
         yield Term(CORRELATIONS, "lkj", (LKJ_SHAPE,))
     for cause in structure.causes:
         leading, trailing = cause.baseline.names
-        for k, name in enumerate(leading + trailing, cause.own.start):
-            yield (location if name in leading else positive)(f"{cause.source.name}.{name}", k)
+        rows = cause.baseline.coefficient_map @ axes[cause.own]
+        for name, row in zip(leading + trailing, rows, strict=True):
+            yield (location if name in leading else positive)(f"{cause.source.name}.{name}", row)

@@ -26,9 +26,13 @@ class Baseline(ABC):
     time_scale: float
     knots: tuple[float, ...] = ()
     """The first entry, the inner knots and the longest follow-up."""
+    event_span: tuple[float, float] = (0.0, np.inf)
+    """The first and the last event, where a long stretch without events lies beyond them."""
 
     most_knots: ClassVar[int] = 0
     """How many inner knots it takes by default, given enough events. With 0, it takes none."""
+    extends_to_zero: ClassVar[bool] = False
+    """Whether its shape says what the hazard was long before anyone had entered."""
 
     @property
     @abstractmethod
@@ -39,6 +43,11 @@ class Baseline(ABC):
     def breaks(self) -> tuple[float, ...]:
         """Where the integral of the hazard must be split."""
         return ()
+
+    @property
+    def coefficient_map(self) -> Floats:
+        """Takes `own` to values of which each stands for one reported parameter."""
+        return np.eye(sum(map(len, self.names)))
 
     @abstractmethod
     def start(self, rate: float) -> Floats:

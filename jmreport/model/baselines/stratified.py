@@ -29,6 +29,10 @@ class Stratified(Baseline):
     def breaks(self) -> tuple[float, ...]:
         return self.each.breaks
 
+    @property
+    def coefficient_map(self) -> Floats:
+        return np.asarray(np.kron(self.each.coefficient_map, np.eye(len(self.labels))), float)
+
     def start(self, rate: float) -> Floats:
         return np.repeat(self.each.start(rate), len(self.labels))
 

@@ -8,13 +8,22 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.baselines.base import Baseline, LogHazard
 
+LONG_WAIT = 0.4
+
 
 class Weibull(Baseline):
     """exp(Intercept) · shape · t^(shape − 1); `own` is the scaled intercept and log shape."""
 
+    extends_to_zero = True
+
     @property
     def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ("Intercept",), ("shape",)
+
+    @property
+    def breaks(self) -> tuple[float, ...]:
+        """After a long wait the shape is large, and could hide the hazard beyond the last node."""
+        return self.event_span[:1] if self.event_span[0] > LONG_WAIT * self.time_scale else ()
 
     def start(self, rate: float) -> Floats:
         return np.array([np.log(rate * self.time_scale), 0.0])
