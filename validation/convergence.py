@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
-from scipy.linalg import null_space
 
 from jmreport.errors import InputError
-from jmreport.inference.fit import Fit, problem_of
+from jmreport.inference.fit import Fit, problem_of, unlinked_estimates
 from jmreport.inference.optimize import NotConverged, newton
 from jmreport.model.rules import Rule
 from jmreport.parallel import Workers
@@ -25,7 +24,7 @@ from validation.files import planned_from
 from validation.ordinary import ALPHA, BASELINES, Design
 
 Case = tuple[Design, int]
-PROFILE_SIZES = (0.5, 1, 2, 4, 8, 16)
+FINE_RUNG, LEGS, STEPS_A_LEG = 5, 4, 6
 
 
 def age_cases(studies: int) -> list[Case]:
@@ -50,34 +49,35 @@ def outcome(design: Design, seed: int) -> dict[str, Any]:
     value, error = values.get("death.value(y)", (np.nan, np.nan))
     return row | {
         "failure": fit.failure,
-        "profile": profile(fit) if fit.failure else None,
+        "climb": climb(fit) if fit.failure else None,
         "boundary": ", ".join(sorted({boundary.kind for boundary in fit.boundaries})),
         "value": value,
         "covered": abs(value - ALPHA) < 1.959964 * error,
     }
 
 
-def profile(fit: Fit) -> str:
-    """The greatest log-likelihood, less the first, as the associations double from a small size.
+def climb(fit: Fit) -> str:
+    """Looks for a maximum that the fit has missed: Newton's method, on a fine and fixed rule.
 
-    Their ratio is the failed fit's, all else is free, and the rule is fine and fixed. A fall would
-    show a maximum that the fit has missed.
+    Gives the gain in log-likelihood and the size of the scaled associations, where an ordinary one
+    is about 1, after each few steps. Both keep rising where there is no maximum.
     """
     model, data, links = fit.model, fit.data, fit.model.structure.causes[0].alpha
     theta, rule = model.start(data)
-    way = np.zeros(len(theta))
-    way[links] = fit.theta[links] / np.linalg.norm(fit.theta[links])
-    free, values = null_space(way[None]), []
-    for size in PROFILE_SIZES:
-        theta = theta + (size - theta @ way) * way
-        problem = problem_of(model, data, Rule((4,) * len(rule.rungs), theta), free)
+    theta = unlinked_estimates(model, data, theta, rule)
+    problem = problem_of(model, data, Rule((FINE_RUNG,) * len(rule.rungs), theta))
+    point, path = problem.start(theta, 2), []
+    first = point.value
+    for _ in range(LEGS):
         try:
-            found = newton(problem, problem.start(theta, 2), tolerance=0.2, patience=15)
+            found = newton(problem, point, patience=STEPS_A_LEG)
         except NotConverged:
-            break
-        theta = found.theta
-        values.append(found.last.value)
-    return " ".join(f"{value - values[0]:.1f}" for value in values)
+            return ", ".join([*path, "runs off"])
+        point = found.last
+        path.append(f"{point.value - first:.1f} at {np.linalg.norm(point.theta[links]):.0f}")
+        if not found.stalled:
+            return ", ".join([*path, "stops"])
+    return ", ".join(path)
 
 
 def _outcomes(cases: Sequence[Case]) -> list[dict[str, Any]]:
@@ -102,7 +102,7 @@ def main() -> None:
         columns |= {"value": "mean", "covered": "mean"}
     print(found.groupby(by).agg(columns).rename(columns={"seed": "studies"}).round(3).to_string())
     if not found.converged.all():
-        print(found.loc[~found.converged, :"profile"].to_string(index=False))
+        print(found.loc[~found.converged, :"climb"].to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from jmreport.model.jacobian import jacobian, reported_values, running_off
 from jmreport.model.joint import JointModel
 from jmreport.model.protocol import Boundary, Evaluation, Model
 from jmreport.model.rules import Rule
-from jmreport.model.scaling import indices
 
 WALD_95 = 1.959963984540054
 WARM_UP_TOLERANCE = 2.0
@@ -24,7 +23,7 @@ PATIENCE = 5
 RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT, RUN_OFF = 0.01, 6.0
-SWAMPED, MINOR = 100.0, 0.05
+SWAMPED = 100.0
 FEW_NODES, MANY_NODES = 600, 8000
 
 
@@ -89,19 +88,18 @@ class Fit:
 def fit(model: Model, data: Dataset) -> Fit:
     theta, rule = model.start(data)
     if model.structure.linked:
-        theta = _unlinked_estimates(model, data, theta, rule)
+        theta = unlinked_estimates(model, data, theta, rule)
     return fit_from(model, data, theta, Rule(rule.rungs, theta))
 
 
-def _unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
+def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
     """Rough estimates with the associations at zero, from which the joint fit starts.
 
     From a constant hazard, an association would first take up the hazard's rise with time. Far from
     time 0 that leads where almost nobody survives to entry, and the integrals fail.
     """
     structure = model.structure
-    links = indices(*(cause.alpha for cause in structure.causes))
-    free = np.delete(np.eye(len(theta)), links, axis=1)
+    free = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
     problem = problem_of(JointModel(structure.unlinked), data, rule, free)
     try:
         return newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE).theta
@@ -134,12 +132,16 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     near: Evaluation = optimum.last.evaluation
     suspects: list[int] = []
     patience: float = PATIENCE
+    path: list[Point] = []
     while True:
         problem = problem_of(model, data, rule)
         optimum = newton(problem, problem.start(theta, 2, near), patience=patience)
         candidate, rough = _measure(model, data, rule, optimum, suspects)
         if not rough and not optimum.stalled:
             return candidate
+        path.append(optimum.last)
+        if names := _growing_for_nothing(model, path):
+            return replace(candidate, failure=f"{', '.join(names)} runs off without end")
         # A direction at the end of its ladder stays, while others or further steps can still help.
         left = [k for k in rough if can_be_measured(model, rule.refined([k]))]
         if left or (optimum.stalled and patience == PATIENCE):
@@ -157,6 +159,21 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             return replace(candidate, failure=cause)
         theta = optimum.theta if optimum.stalled or candidate.boundaries else candidate.theta
         near, patience = optimum.last.evaluation, PATIENCE if rough else np.inf
+
+
+def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
+    """The large associations that finer rules have let triple, at no gain in likelihood.
+
+    There is then no maximum, and to climb the whole ladder after it would take minutes.
+    """
+    last, links = path[-1], model.structure.association_places
+    alike = [point.theta[links] for point in path if abs(point.value - last.value) < 1]
+    if np.linalg.norm(last.theta[links]) < max(RUN_OFF, 3 * np.linalg.norm(alike, axis=1).min()):
+        return []
+    way = np.zeros(len(last.theta))
+    way[links] = last.theta[links]
+    moving = running_off(model.reported, last.theta, way)
+    return [name for name in moving if name in model.structure.coefficient_names]
 
 
 def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
@@ -200,7 +217,8 @@ def _measure(
 ) -> tuple[Fit, list[int]]:
     """The fit with each direction refined, and the directions whose changes are still too large.
 
-    The suspects go first: while one of them is rough, the others need no trial.
+    The suspects go first: while one of them is rough, the others need no trial. Time always
+    has one, since an association can gain without end from a hazard that hides between its nodes.
     """
     base, boundaries = optimum.last, boundaries_at(model, optimum) or _unidentified(model, optimum)
     inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
@@ -208,8 +226,9 @@ def _measure(
     finer: dict[int, Point] = {}
     excess: dict[int, float] = {}
     for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in suspects):
-        if direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects):
-            break
+        spared = direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects)
+        if spared and not (model.structure.linked and direction == len(rule.rungs) - 1):
+            continue
         problem = problem_of(model, data, rule.refined([direction]))
         finer[direction] = problem.start(base.theta, 2, base.evaluation)
         excess[direction] = Refinement.of(base, [finer[direction]], slopes).change.excess(len(data))
@@ -229,5 +248,4 @@ def _measure(
     worst = max(excess.values(), default=0.0)
     if max(worst, total.change.excess(len(data))) < 1:
         return candidate, []
-    # Far from the maximum every direction seems rough, and a ladder would be used up for nothing.
-    return candidate, [k for k in excess if excess[k] >= min(max(1.0, MINOR * worst), worst)]
+    return candidate, [k for k in excess if excess[k] >= min(1.0, worst)]

@@ -63,6 +63,10 @@ class Structure:
         return any(cause.links for cause in self.causes)
 
     @property
+    def association_places(self) -> Ints:
+        return indices(slice(0, 0), *(cause.alpha for cause in self.causes))
+
+    @property
     def unlinked(self) -> "Structure":
         """The same θ without the associations, whose entries then have no effect."""
         return replace(self, causes=tuple(cause.unlinked for cause in self.causes))

@@ -16,7 +16,6 @@ from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Evaluation
 from jmreport.model.rules import Rule
-from jmreport.model.scaling import indices
 from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
@@ -78,7 +77,7 @@ def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Itera
     """The associations that are about as likely with the other sign, as they can be where the
     data barely place the random effects. Trajectories alone would miss that second mode."""
     spread = np.linalg.norm(normal.factor, axis=1)
-    for k in indices(slice(0, 0), *(cause.alpha for cause in fit.model.structure.causes)):
+    for k in fit.model.structure.association_places:
         mirrored = mode.theta.copy()
         mirrored[k] *= -1
         point = posterior.evaluate(mirrored, 0, mode.evaluation)
