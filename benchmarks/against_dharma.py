@@ -2,7 +2,7 @@
 
 from benchmarks.peers import peer_figures
 from benchmarks.timing import STUDIES, seconds
-from jmreport.checks.battery import run_checks
+from jmreport.checks.reference.battery import run_checks
 from jmreport.engine import plan
 from jmreport.parallel import Workers, one_core
 

@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks.peers import peer_figures
 from benchmarks.processes import usage_of
 from benchmarks.timing import STUDIES, seconds
-from jmreport.checks.influence.deletions import run_deletion
 from jmreport.engine import plan
 from jmreport.inference.refit import refitted
+from jmreport.influence.deletions import run_deletion
 from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers, one_core

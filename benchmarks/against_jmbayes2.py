@@ -5,11 +5,11 @@ from time import perf_counter
 
 from benchmarks.peers import peer_figures
 from benchmarks.timing import STUDIES, seconds
-from jmreport.checks.predictions.running import Prediction
-from jmreport.checks.predictions.sources import Sources
 from jmreport.engine import plan
 from jmreport.engine.posterior import with_posterior
 from jmreport.parallel import Workers, one_core
+from jmreport.predictions.running import Prediction
+from jmreport.predictions.sources import ParameterSources
 
 NAME = "posterior_risk"
 
@@ -24,7 +24,7 @@ def our_figures() -> tuple[float, float]:
     prediction = Prediction(
         planned.spec_file.spec.predictions[NAME],
         study.cohort.patients[NAME],
-        Sources(study, f"predictions.{NAME}", planned.posterior, Workers()),
+        ParameterSources(study, f"predictions.{NAME}", planned.posterior, Workers()),
     )
     return rate, seconds(prediction.run) / len(study.posterior.pooled)
 

@@ -5,8 +5,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.simulated import Shape, write_study
 from benchmarks.timing import seconds
-from jmreport.checks.influence.deletions import run_deletion
 from jmreport.engine import plan
+from jmreport.influence.deletions import run_deletion
 from jmreport.parallel import Workers, one_core
 from jmreport.spec.deletions import DeletionSettings
 

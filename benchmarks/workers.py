@@ -6,7 +6,7 @@ from time import perf_counter
 from distributed import LocalCluster
 
 from benchmarks.timing import STUDIES, seconds
-from jmreport.checks.battery import run_checks
+from jmreport.checks.reference.battery import run_checks
 from jmreport.engine import plan
 from jmreport.engine.workers import workers_for
 from jmreport.parallel import Workers, one_core, silent

@@ -9,7 +9,7 @@ from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
 from jmreport.model.design import Association, Cause, Endpoint, Rows
 from jmreport.model.families import FAMILIES
 from jmreport.model.joint import JointModel
-from jmreport.model.structure import Structure
+from jmreport.model.parameters.structure import Structure
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,13 @@ import pandas as pd
 from joblib import cpu_count
 from scipy import special, stats
 
-from jmreport.checks.predictions.accuracy import accuracy, auc, weighting_of
-from jmreport.checks.predictions.outcomes import Outcomes
-from jmreport.checks.predictions.running import Prediction
-from jmreport.checks.predictions.sources import Sources
 from jmreport.engine.posterior import with_posterior
 from jmreport.model.arrays import Bools, Floats
 from jmreport.parallel import Workers
+from jmreport.predictions.accuracy import accuracy, auc, weighting_of
+from jmreport.predictions.outcomes import Outcomes
+from jmreport.predictions.running import Prediction
+from jmreport.predictions.sources import ParameterSources
 from validation.files import Tables, planned_from
 
 SUBJECTS, END, LANDMARK, WINDOW = 200, 8.0, 1.0, 3.0
@@ -115,7 +115,7 @@ def one_study(name: str, index: int, draws: int) -> Iterator[dict[str, Any]]:
     for method, settings in planned.spec_file.spec.predictions.items():
         patients = study.cohort.patients[method]
         prediction = Prediction(
-            settings, patients, Sources(study, method, planned.posterior, Workers())
+            settings, patients, ParameterSources(study, method, planned.posterior, Workers())
         )
         (found,) = prediction.at_landmarks()
         if "refit_failed" in found.doubts:

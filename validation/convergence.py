@@ -16,9 +16,9 @@ import pandas as pd
 from joblib import cpu_count
 
 from jmreport.errors import InputError
-from jmreport.inference.fit import Fit, problem_of, unlinked_estimates
+from jmreport.inference.fit import Fit, objective_of, unlinked_estimates
 from jmreport.inference.optimize import NotConverged, newton
-from jmreport.model.rules import Rule
+from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers
 from validation.files import planned_from
 from validation.ordinary import ALPHA, BASELINES, Design
@@ -65,12 +65,12 @@ def climb(fit: Fit) -> str:
     model, data, links = fit.model, fit.data, fit.model.structure.causes[0].alpha
     theta, rule = model.start(data)
     theta = unlinked_estimates(model, data, theta, rule)
-    problem = problem_of(model, data, Rule((FINE_RUNG,) * len(rule.rungs), theta))
-    point, path = problem.start(theta, 2), []
+    objective = objective_of(model, data, Rule((FINE_RUNG,) * len(rule.rungs), theta))
+    point, path = objective.start(theta, 2), []
     first = point.value
     for _ in range(LEGS):
         try:
-            found = newton(problem, point, patience=STEPS_A_LEG)
+            found = newton(objective, point, patience=STEPS_A_LEG)
         except NotConverged:
             return ", ".join([*path, "runs off"])
         point = found.last

@@ -11,12 +11,13 @@ import yaml
 
 from jmreport.audit.warp_speed import ADJUSTED_LEVEL, Trial, flag_rates, run_trial
 from jmreport.checks.base import Check, Values
-from jmreport.checks.battery import run_checks
-from jmreport.checks.ranking import at_most
-from jmreport.checks.reference import measure
+from jmreport.checks.reference.battery import run_checks
+from jmreport.checks.reference.ranking import at_most
+from jmreport.checks.reference.simulation import measure
 from jmreport.checks.residuals import ResidualCheck
-from jmreport.checks.sample import Sample, Study
+from jmreport.checks.sample import Sample
 from jmreport.checks.sequential import SequentialCheck
+from jmreport.inference.study import Study
 from jmreport.parallel import Workers
 from validation.files import planned_from
 from validation.generator import generate

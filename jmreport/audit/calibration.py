@@ -9,8 +9,8 @@ import pandas as pd
 from jmreport.audit.departures import NONE, Departure, default_departures, parse_departure
 from jmreport.audit.warp_speed import Trial, flag_rates, run_trial
 from jmreport.checks.base import Check, Values
-from jmreport.checks.reference import measure
-from jmreport.checks.sample import Sample, Study
+from jmreport.checks.reference.simulation import measure
+from jmreport.checks.sample import Sample
 from jmreport.engine import Plan, plan, records
 from jmreport.engine.inputs import open_folder
 from jmreport.engine.stages import Timings
@@ -18,6 +18,7 @@ from jmreport.engine.workers import workers_for
 from jmreport.errors import InputError, Problem, RefusalError, RunFailed
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
+from jmreport.inference.study import Study
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.results.calibration import Calibration, Scenario

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
-from jmreport.engine.software import changes_since
+from jmreport.engine.provenance.software import changes_since
 from jmreport.errors import InputError, Problem
 from jmreport.results import Results
 from jmreport.results.changes import Change, changes_between, leaves

@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from jmreport.checks.summaries import midranks
 from jmreport.data import Cohort
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.inference.fit import Fit
+from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.latent import Latent
+from jmreport.model.simulation.latent import Latent
 
 NONE = "none"
 
@@ -67,7 +67,7 @@ def _trend(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
 
 
 @dataclass(frozen=True)
-class Kind:
+class DepartureKind:
     apply: Callable[[Draft, tuple[int, ...], float], None]
     endpoints: int
     default: float
@@ -76,10 +76,10 @@ class Kind:
 
 
 KINDS = {
-    "dependence": Kind(_dependence, 2, 0.3, -0.95, 0.95),
-    "tail_dependence": Kind(_tail_dependence, 2, 2.0, 0.5, 100),
-    "overdispersion": Kind(_overdispersion, 1, 0.5, 0, 20),
-    "trend": Kind(_trend, 1, 0.2, -5, 5),
+    "dependence": DepartureKind(_dependence, 2, 0.3, -0.95, 0.95),
+    "tail_dependence": DepartureKind(_tail_dependence, 2, 2.0, 0.5, 100),
+    "overdispersion": DepartureKind(_overdispersion, 1, 0.5, 0, 20),
+    "trend": DepartureKind(_trend, 1, 0.2, -5, 5),
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from jmreport.audit.comparison import csv_rows
-from jmreport.data.stored import DataIndex
+from jmreport.data.storage.stored import DataIndex
 from jmreport.errors import Altered
 from jmreport.results import Results
 from jmreport.results.changes import Change, changes_between, leaves

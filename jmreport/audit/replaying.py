@@ -9,13 +9,14 @@ import pandas as pd
 
 from jmreport.audit.comparison import Comparison, csv_rows
 from jmreport.checks.base import Check
-from jmreport.checks.reference import Layout, Reference, measure
-from jmreport.checks.replicates import POSTERIOR_DRAWS, Replicates
-from jmreport.checks.sample import Sample, Study
+from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
+from jmreport.checks.reference.simulation import Layout, Reference, measure
+from jmreport.checks.sample import Sample
 from jmreport.data import Cohort
 from jmreport.engine.inputs import stored_plan
 from jmreport.errors import Altered, InputError, Problem, quoted, suggest
 from jmreport.inference.posterior import Draws
+from jmreport.inference.study import Study
 from jmreport.model.dataset import CENSORED, Dataset
 from jmreport.parallel import one_core
 from jmreport.results.folder import PROVENANCE, REPORTS, RunFolder

@@ -11,11 +11,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.checks.base import Check, Value, Values
-from jmreport.checks.battery import judge_all, with_adjustment
 from jmreport.checks.centring import RawCheck
-from jmreport.checks.ranking import at_most
-from jmreport.checks.reference import Layout, Reading, Reference, read, sharing_replicates
-from jmreport.checks.sample import Sample, Study
+from jmreport.checks.reference.battery import judge_all, with_adjustment
+from jmreport.checks.reference.ranking import at_most
+from jmreport.checks.reference.simulation import (
+    Layout,
+    Reading,
+    Reference,
+    read,
+    sharing_replicates,
+)
+from jmreport.checks.sample import Sample
+from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
@@ -58,7 +65,7 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     """One study's verdicts, check after check."""
 
     flagged: list[bool]
@@ -67,7 +74,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledTrials:
     """Arrays are (studies, the check's statistics end to end)."""
 
     plans: tuple[CheckResult, ...]
@@ -79,7 +86,9 @@ class Pool:
     noise: dict[str, Floats]
 
     @staticmethod
-    def of(checks: list[Check], templates: dict[str, Values], trials: list[Trial]) -> "Pool":
+    def of(
+        checks: list[Check], templates: dict[str, Values], trials: list[Trial]
+    ) -> "PooledTrials":
         regressors = _regressors(np.array([trial.estimates for trial in trials]))
         observed, replicates, noise = {}, {}, {}
         for name in templates:
@@ -90,12 +99,12 @@ class Pool:
             noise[name] = np.array([trial.replicate[name].noise for trial in trials])
         on_boundary = [trial.on_boundary for trial in trials]
         plans = tuple(check.plan for check in checks)
-        return Pool(plans, templates, on_boundary, observed, replicates, noise)
+        return PooledTrials(plans, templates, on_boundary, observed, replicates, noise)
 
-    def __call__(self, studies: Sequence[int]) -> list[Outcome]:
+    def __call__(self, studies: Sequence[int]) -> list[TrialOutcome]:
         return [self._judge(study) for study in studies]
 
-    def _judge(self, study: int) -> Outcome:
+    def _judge(self, study: int) -> TrialOutcome:
         """As a full run would, with as many of the pool's replicates as the spec asks for."""
         size, plans, judged = len(self.on_boundary), {}, {}
         doubt: Reason | None = "fit_on_boundary" if self.on_boundary[study] else None
@@ -119,7 +128,7 @@ class Pool:
             least = min((s.p_adjusted or 1 for s in check.statistics), default=1)
             adjusted[check.reference] |= least <= at_most(ADJUSTED_LEVEL)
         flagged = [statistic.verdict == "flagged" for statistic in statistics]
-        return Outcome(flagged, [statistic.reason for statistic in statistics], adjusted)
+        return TrialOutcome(flagged, [statistic.reason for statistic in statistics], adjusted)
 
 
 def flag_rates(
@@ -128,7 +137,9 @@ def flag_rates(
     """Each statistic's rate, and how often some adjusted p flags. None is a fit that failed."""
     done, total = [trial for trial in trials if trial is not None], len(trials)
     outcomes = (
-        workers.map("Verdicts", Pool.of(checks, templates, done), range(len(done))) if done else []
+        workers.map("Verdicts", PooledTrials.of(checks, templates, done), range(len(done)))
+        if done
+        else []
     )
     places = [(check.plan, label) for check in checks for label in templates[check.plan.id]]
     rates = []

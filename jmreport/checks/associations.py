@@ -10,7 +10,7 @@ from jmreport.checks.base import Details, Values, scatter
 from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
-from jmreport.checks.summaries import binned_sums, correlation, midranks, ratio
+from jmreport.inference.summaries import binned_sums, correlation, midranks, ratio
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Measurements
 from jmreport.results.checks import Label

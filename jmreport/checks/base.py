@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from jmreport.checks.sample import Sample, Study
-from jmreport.checks.summaries import ratio
+from jmreport.checks.sample import Sample
+from jmreport.inference.study import Study
+from jmreport.inference.summaries import ratio
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import CheckResult, Label, Scatter

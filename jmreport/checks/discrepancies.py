@@ -7,7 +7,7 @@ import numpy as np
 from jmreport.checks.base import Values
 from jmreport.checks.centring import RawCheck
 from jmreport.checks.sample import Sample
-from jmreport.data import Statistic
+from jmreport.data import Discrepancy
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.results.checks import Label
@@ -15,7 +15,7 @@ from jmreport.results.checks import Label
 
 @dataclass(frozen=True)
 class DiscrepancyCheck(RawCheck):
-    statistic: Statistic
+    statistic: Discrepancy
 
     @property
     def involves_events(self) -> bool:

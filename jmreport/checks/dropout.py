@@ -12,7 +12,7 @@ import numpy as np
 from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
-from jmreport.checks.summaries import binned_sums, correlation, midranks
+from jmreport.inference.summaries import binned_sums, correlation, midranks
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.results.checks import Label

@@ -9,7 +9,7 @@ from jmreport.checks.centring import RawCheck
 from jmreport.checks.sample import Sample
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.kaplan_meier import at_risk, cumulative_incidence
+from jmreport.model.hazards.kaplan_meier import at_risk, cumulative_incidence
 from jmreport.results.checks import Label
 
 POINTS = 20

@@ -15,7 +15,7 @@ from jmreport.data import Cohort
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import CheckResult
 from jmreport.spec import Spec
-from jmreport.spec.reference import AutomaticChecks, SimulatedCheck
+from jmreport.spec.checks.reference import AutomaticChecks, SimulatedCheck
 
 
 def plan_checks(spec: Spec, cohort: Cohort) -> list[Check]:

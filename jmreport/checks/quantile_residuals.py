@@ -7,17 +7,17 @@ from functools import cached_property, partial
 import numpy as np
 
 from jmreport.checks.sample import INNER_SIMULATIONS, Memo, Sample
-from jmreport.checks.summaries import in_parts, randomization_parts
+from jmreport.inference.summaries import in_parts, randomization_parts
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
-from jmreport.model.given import Given
-from jmreport.model.predictive import KnownPredictor, UncertainPredictor, normal_score
+from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.predictive.distributions import KnownPredictor, UncertainPredictor, normal_score
 from jmreport.model.protocol import Predictive, Scheme
 
 
 @dataclass(frozen=True)
-class Jump:
+class CdfJump:
     """F(y⁻) and F(y), each with its complement, which keeps the digits of the upper tail."""
 
     lower: Floats
@@ -27,10 +27,10 @@ class Jump:
     discrete: bool
 
     @staticmethod
-    def of(predictive: Predictive, family: Family, y: Floats) -> "Jump":
+    def of(predictive: Predictive, family: Family, y: Floats) -> "CdfJump":
         """`y` has as many axes as the predictive's rows and draws together."""
         below, above = predictive.tails(np.array([y - 1, y]) if family.discrete else y[None])
-        return Jump(
+        return CdfJump(
             np.minimum(below[0], below[-1]), below[-1], above[0], above[-1], family.discrete
         )
 
@@ -57,7 +57,7 @@ class Residuals:
 
     rows: Measurements
     values: Floats
-    jump: Jump
+    jump: CdfJump
     """For the conditional target, that of the first few draws of b."""
     fitted: Floats
     """The linear predictor: at b = 0, or for the conditional target at each draw of b."""
@@ -95,7 +95,7 @@ def simulated_residuals(
             many_cuts = found.predictive
             if family.quadratic and isinstance(many_cuts, UncertainPredictor):
                 many_cuts = many_cuts.interpolated
-            make = partial(Jump.of, many_cuts, family, y.reshape(copies, -1))
+            make = partial(CdfJump.of, many_cuts, family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
             part[j] = replace(found, values=jump.randomized(copies, rng), jump=jump)
         yield part
@@ -106,13 +106,15 @@ def sequential_residuals(
 ) -> Iterator[dict[int, Residuals]]:
     """For each ordering: given earlier visits of its endpoints, and this visit of those before."""
     fit, data = sample.study.fit, sample.data
-    wanted = [Given(j, order[k:], order[:k]) for order in orderings for k, j in enumerate(order)]
+    wanted = [
+        ConditioningSet(j, order[k:], order[:k]) for order in orderings for k, j in enumerate(order)
+    ]
     predictives = iter(fit.model.predictives(sample.theta, data, fit.rule, wanted))
     for ordering in orderings:
         found = {}
         for j in ordering:
             rows, family = data.measurements[j], fit.model.structure.endpoints[j].family
-            jump = Jump.of(next(predictives), family, rows.y)
+            jump = CdfJump.of(next(predictives), family, rows.y)
             values = jump.randomized(sample.study.randomizations, rng)
             found[j] = Residuals(rows, values, jump, _predictor(sample, j), None)
         yield found
@@ -127,9 +129,9 @@ def _conditional(sample: Sample, j: int, effects: Floats, rng: np.random.Generat
     endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
     family, eta = endpoint.family_of(sample.data, rows), _predictor(sample, j, effects)
     predictive = KnownPredictor(family, sample.theta[endpoint.own], eta)
-    values, jumps = np.empty_like(eta), list[Jump]()
+    values, jumps = np.empty_like(eta), list[CdfJump]()
     for part in randomization_parts(*eta.shape):
-        jumps[1:] = [Jump.of(replace(predictive, eta=eta[part]), family, rows.y[None])]
+        jumps[1:] = [CdfJump.of(replace(predictive, eta=eta[part]), family, rows.y[None])]
         values[part] = jumps[-1].randomized(len(eta[part]), rng)
     return Residuals(rows, values, jumps[0], eta, predictive)
 
@@ -138,10 +140,10 @@ def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
     fit, rows = sample.study.fit, sample.data.measurements[j]
 
     def predict() -> Predictive:
-        return fit.model.predictives(sample.theta, sample.data, fit.rule, [Given(j)])[0]
+        return fit.model.predictives(sample.theta, sample.data, fit.rule, [ConditioningSet(j)])[0]
 
     predictive = sample.by_schedule.once(("population", j), predict)
     family = fit.model.structure.endpoints[j].family
-    jump = sample.memo.once(("population", j), lambda: Jump.of(predictive, family, rows.y))
+    jump = sample.memo.once(("population", j), lambda: CdfJump.of(predictive, family, rows.y))
     values = jump.randomized(sample.study.randomizations, rng)
     return Residuals(rows, values, jump, _predictor(sample, j), predictive)

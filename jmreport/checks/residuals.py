@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from jmreport.checks import summaries
 from jmreport.checks.base import Details, Value, Values, scatter
 from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
+from jmreport.inference import summaries
 from jmreport.model.arrays import Floats, Ints
 from jmreport.results.checks import Label
 

@@ -4,13 +4,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from jmreport.data import Cohort
-from jmreport.inference.fit import Fit
-from jmreport.inference.posterior import Draws
+from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
-from jmreport.seeds import Stream
 
 INNER_SIMULATIONS = 20
 ROWS_AT_ONCE = 500_000
@@ -23,26 +20,6 @@ class Memo(dict[Hashable, Any]):
         if key not in self:
             self[key] = make()
         return cast(T, self[key])
-
-
-@dataclass(frozen=True)
-class Study:
-    """All that a worker needs, and the names of the random streams."""
-
-    cohort: Cohort
-    fit: Fit
-    master_seed: int
-    randomizations: int
-    posterior: Draws | None = None
-
-    def replicate_stream(self, reference: str, scheme: Scheme) -> Stream:
-        return Stream(self.master_seed, f"replicates/{reference}/{scheme}", "simulated data set")
-
-    def expectation_stream(self, scheme: Scheme) -> Stream:
-        return Stream(self.master_seed, f"expectations/{scheme}", "inner simulations")
-
-    def randomization_stream(self, check_id: str) -> Stream:
-        return Stream(self.master_seed, f"randomizations/{check_id}", "residual randomizations")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from datetime import date
 from pathlib import Path
 
 from jmreport.cli.printing import printable
-from jmreport.data.guesses import (
+from jmreport.data.guessing.column_guessing import Survey, survey
+from jmreport.data.guessing.outcome_guessing import (
     Measurement,
     follow_up_condition,
     has_stray_visits,
@@ -19,7 +20,6 @@ from jmreport.data.guesses import (
     statuses,
     visit_time,
 )
-from jmreport.data.survey import Survey, survey
 from jmreport.errors import InputError, Problem, Problems, listed
 from jmreport.model.families import FAMILIES
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jmreport.audit.calibration import CalibrationRun
-from jmreport.data.records import rows_by_reason
+from jmreport.data.storage.records import rows_by_reason
 from jmreport.engine import Plan, Run
 from jmreport.engine.workload import dear_parts
 from jmreport.errors import listed

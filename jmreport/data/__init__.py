@@ -1,10 +1,10 @@
 """From the files that a spec names to one validated cohort."""
 
-from jmreport.data.build import build_cohort
-from jmreport.data.cohort import Cohort
-from jmreport.data.imported import Imported
-from jmreport.data.patients import Patients
-from jmreport.data.records import Exclusion, Input
-from jmreport.data.statistic import Statistic
+from jmreport.data.cohort.build import build_cohort
+from jmreport.data.cohort.cohort import Cohort
+from jmreport.data.cohort.imported import Imported
+from jmreport.data.cohort.patients import Patients
+from jmreport.data.statistics.statistic import Discrepancy
+from jmreport.data.storage.records import Exclusion, Input
 
-__all__ = ["Cohort", "Exclusion", "Imported", "Input", "Patients", "Statistic", "build_cohort"]
+__all__ = ["Cohort", "Discrepancy", "Exclusion", "Imported", "Input", "Patients", "build_cohort"]

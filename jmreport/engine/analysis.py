@@ -6,19 +6,19 @@ from functools import partial
 
 import pandas as pd
 
-from jmreport.checks.battery import Group, multiplicity, run_checks
-from jmreport.checks.failures import Failure, attempt
-from jmreport.checks.influence.cases import case_cards, follow_up_records
-from jmreport.checks.influence.deletions import run_deletion
-from jmreport.checks.predictions.running import Prediction
-from jmreport.checks.predictions.sources import Sources
-from jmreport.checks.sample import Study
+from jmreport.checks.reference.battery import Group, multiplicity, run_checks
 from jmreport.engine import records
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
-from jmreport.engine.stages import Findings, Outcome, Stages, Timings
+from jmreport.engine.stages import Findings, StageOutput, Stages, Timings
+from jmreport.failures import Failure, attempt
 from jmreport.inference.posterior import Draws, Sampler
+from jmreport.inference.study import Study
+from jmreport.influence.cases import case_cards, follow_up_records
+from jmreport.influence.deletions import run_deletion
 from jmreport.parallel import Workers, one_core
+from jmreport.predictions.running import Prediction
+from jmreport.predictions.sources import ParameterSources
 from jmreport.results import Results
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
@@ -77,34 +77,34 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
 
 
 def _group(stages: Stages, name: str, work: Callable[[], Group]) -> tuple[CheckResult, ...]:
-    def outcome() -> Outcome:
+    def outcome() -> StageOutput:
         group = work()
         findings = Findings(checks=group.results, seconds=group.seconds)
-        return Outcome(findings, group.tables, group.replicates)
+        return StageOutput(findings, group.tables, group.replicates)
 
     return stages.once(name, outcome).findings.checks
 
 
-def _deletion(planned: Plan, study: Study, name: str, workers: Workers) -> Outcome:
+def _deletion(planned: Plan, study: Study, name: str, workers: Workers) -> StageOutput:
     settings = planned.spec_file.spec.deletions[name]
     found = attempt(lambda: run_deletion(study, name, settings, workers))
     if isinstance(found, Failure):
         asked = settings.model_dump(include={"kind", "ties", "unit"})
         failed = DeletionResult(id=f"deletions.{name}", failure=found.cause, **asked)
-        return Outcome(Findings(deletions=(failed,)))
+        return StageOutput(Findings(deletions=(failed,)))
     result, table = found
-    return Outcome(Findings(deletions=(result,)), {result.id: table})
+    return StageOutput(Findings(deletions=(result,)), {result.id: table})
 
 
-def _prediction(planned: Plan, study: Study, name: str, workers: Workers) -> Outcome:
+def _prediction(planned: Plan, study: Study, name: str, workers: Workers) -> StageOutput:
     settings, patients = planned.spec_file.spec.predictions[name], study.cohort.patients[name]
     sampler = planned.posterior if isinstance(planned.posterior, Sampler) else None
-    sources = Sources(study, f"predictions.{name}", sampler, workers)
+    sources = ParameterSources(study, f"predictions.{name}", sampler, workers)
     prediction = Prediction(settings, patients, sources)
     found = attempt(prediction.run)
     streams = Findings.spans(sources.streams)
     if isinstance(found, Failure):
         failed = prediction.plan.model_copy(update={"failure": found.cause})
-        return Outcome(Findings(predictions=(failed,), streams=streams))
+        return StageOutput(Findings(predictions=(failed,), streams=streams))
     result, table = found
-    return Outcome(Findings(predictions=(result,), streams=streams), {result.id: table})
+    return StageOutput(Findings(predictions=(result,), streams=streams), {result.id: table})

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from jmreport.engine.stages import Findings, Outcome, Stages
+from jmreport.engine.stages import Findings, StageOutput, Stages
 from jmreport.model.arrays import Floats
 from jmreport.results.base import Record
 from jmreport.results.folder import PROVENANCE, Content, RunFolder
@@ -38,7 +38,7 @@ class Checkpoints(Stages):
     def start_from(self, theta: Floats) -> None:
         self._origin = self.folder.read(PROVENANCE) + theta.tobytes()
 
-    def outcome(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+    def outcome(self, name: str, work: Callable[[], StageOutput]) -> StageOutput:
         place = f"{CHECKPOINTS}/{name}"
         if (checkpoint := self._intact(place)) is not None:
             outcome = self._recalled(checkpoint)
@@ -55,7 +55,7 @@ class Checkpoints(Stages):
     def kept_batch(self, stage: str, first: int) -> bytes | None:
         return self._read(f"{_BATCHES}/{stage}/{first}")
 
-    def _keep(self, place: str, outcome: Outcome) -> Checkpoint:
+    def _keep(self, place: str, outcome: StageOutput) -> Checkpoint:
         files: dict[str, Content] = {}
         files |= {f"tables/{name}.csv": as_csv(table) for name, table in outcome.tables.items()}
         files |= {f"replicates/{name}.csv": r.lines() for name, r in outcome.replicates.items()}
@@ -74,12 +74,12 @@ class Checkpoints(Stages):
         checkpoint = Checkpoint.model_validate_json(record)
         return None if self.folder.differing(checkpoint.files) else checkpoint
 
-    def _recalled(self, checkpoint: Checkpoint) -> Outcome:
+    def _recalled(self, checkpoint: Checkpoint) -> StageOutput:
         draws = None
         if _DRAWS in checkpoint.files:
             draws = np.load(self.folder.file(_DRAWS), allow_pickle=False)
         tables = stored_tables(self.folder, list(checkpoint.files))
-        return Outcome(checkpoint.findings, tables, draws=draws)
+        return StageOutput(checkpoint.findings, tables, draws=draws)
 
     def _write(self, place: str, record: bytes) -> None:
         self.folder.write(place, [self._digest(place, record), b"\n", record])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from jmreport.engine.software import changes_since, software
+from jmreport.engine.provenance.software import changes_since, software
 from jmreport.errors import InputError, Problem, listed
 from jmreport.parallel import Outcome, Progress, Workers
 from jmreport.results.provenance import Software

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from jmreport.data import Exclusion, build_cohort
-from jmreport.data.stored import DataIndex, StoredData, stored_csv, stored_rows
-from jmreport.engine.git import commit_of
+from jmreport.data.storage.stored import DataIndex, StoredData, stored_csv, stored_rows
 from jmreport.engine.planning import Plan, plan_for
+from jmreport.engine.provenance.git import commit_of
+from jmreport.engine.provenance.software import software
 from jmreport.engine.rendering import store_report_inputs
-from jmreport.engine.software import software
 from jmreport.errors import Altered
 from jmreport.results.folder import DATA_INDEX, PROVENANCE, RESOLVED_SPEC, SPEC, RunFolder
 from jmreport.results.provenance import InputFile, Provenance

@@ -7,9 +7,8 @@ import pandas as pd
 
 from jmreport.checks.base import Check
 from jmreport.checks.planning import plan_checks
-from jmreport.checks.sample import Study
 from jmreport.data import Cohort, build_cohort
-from jmreport.data.files import Frames
+from jmreport.data.storage.files import Frames
 from jmreport.engine import records
 from jmreport.engine.posterior import plan_posterior
 from jmreport.engine.report_inputs import read_report_inputs
@@ -17,10 +16,11 @@ from jmreport.errors import Problems
 from jmreport.inference.fit import fit
 from jmreport.inference.imported import imported_fit, internal_values
 from jmreport.inference.posterior import Draws, Sampler
+from jmreport.inference.study import Study
 from jmreport.model.copula import CopulaModel
 from jmreport.model.joint import JointModel
+from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
-from jmreport.model.structure import Structure
 from jmreport.parallel import one_core
 from jmreport.results.study import DataRecord
 from jmreport.spec import SpecFile, load_spec

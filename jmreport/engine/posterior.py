@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from jmreport.checks.base import Check
-from jmreport.checks.failures import Failure, attempt
-from jmreport.checks.posterior import posterior_result
-from jmreport.checks.replicates import POSTERIOR_DRAWS, Replicates
-from jmreport.checks.sample import Study
+from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
 from jmreport.data import Cohort
-from jmreport.engine.stages import Findings, Outcome
+from jmreport.engine.posterior_records import posterior_result
+from jmreport.engine.stages import Findings, StageOutput
 from jmreport.errors import Problems
+from jmreport.failures import Failure, attempt
 from jmreport.inference.imported import internal_values
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.posterior import Draws, Prior, Sampler
+from jmreport.inference.study import Study
 from jmreport.model.protocol import Model
 from jmreport.parallel import Workers
 from jmreport.results.posterior import PosteriorResult
@@ -56,14 +56,14 @@ def with_posterior(
 
 def posterior_stage(
     study: Study, planned: Sampler | Draws, checks: list[Check], workers: Workers
-) -> Outcome:
+) -> StageOutput:
     study, result, streams = with_posterior(study, planned, workers)
     findings, draws = Findings(posterior=result, streams=Findings.spans(streams)), study.posterior
     if draws is None:
-        return Outcome(findings)
+        return StageOutput(findings)
     most = max((c.plan.replicates for c in checks if c.plan.reference == "posterior"), default=0)
     replicates = {POSTERIOR_DRAWS: _behind_replicates(study, draws, most)} if most else {}
-    return Outcome(findings, replicates=replicates, draws=draws.thetas)
+    return StageOutput(findings, replicates=replicates, draws=draws.thetas)
 
 
 def _sampled(study: Study, sampler: Sampler, stream: Stream, workers: Workers) -> Draws | Failure:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jmreport.data import Cohort
-from jmreport.data.records import rows_by_reason
+from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
@@ -18,8 +18,8 @@ from jmreport.results.study import (
 )
 from jmreport.seeds import GENERATOR, Stream
 from jmreport.spec import Spec
-from jmreport.spec.formula import parse_formula
 from jmreport.spec.study import Seeds
+from jmreport.spec.syntax.formula import parse_formula
 
 
 def data_record(spec: Spec, cohort: Cohort) -> DataRecord:

@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jmreport.engine.provenance.settings import settings_of
+from jmreport.engine.provenance.software import report_software
 from jmreport.engine.report_inputs import corrected, presentation_of, read_report_inputs
-from jmreport.engine.settings import settings_of
-from jmreport.engine.software import report_software
 from jmreport.engine.stages import Timings
 from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent

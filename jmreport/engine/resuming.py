@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jmreport.data.files import Frames
+from jmreport.data.storage.files import Frames
 from jmreport.engine.checkpoints import clear_checkpoints, stored_tables
 from jmreport.engine.inputs import input_files, stored_plan
 from jmreport.engine.planning import Plan, plan
+from jmreport.engine.provenance.software import changes_since
 from jmreport.engine.rendering import parse_formats
 from jmreport.engine.running import Run, final_reports, finish
-from jmreport.engine.software import changes_since
 from jmreport.engine.workers import workers_for
 from jmreport.errors import Altered, InputError, Problem, listed
 from jmreport.parallel import Progress, silent

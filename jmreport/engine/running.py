@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jmreport.data.files import Frames
+from jmreport.data.storage.files import Frames
 from jmreport.engine.analysis import Analysis, analyse
 from jmreport.engine.checkpoints import Checkpoints, clear_checkpoints
 from jmreport.engine.inputs import open_folder

@@ -8,8 +8,8 @@ from time import perf_counter
 import pandas as pd
 from pydantic import Field
 
-from jmreport.checks.batches import BatchStore
-from jmreport.checks.replicates import Replicates
+from jmreport.checks.reference.batches import BatchStore
+from jmreport.checks.reference.replicates import Replicates
 from jmreport.model.arrays import Floats
 from jmreport.results.base import Record
 from jmreport.results.checks import CheckResult
@@ -42,7 +42,7 @@ class Findings(Record):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StageOutput:
     findings: Findings
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     replicates: dict[str, Replicates] = field(default_factory=dict)
@@ -60,8 +60,8 @@ class Stages(BatchStore):
     def start_from(self, theta: Floats) -> None:
         """Every stage rests on these estimates."""
 
-    def once(self, name: str, work: Callable[[], Outcome]) -> Outcome:
-        def timed() -> Outcome:
+    def once(self, name: str, work: Callable[[], StageOutput]) -> StageOutput:
+        def timed() -> StageOutput:
             started, outcome = perf_counter(), work()
             seconds = outcome.findings.seconds or {name: perf_counter() - started}
             findings = outcome.findings.model_copy(update={"seconds": seconds})
@@ -73,5 +73,5 @@ class Stages(BatchStore):
         self.timings.update(outcome.findings.seconds)
         return outcome
 
-    def outcome(self, name: str, work: Callable[[], Outcome]) -> Outcome:
+    def outcome(self, name: str, work: Callable[[], StageOutput]) -> StageOutput:
         return work()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jmreport.checks.reference import sharing_replicates
+from jmreport.checks.reference.simulation import sharing_replicates
 from jmreport.engine.planning import Plan
 from jmreport.inference.posterior import Sampler
 

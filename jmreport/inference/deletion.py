@@ -11,18 +11,18 @@ from itertools import chain
 
 import numpy as np
 
-from jmreport.inference.fit import WALD_95, Fit, boundaries_at, problem_of
+from jmreport.inference.fit import WALD_95, Fit, boundaries_at, objective_of
 from jmreport.inference.optimize import (
     TOLERANCE,
     NotConverged,
+    Objective,
     Point,
-    Problem,
     newton,
     quasi_newton,
 )
 from jmreport.inference.refinement import delta_method
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.jacobian import jacobian, reported_values, running_off
+from jmreport.model.parameters.jacobian import jacobian, reported_values, running_off
 from jmreport.parallel import Mapper
 
 VALUES_AT_ONCE = 2_000_000
@@ -48,9 +48,9 @@ class LikelihoodDeletion:
 
     @staticmethod
     def of(fit: Fit, directions: Floats, units: Ints) -> "LikelihoodDeletion":
-        problem = problem_of(fit.model, fit.data, fit.subject_rule, directions)
+        objective = objective_of(fit.model, fit.data, fit.subject_rule, directions)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
-        base = newton(problem, problem.start(fit.theta, 2), tolerance).last
+        base = newton(objective, objective.start(fit.theta, 2), tolerance).last
         return LikelihoodDeletion(fit, directions, units, base)
 
     def one_step(self) -> Floats:
@@ -75,31 +75,31 @@ class LikelihoodDeletion:
         return each(self._refits, list(chain.from_iterable(parts)))
 
     def _refits(self, removed: Sequence[tuple[int, Floats]]) -> list[Floats | str]:
-        whole = problem_of(self.fit.model, self.fit.data, self.fit.subject_rule, self.directions)
+        whole = objective_of(self.fit.model, self.fit.data, self.fit.subject_rule, self.directions)
         outcomes: list[Floats | str] = []
         for unit, information in removed:
-            problem = replace(whole, weights=1.0 * (self.units != unit))
+            objective = replace(whole, weights=1.0 * (self.units != unit))
             try:
-                outcomes.append(self._refit(problem, information))
+                outcomes.append(self._refit(objective, information))
             except NotConverged as stopped:
                 outcomes.append(stopped.cause)
         return outcomes
 
-    def _refit(self, problem: Problem, removed: Floats) -> Floats:
+    def _refit(self, objective: Objective, removed: Floats) -> Floats:
         model, base = self.fit.model, self.base
         shares, axes = np.linalg.eigh(self._left(removed))
         if (lost := np.abs(shares) < NO_INFORMATION).any():
             names = sorted(running_off(model.reported, base.theta, *axes.T[lost] @ self._axes.T))
             raise NotConverged(f"the other data cannot estimate {', '.join(names)}", base.theta)
         information = base.evaluation.information - removed
-        optimum = quasi_newton(problem, problem.point(base.theta, base.evaluation), information)
+        optimum = quasi_newton(objective, objective.point(base.theta, base.evaluation), information)
         reached = set(boundaries_at(model, optimum)) - set(self.fit.boundaries)
         if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
             raise NotConverged("; ".join(causes), optimum.theta)
         changes = reported_values(model.reported, optimum.theta) - self._reported
         growth = self._growth_under(self._slopes, information)
         if self._may_cross(changes, growth):
-            information = problem.start(
+            information = objective.start(
                 optimum.theta, 2, optimum.last.evaluation
             ).evaluation.information
             slopes = jacobian(model.reported, optimum.theta) @ self._axes

@@ -7,14 +7,15 @@ from math import prod
 
 import numpy as np
 
-from jmreport.inference.optimize import NotConverged, Optimum, Point, Problem, newton
-from jmreport.inference.refinement import Change, Refinement, delta_method
+from jmreport.inference.optimize import NotConverged, Objective, Optimum, Point, newton
+from jmreport.inference.refinement import IntegrationError, Refinement, delta_method
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.jacobian import jacobian, reported_values, running_off
 from jmreport.model.joint import JointModel
-from jmreport.model.protocol import Boundary, Evaluation, Model
-from jmreport.model.rules import Rule
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.parameters.jacobian import jacobian, reported_values, running_off
+from jmreport.model.protocol import Boundary, Model
+from jmreport.model.quadrature.rules import Rule
 
 WALD_95 = 1.959963984540054
 WARM_UP_TOLERANCE = 2.0
@@ -37,7 +38,7 @@ class Fit:
     theta: Floats
     log_likelihood: float
     information: Floats | None = None
-    last_change: Change | None = None
+    last_change: IntegrationError | None = None
     boundaries: tuple[Boundary, ...] = ()
     failure: str | None = None
     imported_errors: Floats | None = None
@@ -100,9 +101,9 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
     """
     structure = model.structure
     free = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
-    problem = problem_of(JointModel(structure.unlinked), data, rule, free)
+    objective = objective_of(JointModel(structure.unlinked), data, rule, free)
     try:
-        return newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE).theta
+        return newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE).theta
     except NotConverged:
         return theta
 
@@ -126,16 +127,16 @@ def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
 
 
 def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
-    problem = problem_of(model, data, rule)
-    optimum = newton(problem, problem.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
+    objective = objective_of(model, data, rule)
+    optimum = newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
     theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
     near: Evaluation = optimum.last.evaluation
     suspects: list[int] = []
     patience: float = PATIENCE
     path: list[Point] = []
     while True:
-        problem = problem_of(model, data, rule)
-        optimum = newton(problem, problem.start(theta, 2, near), patience=patience)
+        objective = objective_of(model, data, rule)
+        optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
         candidate, rough = _measure(model, data, rule, optimum, suspects)
         if not rough and not optimum.stalled:
             return candidate
@@ -195,13 +196,13 @@ def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     return tuple(Boundary("unidentified", name) for name, lost in each if lost or name in names)
 
 
-def problem_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Problem:
+def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
     """With all subjects, and by default all parameters free."""
     likelihood, free = (
         model.likelihood(data, rule),
         np.eye(len(rule.anchor)) if free is None else free,
     )
-    return Problem(likelihood, np.ones(len(data)), free, model.structure.covariance)
+    return Objective(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 
 def node_count(model: Model, rule: Rule) -> int:
@@ -229,8 +230,8 @@ def _measure(
         spared = direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects)
         if spared and not (model.structure.linked and direction == len(rule.rungs) - 1):
             continue
-        problem = problem_of(model, data, rule.refined([direction]))
-        finer[direction] = problem.start(base.theta, 2, base.evaluation)
+        objective = objective_of(model, data, rule.refined([direction]))
+        finer[direction] = objective.start(base.theta, 2, base.evaluation)
         excess[direction] = Refinement.of(base, [finer[direction]], slopes).change.excess(len(data))
     total = Refinement.of(base, list(finer.values()), slopes)
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move

@@ -4,13 +4,13 @@ import numpy as np
 
 from jmreport.data import Imported
 from jmreport.errors import InputError, Problem, listed, quoted, suggest
-from jmreport.inference.fit import Fit, can_be_measured, problem_of
-from jmreport.inference.refinement import Change, log_likelihood_tolerance
+from jmreport.inference.fit import Fit, can_be_measured, objective_of
+from jmreport.inference.refinement import IntegrationError, log_likelihood_tolerance
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.inverse import Impossible
+from jmreport.model.parameters.inverse import Impossible
 from jmreport.model.protocol import Model
-from jmreport.model.rules import Rule
+from jmreport.model.quadrature.rules import Rule
 
 
 def internal_values(model: Model, data: Dataset, given: Imported) -> Floats:
@@ -52,7 +52,7 @@ def imported_fit(model: Model, data: Dataset, given: Imported) -> Fit:
     errors = np.full(len(order), np.nan) if given.errors is None else given.errors[order]
 
     def value(rule: Rule) -> float:
-        point = problem_of(model, data, rule).evaluate(theta, 0, None)
+        point = objective_of(model, data, rule).evaluate(theta, 0, None)
         return np.nan if point is None else point.value
 
     rule = Rule(model.start(data)[1].rungs, theta)
@@ -73,7 +73,7 @@ def imported_fit(model: Model, data: Dataset, given: Imported) -> Fit:
                 theta,
                 total,
                 None,
-                Change(np.nan, np.nan, change),
+                IntegrationError(np.nan, np.nan, change),
                 (),
                 failure,
                 errors,

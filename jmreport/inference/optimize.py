@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference.chart import Chart
+from jmreport.inference.boundary_coordinates import BoundaryCoordinates
 from jmreport.model.arrays import Floats
-from jmreport.model.covariance import Covariance
-from jmreport.model.protocol import Evaluation, Likelihood
+from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
+from jmreport.model.parameters.covariance import Covariance
 
 # Converged: the next step, which is then taken, moves no estimate by more than this many SE.
 TOLERANCE = 0.01
@@ -54,7 +54,7 @@ class Optimum:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Objective:
     """A likelihood, each subject's weight, and the directions (columns) in which θ is free."""
 
     likelihood: Likelihood
@@ -86,38 +86,40 @@ class Problem:
             raise NotConverged("the likelihood cannot be computed at the starting values", theta)
         return point
 
-    def chart(self, point: Point) -> Chart:
+    def chart(self, point: Point) -> BoundaryCoordinates:
         gradient = self.weights @ point.evaluation.scores
-        return Chart.at(point.theta, self.covariance, gradient, point.evaluation.information)
+        return BoundaryCoordinates.at(
+            point.theta, self.covariance, gradient, point.evaluation.information
+        )
 
     def project(self, information: Floats) -> Floats:
         return self.directions.T @ information @ self.directions
 
 
 def newton(
-    problem: Problem, point: Point, tolerance: float = TOLERANCE, patience: float = np.inf
+    objective: Objective, point: Point, tolerance: float = TOLERANCE, patience: float = np.inf
 ) -> Optimum:
     """From a point with its information. Once near the maximum, takes at most `patience` passes
     before it hands back what it has, marked as stalled."""
     radius = FIRST_RADIUS
     for _ in range(NEWTON_STEPS):
-        chart = problem.chart(point)
-        curvatures, axes = np.linalg.eigh(problem.project(chart.information))
+        chart = objective.chart(point)
+        curvatures, axes = np.linalg.eigh(objective.project(chart.information))
         sizes = np.maximum(np.abs(curvatures), 1e-13 * np.abs(curvatures).max())
-        ways = problem.directions @ axes
+        ways = objective.directions @ axes
         slopes, inverse = chart.gradient @ ways, (ways / sizes) @ ways.T
         distance = slopes @ (slopes / sizes)
         if distance < tolerance**2 and curvatures[0] > 0:
-            step = problem.directions @ _shortened(axes @ (slopes / sizes))
+            step = objective.directions @ _shortened(axes @ (slopes / sizes))
             return Optimum(chart.moved(step, final=True), point)
         for _ in range(RETREATS):
             patience -= distance < NEAR**2
             if patience < 0:
                 return Optimum(point.theta, point, stalled=True)
             step = _shortened(axes @ _within(radius, slopes, sizes))
-            step, length = problem.directions @ step, float(np.linalg.norm(step))
-            moved = problem.evaluate(chart.moved(step), 2, point.evaluation)
-            if moved is not None and _is_progress(problem, point, moved, inverse):
+            step, length = objective.directions @ step, float(np.linalg.norm(step))
+            moved = objective.evaluate(chart.moved(step), 2, point.evaluation)
+            if moved is not None and _is_progress(objective, point, moved, inverse):
                 promised = step @ (chart.gradient - 0.5 * chart.information @ step)
                 if moved.value - point.value > 0.5 * promised - NOISE:
                     radius = max(radius, 2 * length)
@@ -130,10 +132,10 @@ def newton(
 
 
 def quasi_newton(
-    problem: Problem, point: Point, information: Floats, patience: float = np.inf
+    objective: Objective, point: Point, information: Floats, patience: float = np.inf
 ) -> Optimum:
     """BFGS from a point near the maximum. Newton's method takes over if that is slow."""
-    matrix = problem.project(information)
+    matrix = objective.project(information)
     for _ in range(QUASI_NEWTON_STEPS):
         try:
             np.linalg.cholesky(matrix)
@@ -143,10 +145,10 @@ def quasi_newton(
         distance = step @ point.gradient
         if np.abs(step).max() > (DRIFT if distance < TOLERANCE**2 else LONGEST_STEP):
             break
-        theta = point.theta + problem.directions @ step
+        theta = point.theta + objective.directions @ step
         if distance < TOLERANCE**2:
             return Optimum(theta, point)
-        moved = problem.evaluate(theta, 1, point.evaluation)
+        moved = objective.evaluate(theta, 1, point.evaluation)
         if moved is None or moved.value < point.value - 0.05:
             break
         change = point.gradient - moved.gradient
@@ -155,7 +157,7 @@ def quasi_newton(
         matrix = matrix + np.outer(change, change) / (change @ step)
         matrix -= np.outer(point.gradient, point.gradient) / distance
         point = moved
-    return newton(problem, problem.start(point.theta, 2, point.evaluation), patience=patience)
+    return newton(objective, objective.start(point.theta, 2, point.evaluation), patience=patience)
 
 
 def _within(radius: float, slopes: Floats, sizes: Floats) -> Floats:
@@ -170,10 +172,10 @@ def _shortened(step: Floats) -> Floats:
     return step / max(1.0, float(np.abs(step).max()) / LONGEST_STEP)
 
 
-def _is_progress(problem: Problem, point: Point, moved: Point, inverse: Floats) -> bool:
+def _is_progress(objective: Objective, point: Point, moved: Point, inverse: Floats) -> bool:
     """The nodes follow θ, so near the maximum the value carries integration noise that can hide
     a real gain. A shorter distance to go then counts as progress."""
     if not point.value - 2 < moved.value <= point.value:
         return moved.value > point.value
-    before, after = (problem.chart(each).gradient for each in (point, moved))
+    before, after = (objective.chart(each).gradient for each in (point, moved))
     return bool(after @ inverse @ after < before @ inverse @ before)

@@ -17,7 +17,7 @@ def log_likelihood_tolerance(n_subjects: int) -> float:
 
 
 @dataclass(frozen=True)
-class Change:
+class IntegrationError:
     """What a finer rule did to estimates (in SE), SEs (as a share) and the log-likelihood."""
 
     estimates: float
@@ -46,7 +46,7 @@ class Refinement:
     gradient: Floats
     move: Floats
     information: Floats
-    change: Change
+    change: IntegrationError
 
     @staticmethod
     def of(base: Point, finer: list[Point], slopes: Floats) -> "Refinement":
@@ -57,7 +57,7 @@ class Refinement:
         information = coarse + sum(point.evaluation.information - coarse for point in finer)
         move = np.asarray(np.linalg.lstsq(coarse, gradient)[0], float)
         errors = delta_method(slopes, coarse)
-        change = Change(
+        change = IntegrationError(
             float(np.max(np.abs(slopes @ move) / errors, initial=0)),
             float(np.max(np.abs(delta_method(slopes, information) / errors - 1), initial=0)),
             abs(gain),

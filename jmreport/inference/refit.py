@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, boundaries_at, fit_from, problem_of
+from jmreport.inference.fit import Fit, boundaries_at, fit_from, objective_of
 from jmreport.inference.optimize import NotConverged, quasi_newton
 from jmreport.model.dataset import Dataset
 
@@ -18,11 +18,11 @@ def refitted(fit: Fit, data: Dataset) -> Fit:
     """
     assert fit.information is not None
     theta, directions = fit.model.structure.restrict(data, fit.theta)
-    problem = problem_of(fit.model, data, fit.rule, directions)
+    objective = objective_of(fit.model, data, fit.rule, directions)
     whole = directions.shape[1] == len(theta)
-    start = problem.start(theta, 1)
+    start = objective.start(theta, 1)
     try:
-        optimum = quasi_newton(problem, start, fit.information, PATIENCE if whole else np.inf)
+        optimum = quasi_newton(objective, start, fit.information, PATIENCE if whole else np.inf)
     except NotConverged:
         if not whole:
             raise

@@ -30,3 +30,9 @@ def distinct_keys(parts: list[NDArray[np.complex128]]) -> NDArray[np.complex128]
     """The sorted union of arrays of owner + i·time. np.unique is far slower on these."""
     keys = np.sort(np.concatenate([np.empty(0, complex), *parts]), kind="stable")
     return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
+
+
+def whitener(columns: Floats) -> Floats:
+    """The upper triangular map that makes columns orthogonal, each with mean square 1."""
+    triangle = np.linalg.qr(columns / np.sqrt(len(columns)), mode="r")
+    return np.asarray(np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]))

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model import quadrature
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.follow_up import Hazards, simulate_follow_up
-from jmreport.model.given import Given
-from jmreport.model.inverse import internal_parameters
-from jmreport.model.jacobian import running_off
-from jmreport.model.latent import Latent
-from jmreport.model.likelihood import JointLikelihood, survival_to_entry
-from jmreport.model.marginals import predictives
+from jmreport.model.likelihood import ladders as quadrature
+from jmreport.model.likelihood.ladders import quadrature_of
+from jmreport.model.likelihood.marginal import JointLikelihood, survival_to_entry
+from jmreport.model.parameters.inverse import internal_parameters
+from jmreport.model.parameters.jacobian import running_off
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.predictive.marginals import predictives
 from jmreport.model.protocol import Boundary, Predictive, Scheme
-from jmreport.model.quadrature import quadrature_of
-from jmreport.model.rules import Rule
-from jmreport.model.sampling import EffectSampler
-from jmreport.model.structure import Structure
+from jmreport.model.quadrature.rules import Rule
+from jmreport.model.simulation.follow_up import Hazards, simulate_follow_up
+from jmreport.model.simulation.latent import Latent
+from jmreport.model.simulation.random_effects import EffectSampler
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,6 @@ class JointModel:
         return Latent(schedule, len(effects), predictors, (None,) * len(predictors))
 
     def predictives(
-        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]
     ) -> Sequence[Predictive]:
         return predictives(self.structure, theta, data, quadrature_of(self.structure, rule), wanted)

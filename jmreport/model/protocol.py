@@ -10,41 +10,11 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.given import Given
-from jmreport.model.latent import Latent
-from jmreport.model.rules import Rule
-from jmreport.model.structure import Structure
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The log-likelihood at one θ. Derivatives above the order that was asked for are empty."""
-
-    log_likelihoods: Floats
-    scores: Floats
-    """(subjects, parameters)"""
-    information: Floats
-    """The weighted sum over subjects, or on request (subjects, parameters, parameters)."""
-    modes: Floats
-    """Where the integration was centred, from which the next evaluation can start."""
-    factors: Floats | None = None
-    """Square roots of each subject's spread at its mode, in a model with random effects."""
-
-
-class Likelihood(Protocol):
-    def __len__(self) -> int: ...
-
-    def evaluate(
-        self,
-        theta: Floats,
-        order: int,
-        weights: Floats | None = None,
-        near: Evaluation | None = None,
-    ) -> Evaluation:
-        """Without `weights`, the information is by subject.
-
-        Raises FloatingPointError or LinAlgError where θ is too extreme to evaluate.
-        """
+from jmreport.model.likelihood.evaluation import Likelihood
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.quadrature.rules import Rule
+from jmreport.model.simulation.latent import Latent
 
 
 class Predictive(Protocol):
@@ -114,6 +84,6 @@ class Model(Protocol):
         """Stacked simulations, up to the drawing of the measurements."""
 
     def predictives(
-        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]
     ) -> Sequence[Predictive]:
         """For each, the distribution of its endpoint at every one of its rows in `data`."""

@@ -26,7 +26,7 @@ MOST_LISTED_CORRELATIONS = 10
 
 
 @dataclass(frozen=True)
-class Link:
+class EquationAssociation:
     """What an association multiplies."""
 
     form: str
@@ -38,14 +38,14 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Term:
+class EquationTerm:
     role: str
     """coefficient, association or own."""
     name: str
     """The parameter's name, less its endpoint or event, and its stratum."""
     estimate: Estimate
     stratum: str = ""
-    link: Link | None = None
+    link: EquationAssociation | None = None
     index: int = 0
     """Its subscript: 0 for an intercept, and else its place among those of its role."""
 
@@ -60,7 +60,7 @@ class Correlations:
 
 @dataclass(frozen=True)
 class Blocks:
-    terms: dict[str, list[Term]]
+    terms: dict[str, list[EquationTerm]]
     """By endpoint or event."""
     effects: dict[str, list[str]]
     """By endpoint, the columns that carry a random effect."""
@@ -93,11 +93,11 @@ def _after(prefix: str, estimates: Sequence[Estimate], suffix: str = "") -> dict
 
 def _term(
     name: str, estimate: Estimate, part: EndpointRecord | EventRecord, effects: dict[str, list[str]]
-) -> Term:
+) -> EquationTerm:
     kind, stratum = part.family if isinstance(part, EndpointRecord) else part.baseline, ""
     if isinstance(part, EventRecord):
         for link in _links(name, part, effects):
-            return Term("association", name, estimate, link=link)
+            return EquationTerm("association", name, estimate, link=link)
         pattern = rf"({INTERCEPT}|{OWN.get(kind, '')})\[(.*)\]"
         if part.strata and (found := re.fullmatch(pattern, name, re.DOTALL)):
             name, stratum = found.groups()
@@ -106,19 +106,21 @@ def _term(
     else:
         # Of a kind unknown here, the coefficients are still those that have intervals.
         is_own = name != INTERCEPT and estimate.se is not None and estimate.lower is None
-    return Term("own" if is_own else "coefficient", name, estimate, stratum)
+    return EquationTerm("own" if is_own else "coefficient", name, estimate, stratum)
 
 
-def _links(name: str, event: EventRecord, effects: dict[str, list[str]]) -> Iterator[Link]:
+def _links(
+    name: str, event: EventRecord, effects: dict[str, list[str]]
+) -> Iterator[EquationAssociation]:
     for endpoint, forms in event.association.items():
         for form in (form.partition(":")[0] for form in forms):
             for effect in ("", *effects.get(endpoint, ())):
                 stem = f"{form}({endpoint}{'.' * bool(effect)}{effect})"
                 if name == stem or name.startswith(f"{stem}:"):
-                    yield Link(form, endpoint, effect, name[len(stem) + 1 :])
+                    yield EquationAssociation(form, endpoint, effect, name[len(stem) + 1 :])
 
 
-def _numbered(terms: list[Term]) -> list[Term]:
+def _numbered(terms: list[EquationTerm]) -> list[EquationTerm]:
     """A parameter keeps its subscript in every stratum."""
     seen: dict[str, list[str]] = {term.role: [INTERCEPT] for term in terms}
     for term in terms:

@@ -79,7 +79,7 @@ class TrajectoryRecord(Record):
     """The mean response on the grid, at the subject's E[b | measurements]."""
 
 
-class RiskSets(Record):
+class RiskSetRecord(Record):
     """The event times at which a subject was at risk."""
 
     event: str
@@ -91,4 +91,4 @@ class CaseCard(Record):
     subject: str
     covariates: dict[str, Number]
     trajectories: tuple[TrajectoryRecord, ...]
-    risk_sets: tuple[RiskSets, ...]
+    risk_sets: tuple[RiskSetRecord, ...]

@@ -6,13 +6,13 @@ from jmreport.errors import quoted
 from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.spec.document import KeyPath
-from jmreport.spec.expression import names_in, parse_statistic
-from jmreport.spec.formula import parse_formula
 from jmreport.spec.predictions import NewPatients
 from jmreport.spec.sources import Source
 from jmreport.spec.study import Spec
 from jmreport.spec.survival import split_form
-from jmreport.spec.times import TIME, names_as_expression
+from jmreport.spec.syntax.expression import names_in, parse_statistic
+from jmreport.spec.syntax.formula import parse_formula
+from jmreport.spec.syntax.times import TIME, names_as_expression
 
 Conflicts = Iterator[tuple[KeyPath, str, str]]
 

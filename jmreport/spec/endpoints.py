@@ -7,9 +7,9 @@ from pydantic import ValidationInfo, field_validator, model_validator
 from jmreport.errors import RefusalError
 from jmreport.model.families import FAMILIES
 from jmreport.spec.fields import Levels, Section, Text, choose
-from jmreport.spec.formula import parse_formula
-from jmreport.spec.levels import PLAIN_NUMBER
 from jmreport.spec.sources import Source
+from jmreport.spec.syntax.formula import parse_formula
+from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
 MOST_TRIALS = 10**9
 

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from jmreport.errors import RefusalError, quoted, suggest
-from jmreport.spec.levels import MISSING, level_key
+from jmreport.spec.syntax.levels import MISSING, level_key
 
 K = TypeVar("K")
 T = TypeVar("T")

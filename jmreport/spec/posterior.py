@@ -9,8 +9,8 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
 from jmreport.spec.fields import Keyed, Section, Text, choose, parsed_by
-from jmreport.spec.levels import PLAIN_NUMBER
 from jmreport.spec.sources import DataFile
+from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
 PRIOR_ARGUMENTS = {
     "normal": ("mean", "sd"),

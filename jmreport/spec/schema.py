@@ -5,8 +5,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from jmreport.model.baselines import BASELINES
 from jmreport.model.families import FAMILIES
+from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec.study import FORMAT_VERSION, Spec
 
 

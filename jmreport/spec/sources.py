@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
-from jmreport.spec.expression import parse_condition
 from jmreport.spec.fields import Section, Text, not_supported, parsed_by
-from jmreport.spec.times import TIME, TimeText, names_as_expression
+from jmreport.spec.syntax.expression import parse_condition
+from jmreport.spec.syntax.times import TIME, TimeText, names_as_expression
 
 _FORMATS = {
     ".xlsx": "workbook",

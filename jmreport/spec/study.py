@@ -8,18 +8,18 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
-from jmreport.spec.associations import AssociationSettings
+from jmreport.spec.checks.associations import AssociationSettings
+from jmreport.spec.checks.discrepancies import DiscrepancySettings
+from jmreport.spec.checks.reference import AutomaticChecks
+from jmreport.spec.checks.residuals import ResidualSettings
+from jmreport.spec.checks.sequential import SequentialSettings
 from jmreport.spec.deletions import DeletionSettings
-from jmreport.spec.discrepancies import DiscrepancySettings
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.fields import Named, Section, Several, Text, choose, not_supported
 from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
 from jmreport.spec.predictions import PredictionSettings
-from jmreport.spec.reference import AutomaticChecks
 from jmreport.spec.report import ReportSettings
-from jmreport.spec.residuals import ResidualSettings
-from jmreport.spec.sequential import SequentialSettings
 from jmreport.spec.sources import Data
 from jmreport.spec.survival import Survival
 
@@ -33,7 +33,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 S = TypeVar("S", bound=Section)
 
 
-class Study(Section):
+class StudyHeader(Section):
     id: str
     title: Text
     version: Text
@@ -60,7 +60,7 @@ class Seeds(Section):
 
 class Spec(Section):
     jmreport: int
-    study: Study
+    study: StudyHeader
     seeds: Seeds
     data: Data
     endpoints: Named[EndpointSettings] = Field(default_factory=dict)

@@ -12,8 +12,8 @@ from pydantic import (
 )
 
 from jmreport.errors import RefusalError, quoted
-from jmreport.model.associations import ASSOCIATIONS
-from jmreport.model.baselines import BASELINES
+from jmreport.model.hazards.associations import ASSOCIATIONS
+from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec.fields import (
     EndpointName,
     Levels,
@@ -24,10 +24,10 @@ from jmreport.spec.fields import (
     choose,
     parsed_by,
 )
-from jmreport.spec.formula import Formula, parse_formula
-from jmreport.spec.levels import level_key
 from jmreport.spec.sources import Source
-from jmreport.spec.times import TimeText
+from jmreport.spec.syntax.formula import Formula, parse_formula
+from jmreport.spec.syntax.levels import level_key
+from jmreport.spec.syntax.times import TimeText
 
 MOST_KNOTS = 30
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jmreport
-from jmreport.engine.git import commit_of
+from jmreport.engine.provenance.git import commit_of
 from jmreport.spec import load_spec
 from tests.audit.folders import contents, edit, study_in
 from tests.studies import analysed

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import jmreport
-from jmreport.checks.reference import Reference
+from jmreport.checks.reference.simulation import Reference
 from jmreport.results.folder import RunFolder
 from tests.audit.folders import STUDY, command, contents, edit, edit_json, study_in
 

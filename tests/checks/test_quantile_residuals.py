@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jmreport.checks.quantile_residuals import Jump, residuals, sequential_residuals
-from jmreport.checks.sample import Sample, Study
+from jmreport.checks.quantile_residuals import CdfJump, residuals, sequential_residuals
+from jmreport.checks.sample import Sample
 from jmreport.inference.fit import Fit
+from jmreport.inference.study import Study
 from jmreport.model.families import FAMILIES
-from jmreport.model.given import Given
-from jmreport.model.predictive import KnownPredictor
+from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.predictive.distributions import KnownPredictor
 from jmreport.model.protocol import Scheme
 from tests.brute_force import OnGrid
 
@@ -54,7 +55,7 @@ def test_sequential_residuals_condition_on_the_past_and_on_earlier_endpoints(gri
 
 def test_long_histories_in_parts_give_the_same_residuals(grid, monkeypatch):
     (whole,) = sequential_residuals(sample_of(grid), [(0, 1)], np.random.default_rng(0))
-    monkeypatch.setattr("jmreport.model.marginals.ROWS_AT_ONCE", 20)
+    monkeypatch.setattr("jmreport.model.predictive.marginals.ROWS_AT_ONCE", 20)
     (parts,) = sequential_residuals(sample_of(grid), [(0, 1)], np.random.default_rng(0))
     np.testing.assert_allclose(parts[1].values, whole[1].values, atol=1e-3)
 
@@ -74,9 +75,9 @@ def test_conditional_residuals_redraw_b_and_so_keep_their_variance(grid):
 def test_a_residual_stays_finite_and_exact_far_in_a_tail():
     gaussian, poisson = FAMILIES["gaussian"]("identity"), FAMILIES["poisson"]("log")
     rng, y = np.random.default_rng(0), np.array([-30.0, 12.0, 30.0, 1e6])
-    jump = Jump.of(KnownPredictor(gaussian, np.zeros(1), np.zeros(4)), gaussian, y)
+    jump = CdfJump.of(KnownPredictor(gaussian, np.zeros(1), np.zeros(4)), gaussian, y)
     np.testing.assert_allclose(jump.randomized(1, rng)[0], [-30, 12, 30, 37.047], rtol=1e-4)
-    jump = Jump.of(KnownPredictor(poisson, np.empty(0), np.zeros(1)), poisson, np.array([60.0]))
+    jump = CdfJump.of(KnownPredictor(poisson, np.empty(0), np.zeros(1)), poisson, np.array([60.0]))
     low, high = stats.norm.isf(stats.poisson.sf([59, 60], 1))
     drawn = jump.randomized(50, rng)
     assert low <= drawn.min() < drawn.max() <= high
@@ -85,7 +86,7 @@ def test_a_residual_stays_finite_and_exact_far_in_a_tail():
 def test_interpolated_tails_of_a_normal_endpoint_agree_with_exact_ones():
     grid = OnGrid()
     rows = grid.data.measurements[0]
-    (predictive,) = grid.model.predictives(grid.theta, grid.data, grid.rule, [Given(0)])
+    (predictive,) = grid.model.predictives(grid.theta, grid.data, grid.rule, [ConditioningSet(0)])
     cuts = rows.y + np.random.default_rng(0).normal(size=(20, len(rows)))
     exact = [predictive.tails(cut)[0] for cut in cuts]
     np.testing.assert_allclose(predictive.interpolated.tails(cuts)[0], exact, atol=0.003)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from jmreport.checks import summaries
 from jmreport.checks.associations import STATISTICS, Paired, natural_pairing
 from jmreport.checks.events import time_grid
+from jmreport.inference import summaries
 from jmreport.model.dataset import FollowUp, Measurements
 
 RNG = np.random.default_rng(0)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import jmreport
-from jmreport.model.associations import ASSOCIATIONS
-from jmreport.model.baselines import BASELINES
 from jmreport.model.families import FAMILIES
+from jmreport.model.hazards.associations import ASSOCIATIONS
+from jmreport.model.hazards.baselines import BASELINES
 from tests.engine.test_families import endpoint
 from tests.studies import own_study
 from tests.textbook import TRUTH, law

@@ -7,7 +7,7 @@ from scipy import stats
 
 from jmreport.audit.departures import parse_departure
 from jmreport.engine import plan
-from jmreport.model.given import Given
+from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.protocol import Scheme
 from tests.engine.test_families import USUAL, endpoint
 from tests.studies import analysed, own_study
@@ -116,7 +116,7 @@ def test_the_copula_likelihood_and_its_derivatives(family, tmp_path):
         bends = weights @ (down.scores - up.scores) / 2e-5
         np.testing.assert_allclose(here.information[k], bends, atol=1e-3)
     z = np.full(100, np.median(rows.y))
-    below = fit.model.predictives(fit.theta, fit.data, fit.rule, [Given(0, (), (1,))])[0].tails(z)[
+    below = fit.model.predictives(fit.theta, fit.data, fit.rule, [ConditioningSet(0, (), (1,))])[
         0
-    ]
+    ].tails(z)[0]
     np.testing.assert_allclose(below, score.cdf(stats.norm.ppf(margin.cdf(z))), atol=1e-6)

@@ -21,7 +21,7 @@ from jmreport.results.influence import (
     CaseCard,
     DeletionResult,
     FollowUpRecords,
-    RiskSets,
+    RiskSetRecord,
     Shifts,
     TrajectoryRecord,
 )
@@ -174,7 +174,7 @@ def card(subject):
     course = TrajectoryRecord(
         endpoint="pain", times=(0, 1), observed=(3, 5), grid=(0, 1.1), fitted=(3.2, 4.9)
     )
-    held = RiskSets(event="surgery", times=(1.1,), sizes=(3,))
+    held = RiskSetRecord(event="surgery", times=(1.1,), sizes=(3,))
     return CaseCard(
         subject=subject, covariates={"age": 61}, trajectories=(course,), risk_sets=(held,)
     )

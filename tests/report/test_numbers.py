@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from jinja2 import Environment, nodes
 
-from jmreport.checks import associations, base, ranking, verdicts
-from jmreport.checks.predictions.running import MOST_PARETO_K
+from jmreport.checks import associations, base
+from jmreport.checks.reference import ranking, verdicts
 from jmreport.inference.refinement import ESTIMATE_TOLERANCE
+from jmreport.predictions.running import MOST_PARETO_K
 from jmreport.report.overrides import EXTENSIONS, built_in
 from jmreport.results.base import Number, Numbers, Record
 from tests.report import examples

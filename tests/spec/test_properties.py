@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from jmreport.errors import InputError, RefusalError
 from jmreport.spec import load_spec
-from jmreport.spec.expression import STATISTIC_FUNCTIONS, parse_condition, parse_statistic
-from jmreport.spec.formula import parse_formula
+from jmreport.spec.syntax.expression import STATISTIC_FUNCTIONS, parse_condition, parse_statistic
+from jmreport.spec.syntax.formula import parse_formula
 from tests.data.studies import (
     SPEC,
     SUBJECTS,

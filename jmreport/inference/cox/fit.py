@@ -9,9 +9,9 @@ from jmreport.inference.cox.data import CoxData, Ties
 from jmreport.inference.cox.failure import CoxNotConverged
 from jmreport.inference.cox.information import inverse_root, standard_errors, uninformed
 from jmreport.inference.cox.likelihood import PartialLikelihood
-from jmreport.inference.optimize import NotConverged, Problem, newton
+from jmreport.inference.optimize import NotConverged, Objective, newton
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.protocol import Evaluation
+from jmreport.model.likelihood.evaluation import Evaluation
 
 # In SE. The last step is taken, and leaves an error of about the square of this.
 TOLERANCE = 1e-4
@@ -76,9 +76,9 @@ def _maximize(data: CoxData, ties: Ties, start: Floats) -> CoxFit:
 def _climb(
     likelihood: PartialLikelihood, start: Floats, first: Evaluation
 ) -> tuple[Floats, Evaluation]:
-    problem = Problem(likelihood, np.ones(1), _directions(likelihood, first.information))
+    objective = Objective(likelihood, np.ones(1), _directions(likelihood, first.information))
     try:
-        optimum = newton(problem, problem.point(start, first), TOLERANCE)
+        optimum = newton(objective, objective.point(start, first), TOLERANCE)
     except NotConverged as error:
         far = _far_out(likelihood, error.theta)
         raise CoxNotConverged(RUNS_OFF if len(far) else error.cause, error.theta, far) from error

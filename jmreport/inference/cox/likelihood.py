@@ -15,7 +15,7 @@ from jmreport.inference.cox.sums import Sums, moments
 from jmreport.inference.cox.ties import derivatives, log_likelihood
 from jmreport.inference.cox.tree import Spans
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.protocol import Evaluation
+from jmreport.model.likelihood.evaluation import Evaluation
 
 # Numbers in the largest array of one block, and numbers that are kept from pass to pass.
 BLOCK_VALUES = 2**20
@@ -24,7 +24,7 @@ ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
-class Rows:
+class CoxRows:
     """Centred terms and offsets."""
 
     terms: Floats
@@ -35,7 +35,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Members(Rows):
+class Members(CoxRows):
     """One row for each member of some risk sets; `position` indexes `sets`."""
 
     sets: Ints
@@ -102,14 +102,14 @@ class PartialLikelihood:
         return Spans.between(self.risk_sets.first, self.risk_sets.survived, len(self.risk_sets))
 
     @cached_property
-    def fixed(self) -> Rows:
+    def fixed(self) -> CoxRows:
         """One row for each subject, centred on its stratum's median, which no outlier moves."""
         values = np.column_stack([self.data.covariates, self.data.offset]).astype(np.float64)
         _, stratum, counts = np.unique(self.data.strata, return_inverse=True, return_counts=True)
         middle = np.cumsum(counts) - 1 - counts // 2
         medians = np.column_stack([each[np.lexsort((each, stratum))[middle]] for each in values.T])
         centred = _deviations(values, medians[stratum])
-        return Rows(centred[:, :-1], centred[:, -1])
+        return CoxRows(centred[:, :-1], centred[:, -1])
 
     def all_members(self) -> Iterable[Members]:
         """Every risk set in turn, in blocks."""
@@ -127,7 +127,7 @@ class PartialLikelihood:
 
     def scales(self) -> Floats:
         """A typical difference between subjects in each term: 1 for an indicator, however rare."""
-        parts: Iterable[Rows] = [self.fixed] if self.data.varying is None else self.all_members()
+        parts: Iterable[CoxRows] = [self.fixed] if self.data.varying is None else self.all_members()
         typical = np.array([_nonzero_medians(np.abs(rows.terms)) for rows in parts])
         scales = _nonzero_medians(typical)
         return np.where(scales > 0, scales, 1.0)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference.optimize import Point, Problem
+from jmreport.inference.optimize import Objective, Point
 from jmreport.model.arrays import Floats
-from jmreport.model.protocol import Evaluation
+from jmreport.model.likelihood.evaluation import Evaluation
 
 ACCEPTANCE = 0.7
 MOST_STEPS = 40.0
@@ -26,22 +26,22 @@ Proposal = tuple[Point | None, float]
 
 
 @dataclass(frozen=True)
-class Normal:
+class NormalApproximation:
     """θ = centre + factor @ z, for standard normal z."""
 
     centre: Floats
     factor: Floats
 
     @staticmethod
-    def of(centre: Floats, precision: Floats, factor: Floats) -> "Normal":
+    def of(centre: Floats, precision: Floats, factor: Floats) -> "NormalApproximation":
         """From a precision in the coordinates of `factor`."""
         curvatures, axes = np.linalg.eigh(precision)
-        return Normal(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
+        return NormalApproximation(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
 
     def standardized(self, theta: Floats) -> Floats:
         return np.asarray(np.linalg.solve(self.factor, theta - self.centre), float)
 
-    def refitted(self, thetas: Floats, gradients: Floats) -> "Normal":
+    def refitted(self, thetas: Floats, gradients: Floats) -> "NormalApproximation":
         """By regressing gradients on positions: unlike moments, noiseless if all is normal."""
         z = np.linalg.solve(self.factor, (thetas - self.centre).T).T
         remainder, size = gradients @ self.factor + z, len(self.centre)
@@ -50,7 +50,7 @@ class Normal:
         curvatures, axes = np.linalg.eigh(np.eye(size) - (slopes + slopes.T) / 2)
         precision = (axes * np.maximum(curvatures, 0.05)) @ axes.T
         move = z.mean(axis=0) + np.linalg.solve(precision, (remainder - z).mean(axis=0))
-        return Normal.of(self.centre + self.factor @ move, precision, self.factor)
+        return NormalApproximation.of(self.centre + self.factor @ move, precision, self.factor)
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ class Walk:
 
 @dataclass(frozen=True)
 class Chain:
-    posterior: Problem
+    posterior: Objective
     near: Evaluation
     """Every pass starts from the same modes, so that the density is a function of θ alone."""
-    normal: Normal
+    normal: NormalApproximation
     mirrors: tuple[int, ...]
     """The parameters for which each draw also proposes a change of sign."""
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference.optimize import Problem
+from jmreport.inference.optimize import Objective
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.protocol import Evaluation, Likelihood, Model
-from jmreport.model.rules import Rule
+from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
+from jmreport.model.protocol import Model
+from jmreport.model.quadrature.rules import Rule
 
 STEP = 1e-5
 Parts = Sequence[tuple[Model, Dataset]]
@@ -50,6 +51,6 @@ class Penalised:
         return Evaluation(values, scores, information, parts[0].modes)
 
 
-def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Problem:
+def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Objective:
     penalised = Penalised(tuple(model.likelihood(data, rule) for model, data in parts), prior)
-    return Problem(penalised, np.ones(len(penalised)), np.eye(prior.size))
+    return Objective(penalised, np.ones(len(penalised)), np.eye(prior.size))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jmreport.inference.posterior import diagnostics
 from jmreport.model.arrays import Floats
-from jmreport.model.jacobian import reported_values
+from jmreport.model.parameters.jacobian import reported_values
 from jmreport.model.protocol import Model
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400

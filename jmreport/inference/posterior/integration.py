@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, problem_of
+from jmreport.inference.fit import FEW_NODES, Fit, can_be_measured, node_count, objective_of
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
-from jmreport.model.protocol import Evaluation
-from jmreport.model.rules import Rule
-from jmreport.model.scaling import indices
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.parameters.scaled_endpoint import indices
+from jmreport.model.quadrature.rules import Rule
 
 # The SD, over the posterior, of what a finer rule adds to the log-likelihood. No posterior mean
 # can be out by more than this many SDs.
@@ -23,7 +23,7 @@ def first_rule(fit: Fit) -> Rule:
     if fit.information is None or fit.boundaries or node_count(fit.model, rule) <= FEW_NODES:
         return rule
     for coarser in fit.coarser_rules(FEW_NODES):
-        point = problem_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
+        point = objective_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
         if (
             not point
             or point.gradient @ np.linalg.solve(fit.information, point.gradient)

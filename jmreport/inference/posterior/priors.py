@@ -10,7 +10,7 @@ from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import INTERCEPT
-from jmreport.model.jacobian import COMPLEX_STEP, jacobian
+from jmreport.model.parameters.jacobian import COMPLEX_STEP, jacobian
 from jmreport.model.protocol import Model
 
 CORRELATIONS = "correlations"
@@ -18,7 +18,7 @@ COEFFICIENT_SD, LOCATION_SD, LOG_SD, EFFECT_SCALE, LKJ_SHAPE = 2.5, 5.0, 1.5, 2.
 
 
 @dataclass(frozen=True)
-class Term:
+class ParameterPrior:
     """One parameter's prior. A default normal or lognormal is on `row` @ θ."""
 
     parameter: str
@@ -34,7 +34,7 @@ class Term:
 class Prior:
     model: Model
     size: int
-    terms: Mapping[str, Term]
+    terms: Mapping[str, ParameterPrior]
 
     @staticmethod
     def default(model: Model, data: Dataset) -> "Prior":
@@ -50,7 +50,7 @@ class Prior:
             raise RefusalError(cause, suggest(parameter, self.terms))
         if distribution != (own := self.terms[parameter].distribution):
             raise RefusalError(f"{parameter} cannot take {distribution}.", f"Use {own}.")
-        term = Term(parameter, distribution, arguments, default=False)
+        term = ParameterPrior(parameter, distribution, arguments, default=False)
         return replace(self, terms={**self.terms, parameter: term})
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
@@ -86,27 +86,27 @@ class Prior:
         return rows, np.array([mean / sd for _, (mean, sd) in linear])
 
     @cached_property
-    def _chosen(self) -> list[Term]:
+    def _chosen(self) -> list[ParameterPrior]:
         normal = ("normal", "lognormal")
         return [t for t in self.terms.values() if t.row is None and t.distribution in normal]
 
 
-def _defaults(model: Model, start: Floats) -> Iterator[Term]:
+def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
     structure, axes = model.structure, np.eye(len(start))
     slopes = dict(zip(model.reported(start), jacobian(model.reported, start), strict=True))
 
-    def location(name: str, row: Floats, unit: float = 1.0) -> Term:
-        return Term(
+    def location(name: str, row: Floats, unit: float = 1.0) -> ParameterPrior:
+        return ParameterPrior(
             name, "normal", (unit * float(row @ start), unit * LOCATION_SD), unit * row, True
         )
 
-    def positive(name: str, row: Floats) -> Term:
-        return Term(name, "lognormal", (float(row @ start), LOG_SD), row)
+    def positive(name: str, row: Floats) -> ParameterPrior:
+        return ParameterPrior(name, "lognormal", (float(row @ start), LOG_SD), row)
 
     for name in structure.coefficient_names:
         # The row's length is the predictor's unit over the column's SD, given the other columns.
         sd = COEFFICIENT_SD * float(np.linalg.norm(slopes[name]))
-        yield Term(name, "normal", (0.0, sd), slopes[name])
+        yield ParameterPrior(name, "normal", (0.0, sd), slopes[name])
     for endpoint in structure.endpoints:
         prefix, family = endpoint.source.name, endpoint.family
         if INTERCEPT in endpoint.source.trajectory.fixed_names:
@@ -116,11 +116,15 @@ def _defaults(model: Model, start: Floats) -> Iterator[Term]:
             if own.prior is None:
                 yield (positive if own.positive else location)(name, axes[k])
             else:
-                yield Term(name, "lognormal" if own.positive else "normal", own.prior, axes[k])
+                yield ParameterPrior(
+                    name, "lognormal" if own.positive else "normal", own.prior, axes[k]
+                )
     for name, row in zip(structure.covariance.names, structure.covariance.to_reported, strict=True):
-        yield Term(f"sd({name})", "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),))
+        yield ParameterPrior(
+            f"sd({name})", "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),)
+        )
     if any(name.startswith("cor(") for name in slopes):
-        yield Term(CORRELATIONS, "lkj", (LKJ_SHAPE,))
+        yield ParameterPrior(CORRELATIONS, "lkj", (LKJ_SHAPE,))
     for cause in structure.causes:
         leading, trailing = cause.baseline.names
         rows = cause.baseline.coefficient_map @ axes[cause.own]

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from jmreport.inference.fit import Fit
-from jmreport.inference.optimize import Point, Problem, newton
-from jmreport.inference.posterior.chain import Chain, Normal, Walk
+from jmreport.inference.optimize import Objective, Point, newton
+from jmreport.inference.posterior.chain import Chain, NormalApproximation, Walk
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import LEAST_ESS, Draws
 from jmreport.inference.posterior.integration import first_rule, sufficient_rule
 from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
-from jmreport.model.protocol import Evaluation
-from jmreport.model.rules import Rule
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers
 from jmreport.seeds import Stream
 
@@ -43,7 +43,9 @@ class Sampler:
         # The priors keep the mode off any boundary, where the search for it would be slow.
         start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
         mode = newton(posterior, posterior.start(start, 2), tolerance=0.3, patience=40).last
-        normal = Normal.of(mode.theta, mode.evaluation.information, np.eye(len(mode.theta)))
+        normal = NormalApproximation.of(
+            mode.theta, mode.evaluation.information, np.eye(len(mode.theta))
+        )
         task = _Chains(self, parts, rough, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
@@ -73,7 +75,9 @@ def _kept(fit: Fit, walks: list[Walk], warm_up: int, change: float) -> Draws:
     return Draws(fit.model, np.array([walk.thetas for walk in walks]), warm_up, acceptance, change)
 
 
-def _mirrors(fit: Fit, posterior: Problem, mode: Point, normal: Normal) -> Iterator[int]:
+def _mirrors(
+    fit: Fit, posterior: Objective, mode: Point, normal: NormalApproximation
+) -> Iterator[int]:
     """The associations that are about as likely with the other sign, as they can be where the
     data barely place the random effects. Trajectories alone would miss that second mode."""
     spread = np.linalg.norm(normal.factor, axis=1)
@@ -92,7 +96,7 @@ class _Chains:
     parts: Parts
     rule: Rule
     near: Evaluation
-    normal: Normal
+    normal: NormalApproximation
     stream: Stream
     mirrors: tuple[int, ...] = ()
 

@@ -22,7 +22,7 @@ from jmreport.model.copula.interval import (
     mirrored,
 )
 from jmreport.model.copula.jet import Jet, log_sum
-from jmreport.model.grid import hermite_grid
+from jmreport.model.quadrature.grid import hermite_grid
 
 NODES_AT_ONCE = 4096
 TILT_STEPS = 40

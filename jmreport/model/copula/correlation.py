@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.jet import Jet
-from jmreport.model.inverse import correlation_factor
+from jmreport.model.parameters.inverse import correlation_factor
 
 # A partial correlation is tanh(θ / STRETCH). An empty cell sends it to ±1 while the likelihood
 # flattens like a normal tail, and without the stretch Newton's steps would be too short to show it.

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from jmreport.model.rules import MOST_NODES, Rule
-from jmreport.model.structure import Structure
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.quadrature.rules import MOST_NODES, Rule
 
 # Gauss-Hermite points. Each interval of a unit is a direction, but the last has a closed form.
 POINTS = (4, 6, 8, 12, 18, 28, 40, 56, 80, 112)

@@ -12,11 +12,11 @@ from jmreport.model.copula.correlation import Correlation, Pair
 from jmreport.model.copula.jet import Jet
 from jmreport.model.copula.margins import Margin
 from jmreport.model.copula.normal import Limits, log_copula
-from jmreport.model.copula.table import Table
-from jmreport.model.protocol import Evaluation
-from jmreport.model.rules import Rule
-from jmreport.model.scaling import Positions
-from jmreport.model.structure import Structure
+from jmreport.model.copula.table import DistinctUnits
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.parameters.scaled_endpoint import Positions
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.quadrature.rules import Rule
 
 FLOATS_IN_A_JET = 2**17
 MOST_UNITS_AT_ONCE = 4096
@@ -24,7 +24,7 @@ MOST_UNITS_AT_ONCE = 4096
 
 class CopulaLikelihood:
     def __init__(
-        self, structure: Structure, correlation: Correlation, table: Table, rule: Rule
+        self, structure: Structure, correlation: Correlation, table: DistinctUnits, rule: Rule
     ) -> None:
         self.endpoints, self.correlation = structure.endpoints, correlation
         self.table, self.points = table, ladder.points(rule)

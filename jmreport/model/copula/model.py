@@ -14,15 +14,15 @@ from jmreport.model.copula import ladder
 from jmreport.model.copula.correlation import Correlation
 from jmreport.model.copula.likelihood import CopulaLikelihood
 from jmreport.model.copula.predictive import CopulaPredictive
-from jmreport.model.copula.table import Table
+from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset
-from jmreport.model.given import Given
-from jmreport.model.inverse import internal_parameters
-from jmreport.model.jacobian import running_off
-from jmreport.model.latent import Latent
+from jmreport.model.parameters.inverse import internal_parameters
+from jmreport.model.parameters.jacobian import running_off
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.protocol import Boundary, Predictive, Scheme
-from jmreport.model.rules import Rule
-from jmreport.model.structure import Structure
+from jmreport.model.quadrature.rules import Rule
+from jmreport.model.simulation.latent import Latent
 
 # The nodes multiply with each discrete endpoint, and a seventh would take hours to check.
 MOST_ENDPOINTS = 6
@@ -85,7 +85,7 @@ class CopulaModel:
         return "copula", ladder.points(rule), 0
 
     def likelihood(self, data: Dataset, rule: Rule) -> CopulaLikelihood:
-        table = Table.of(self.structure, data)
+        table = DistinctUnits.of(self.structure, data)
         return CopulaLikelihood(self.structure, self.correlation, table, rule)
 
     def effects(
@@ -115,7 +115,7 @@ class CopulaModel:
         return Latent(data, copies, predictors, held)
 
     def predictives(
-        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[Given]
+        self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]
     ) -> Sequence[Predictive]:
         return [
             CopulaPredictive(

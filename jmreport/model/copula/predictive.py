@@ -13,9 +13,9 @@ from jmreport.model.copula.ladder import predictive_points
 from jmreport.model.copula.likelihood import MOST_UNITS_AT_ONCE
 from jmreport.model.copula.margins import Margin, splits_support
 from jmreport.model.copula.normal import Limits, log_copula
-from jmreport.model.copula.table import Table
+from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset, Measurements
-from jmreport.model.structure import Structure
+from jmreport.model.parameters.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CopulaPredictive:
         data = self.history.take(units)
         measurements = list(data.measurements)
         measurements[self.endpoint] = Measurements(np.arange(len(units)), self.times[units], cut)
-        table = Table.of(self.structure, replace(data, measurements=tuple(measurements)))
+        table = DistinctUnits.of(self.structure, replace(data, measurements=tuple(measurements)))
         covariance = self.correlation.jets(self.theta, len(self.correlation.pairs), 0)
         log_odds = np.empty(len(table))
         for held, block in table.blocks(MOST_UNITS_AT_ONCE):

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, ndtr, owens_t
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.interval import log_interval, log_pdf, mirrored
 from jmreport.model.copula.jet import Jet
-from jmreport.model.rules import unit_legendre
+from jmreport.model.quadrature.rules import unit_legendre
 
 # The sum over corners is good to 1e-16 absolutely, so smaller probabilities are integrated.
 LEAST_BY_CORNERS = 1e-7

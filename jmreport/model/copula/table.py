@@ -7,12 +7,12 @@ import numpy as np
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.families import Family
-from jmreport.model.scaling import ScaledEndpoint
-from jmreport.model.structure import Structure
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
+from jmreport.model.parameters.structure import Structure
 
 
 @dataclass(frozen=True)
-class Cells:
+class EndpointCells:
     """One endpoint's values and design, which are zero where a unit does not hold it."""
 
     family: Family
@@ -29,13 +29,13 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Table:
-    cells: tuple[Cells, ...]
+class DistinctUnits:
+    cells: tuple[EndpointCells, ...]
     columns: Ints
     """The column of each of the data's units."""
 
     @staticmethod
-    def of(structure: Structure, data: Dataset) -> "Table":
+    def of(structure: Structure, data: Dataset) -> "DistinctUnits":
         # Each endpoint's rows: held, y, offset, trials, then its design.
         edges = np.cumsum([0] + [4 + len(endpoint.centre) for endpoint in structure.endpoints])
         table = np.zeros((edges[-1], len(data)))
@@ -52,10 +52,10 @@ class Table:
         distinct, columns = _distinct(table)
         parts = np.split(distinct, edges[1:-1])
         cells = tuple(
-            Cells(replace(endpoint.family, trials=p[3]), p[0] > 0, p[1], p[2], p[4:])
+            EndpointCells(replace(endpoint.family, trials=p[3]), p[0] > 0, p[1], p[2], p[4:])
             for endpoint, p in zip(structure.endpoints, parts, strict=True)
         )
-        return Table(cells, columns)
+        return DistinctUnits(cells, columns)
 
     def __len__(self) -> int:
         return len(self.cells[0].y)

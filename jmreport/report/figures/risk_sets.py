@@ -2,10 +2,10 @@
 
 from jmreport.report.figures.marks import dots
 from jmreport.report.figures.panel import Panel, Picture, floats
-from jmreport.results.influence import RiskSets
+from jmreport.results.influence import RiskSetRecord
 
 
-def risk_sets(held: RiskSets, end: float | None) -> Picture:
+def risk_sets(held: RiskSetRecord, end: float | None) -> Picture:
     panel = Panel("quarter")
     dots(panel.axes, floats(held.times), floats(held.sizes))
     panel.moment(end)

@@ -5,7 +5,7 @@ from scipy import stats
 from jmreport import InputError
 from jmreport.engine import plan
 from jmreport.inference.posterior import Prior
-from jmreport.model.jacobian import jacobian
+from jmreport.model.parameters.jacobian import jacobian
 from tests.arrays import small_study
 from tests.studies import variant
 

@@ -10,9 +10,9 @@ from jmreport.model.copula import CopulaModel
 from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES
-from jmreport.model.jacobian import jacobian, reported_values
-from jmreport.model.rules import Rule
-from jmreport.model.structure import Structure
+from jmreport.model.parameters.jacobian import jacobian, reported_values
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.quadrature.rules import Rule
 from tests.arrays import Lines, one
 
 TRUTH = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from jmreport.model.rules import Rule
+from jmreport.model.quadrature.rules import Rule
 from tests.model.copula.studies import (
     LOADINGS,
     TRUTH,

@@ -9,7 +9,7 @@ from scipy import stats
 from jmreport.inference.fit import fit
 from jmreport.inference.refit import refitted
 from jmreport.model.copula import MOST_ENDPOINTS, CopulaModel
-from jmreport.model.jacobian import reported_values
+from jmreport.model.parameters.jacobian import reported_values
 from jmreport.model.protocol import Boundary, Model, Scheme
 from tests.arrays import small_study
 from tests.model.copula.studies import TRUTH, Study, family_of, model_of, with_values

@@ -1,0 +1,1 @@
+"""Replicates, and how a statistic is ranked and judged against them."""

@@ -1,0 +1,1 @@
+"""The validated study: its subjects, endpoints, hazards and new patients."""

@@ -1,0 +1,206 @@
+"""The order in which a cohort is built. Each stage notes all its problems before any is raised."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jmreport.data.cohort.causes import BuiltCause, build_cause
+from jmreport.data.cohort.cohort import Cohort
+from jmreport.data.cohort.deletion_units import deletion_units, require_estimable_deletions
+from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
+from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
+from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
+from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
+from jmreport.data.continuation.continued import Continuation
+from jmreport.data.designs.factor_levels import factor_levels
+from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
+from jmreport.data.designs.scope import Scope
+from jmreport.data.sources.audit_trail import AuditTrail
+from jmreport.data.sources.build_log import BuildLog
+from jmreport.data.sources.opening import named_files, open_sources, source_keys
+from jmreport.data.sources.selection import Selection
+from jmreport.data.sources.subjects import join_subjects
+from jmreport.data.sources.times import defined
+from jmreport.data.statistics.discrepancies import build_statistic
+from jmreport.data.statistics.residual_columns import residual_columns
+from jmreport.data.statistics.shared_visits import require_copula_pairs, require_visit_pairs
+from jmreport.data.storage.files import Files, Frames
+from jmreport.data.storage.stored import StoredData
+from jmreport.errors import Problems
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.spec import Spec, SpecFile, limits
+from jmreport.spec.sources import Source
+
+Selections = dict[Source | None, Selection]
+
+
+def build_cohort(
+    spec_file: SpecFile, frames: Frames | None = None, stored: StoredData | None = None
+) -> Cohort:
+    """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
+    spec, build_log, trail = spec_file.spec, BuildLog(), AuditTrail()
+    files, problems = Files(spec_file, frames or {}, stored), build_log.problems
+    files.require_frames_among(named_files(spec))
+    roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
+    own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}
+    opened = open_sources(files, source_keys(spec), build_log, spec.data.subjects, own_sources)
+    subject_ids, joined = join_subjects(roll, opened)
+    if not subject_ids:
+        problems.raise_any()
+    selections: Selections = dict(joined.items())
+    responses: dict[str, list[str]] = {}
+    for name, endpoint in spec.endpoints.items():
+        responses[name] = response_columns(endpoint.formula, selections[endpoint.data])
+    outcomes = survival_outcomes(spec, list(joined.values())) | endpoint_outcomes(responses)
+    scope = Scope((), subject_ids, outcomes)
+
+    follow_up = None
+    if spec.survival is not None:
+        records = _scope_of(spec.survival.data, spec, scope, selections)
+        follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
+    selections = dict(within_follow_up(spec, joined, own_sources, responses, follow_up).items())
+    scope = scope.within(selections.get(spec.data.subjects), *selections.values())
+    scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
+
+    built: list[BuiltEndpoint] = []
+    for name in spec.endpoints:
+        with problems.gathering():
+            built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
+    events = _causes(spec_file, scope, joined, responses, follow_up, problems)
+    causes = tuple(each.cause for each in events)
+    _require_few_effects(spec_file, built, problems)
+    if len(built) < len(spec.endpoints):
+        problems.raise_any()
+
+    endpoints = tuple(each.endpoint for each in built)
+    measurements = tuple(each.measurements for each in built)
+    dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
+    require_copula_pairs(spec_file, dataset, problems)
+    require_visit_pairs(spec_file, dataset, problems)
+    parts = [
+        *(part for each in built for part in each.blocks.values()),
+        *(e.blocks for e in events),
+    ]
+    columns = [column for part in parts for block in part.values() for column in block.columns]
+    # Donors can be matched only on sound data.
+    if follow_up is not None and not problems:
+        used = [steps for _, steps in columns]
+        used += [each.trials for each in built if each.trials is not None]
+        scope = replace(scope, continuation=Continuation.of(follow_up, used, scope.selections))
+        scopes = {name: scope.within(*own.selections) for name, own in scopes.items()}
+    continued = []
+    for each in built:
+        with problems.gathering():
+            continued.append(continued_endpoint(spec_file, each, scope.continuation))
+    sources = tuple(own.selections[0] for own in scopes.values())
+    statistics = {}
+    for name in spec.discrepancies:
+        with problems.gathering():
+            statistics[name] = build_statistic(spec_file, name, scope, sources, endpoints, dataset)
+    axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
+    units = deletion_units(spec_file, scope, problems)
+    # A stored run has these failures on record, and must still open.
+    if stored is None:
+        require_estimable_deletions(spec_file, units, causes, problems)
+    estimates, draws = _imported(files, trail, problems)
+    problems.raise_any()
+
+    measured = {name: (own.selections[0], responses[name][0]) for name, own in scopes.items()}
+    timed = spec.survival.data if spec.survival else None
+    rolls = [rows for source, rows in joined.items() if roll is None or source == timed]
+    trail.add_sources(build_log, source_keys(spec), selections.values(), measured, rolls)
+    # A prediction is for a real subject, so it takes nothing from a donor.
+    known = known_from(built, built, causes, len(subject_ids))
+    everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, False, known)
+    study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
+    patients = {}
+    for name in spec.predictions:
+        with problems.gathering():
+            patients[name] = build_patients(files, name, study, trail)
+    problems.raise_any()
+
+    usage = trail.usage(files.digests)
+    # The stored data no longer hold the rows that were left out.
+    origin = stored or usage
+    return Cohort(
+        subject_ids=subject_ids,
+        dataset=dataset,
+        endpoints=tuple(continued),
+        causes=causes,
+        levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
+        carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
+        computed_times={
+            name: defined(rows) for name, (rows, _) in measured.items() if rows.has_computed_time
+        },
+        factor_levels=factor_levels(columns),
+        exclusions=origin.exclusions,
+        patient_exclusions=origin.patient_exclusions,
+        inputs=origin.inputs,
+        statistics=statistics,
+        axes=axes,
+        groupings=groupings,
+        deletion_units=units,
+        used_cells=usage.cells,
+        source_rows=usage.sources,
+        patients=patients,
+        imported_estimates=estimates,
+        imported_draws=draws,
+    )
+
+
+def _scope_of(source: Source | None, spec: Spec, scope: Scope, selections: Selections) -> Scope:
+    """A source's own columns win over the subject table's."""
+    return scope.within(selections[source], selections.get(spec.data.subjects))
+
+
+def _imported(
+    files: Files, trail: AuditTrail, problems: Problems
+) -> tuple[Imported | None, Imported | None]:
+    spec, estimates, draws = files.spec_file.spec, None, None
+    if spec.estimates is not None:
+        with problems.gathering():
+            estimates = read_estimates(files, spec.estimates.file, trail)
+    if spec.posterior is not None and spec.posterior.file is not None:
+        with problems.gathering():
+            draws = read_draws(files, spec.posterior.file, trail)
+    return estimates, draws
+
+
+def _causes(
+    spec_file: SpecFile,
+    scope: Scope,
+    joined: dict[Source, Selection],
+    responses: dict[str, list[str]],
+    follow_up: FollowUp | None,
+    problems: Problems,
+) -> list[BuiltCause]:
+    spec, survival = spec_file.spec, spec_file.spec.survival
+    if survival is None or follow_up is None:
+        return []
+    scope = _scope_of(survival.data, spec, scope, dict(joined.items()))
+    # A baseline value in the subject table may share its name with the visits' response.
+    tables = {selection.table for selection in scope.selections}
+    shared = {
+        n: responses[n]
+        for n, e in spec.endpoints.items()
+        if e.data and joined[e.data].table in tables
+    }
+    outcomes = endpoint_outcomes(shared) | survival_outcomes(spec, scope.selections)
+    scope = replace(scope, outcomes=outcomes)
+    if not problems:
+        with problems.gathering():
+            require_events(spec_file, survival, follow_up)
+    causes = []
+    for name in survival.events:
+        with problems.gathering():
+            causes.append(build_cause(spec_file, name, scope, follow_up=follow_up))
+    return causes
+
+
+def _require_few_effects(
+    spec_file: SpecFile, built: list[BuiltEndpoint], problems: Problems
+) -> None:
+    effects = sum(len(each.endpoint.trajectory.random_names) for each in built)
+    if effects > limits.RANDOM_EFFECTS:
+        cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
+        problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))

@@ -1,0 +1,61 @@
+"""The validated data of a study, ready for the model and the checks."""
+
+from dataclasses import dataclass
+
+from jmreport.data.cohort.deletion_units import Units
+from jmreport.data.cohort.imported import Imported
+from jmreport.data.cohort.patients import Patients
+from jmreport.data.formulas.covariates import Covariate, Grouping
+from jmreport.data.readers.cells import Cells
+from jmreport.data.statistics.statistic import Discrepancy
+from jmreport.data.storage.records import Exclusion, Input, SourceRows
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Cause, Endpoint
+from jmreport.spec.document import KeyPath
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    subject_ids: tuple[str, ...]
+    dataset: Dataset
+    endpoints: tuple[Endpoint, ...]
+    causes: tuple[Cause, ...]
+    levels: dict[str, tuple[str, ...]]
+    """Of each ordinal endpoint, in the order of their codes."""
+    carried_forward: tuple[str, ...]
+    """The formulas' covariates that change within a subject."""
+    computed_times: dict[str, tuple[str, str]]
+    """By endpoint, where the time is no column: its name and its definition."""
+    factor_levels: dict[str, dict[str, int]]
+    """For each text column in a formula, how many subjects ever have each level."""
+    exclusions: tuple[Exclusion, ...]
+    patient_exclusions: dict[str, tuple[Exclusion, ...]]
+    """Of each prediction's new patients, who are no part of the study's counts."""
+    inputs: tuple[Input, ...]
+    statistics: dict[str, Discrepancy]
+    axes: dict[tuple[str, int], Covariate]
+    groupings: dict[tuple[str, int], Grouping]
+    deletion_units: Units
+    used_cells: dict[str, dict[str, Cells]]
+    """The rows and columns that the analysis used, by `Input.name`."""
+    source_rows: dict[KeyPath, SourceRows]
+    patients: dict[str, Patients]
+    """By the name of the prediction."""
+    imported_estimates: Imported | None
+    imported_draws: Imported | None
+
+    def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
+        """A column that a residual check of this endpoint lists under `against`."""
+        return self.axes[name, endpoint].at(subjects, times)
+
+    def grouping(
+        self, name: str, subjects: Ints, times: Floats, endpoint: int
+    ) -> tuple[Ints, tuple[str, ...]]:
+        """The codes, and all the labels, of a column that such a check lists under `by`."""
+        grouping = self.groupings[name, endpoint]
+        return grouping.at(subjects, times), grouping.labels
+
+    def units(self, name: str) -> tuple[Ints, tuple[str, ...]]:
+        """Each subject's code, and the labels, for a deletion's `unit`."""
+        return self.deletion_units[name]

@@ -1,0 +1,199 @@
+"""One endpoint of the spec as its measurements, family and trajectory."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from jmreport.data.cohort.baseline_rows import refuse_baseline_rows
+from jmreport.data.cohort.trials import read_trials
+from jmreport.data.continuation.continued import Continuation
+from jmreport.data.designs.blocks import Domain, require_defined
+from jmreport.data.designs.matrices import freeze_blocks, offset_matrix, term_matrix
+from jmreport.data.designs.patient_scope import PatientScope
+from jmreport.data.designs.rank import require_full_rank
+from jmreport.data.designs.responses import read_response, require_variation
+from jmreport.data.designs.scope import Scope
+from jmreport.data.formulas.breaks import find_breaks
+from jmreport.data.formulas.covariates import Steps, Time
+from jmreport.data.formulas.design import FormulaTrajectory, TermColumns
+from jmreport.data.sources.selection import Selection
+from jmreport.data.sources.ties import order_of_ties
+from jmreport.errors import RefusalError
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import FollowUp, Measurements
+from jmreport.model.design import Endpoint
+from jmreport.model.families import FAMILIES, Family
+from jmreport.model.simulation.follow_up import joined
+from jmreport.spec import SpecFile
+from jmreport.spec.syntax.formula import Variable, parse_formula
+from jmreport.spec.syntax.times import TIME, names_as_expression
+
+_NO_RANDOM_EFFECTS = "~ 0"
+
+
+@dataclass(frozen=True)
+class BuiltEndpoint:
+    endpoint: Endpoint
+    measurements: Measurements
+    scope: Scope
+    blocks: dict[str, dict[Variable, TermColumns]]
+    """Of `formula` and of `random`."""
+    trials: Steps | None
+
+    @property
+    def carried_forward(self) -> list[str]:
+        return [
+            c for part in self.blocks.values() for b in part.values() for c in b.carried_forward
+        ]
+
+
+def build_endpoint(
+    spec_file: SpecFile, name: str, scope: Scope, follow_up: FollowUp | None
+) -> BuiltEndpoint:
+    settings, problems = spec_file.spec.endpoints[name], scope.selections[0].build_log.problems
+    family = FAMILIES[settings.family](settings.link, len(settings.levels))
+    rows, y = _measured(spec_file, name, family, scope)
+    # Bad rows could be the reason for a lack of variation, so they are reported alone.
+    if not problems or not len(y):
+        with spec_file.at("endpoints", name, "formula"):
+            require_variation(y, settings.levels)
+    horizon = float(follow_up.time.max()) if follow_up and not problems else None
+    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
+    if not problems and not family.discrete:
+        response = parse_formula(settings.formula).response
+        assert response is not None
+        variables = [each for part in blocks.values() for each in part.items()]
+        with spec_file.at("endpoints", name, "formula"):
+            refuse_baseline_rows(spec_file.spec, response, y, rows, scope, variables)
+    repeated = rows.source.time is not None
+    smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
+    endpoint = Endpoint(name, family, trajectory, repeated, between_visits=smooth)
+    return _built(spec_file, endpoint, scope, rows, y, blocks)
+
+
+def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
+    """Beside `time: days / 7`, days would stand still between visits, in another unit."""
+    rows = scope.selections[0]
+    if not rows.has_computed_time or rows.source.wide:
+        return
+    parts = {name.casefold() for name in names_as_expression(str(rows.source.time))}
+    for name in (name for name in columns if name.casefold() in parts):
+        column = scope.covariate(name)
+        if isinstance(column, Steps) and column.varies and not column.kind.labels:
+            raise RefusalError(
+                f"{name} is only a part of the time, {rows.source.time}, so it would stand still "
+                "between visits.",
+                f"Write `{TIME}` in its place, which is the value of that expression.",
+            )
+
+
+def continued_endpoint(
+    spec_file: SpecFile, built: BuiltEndpoint, continuation: Continuation | None
+) -> Endpoint:
+    """With covariates and visits from the same donors, up to the longest follow-up."""
+    endpoint, trajectory = built.endpoint, built.endpoint.trajectory
+    if continuation is None or continuation.donors is None or not endpoint.repeated:
+        return endpoint
+    assert isinstance(trajectory, FormulaTrajectory)
+    continued, lent = cache(continuation.with_visits), continuation.donors.lent(built.measurements)
+    any_visit = continuation.donors.lent(continuation.visits)
+    for part, blocks in built.blocks.items():
+        for variable, block in blocks.items():
+            if block.carried_forward:
+                uses_time = any(isinstance(each, Time) for each in block.value.inputs())
+                rows = lent if uses_time else any_visit
+                with spec_file.at("endpoints", endpoint.name, part):
+                    require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
+    if built.trials is not None:
+        endpoint = replace(endpoint, trials=continued(built.trials).at)
+    schedule = joined(built.measurements, lent)
+    return replace(endpoint, trajectory=trajectory.with_steps(continued), schedule=schedule)
+
+
+def endpoint_for_patients(
+    spec_file: SpecFile, study: BuiltEndpoint, scope: PatientScope, horizon: float
+) -> BuiltEndpoint:
+    name, family = study.endpoint.name, study.endpoint.family
+    rows, y = scope.selections[0].take(np.empty(0, np.intp)), np.empty(0)
+    if scope.measured is not None:
+        rows, y = _measured(spec_file, name, family, scope)
+    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon, study)
+    endpoint = replace(study.endpoint, trajectory=trajectory, trials=None)
+    return _built(spec_file, endpoint, scope, rows, y, blocks)
+
+
+def _built(
+    spec_file: SpecFile,
+    endpoint: Endpoint,
+    scope: Scope,
+    rows: Selection,
+    y: Floats,
+    blocks: dict[str, dict[Variable, TermColumns]],
+) -> BuiltEndpoint:
+    column, trials = spec_file.spec.endpoints[endpoint.name].trials, None
+    if column is not None and len(rows):
+        with spec_file.at("endpoints", endpoint.name, "trials"):
+            trials = read_trials(column, scope, rows, y)
+        endpoint = replace(endpoint, trials=trials.at)
+    measurements = Measurements(rows.subjects, rows.times, y)
+    return BuiltEndpoint(endpoint, measurements, scope, blocks, trials)
+
+
+def _measured(
+    spec_file: SpecFile, name: str, family: Family, scope: Scope
+) -> tuple[Selection, Floats]:
+    settings = spec_file.spec.endpoints[name]
+    response = parse_formula(settings.formula).response
+    assert response is not None
+    with spec_file.at("endpoints", name, "formula"):
+        rows, y = read_response(name, response, family, settings.levels, scope)
+    order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
+    return rows.take(order), y[order]
+
+
+def _trajectory(
+    spec_file: SpecFile,
+    name: str,
+    family: Family,
+    scope: Scope,
+    rows: Selection,
+    horizon: float | None,
+    study: BuiltEndpoint | None = None,
+) -> tuple[FormulaTrajectory, dict[str, dict[Variable, TermColumns]]]:
+    """With `study`, its knots and levels are kept, and nothing need be estimable."""
+    spec, key, n = spec_file.spec, ("endpoints", name), len(scope.subject_ids)
+    settings = spec.endpoints[name]
+    fixed = parse_formula(settings.formula)
+    random = parse_formula(settings.random or _NO_RANDOM_EFFECTS)
+    events = spec.survival.events.values() if spec.survival else ()
+    in_hazard = any(event.follows_trajectory(name) for event in events)
+    repeated = settings.data is not None and settings.data.time is not None
+    everyone = any(repeated or name in event.association for event in events)
+    domain = Domain(rows, everyone, horizon if in_hazard else None)
+    blocks, matrices = {}, {}
+    for part, formula in (("formula", fixed), ("random", random)):
+        frozen = study.blocks[part] if study else None
+        if study is None:
+            with spec_file.at(*key, part):
+                _require_running_time(scope, formula.columns)
+        blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain, frozen)
+        with spec_file.at(*key, part):
+            own_intercept = family.takes_intercept or part == "random"
+            matrix = term_matrix(formula, blocks[part], n, with_intercept=own_intercept)
+            if study is None and not rows.build_log.problems:
+                require_full_rank(matrix, rows, intercept=formula.intercept)
+            matrices[part] = matrix
+
+    with spec_file.at(*key, "formula"):
+        require_own_names(matrices["formula"].names, family.parameter_names)
+        variables = [block.value for part in blocks.values() for block in part.values()]
+        breaks = find_breaks(variables, n, in_hazard=in_hazard)
+    offsets = offset_matrix(fixed, blocks["formula"], n)
+    return FormulaTrajectory(matrices["formula"], matrices["random"], offsets, breaks), blocks
+
+
+def require_own_names(columns: tuple[str, ...], reserved: tuple[str, ...]) -> None:
+    for name in sorted(set(columns) & set(reserved)):
+        cause = f"The covariate {name} has the name of one of the model's own parameters."
+        raise RefusalError(cause, f"Write I({name}), or rename the column.")

@@ -1,0 +1,181 @@
+"""Whom each prediction is for: the study's own subjects, or new patients on the study's design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.data.cohort.causes import BuiltCause, build_cause
+from jmreport.data.cohort.endpoints import BuiltEndpoint, endpoint_for_patients
+from jmreport.data.cohort.follow_up import read_any_follow_up, within_follow_up
+from jmreport.data.designs.outcomes import endpoint_outcomes
+from jmreport.data.designs.patient_scope import PatientScope
+from jmreport.data.designs.scope import Scope
+from jmreport.data.sources.audit_trail import AuditTrail
+from jmreport.data.sources.build_log import BuildLog
+from jmreport.data.sources.opening import open_sources, patient_source_keys
+from jmreport.data.sources.selection import Selection
+from jmreport.data.sources.subjects import join_subjects
+from jmreport.data.storage.files import Files
+from jmreport.errors import InputError, Problems, quoted, suggest
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Cause, Endpoint
+from jmreport.spec import Spec, SpecFile
+from jmreport.spec.predictions import NewPatients
+from jmreport.spec.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    subject_ids: tuple[str, ...]
+    dataset: Dataset
+    """A new patient with no outcome is censored at infinity."""
+    endpoints: tuple[Endpoint, ...]
+    causes: tuple[Cause, ...]
+    chosen: Ints
+    """Those to predict for, in the order in which the spec lists them."""
+    new: bool
+    known_from: Floats
+    """When each is first known to have a value of all the changing covariates in a hazard."""
+
+
+@dataclass(frozen=True)
+class BuiltStudy:
+    """The study's subjects, and what new patients' designs take over from them."""
+
+    everyone: Patients
+    endpoints: list[BuiltEndpoint]
+    causes: list[BuiltCause]
+    responses: dict[str, list[str]]
+    selections: tuple[Selection, ...]
+
+
+def known_from(
+    own: list[BuiltEndpoint], fitted: list[BuiltEndpoint], causes: Sequence[Cause], n_subjects: int
+) -> Floats:
+    """The fit takes a first value to hold before it too, but a prediction may not look ahead."""
+    times = np.zeros(n_subjects)
+    for j in {association.endpoint for cause in causes for association in cause.associations}:
+        for column in fitted[j].carried_forward:
+            rows = own[j].scope.owner(column)
+            if (spare := rows.spare) is not None and (lent := rows.build_log.lent[rows.source]):
+                spare = spare.take(np.isin(spare.rows, np.concatenate(lent)))
+                np.fmax.at(times, spare.subjects, spare.times)
+            rows = rows.take(~rows.cells(column).is_missing())
+            who, first = np.unique(rows.subjects, return_index=True)
+            times[who] = np.maximum(times[who], rows.times[first])
+    return times
+
+
+def build_patients(files: Files, name: str, study: BuiltStudy, trail: AuditTrail) -> Patients:
+    settings = files.spec_file.spec.predictions[name]
+    patients = study.everyone
+    if settings.data is not None:
+        patients = _new_patients(files, name, settings.data, study, trail)
+    if settings.subjects is None:
+        return patients
+    index = {subject: i for i, subject in enumerate(patients.subject_ids)}
+    group = "the new patients" if patients.new else "the study's subjects"
+    Problems(
+        files.spec_file.problem(
+            ("predictions", name, "subjects", k),
+            f"{quoted(subject)} is not among {group}.",
+            f"{suggest(subject, index)} Ids are text, and `where` may have removed this one.",
+        )
+        for k, subject in enumerate(settings.subjects)
+        if subject not in index
+    ).raise_any()
+    return replace(patients, chosen=np.array([index[s] for s in settings.subjects], np.intp))
+
+
+def _new_patients(
+    files: Files, name: str, new: NewPatients, study: BuiltStudy, trail: AuditTrail
+) -> Patients:
+    spec_file, build_log = files.spec_file, BuildLog()
+    spec, problems, key = spec_file.spec, build_log.problems, ("predictions", name, "data")
+    keys = patient_source_keys(spec, name)
+    sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
+    opened = open_sources(files, keys, build_log, new.subjects, sources, new_patients=True)
+    ids, selections = join_subjects(new.subjects, opened)
+    rolls = list(selections.values())
+    if not ids:
+        problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
+    for endpoint, source in sources.items():
+        with problems.gathering(), spec_file.at(*key):
+            if source is None:
+                _refuse_stray_measurements(spec_file, name, endpoint, selections, study)
+            else:
+                for column in study.responses[endpoint]:
+                    selections[source].cells(column)
+    problems.raise_any()
+
+    assert spec.survival is not None
+    with spec_file.at(*key):
+        follow_up = read_any_follow_up(spec.survival, rolls, len(ids), study.selections)
+    selections = within_follow_up(spec, selections, sources, study.responses, follow_up)
+    own = {endpoint: selections[source] for endpoint, source in sources.items() if source}
+
+    def scope_like(original: Scope, measured: Selection | None = None) -> PatientScope:
+        outcomes = endpoint_outcomes(study.responses)
+        scope = PatientScope((), ids, outcomes, study=original, measured=measured)
+        return scope.within(measured, *selections.values())
+
+    horizon = spec.predictions[name].landmarks[-1] + spec.predictions[name].window
+    built, causes = [], []
+    for original in study.endpoints:
+        with problems.gathering():
+            scope = scope_like(original.scope, own.get(original.endpoint.name))
+            built.append(endpoint_for_patients(spec_file, original, scope, horizon))
+    for event in study.causes:
+        with problems.gathering():
+            scope = scope_like(event.scope)
+            causes.append(build_cause(spec_file, event.cause.name, scope, event).cause)
+    problems.raise_any()
+
+    measured = {endpoint: (rows, study.responses[endpoint][0]) for endpoint, rows in own.items()}
+    trail.add_sources(build_log, keys, selections.values(), measured, rolls, name)
+    everyone = np.arange(len(ids))
+    dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
+    endpoints = tuple(each.endpoint for each in built)
+    return Patients(
+        ids,
+        dataset,
+        endpoints,
+        tuple(causes),
+        everyone,
+        True,
+        known_from(built, study.endpoints, causes, len(ids)),
+    )
+
+
+def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:
+    """None where the new patients have no measurement of the endpoint."""
+    counterparts = {spec.data.subjects: new.subjects, spec.data.visits: new.visits}
+    return new.endpoints.get(endpoint) or counterparts.get(spec.endpoints[endpoint].data)
+
+
+def _refuse_stray_measurements(
+    spec_file: SpecFile,
+    name: str,
+    endpoint: str,
+    selections: dict[Source, Selection],
+    study: BuiltStudy,
+) -> None:
+    """Values that were plainly meant as measurements must not be passed over in silence."""
+    column = study.responses[endpoint][0]
+    measured_in = spec_file.spec.endpoints[endpoint].data
+    for source, selection in selections.items():
+        has_other_use = any(
+            each.has(column)
+            and each.source != measured_in
+            and (each.source.time is None) == (source.time is None)
+            for each in study.selections
+        )
+        if selection.has(column) and not has_other_use:
+            cause = f"{source.file} has the column {column}, but is not the source of {endpoint}."
+            remedy = (
+                f"Give it as a source under `endpoints: {{{endpoint}: ...}}`, with a `time` if "
+                "it is measured at visits, or remove the column."
+            )
+            raise InputError([spec_file.problem(("predictions", name, "data"), cause, remedy)])

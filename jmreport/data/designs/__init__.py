@@ -1,0 +1,1 @@
+"""A formula's names and terms, checked against the data and frozen."""

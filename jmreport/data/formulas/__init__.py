@@ -1,0 +1,1 @@
+"""Expressions and design matrices, evaluated at any subject and time."""

@@ -1,0 +1,165 @@
+"""Design matrices at any subject and time. This is in the likelihood's inner loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.data.formulas.breaks import find_breaks
+from jmreport.data.formulas.covariates import Steps, Time
+from jmreport.data.formulas.derivatives import time_derivative
+from jmreport.data.formulas.interpreter import Bound
+from jmreport.data.formulas.splines import Spline
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.design import Rows
+
+Change = Callable[[Steps], Steps]
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    levels: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.equal.outer(values, self.levels).astype(float)
+
+    def derivative(self, values: Floats) -> Floats:
+        return np.zeros((len(values), len(self.levels)))
+
+
+@dataclass(frozen=True, eq=False)
+class TermColumns:
+    """One variable of a formula as columns: itself, a factor's indicators or a spline's basis."""
+
+    value: Bound
+    basis: Indicators | Spline | None
+    names: tuple[str, ...]
+    words: tuple[str, ...] = ()
+    """Of a yes/no column. Its one column is the contrast of a factor with these two levels."""
+
+    @cached_property
+    def with_all_levels(self) -> "TermColumns":
+        if not self.words:
+            return self
+        names = tuple(f"{self.names[0]}[{word}]" for word in self.words)
+        return TermColumns(self.value, Indicators(np.arange(2.0)), names)
+
+    @property
+    def varies(self) -> bool:
+        return any(covariate.varies for covariate in self.value.inputs())
+
+    @property
+    def is_factor_of_time(self) -> bool:
+        uses_time = any(isinstance(covariate, Time) for covariate in self.value.inputs())
+        return uses_time and isinstance(self.basis, Indicators)
+
+    @property
+    def columns(self) -> list[tuple[str, Steps]]:
+        return [(p.label, p.payload) for p in self.value.parts() if isinstance(p.payload, Steps)]
+
+    @property
+    def carried_forward(self) -> list[str]:
+        return [name for name, steps in self.columns if steps.varies]
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        values = self.value.at(subjects, times)
+        return values[:, None] if self.basis is None else self.basis(values)
+
+    def slope(self, subjects: Ints, times: Floats) -> Floats:
+        inner = np.broadcast_to(time_derivative(self.value, subjects, times), len(times))[:, None]
+        if self.basis is None:
+            return inner
+        values = self.value.at(subjects, times)
+        return np.asarray(inner * self.basis.derivative(values))
+
+    @property
+    def knots(self) -> Floats:
+        if isinstance(self.basis, Spline) and isinstance(self.value.payload, Time):
+            return np.asarray(self.basis.curve.t, float)
+        return np.empty(0)
+
+    def with_steps(self, change: Change) -> "TermColumns":
+        def changed(part: Bound) -> Bound:
+            is_steps = isinstance(part.payload, Steps)
+            return replace(part, payload=change(part.payload)) if is_steps else part
+
+        return replace(self, value=self.value.with_inputs(changed))
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Each column is a number for the subject, times the factors that change with time."""
+
+    names: tuple[str, ...]
+    steady: Floats
+    """(subjects, columns)."""
+    changing: tuple[tuple[TermColumns, tuple[tuple[int, int], ...]], ...]
+    """Each block, with pairs of a column of the matrix and the block's column that scales it."""
+
+    def at(self, subjects: Ints, times: Floats) -> Floats:
+        matrix = self.steady.take(subjects, axis=0)
+        for block, uses in self.changing:
+            values = block.at(subjects, times)
+            for column, own in uses:
+                matrix[:, column] *= values[:, own]
+        return matrix
+
+    def slope(self, subjects: Ints, times: Floats) -> Floats:
+        matrix = self.steady.take(subjects, axis=0)
+        slopes = np.zeros_like(matrix)
+        for block, uses in self.changing:
+            values, rises = block.at(subjects, times), block.slope(subjects, times)
+            for column, own in uses:
+                slopes[:, column] *= values[:, own]
+                slopes[:, column] += matrix[:, column] * rises[:, own]
+                matrix[:, column] *= values[:, own]
+        return slopes
+
+    def with_steps(self, change: Change) -> "Matrix":
+        changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)
+        return replace(self, changing=changing)
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaTrajectory:
+    fixed: Matrix
+    random: Matrix
+    offsets: Matrix
+    breaks: Floats
+
+    @property
+    def fixed_names(self) -> tuple[str, ...]:
+        return self.fixed.names
+
+    @property
+    def random_names(self) -> tuple[str, ...]:
+        return self.random.names
+
+    def design(self, subjects: Ints, times: Floats) -> Rows:
+        offset = np.zeros(len(subjects))
+        if self.offsets.names:
+            offset = self.offsets.at(subjects, times).sum(axis=1)
+        return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
+
+    def slope(self, subjects: Ints, times: Floats) -> Rows:
+        fixed, random, offsets = (
+            m.slope(subjects, times) for m in (self.fixed, self.random, self.offsets)
+        )
+        return Rows(fixed, random, offsets.sum(axis=1))
+
+    @property
+    def knots(self) -> Floats:
+        parts = (b.knots for m in (self.fixed, self.random, self.offsets) for b, _ in m.changing)
+        return np.unique(np.concatenate([np.empty(0), *parts]))
+
+    def held_after(self, time: float) -> "FormulaTrajectory":
+        return self.with_steps(lambda steps: steps.held_after(time))
+
+    def with_steps(self, change: Change) -> "FormulaTrajectory":
+        fixed, random, offsets = (
+            m.with_steps(change) for m in (self.fixed, self.random, self.offsets)
+        )
+        values = [block.value for m in (fixed, random, offsets) for block, _ in m.changing]
+        breaks = find_breaks(values, len(self.breaks), in_hazard=False)
+        return FormulaTrajectory(fixed, random, offsets, breaks)

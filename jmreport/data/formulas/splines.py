@@ -1,0 +1,105 @@
+"""The bases of R's `ns` and `bs`, with their knots frozen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jmreport.errors import RefusalError, listed
+from jmreport.model.arrays import Floats
+from jmreport.spec import limits
+from jmreport.spec.fields import choose
+from jmreport.spec.syntax.expression import LIST, Call, Constant, Node
+
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
+
+_OPTIONS = {
+    "ns": ("df", "knots", "Boundary.knots"),
+    "bs": ("df", "knots", "degree", "Boundary.knots"),
+}
+_HIGHEST_DEGREE = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Spline:
+    curve: "BSpline"
+    width: int
+    boundary: tuple[float, float]
+    slopes: Floats | None
+    """Of a natural spline's straight continuations, below and above the boundary."""
+
+    def __call__(self, x: Floats) -> Floats:
+        if self.slopes is None:
+            return self.curve(x)
+        inside = np.clip(x, *self.boundary)
+        basis = self.curve(inside)
+        beyond = np.flatnonzero(x != inside)
+        excess = (x - inside)[beyond]
+        basis[beyond] += excess[:, None] * self.slopes[(excess > 0).astype(np.intp)]
+        return basis
+
+    def derivative(self, x: Floats) -> Floats:
+        return self.curve(x if self.slopes is None else np.clip(x, *self.boundary), nu=1)
+
+
+def freeze_spline(call: Call, x: Floats) -> Spline:
+    """The basis that R would build on the values `x`."""
+    # Imported here because it is slow, and most studies have no spline.
+    from scipy.interpolate import BSpline
+
+    options = _options(call)
+    degree = _whole(options, "degree", 3, 1, _HIGHEST_DEGREE)
+    least = 1 if call.function == "ns" else degree
+    boundary = np.sort(options.get("Boundary.knots", [x.min(), x.max()]))
+    if len(boundary) != 2 or not ((x >= boundary[0]) & (x <= boundary[1])).any():
+        cause = "`Boundary.knots` takes two numbers, with some of the data between them."
+        raise RefusalError(cause, "Write it as in Boundary.knots = c(0, 10).")
+    inner = np.sort(options.get("knots", []))
+    if "knots" not in options:
+        count = _whole(options, "df", least, least, limits.DESIGN_COLUMNS) - least
+        inside = x[(x >= boundary[0]) & (x <= boundary[1])]
+        shares = np.linspace(0, 1, count + 2)[1:-1]
+        inner = np.quantile(inside, shares)
+        if (np.diff([boundary[0], *inner, boundary[1]]) <= 0).any():
+            # Many rows share a value, as at a baseline visit, so each value counts once.
+            inner = np.quantile(np.unique(inside), shares)
+    low, high = float(boundary[0]), float(boundary[1])
+    if (np.diff([low, *inner, high]) <= 0).any():
+        found = listed(f"{knot:g}" for knot in (low, *inner, high))
+        cause = f"The knots of {call.function}() do not rise from boundary to boundary: {found}."
+        raise RefusalError(cause, "Lower `df`, or give distinct `knots` inside the data's range.")
+    knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+    weights = np.eye(len(inner) + degree + 1)[:, 1:]
+    if call.function == "bs":
+        return Spline(BSpline(knots, weights, degree), weights.shape[1], (low, high), None)
+    curvature = BSpline(knots, weights, degree)(boundary, nu=2)
+    weights = weights @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
+    curve = BSpline(knots, weights, degree)
+    return Spline(curve, weights.shape[1], (low, high), curve(boundary, nu=1))
+
+
+def _options(call: Call) -> dict[str, list[float]]:
+    given = [*(("df", node) for node in call.arguments[1:]), *call.options]
+    names = [
+        choose(name, f"{call.function}() option", _OPTIONS[call.function]) for name, _ in given
+    ]
+    if len(set(names)) < len(names) or {"df", "knots"} <= set(names):
+        cause = f"{call.function}() takes a column and `df` or `knots`, with each option once."
+        raise RefusalError(cause, "Write it as in ns(x, 3) or ns(x, knots = c(1, 2)).")
+    return {name: _numbers(name, node) for name, node in given}
+
+
+def _numbers(name: str, node: Node) -> list[float]:
+    items = node.arguments if isinstance(node, Call) and node.function == LIST else (node,)
+    numbers = [i.value for i in items if isinstance(i, Constant) and isinstance(i.value, float)]
+    if len(numbers) < len(items):
+        raise RefusalError(f"`{name}` takes plain numbers.", "Write the numbers out.")
+    return numbers
+
+
+def _whole(options: dict[str, list[float]], name: str, default: int, low: int, high: int) -> int:
+    values = options.get(name, [default])
+    if len(values) != 1 or values[0] not in range(low, high + 1):
+        raise RefusalError(f"`{name}` is a whole number from {low} to {high}.", "Change it.")
+    return int(values[0])

@@ -1,0 +1,1 @@
+"""What a user's files seem to hold, for a first spec."""

@@ -1,0 +1,1 @@
+"""The statistics that users write, and the columns that checks ask for."""

@@ -1,0 +1,1 @@
+"""The files that a spec names, and the copy of them that a run keeps."""

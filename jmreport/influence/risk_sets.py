@@ -1,0 +1,101 @@
+"""The `risk_set` deletion: a Cox model for each cause, with the association terms held fixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference import cox
+from jmreport.inference.fit import Fit
+from jmreport.inference.optimize import NotConverged
+from jmreport.inference.summaries import binned_sums
+from jmreport.influence.definitions import Deleter
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.likelihood.posterior_means import effects_given_measurements
+from jmreport.model.parameters.scaled_cause import ScaledCause
+
+
+@dataclass(frozen=True)
+class AssociationTerms:
+    """A cause's association terms at each subject's E[b | Y], in the data's units."""
+
+    cause: ScaledCause
+    theta: Floats
+    effects: Floats
+
+    def __call__(self, subjects: Ints, times: Floats) -> Floats:
+        terms, times = [], np.nextafter(times, 0)  # as in the joint model's hazard
+        for link in self.cause.links:
+            endpoint, rows = link.endpoint, link.rows(subjects, times[:, None])
+            effects = self.effects[:, endpoint.effects].take(subjects, axis=0)
+            fixed = rows.offset[:, 0] + rows.fixed[:, 0] @ endpoint.coefficients(self.theta)
+            terms.append(fixed + np.einsum("ri,ri->r", rows.random[:, 0], effects))
+        return np.column_stack(terms)
+
+
+@dataclass(frozen=True)
+class CoxRefits:
+    fits: tuple[cox.CoxFit, ...]
+    names: tuple[list[str], ...]
+    units: Ints
+
+    def __call__(self, units: Sequence[int]) -> list[Floats | str]:
+        return [self._without(np.flatnonzero(self.units == unit)) for unit in units]
+
+    def _without(self, subjects: Ints) -> Floats | str:
+        changes = []
+        for fit, names in zip(self.fits, self.names, strict=True):
+            try:
+                left = cox.refit_without(fit, subjects)
+            except cox.CoxNotConverged as stopped:
+                return _named(stopped, names)
+            changes.append(
+                [left.coefficients - fit.coefficients, left.standard_errors / fit.standard_errors]
+            )
+        return np.concatenate(changes, axis=1)
+
+
+def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
+    structure, follow_up = fit.model.structure, fit.data.follow_up
+    assert follow_up is not None
+    effects = effects_given_measurements(structure, fit.theta, fit.data, fit.subject_rule)
+    causes = [cause for cause in structure.causes if cause.coefficient_names]
+    fits = []
+    for cause in causes:
+        data = cox.CoxData(
+            follow_up.entry,
+            follow_up.time,
+            follow_up.cause == cause.index,
+            cause.strata,
+            cause.source.offset,
+            cause.source.covariates,
+            AssociationTerms(cause, fit.theta, effects) if cause.links else None,
+        )
+        try:
+            fits.append(cox.fit_cox(data, ties))
+        except cox.CoxNotConverged as stopped:
+            cause_in_words = f"in the Cox model, {_named(stopped, cause.coefficient_names)}"
+            raise NotConverged(cause_in_words, stopped.theta) from None
+    parts = np.concatenate([cox.score_residuals(each) for each in fits], axis=2)
+    own, at_risk = (binned_sums(units, units.max() + 1, part.T).T for part in parts)
+    names = tuple(cause.coefficient_names for cause in causes)
+    return Deleter(
+        [name for part in names for name in part],
+        np.concatenate([each.coefficients for each in fits]),
+        np.concatenate([each.standard_errors for each in fits]),
+        np.concatenate([_one_step(each, units) for each in fits], axis=2),
+        lambda chosen, each: each(CoxRefits(tuple(fits), names, units), chosen.tolist()),
+        (own, at_risk),
+    )
+
+
+def _one_step(fit: cox.CoxFit, units: Ints) -> Floats:
+    steps, errors = cox.one_step(fit, units)
+    return np.array([steps, errors / fit.standard_errors])
+
+
+def _named(stopped: cox.CoxNotConverged, names: list[str]) -> str:
+    running_off = [names[k] for k in stopped.running_off]
+    if stopped.uninformed:
+        return f"the other data cannot estimate {', '.join(names[k] for k in stopped.uninformed)}"
+    return "; ".join(f"{name} runs off to infinity" for name in running_off) or stopped.cause

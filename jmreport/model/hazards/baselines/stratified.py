@@ -1,0 +1,66 @@
+"""A baseline with its own parameters in each stratum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.hazards.baselines.base import Baseline, LogHazard
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stratified(Baseline):
+    """`own` holds the first parameter of every stratum, then the second, and so on."""
+
+    each: Baseline
+    labels: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        leading, trailing = (
+            tuple(f"{name}[{label}]" for name in part for label in self.labels)
+            for part in self.each.names
+        )
+        return leading, trailing
+
+    @property
+    def breaks(self) -> tuple[float, ...]:
+        return self.each.breaks
+
+    @property
+    def coefficient_map(self) -> Floats:
+        return np.asarray(np.kron(self.each.coefficient_map, np.eye(len(self.labels))), float)
+
+    def start(self, rate: float) -> Floats:
+        return np.repeat(self.each.start(rate), len(self.labels))
+
+    def features(self, times: Floats) -> Floats:
+        return self.each.features(times)
+
+    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
+        count = len(self.labels)
+        found = self.each.log_hazard(features, strata, own.reshape(-1, count)[:, strata, None])
+        within = np.equal.outer(np.arange(count), strata)[:, :, None]
+        second = {
+            (i * count + s, j * count + s): bend * within[s]
+            for (i, j), bend in found.second.items()
+            for s in range(count)
+        }
+        first = (found.first[:, None] * within).reshape(len(own), *found.value.shape)
+        return LogHazard(found.value, first, second)
+
+    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        parts = [self.each.natural(part, shift) for part in self._by_stratum(own)]
+        return np.stack(parts, axis=-1).reshape(own.shape)
+
+    def internal(self, values: Floats, shift: float) -> Floats:
+        parts = [self.each.internal(part, shift) for part in self._by_stratum(values)]
+        return np.stack(parts, axis=-1).ravel()
+
+    def node_power(self, own: Floats) -> float:
+        return max(map(self.each.node_power, self._by_stratum(own)))
+
+    def _by_stratum(self, own: NDArray[Any]) -> list[NDArray[Any]]:
+        return [own[..., s :: len(self.labels)] for s in range(len(self.labels))]

@@ -1,0 +1,1 @@
+"""Each subject's integral over the random effects, with its scores and information."""

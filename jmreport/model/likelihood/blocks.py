@@ -1,0 +1,112 @@
+"""Splits a data set into blocks of units that fit in cache, each with its likelihood terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.likelihood.integrand import Integrand
+from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.likelihood.terms.base import LikelihoodTerm
+from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.measurements.independent import IndependentTerm
+from jmreport.model.measurements.normal import NormalTerm
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.quadrature.grid import Grid
+
+BLOCK_ELEMENTS = 4_000_000
+FEW_PIECES = 16
+
+
+@dataclass(frozen=True)
+class Block:
+    units: Ints
+    subjects: Ints
+    terms: tuple[LikelihoodTerm, ...]
+
+    def at(self, theta: Floats, factor: Floats) -> Integrand:
+        return Integrand([term.at(theta) for term in self.terms], factor, len(self.units))
+
+
+def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
+    """Blocks of equal cost. A hazard is padded to the most `pieces` in its block, so units with
+    far more than others go apart."""
+    kinds = np.zeros_like(costs) if pieces is None else np.frexp(pieces // FEW_PIECES)[1]
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        units = np.flatnonzero(kinds == kind)
+        if (count := -(-(total := costs[units].sum()) // BLOCK_ELEMENTS)) > 1:
+            units = units[np.argsort(-costs[units], kind="stable")]
+        cuts = np.searchsorted(np.cumsum(costs[units]), np.arange(1, count) * (total / count))
+        yield from (np.sort(part) for part in np.split(units, cuts) if len(part))
+
+
+def hazard_blocks(
+    structure: Structure, subjects: Ints, at_risk: FollowUp, points: int
+) -> Iterator[Ints]:
+    """For work on hazards alone."""
+    pieces = structure.pieces(subjects, at_risk)
+    columns = sum(len(link.endpoint.centre) + 2 for c in structure.causes for link in c.links)
+    return like_sized((1 + pieces * points) * (6 + structure.n_effects + 2 * columns), pieces)
+
+
+def make_blocks(
+    structure: Structure, data: Dataset, quadrature: Quadrature, order: int = 0
+) -> Iterator[Block]:
+    """For passes with derivatives up to `order`."""
+    grid, size = quadrature.grid, structure.n_parameters
+    pieces = np.zeros(len(data), np.intp)
+    for at_risk in _stretches(structure, data):
+        pieces += structure.pieces(data.subjects, at_risk)
+    times, visits = pieces * quadrature.time_points, data.visit_counts
+    costs = unit_costs(structure, grid, times, visits)
+    for endpoint, counts in zip(structure.endpoints, visits, strict=True):
+        width = len(endpoint.centre) + len(endpoint.random_map)
+        costs += 3 * width * (counts + times) + width**2
+    if order > 1:
+        costs += 2 * len(grid) * (size + times + 3 * structure.n_effects) + 3 * size**2
+    for units in like_sized(costs, pieces):
+        part = data if len(units) == len(data) else data.take(units)
+        yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
+
+
+def unit_costs(structure: Structure, grid: Grid, times: Ints | int, visits: Ints) -> Ints:
+    """Roughly how many numbers each unit holds at the nodes. `visits` is (endpoints, units)."""
+    size, (head, tail) = structure.n_effects + 1, grid.halves
+    shared = len(grid) * (3 if grid.pairs else 3 + size) + 6 * size**2
+    hazards = 2 * times * (head.shape[-1] + tail.shape[-1] + size)
+    nodes = [0 if e.family.quadratic else grid.period(e.effects.stop) for e in structure.endpoints]
+    return np.asarray(shared + hazards + 6 * np.array(nodes, np.intp) @ visits)
+
+
+def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[LikelihoodTerm]:
+    for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
+        if len(values):
+            measured = IndependentTerm.of(endpoint, values, data.subjects)
+            yield NormalTerm.of(measured) if endpoint.family.quadratic else measured
+    for at_risk in _stretches(structure, data):
+        yield from selecting_hazards(structure, data.subjects, at_risk, quadrature)
+
+
+def selecting_hazards(
+    structure: Structure, subjects: Ints, at_risk: FollowUp, quadrature: Quadrature
+) -> Iterator[Hazard]:
+    """Each cause's term for a record that the random effects are conditioned on."""
+    for cause in structure.causes:
+        start = np.minimum(np.maximum(at_risk.entry, cause.origin), at_risk.time)
+        span = subjects, replace(at_risk, entry=start), quadrature.time_points, quadrature.anchor
+        yield Hazard.of(cause, structure.n_effects, *span)
+
+
+def _stretches(structure: Structure, data: Dataset) -> list[FollowUp]:
+    """Surviving to entry selects the random effects, so a linked hazard counts from its origin.
+
+    The time before entry has nodes of its own. They are those of the chance of surviving to entry,
+    by which the likelihood is divided, so their error cancels and no fit can gain from it.
+    """
+    follow_up = data.follow_up
+    if follow_up is None or not (structure.linked and follow_up.entry.any()):
+        return [follow_up] if follow_up else []
+    entry = np.minimum(follow_up.entry, follow_up.time)
+    return [FollowUp.event_free(entry), replace(follow_up, entry=entry)]

@@ -1,0 +1,37 @@
+"""What one pass over the likelihood gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from jmreport.model.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The log-likelihood at one θ. Derivatives above the order that was asked for are empty."""
+
+    log_likelihoods: Floats
+    scores: Floats
+    """(subjects, parameters)"""
+    information: Floats
+    """The weighted sum over subjects, or on request (subjects, parameters, parameters)."""
+    modes: Floats
+    """Where the integration was centred, from which the next evaluation can start."""
+    factors: Floats | None = None
+    """Square roots of each subject's spread at its mode, in a model with random effects."""
+
+
+class Likelihood(Protocol):
+    def __len__(self) -> int: ...
+
+    def evaluate(
+        self,
+        theta: Floats,
+        order: int,
+        weights: Floats | None = None,
+        near: Evaluation | None = None,
+    ) -> Evaluation:
+        """Without `weights`, the information is by subject.
+
+        Raises FloatingPointError or LinAlgError where θ is too extreme to evaluate.
+        """

@@ -1,0 +1,93 @@
+"""Each unit's score and information, as posterior means of those of the complete data.
+
+The effects are b = L u with u standard normal, so an entry of L acts like a coefficient of u. The
+derivatives of the normal density of b would do as well, but they grow without bound as the
+covariance turns singular, and any integration error grows with them.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.likelihood.terms.base import Curvature, Derivatives
+from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.quadrature.nodes import Posterior
+from jmreport.model.stacks import transposed
+
+
+class Louis:
+    def __init__(self, covariance: Covariance, factor: Floats, size: int) -> None:
+        self.covariance, self.size = covariance, size
+        entries = factor[covariance.rows, covariance.columns]
+        self.steps = np.where(covariance.on_diagonal, entries, 1.0)
+
+    def scores(self, terms: Sequence[Derivatives], posterior: Posterior) -> Floats:
+        covariance, units = self.covariance, len(posterior.weights)
+        scores = np.zeros((units, self.size))
+        pulls = np.zeros((units, covariance.size, covariance.size))
+        for term in terms:
+            score, pull = term.means(posterior)
+            scores[:, term.parameters] += score
+            pulls[:, term.effects, : pull.shape[2]] += pull
+        scores[:, covariance.parameters] = (
+            pulls[:, covariance.rows, covariance.columns] * self.steps
+        )
+        return scores
+
+    def information(
+        self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats
+    ) -> Floats:
+        """Louis's identity: the mean complete-data information, less the variance of the score."""
+        covariance, (units, n_nodes) = self.covariance, posterior.weights.shape
+        deviations = np.repeat(-scores[:, :, None], n_nodes, axis=2)
+        gradients = np.zeros((units, covariance.size, n_nodes))
+        information = np.zeros((units, self.size, self.size))
+        for term in terms:
+            curvature = term.curvature(posterior)
+            sub_grid = curvature.node_scores.shape[2]
+            cells = (n_nodes // sub_grid, sub_grid)
+            runs = _runs(term.parameters)
+            for rows, own_rows in runs:
+                own = deviations.reshape(units, self.size, *cells)[:, rows]
+                own += curvature.node_scores[:, own_rows, None]
+            own = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
+            own += curvature.node_gradients[:, :, None]
+            for (rows, own_rows), (columns, own_columns) in product(runs, runs):
+                information[:, rows, columns] -= curvature.mean_hessian[:, own_rows, own_columns]
+            self._through_effects(information, term, curvature)
+        white = posterior.nodes.white[:, 1:]
+        places = np.arange(self.size)[covariance.parameters]
+        for k, place in enumerate(places):
+            moved = gradients[:, covariance.rows[k]] * white[:, covariance.columns[k]]
+            deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
+        logged = covariance.diagonal_places
+        information[:, logged, logged] -= scores[:, logged]
+        deviations *= np.sqrt(posterior.weights)[:, None, :]
+        return information - deviations @ transposed(deviations)
+
+    def _through_effects(self, information: Floats, term: Derivatives, found: Curvature) -> None:
+        """Takes away the term's second derivatives by the entries in its rows of L."""
+        covariance, first, stop = self.covariance, term.effects.start, term.effects.stop
+        entries = slice(*np.searchsorted(covariance.rows, [first, stop]))
+        rows, columns = covariance.rows[entries] - first, covariance.columns[entries]
+        if not len(rows):
+            return
+        steps, width = self.steps[entries], found.crossed.shape[-1]
+        start = covariance.parameters.start
+        own = slice(start + entries.start, start + entries.stop)
+        crossed = found.crossed[:, :, rows, columns] * steps
+        information[:, term.parameters, own] -= crossed
+        information[:, own, term.parameters] -= transposed(crossed)
+        pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
+        flat = found.bends.reshape(len(information), -1).take(
+            pairs[0] * width**2 + pairs[1], axis=1
+        )
+        information[:, own, own] -= flat * np.outer(steps, steps)
+
+
+def _runs(places: Ints) -> list[tuple[slice, slice]]:
+    """Each stretch of consecutive places, and where it lies among them. Slices are far quicker."""
+    edges = [*np.flatnonzero(np.diff(places, prepend=-2) != 1), len(places)]
+    return [(slice(places[a], places[a] + b - a), slice(a, b)) for a, b in pairwise(edges)]

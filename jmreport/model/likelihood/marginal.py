@@ -1,0 +1,111 @@
+"""The joint model's likelihood, with the random effects integrated out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.likelihood.blocks import Block, make_blocks
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.likelihood.integrand import NEAR_MODE, Integrand, Placement
+from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.likelihood.louis import Louis
+from jmreport.model.likelihood.orientation import oriented
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.quadrature.grid import Grid
+from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
+from jmreport.model.stacks import transposed
+
+
+def survival_to_entry(data: Dataset) -> Dataset:
+    assert data.follow_up is not None
+    return replace(data.without_measurements(), follow_up=FollowUp.event_free(data.follow_up.entry))
+
+
+def adapt(block: Block, integrand: Integrand, grid: Grid, placement: Placement) -> Placement:
+    """From a placement at the mode."""
+    if not grid.scattered:
+        return placement
+    # Scattered points are thin in the tails, so they go to the posterior's mean and covariance,
+    # from a pilot at the mode. A share of the mode's curvature keeps that covariance invertible.
+    at_mode = placement.factors @ transposed(placement.factors)
+    pilot = spherical_grid(placement.modes.shape[1], min(SHELLS))
+    moments = integrand.integrate(oriented(placement, block.subjects), pilot, 0)[1].moments
+    covariances = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
+    placement = Placement.of(moments[:, 0, 1:], 0.9 * covariances + 0.1 * at_mode)
+    return oriented(placement, block.subjects)
+
+
+@dataclass(frozen=True)
+class JointLikelihood:
+    """Each subject's integral, divided by its chance of surviving to entry."""
+
+    structure: Structure
+    data: Dataset
+    quadrature: Quadrature
+    last_step: float = NEAR_MODE
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def evaluate(
+        self,
+        theta: Floats,
+        order: int,
+        weights: Floats | None = None,
+        near: Evaluation | None = None,
+    ) -> Evaluation:
+        n, size = len(self), len(theta)
+        covariance, grid = self.structure.covariance, self.quadrature.grid
+        modes = np.zeros((2, n, covariance.size)) if near is None else near.modes.copy()
+        log_likelihoods, scores = np.zeros(n), np.zeros((n, size * (order > 0)))
+        by_subject = (n,) * (weights is None)
+        information = np.zeros((*by_subject, size, size) if order > 1 else 0)
+        factors = np.empty((n, covariance.size, covariance.size))
+        factor = covariance.factor(theta)
+        louis = Louis(covariance, factor, size) if order else None
+        for block, side in self._small_blocks if order > 1 else self._blocks:
+            units, sign = block.units, 1 - 2 * side
+            integrand = block.at(theta, factor)
+            at_mode = integrand.place(modes[side, units], self.last_step)
+            if side == 0:
+                factors[units] = at_mode.factors
+            placement = adapt(block, integrand, grid, at_mode)
+            modes[side, units] = at_mode.modes
+            log_integrals, posterior, expansions = integrand.integrate(placement, grid, order)
+            log_likelihoods[units] += sign * log_integrals
+            if louis is None:
+                continue
+            derivatives = [each.derivatives for each in expansions if each.derivatives]
+            score = louis.scores(derivatives, posterior)
+            scores[units] += sign * score
+            if order == 1:
+                continue
+            own = louis.information(derivatives, posterior, score)
+            if weights is None:
+                information[units] += sign * own
+            else:
+                information += sign * np.tensordot(weights[units], own, 1)
+        return Evaluation(log_likelihoods, scores, information, modes, factors)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Block, int]]:
+        return list(self._cut(1))
+
+    @cached_property
+    def _small_blocks(self) -> list[tuple[Block, int]]:
+        """The information holds every parameter's score at every node."""
+        return list(self._cut(2))
+
+    def _cut(self, order: int) -> Iterator[tuple[Block, int]]:
+        """With side 0 for the numerator and 1 for the denominator."""
+        structure, data, quadrature = self.structure, self.data, self.quadrature
+        yield from ((block, 0) for block in make_blocks(structure, data, quadrature, order))
+        if structure.linked and data.follow_up is not None and data.follow_up.entry.any():
+            late = np.flatnonzero(data.follow_up.entry)
+            entering = survival_to_entry(data).take(late)
+            for block in make_blocks(structure, entering, quadrature, order):
+                yield replace(block, units=late[block.units]), 1

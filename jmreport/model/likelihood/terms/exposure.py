@@ -1,0 +1,87 @@
+"""Survival over a stretch of time, at given parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.likelihood.terms.base import BoundTerm, Expansion, LocalExpansion
+from jmreport.model.quadrature.nodes import Nodes, Posterior
+from jmreport.model.stacks import each_times, stack_times, transposed
+
+# Far enough to leave no posterior weight, near enough that 0 * rate² stays 0.
+LARGEST_LOG_RATE = 150.0
+
+
+def _rates(logs: Floats) -> Floats:
+    if not logs.max(initial=0) < LARGEST_LOG_RATE:
+        np.minimum(logs, LARGEST_LOG_RATE, out=logs)
+    return np.asarray(np.exp(logs, out=logs))
+
+
+@dataclass(frozen=True)
+class NegativeHazardIncrements:
+    """Minus each time node's share of the cumulative hazard, at each node of a grid.
+
+    The log hazard is linear in z, so this is one factor for each half of the grid:
+    (units, times, that half's nodes).
+    """
+
+    head: Floats
+    tail: Floats
+
+    @property
+    def total(self) -> Floats:
+        return (transposed(self.tail) @ self.head).reshape(len(self.head), -1)
+
+    @property
+    def each(self) -> Floats:
+        both = self.tail[..., None] * self.head[:, :, None]
+        return both.reshape(*both.shape[:2], -1)
+
+    def moments(self, posterior: Posterior) -> Floats:
+        """Their means times (1, u): (units, times, 1 + effects)."""
+        head, tail = posterior.nodes.grid.halves
+        weights = posterior.weights.reshape(len(self.head), tail.shape[1], -1)
+        in_z = stack_times(each_times(self.tail, weights) * self.head, head.T)
+        if len(tail):
+            rest = stack_times((self.head @ transposed(weights)) * self.tail, tail.T)
+            in_z = np.concatenate([in_z, rest], axis=2)
+        return in_z @ transposed(posterior.nodes.to_white)
+
+
+class Exposure(BoundTerm):
+    """At each time node, the log hazard is `loadings` @ (1, b). Arrays are (units, times, ...)."""
+
+    def __init__(self, loadings: Floats, time_weights: Floats) -> None:
+        self.loadings, self.time_weights = loadings, time_weights
+
+    def take(self, units: Ints) -> "Exposure":
+        return Exposure(self.loadings.take(units, axis=0), self.time_weights.take(units, axis=0))
+
+    def cumulative(self, values: Floats) -> Floats:
+        """The cumulative hazard, for `values` of (1, b) with shape (units, ·, nodes)."""
+        return np.asarray((self.time_weights[:, None] @ _rates(self.loadings @ values))[:, 0])
+
+    def add_local(self, values: Floats, total: LocalExpansion) -> None:
+        columns, weights = self._units_last
+        shares = _rates(np.einsum("itn,in->tn", columns, values)) * weights
+        slopes = columns[1:] * shares
+        total.value -= shares.sum(axis=0)
+        total.gradient -= slopes.sum(axis=1)
+        total.precision += np.einsum("itn,jtn->ijn", slopes, columns[1:])
+
+    @cached_property
+    def _units_last(self) -> tuple[Floats, Floats]:
+        return self.loadings.T.copy(), self.time_weights.T.copy()
+
+    def losses(self, nodes: Nodes) -> NegativeHazardIncrements:
+        in_z, (head, tail) = self.loadings @ nodes.to_values, nodes.grid.halves
+        leading, factors = head.shape[-2], -self.time_weights[:, :, None]
+        if tail.size:
+            factors = factors * _rates(stack_times(in_z[:, :, leading:], tail))
+        return NegativeHazardIncrements(_rates(stack_times(in_z[:, :, :leading], head)), factors)
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        return Expansion(self.losses(nodes).total)

@@ -1,0 +1,1 @@
+"""How an endpoint's values are distributed, given the random effects."""

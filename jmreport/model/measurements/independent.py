@@ -1,0 +1,104 @@
+"""One endpoint's measurements in a block, with their derivatives in the parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.by_unit import ByUnit
+from jmreport.model.dataset import Measurements
+from jmreport.model.families import Density
+from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion
+from jmreport.model.measurements.responses import Responses, Visits
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint, indices
+from jmreport.model.quadrature.nodes import Nodes, Posterior
+from jmreport.model.stacks import products, transposed
+
+
+@dataclass(frozen=True)
+class IndependentTerm:
+    endpoint: ScaledEndpoint
+    visits: Visits
+    fixed: Floats
+    offset: Floats
+
+    @staticmethod
+    def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> "IndependentTerm":
+        rows = endpoint.rows(subjects[values.unit], values.time)
+        family = endpoint.source.family_at(subjects[values.unit], values.time)
+        visits = Visits(len(subjects), values.unit, endpoint.effects, rows.random, values.y, family)
+        return IndependentTerm(endpoint, visits, rows.fixed, rows.offset)
+
+    @cached_property
+    def parameters(self) -> Ints:
+        return indices(self.endpoint.beta, self.endpoint.own)
+
+    @cached_property
+    def columns(self) -> list[tuple[slice, Floats, ByUnit]]:
+        """For the predictor and then each own parameter: its places among `parameters`, and its
+        derivatives by them in each row, also by unit."""
+        (rows, size), visits = self.fixed.shape, self.visits
+        own = (slice(k, k + 1) for k in range(size, len(self.parameters)))
+        first = slice(0, size), self.fixed, visits.by_unit(self.fixed)
+        return [first, *((place, np.ones((rows, 1)), visits.ones) for place in own)]
+
+    def at(self, theta: Floats) -> "BoundIndependent":
+        return BoundIndependent(self, theta)
+
+
+class BoundIndependent(Responses):
+    def __init__(self, data: IndependentTerm, theta: Floats) -> None:
+        endpoint, self.data = data.endpoint, data
+        base = data.offset + data.fixed @ theta[endpoint.beta]
+        super().__init__(data.visits, base, theta[endpoint.own])
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        density = self.density(nodes, order)
+        derivatives = Derivatives(
+            self.data.parameters,
+            self.visits.effects,
+            partial(self._means, density),
+            partial(self._curvature, density),
+        )
+        return Expansion(self.visits.ones.sums(density.log)[0], derivatives)
+
+    def _on_sub_grid(self, posterior: Posterior) -> tuple[Floats, Floats]:
+        """The weights, and the u that span it."""
+        nodes, mine = posterior.nodes, self.visits.effects
+        period = nodes.period(mine)
+        spanning = nodes.to_white[:, 1 : None if period == len(nodes.grid) else mine.stop + 1]
+        return posterior.folded(period), nodes.linear(spanning, period)
+
+    def _scores(self, first: list[Floats]) -> Floats:
+        pairs = zip(self.data.columns, first, strict=True)
+        return np.concatenate([by_unit.sums(part) for (*_, by_unit), part in pairs]).swapaxes(0, 1)
+
+    def _means(self, density: Density, posterior: Posterior) -> tuple[Floats, Floats]:
+        mass, u = self._on_sub_grid(posterior)
+        by_row = mass.take(self.visits.unit, axis=0)
+        gradients = self.visits.loadings.sums(density.first[0]) * mass
+        scores = self._scores([np.einsum("rk,rk->r", part, by_row) for part in density.first])
+        return scores, np.einsum("ink,njk->nij", gradients, u)
+
+    def _curvature(self, density: Density, posterior: Posterior) -> Curvature:
+        (mass, u), visits, columns = self._on_sub_grid(posterior), self.visits, self.data.columns
+        by_row, size, width = mass[visits.unit], len(self.data.parameters), visits.random.shape[1]
+        weighted_u = (u * mass[:, None])[visits.unit]
+        hessian = np.zeros((visits.units, size, size))
+        crossed = np.zeros((visits.units, size, width, u.shape[1]))
+        for (i, j), second in density.second.items():
+            (left, slopes, _), (right, _, by_unit) = columns[i], columns[j]
+            part = by_unit.sums(slopes * np.vecdot(second, by_row)[:, None]).swapaxes(0, 1)
+            hessian[:, right, left], hessian[:, left, right] = part, transposed(part)
+            if i == 0:
+                along_u = np.vecdot(weighted_u, second[:, None])[:, None]
+                crossed[:, right] = by_unit.sums(visits.random[:, :, None] * along_u).swapaxes(0, 1)
+        bends = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
+        return Curvature(
+            self._scores(density.first),
+            visits.loadings.sums(density.first[0]).swapaxes(0, 1),
+            hessian,
+            crossed,
+            bends @ transposed(products(u)),
+        )

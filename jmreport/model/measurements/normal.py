@@ -1,0 +1,110 @@
+"""An endpoint with normal errors, through each unit's sums of squares and products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
+from jmreport.model.likelihood.terms.base import (
+    BoundTerm,
+    Curvature,
+    Derivatives,
+    Expansion,
+    after_one,
+)
+from jmreport.model.measurements.independent import IndependentTerm
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
+from jmreport.model.quadrature.nodes import Nodes, Posterior
+from jmreport.model.stacks import each_times, flattened, outer, stack_times, transposed
+
+
+@dataclass(frozen=True)
+class NormalTerm:
+    endpoint: ScaledEndpoint
+    parameters: Ints
+    counts: Floats
+    products: Floats
+    """Cross products of the columns (residual at `first_beta`, X, Z)."""
+
+    @staticmethod
+    def of(data: IndependentTerm) -> "NormalTerm":
+        # Squares of residuals keep digits that squares of a large response would lose.
+        endpoint, visits = data.endpoint, data.visits
+        residual = visits.y - data.offset - data.fixed @ endpoint.first_beta
+        columns = np.column_stack([residual, data.fixed, visits.random])
+        products = visits.by_unit(columns).sums(columns).swapaxes(0, 1).copy()
+        counts = np.bincount(visits.unit, minlength=visits.units).astype(float)
+        return NormalTerm(endpoint, data.parameters, counts, products)
+
+    def at(self, theta: Floats) -> "BoundNormal":
+        return BoundNormal(self, theta)
+
+
+class NormalSums(BoundTerm):
+    """With r the residuals at b = 0, σ² times the misfit is r'r − 2 b'Z'r + b'Z'Zb.
+
+    The sums are divided by σ². These two are all that the posterior of b needs.
+    """
+
+    def __init__(self, effects: slice, zr: Floats, zz: Floats) -> None:
+        self.effects, self.zr, self.zz = effects, zr, zz
+
+    def add_quadratic(self, form: Floats) -> None:
+        mine = after_one(self.effects)
+        form[0, mine] -= self.zr.T
+        form[mine, 0] -= self.zr.T
+        form[mine, mine] += self.zz.T
+
+
+class BoundNormal(NormalSums):
+    def __init__(self, data: NormalTerm, theta: Floats) -> None:
+        endpoint = data.endpoint
+        log_sigma = theta[endpoint.own][0]
+        self.parameters, self.counts = data.parameters, data.counts
+        self.constant = -data.counts * (log_sigma + LOG_TWO_PI / 2)
+        mix = np.concatenate([[1.0], endpoint.first_beta - theta[endpoint.beta]])
+        products = data.products * np.exp(-2 * log_sigma)
+        x, z = slice(1, len(mix)), slice(len(mix), None)
+        with_residual = mix @ products[:, : len(mix)]
+        self.rr = with_residual[:, : len(mix)] @ mix
+        self.xr, self.xx, self.xz = with_residual[:, x], products[:, x, x], products[:, x, z]
+        super().__init__(endpoint.effects, with_residual[:, z], products[:, z, z])
+
+    def add_quadratic(self, form: Floats) -> None:
+        super().add_quadratic(form)
+        form[0, 0] += self.rr - 2 * self.constant
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        to_mine = nodes.lift[after_one(self.effects)].T
+
+        def scores(effects: Floats, misfit: Floats) -> Floats:
+            beta = self.xr[:, :, None] - each_times(self.xz, effects)
+            return np.concatenate([beta, (misfit - self.counts[:, None])[:, None]], axis=1)
+
+        def means(posterior: Posterior) -> tuple[Floats, Floats]:
+            # The mean of this endpoint's b times (1, u)'.
+            along = transposed(stack_times(posterior.moments, to_mine))
+            pull = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
+            squares = np.einsum("nij,nij->n", self.zz, stack_times(along, to_mine))
+            misfit = self.rr - 2 * np.einsum("ni,ni->n", self.zr, along[:, :, 0]) + squares
+            return scores(along[:, :, :1], misfit[:, None])[:, :, 0], pull
+
+        def curvature(posterior: Posterior) -> Curvature:
+            score, pull = means(posterior)
+            mine, zr = nodes.values[:, after_one(self.effects)], self.zr[:, :, None]
+            gradients = zr - each_times(self.zz, mine)
+            misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + zr, mine)
+            hessian = np.empty((*score.shape, score.shape[1]))
+            hessian[:, :-1, :-1] = -self.xx
+            hessian[:, -1] = hessian[:, :, -1] = -2 * score
+            hessian[:, -1, -1] -= 2 * self.counts
+            of_beta = -self.xz[:, :, :, None] * posterior.moments[:, None, :1, 1:]
+            return Curvature(
+                scores(mine, misfit),
+                gradients,
+                hessian,
+                np.concatenate([of_beta, -2 * pull[:, None]], axis=1),
+                -outer(flattened(self.zz), flattened(posterior.moments[:, 1:, 1:])),
+            )
+
+        return Expansion(None, Derivatives(self.parameters, self.effects, means, curvature))

@@ -1,0 +1,68 @@
+"""One endpoint's measurements, at given parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.by_unit import ByUnit
+from jmreport.model.families import Density, Family
+from jmreport.model.likelihood.terms.base import BoundTerm, Expansion, LocalExpansion, after_one
+from jmreport.model.quadrature.nodes import Nodes
+from jmreport.model.stacks import flattened, outer
+
+
+@dataclass(frozen=True)
+class Visits:
+    """What no parameter changes. Arrays have one row for each measurement."""
+
+    units: int
+    unit: Ints
+    effects: slice
+    random: Floats
+    y: Floats
+    family: Family
+
+    def by_unit(self, columns: Floats) -> ByUnit:
+        return ByUnit(columns, self.unit, self.units)
+
+    @cached_property
+    def ones(self) -> ByUnit:
+        return self.by_unit(np.ones((len(self.y), 1)))
+
+    @cached_property
+    def loadings(self) -> ByUnit:
+        return self.by_unit(self.random)
+
+    @cached_property
+    def squares(self) -> ByUnit:
+        """Each pair of the random columns, multiplied."""
+        return self.by_unit(flattened(outer(self.random, self.random)))
+
+
+class Responses(BoundTerm):
+    """`base` is the predictor at b = 0."""
+
+    def __init__(self, visits: Visits, base: Floats, own: Floats) -> None:
+        self.visits, self.base, self.own = visits, base, own
+
+    def add_local(self, values: Floats, total: LocalExpansion) -> None:
+        visits, mine = self.visits, self.visits.effects
+        eta = self.base + visits.loadings.times(values[after_one(mine)])
+        log, slope, precision = visits.family.in_predictor(visits.y, eta, self.own)
+        total.value += visits.ones.sums(log)[0]
+        total.gradient[mine] += visits.loadings.sums(slope)
+        own = total.precision[mine, mine]
+        own += visits.squares.sums(precision).reshape(own.shape)
+
+    def density(self, nodes: Nodes, order: int) -> Density:
+        """(rows, the nodes up to where the endpoint's effects repeat)"""
+        visits, mine = self.visits, self.visits.effects
+        effects = nodes.linear(nodes.to_values[:, after_one(mine)], nodes.period(mine))
+        eta = visits.loadings.times(effects.swapaxes(0, 1))
+        eta += self.base[:, None]
+        return visits.family.take(np.s_[:, None]).density(visits.y[:, None], eta, self.own, order)
+
+    def expand(self, nodes: Nodes, order: int) -> Expansion:
+        return Expansion(self.visits.ones.sums(self.density(nodes, 0).log)[0])

@@ -1,0 +1,1 @@
+"""The vector θ that the optimizer moves, and the reported parameters that it stands for."""

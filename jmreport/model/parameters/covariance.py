@@ -1,0 +1,134 @@
+"""The covariance of the random effects, as a Cholesky factor with a log diagonal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Parameter k is entry (rows[k], columns[k]) of the factor, which is triangular once its
+    rows are put in the order of `pivots`."""
+
+    size: int
+    rows: Ints
+    columns: Ints
+    pivots: Ints
+    parameters: slice
+    names: tuple[str, ...]
+    """The effects in the spec's order; `to_reported` takes the model's effects to them."""
+    to_reported: Floats
+    pairs: tuple[tuple[int, int], ...]
+
+    @staticmethod
+    def of(
+        endpoints: tuple[ScaledEndpoint, ...], correlated: bool, places: Positions
+    ) -> "Covariance":
+        order = indices(slice(0, 0), *(endpoint.effects for endpoint in endpoints))
+        size = len(order)
+        random_map, block = np.zeros((size, size)), np.zeros(size, np.intp)
+        for index, endpoint in enumerate(endpoints):
+            random_map[endpoint.effects, endpoint.effects] = endpoint.random_map
+            block[endpoint.effects] = 0 if correlated else index
+        pivots = np.arange(size)
+        if not takes_product_rule(endpoints):
+            # A factor is well conditioned if the effects that may prove redundant come last.
+            degree = np.concatenate([np.arange(len(e.random_map)) for e in endpoints])
+            pivots = order[np.argsort(degree, kind="stable")]
+        earlier = np.arange(size) <= np.argsort(pivots)[:, None]
+        rows, columns = np.nonzero(earlier & (block[:, None] == block[pivots]))
+        names = tuple(
+            f"{endpoint.source.name}.{name}"
+            for endpoint in endpoints
+            for name in endpoint.source.trajectory.random_names
+        )
+        pairs = tuple(
+            (i, j) for i, j in combinations(range(size), 2) if block[order[i]] == block[order[j]]
+        )
+        parameters = places.take(len(rows))
+        return Covariance(size, rows, columns, pivots, parameters, names, random_map[order], pairs)
+
+    @cached_property
+    def on_diagonal(self) -> Bools:
+        return np.asarray(self.rows == self.pivots[self.columns])
+
+    @cached_property
+    def diagonal_places(self) -> Ints:
+        return indices(self.parameters)[self.on_diagonal]
+
+    def below(self, place: int) -> Ints:
+        """The places in θ of the entries under the diagonal one at `place`."""
+        column = self.columns[place - self.parameters.start]
+        return np.compress((self.columns == column) & ~self.on_diagonal, indices(self.parameters))
+
+    def factor(self, theta: NDArray[Any]) -> NDArray[Any]:
+        values = theta[..., self.parameters].copy()
+        values[..., self.on_diagonal] = np.exp(values[..., self.on_diagonal])
+        factor = np.zeros((*theta.shape[:-1], self.size, self.size), theta.dtype)
+        factor[..., self.rows, self.columns] = values
+        return factor
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        factor = self.to_reported @ self.factor(theta)
+        matrix = factor @ np.swapaxes(factor, -1, -2)
+        sd = np.sqrt(np.diagonal(matrix, axis1=-2, axis2=-1))
+        return {f"sd({name})": sd[..., k] for k, name in enumerate(self.names)} | {
+            self.pair_name(i, j): matrix[..., i, j] / (sd[..., i] * sd[..., j])
+            for i, j in self.pairs
+        }
+
+    def log_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
+        """Half-normal SDs and LKJ correlations in each block, with the Jacobian to θ."""
+        factor = self.factor(theta)
+        reported = self.to_reported @ factor
+        variances = np.sum(reported**2, axis=1)
+        sd_powers, diagonal_powers = (powers + 2 * (shape - 1) for powers in self._jacobian_powers)
+        logs = theta[self.parameters][self.on_diagonal]
+        value = (
+            diagonal_powers @ logs
+            - np.sum(variances / scales**2 + sd_powers * np.log(variances)) / 2
+        )
+        pull = self.to_reported.T @ (reported * -(1 / scales**2 + sd_powers / variances)[:, None])
+        own, gradient = pull[self.rows, self.columns], np.zeros(len(theta))
+        own[self.on_diagonal] = own[self.on_diagonal] * np.exp(logs) + diagonal_powers
+        gradient[self.parameters] = own
+        return float(value), gradient
+
+    @cached_property
+    def _jacobian_powers(self) -> tuple[Ints, Ints]:
+        """Of each SD, from (SDs, correlations) to the covariance: its block's size. Of each
+        diagonal entry, from the covariance to θ: one more than the entries in its column."""
+        partners = np.bincount(np.array(self.pairs, np.intp).ravel(), minlength=self.size)
+        return partners + 1, np.bincount(self.columns)[self.columns[self.on_diagonal]] + 1
+
+    def collapsed(self, theta: Floats) -> tuple[list[str], list[str]]:
+        """For a singular covariance: the SDs at zero, and the correlations that are to blame."""
+        factor = self.to_reported @ self.factor(theta)
+        sd = np.linalg.norm(factor, axis=1)
+        at_zero = sd < 0.02 * np.linalg.norm(self.to_reported, axis=1)
+        if at_zero.any():
+            return [f"sd({self.names[k]})" for k in np.flatnonzero(at_zero)], []
+        axes, lengths, _ = np.linalg.svd(factor / sd[:, None])
+        null = np.linalg.norm(axes[:, lengths <= max(lengths[-1], 0.02)], axis=1)
+        involved = null >= min(0.4, np.sort(null)[-min(2, self.size)])
+        return [], [self.pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
+
+    def pair_name(self, i: int, j: int) -> str:
+        return f"cor({self.names[i]},{self.names[j]})"
+
+
+FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
+
+
+def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
+    """A normal endpoint's effect typically needs 3 points, any other 10."""
+    counts = [3 if e.family.quadratic else 10 for e in endpoints for _ in e.random_map]
+    return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE

@@ -1,0 +1,94 @@
+"""From reported parameters back to the optimizer's, for estimates and draws made elsewhere."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from jmreport.model.arrays import Floats
+from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.parameters.scaled_cause import ScaledCause
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
+from jmreport.model.parameters.structure import Structure
+
+
+class Impossible(ValueError):
+    """Values that no model of this kind can have, and what they would have to be."""
+
+    def __init__(self, parameters: list[str], requirement: str) -> None:
+        super().__init__(parameters, requirement)
+        self.parameters, self.requirement = parameters, requirement
+
+
+def internal_parameters(structure: Structure, values: Mapping[str, float]) -> Floats:
+    theta = np.zeros(structure.n_parameters)
+    for endpoint in structure.endpoints:
+        _set_endpoint(theta, endpoint, values)
+    theta[structure.covariance.parameters] = _covariance(structure.covariance, values)
+    for cause in structure.causes:
+        _set_cause(theta, cause, values)
+    return theta
+
+
+def correlation_factor(
+    size: int, names: Mapping[tuple[int, int], str], values: Mapping[str, float]
+) -> Floats:
+    """The Cholesky factor of the correlation matrix whose entries have these names."""
+    matrix = np.eye(size)
+    for (i, j), name in names.items():
+        if not abs(values[name]) < 1:
+            raise Impossible([name], "lie strictly between -1 and 1")
+        matrix[i, j] = matrix[j, i] = values[name]
+    try:
+        return np.asarray(np.linalg.cholesky(matrix), float)
+    except np.linalg.LinAlgError:
+        raise Impossible(list(names.values()), "form a positive definite matrix") from None
+
+
+def _pick(values: Mapping[str, float], prefix: str, names: Iterable[str]) -> Floats:
+    return np.array([values[f"{prefix}.{name}"] for name in names], float)
+
+
+def _allowed(own: Floats, prefix: str, names: Iterable[str], requirement: str) -> Floats:
+    if bad := [
+        f"{prefix}.{name}" for name, value in zip(names, own, strict=True) if np.isnan(value)
+    ]:
+        raise Impossible(bad, requirement)
+    return own
+
+
+def _set_endpoint(theta: Floats, endpoint: ScaledEndpoint, values: Mapping[str, float]) -> None:
+    name, family = endpoint.source.name, endpoint.family
+    beta = _pick(values, name, endpoint.source.trajectory.fixed_names)
+    theta[endpoint.beta] = np.linalg.solve(endpoint.fixed_map, beta)
+    own = family.internal(
+        _pick(values, name, family.parameter_names), -float(endpoint.centring(theta))
+    )
+    theta[endpoint.own] = _allowed(own, name, family.parameter_names, family.requirement)
+
+
+def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
+    names = [f"sd({name})" for name in covariance.names]
+    if bad := [name for name in names if not values[name] > 0]:
+        raise Impossible(bad, "be above 0")
+    pairs = {pair: covariance.pair_name(*pair) for pair in covariance.pairs}
+    root = correlation_factor(covariance.size, pairs, values)
+    root = np.linalg.solve(
+        covariance.to_reported, root * np.array([values[n] for n in names])[:, None]
+    )
+    # QR gives the triangular factor without squaring a nearly singular matrix.
+    triangle = np.linalg.qr(root[covariance.pivots].T).R.T
+    places = np.argsort(covariance.pivots)[covariance.rows], covariance.columns
+    entries = (triangle * np.sign(np.diag(triangle)))[places]
+    entries[covariance.on_diagonal] = np.log(entries[covariance.on_diagonal])
+    return np.asarray(entries, float)
+
+
+def _set_cause(theta: Floats, cause: ScaledCause, values: Mapping[str, float]) -> None:
+    name, own_names = cause.source.name, sum(cause.baseline.names, ())
+    alpha = _pick(values, name, (link.name for link in cause.links))
+    theta[cause.alpha] = np.linalg.solve(cause.link_map, alpha)
+    gamma = _pick(values, name, cause.source.covariate_names) - cause.coefficients(theta)[1]
+    theta[cause.gamma] = np.linalg.solve(cause.covariate_map, gamma)
+    shift = float(cause.coefficients(theta)[0])
+    own = cause.baseline.internal(_pick(values, name, own_names), shift)
+    theta[cause.own] = _allowed(own, name, own_names, "be above 0")

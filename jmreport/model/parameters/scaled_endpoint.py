@@ -1,0 +1,115 @@
+"""An endpoint on centred, scaled columns, with its places in the parameter vector."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats, Ints, whitener
+from jmreport.model.dataset import Dataset, Measurements
+from jmreport.model.design import Endpoint, Rows
+from jmreport.model.families import Family
+
+
+class Positions:
+    """Hands out consecutive slices."""
+
+    def __init__(self) -> None:
+        self.used = 0
+
+    def take(self, count: int) -> slice:
+        self.used += count
+        return slice(self.used - count, self.used)
+
+
+def indices(*parts: slice) -> Ints:
+    return np.concatenate([np.arange(part.start, part.stop) for part in parts])
+
+
+@dataclass(frozen=True)
+class ScaledEndpoint:
+    """`fixed_map` and `random_map` take the optimizer's coefficients to the reported ones."""
+
+    source: Endpoint
+    unit: float
+    centre: Floats
+    fixed_map: Floats
+    random_map: Floats
+    first_beta: Floats
+    beta: slice
+    own: slice
+    effects: slice
+
+    @staticmethod
+    def of(
+        endpoint: Endpoint, values: Measurements, subjects: Ints, places: Positions, effects: slice
+    ) -> "ScaledEndpoint":
+        family = endpoint.family_at(subjects[values.unit], values.time)
+        rows = endpoint.trajectory.design(subjects[values.unit], values.time)
+        if family.additive:
+            target = family.without_outliers(values.y - rows.offset)
+            unit = float(target.std())
+        else:
+            target, unit = family.start(values.y)[0] - rows.offset, 1.0
+        centre = rows.fixed.mean(axis=0) * (not family.takes_intercept)
+        fixed_map = unit * whitener(rows.fixed - centre)
+        first_beta = target @ (rows.fixed - centre) @ fixed_map / (len(values) * unit**2)
+        return ScaledEndpoint(
+            endpoint,
+            unit,
+            centre,
+            fixed_map,
+            unit * whitener(rows.random),
+            first_beta,
+            places.take(len(centre)),
+            places.take(len(family.parameter_names)),
+            effects,
+        )
+
+    @property
+    def family(self) -> Family:
+        return self.source.family
+
+    def family_of(self, data: Dataset, values: Measurements) -> Family:
+        """The family of these rows of `data`."""
+        return self.source.family_at(data.subjects[values.unit], values.time)
+
+    def rows(self, subjects: Ints, times: Floats) -> Rows:
+        rows = self.source.trajectory.design(subjects, times)
+        fixed = rows.fixed if self.family.takes_intercept else rows.fixed - self.centre
+        return Rows(fixed @ self.fixed_map, rows.random @ self.random_map, rows.offset)
+
+    def predictor(
+        self, theta: Floats, data: Dataset, at: Measurements, effects: Floats | None = None
+    ) -> Floats:
+        """In these rows of `data`: at b = 0, or at `effects` ([draws,] units, all effects)."""
+        rows = self.source.trajectory.design(data.subjects[at.unit], at.time)
+        eta = rows.offset + rows.fixed @ self.coefficients(theta) - self.centring(theta)
+        if effects is not None:
+            eta = eta + np.zeros((*effects.shape[:-2], 1))
+            for k, column in enumerate((rows.random @ self.random_map).T, self.effects.start):
+                for own, draw in zip(
+                    np.atleast_2d(eta), np.atleast_2d(effects[..., k]), strict=True
+                ):
+                    own += draw.take(at.unit) * column
+        return np.asarray(eta)
+
+    def coefficients(self, theta: NDArray[Any]) -> NDArray[Any]:
+        """β in the data's units."""
+        return np.asarray(theta[..., self.beta] @ self.fixed_map.T)
+
+    def centring(self, theta: NDArray[Any]) -> NDArray[Any]:
+        """What centring the columns took out of the predictor."""
+        return np.asarray(theta[..., self.beta] @ (self.centre @ self.fixed_map))
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        beta = self.coefficients(theta)
+        own = self.family.natural(theta[..., self.own], -self.centring(theta)[..., None])
+        fixed = named(self.source.name, self.source.trajectory.fixed_names, beta)
+        others = named(self.source.name, self.family.parameter_names, own)
+        return fixed | others if self.family.takes_intercept else others | fixed
+
+
+def named(prefix: str, names: tuple[str, ...], values: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {f"{prefix}.{name}": values[..., k] for k, name in enumerate(names)}

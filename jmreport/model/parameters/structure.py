@@ -1,0 +1,148 @@
+"""A joint model's parts, and the parameter vector that they share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset, FollowUp, Measurements
+from jmreport.model.design import INTERCEPT, Cause, Endpoint
+from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.parameters.scaled_cause import ScaledCause, links_of
+from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
+
+
+@dataclass(frozen=True)
+class Structure:
+    endpoints: tuple[ScaledEndpoint, ...]
+    covariance: Covariance
+    causes: tuple[ScaledCause, ...]
+    n_parameters: int
+
+    @staticmethod
+    def of(
+        endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...], data: Dataset, correlated: bool
+    ) -> "Structure":
+        # The least normal effects come first: a product rule then visits them on a small sub-grid.
+        order = sorted(
+            range(len(endpoints)),
+            key=lambda j: (endpoints[j].family.quadratic, -endpoints[j].family.n_levels),
+        )
+        places, effect_places = Positions(), Positions()
+        effects = {j: effect_places.take(len(endpoints[j].trajectory.random_names)) for j in order}
+        scaled = tuple(
+            ScaledEndpoint.of(endpoint, data.measurements[j], data.subjects, places, effects[j])
+            for j, endpoint in enumerate(endpoints)
+        )
+        covariance = Covariance.of(scaled, correlated, places)
+        hazards = tuple(
+            ScaledCause.of(cause, index, scaled, data, places) for index, cause in enumerate(causes)
+        )
+        return Structure(scaled, covariance, hazards, places.used)
+
+    def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> "Structure":
+        """The same parameters and scaling, on the designs of other subjects."""
+        pairs = zip(self.endpoints, endpoints, strict=True)
+        scaled = tuple(replace(old, source=new) for old, new in pairs)
+        hazards = tuple(
+            replace(old, source=new, links=links_of(new, scaled))
+            for old, new in zip(self.causes, causes, strict=True)
+        )
+        return replace(self, endpoints=scaled, causes=hazards)
+
+    @property
+    def n_effects(self) -> int:
+        return self.covariance.size
+
+    @cached_property
+    def linked(self) -> bool:
+        """Whether any hazard depends on an endpoint."""
+        return any(cause.links for cause in self.causes)
+
+    @property
+    def association_places(self) -> Ints:
+        return indices(slice(0, 0), *(cause.alpha for cause in self.causes))
+
+    @property
+    def unlinked(self) -> "Structure":
+        """The same θ without the associations, whose entries then have no effect."""
+        return replace(self, causes=tuple(cause.unlinked for cause in self.causes))
+
+    def pieces(self, subjects: Ints, at_risk: FollowUp) -> Ints:
+        """For each unit, how many stretches of smooth hazard its causes have in all."""
+        pieces = np.zeros(len(subjects), np.intp)
+        for cause in self.causes:
+            pieces += 1 + cause.jumps_within(subjects, at_risk)[1]
+        return pieces
+
+    @property
+    def survival_directions(self) -> Floats:
+        parts = [part for c in self.causes for part in (c.own, c.gamma, c.alpha)]
+        return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+
+    @property
+    def survival_names(self) -> list[str]:
+        """These are reported last."""
+        theta = np.zeros(self.n_parameters)
+        return [name for cause in self.causes for name in cause.reported(theta)]
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        """The parameters whose zero means no effect."""
+        return [
+            f"{endpoint.source.name}.{name}"
+            for endpoint in self.endpoints
+            for name in endpoint.source.trajectory.fixed_names
+            if name != INTERCEPT
+        ] + [name for cause in self.causes for name in cause.coefficient_names]
+
+    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        values: dict[str, NDArray[Any]] = {}
+        for endpoint in self.endpoints:
+            values |= endpoint.reported(theta)
+        values |= self.covariance.reported(theta)
+        for cause in self.causes:
+            values |= cause.reported(theta)
+        return values
+
+    def start(self, data: Dataset) -> Floats:
+        theta = np.zeros(self.n_parameters)
+        spread = np.ones(self.n_effects)
+        for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
+            theta[endpoint.beta] = endpoint.first_beta
+            theta[endpoint.own] = endpoint.family_of(data, values).start(values.y)[1]
+            spread[endpoint.effects][1:] = 0.5
+            if endpoint.family.additive:
+                fitted = endpoint.predictor(theta, data, values)
+                residuals = endpoint.family.without_outliers(values.y - fitted)
+                within, between = _split_spread(values, residuals)
+                has_effects = endpoint.effects.stop > endpoint.effects.start
+                sigma = within if has_effects else np.hypot(within, between)
+                theta[endpoint.own.start] = np.log(sigma)
+                spread[endpoint.effects] *= between / endpoint.unit
+        theta[self.covariance.parameters][self.covariance.on_diagonal] = np.log(spread)
+        for cause in self.causes:
+            theta[cause.own] = cause.start(data)
+        return theta
+
+    def restrict(self, data: Dataset, theta: Floats) -> tuple[Floats, Floats]:
+        """A start near theta, and the directions (columns) that these data can estimate."""
+        start, directions = theta.copy(), np.eye(len(theta))
+        for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
+            own = endpoint.own
+            start[own], allowed = endpoint.family.restrict(values.y, theta[own])
+            directions[own, own] = 0
+            directions[own, own.start : own.start + allowed.shape[1]] = allowed
+        return start, directions[:, directions.any(axis=0)]
+
+
+def _split_spread(values: Measurements, residuals: Floats) -> tuple[float, float]:
+    """Rough SDs within and between subjects, neither near zero."""
+    total = float(np.mean(residuals**2))
+    steps = np.diff(residuals)[np.diff(values.unit) == 0]
+    within = float(np.mean(steps**2)) / 2 if len(steps) else total / 2
+    within = min(max(within, 1e-8 * total), 0.8 * total)
+    return within**0.5, (total - within) ** 0.5

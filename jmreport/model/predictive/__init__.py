@@ -1,0 +1,1 @@
+"""The distribution of a new measurement or event, given a history."""

@@ -1,0 +1,118 @@
+"""The distribution of a new measurement, given a unit's history.
+
+Nodes that suit the random effects are too far apart for F(y | b), which can be nearly a step. But
+F depends on b through the predictor alone. So the other directions are integrated out first, and
+the predictor's smooth density is then integrated against F on a grid that crowds around the step.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy.special import ndtr, ndtri
+
+from jmreport.model.arrays import Floats, Ints, distinct_pairs
+from jmreport.model.families import Family
+from jmreport.model.predictive.lattice import lattice_tails
+from jmreport.model.predictive.predictor_density import REACH, PredictorDensity
+
+STEP_POINTS = 36
+POINTS_PER_SD = 3.5
+ROWS_AT_ONCE = 1024
+# The mass of a smaller tail may lie beyond the lattice.
+FAR_TAIL = 1e-6
+SMALLEST_TAIL = 1e-300
+CUBIC_NODES = np.array([-2.5, -1.0, 1.0, 2.5])
+
+
+def normal_score(below: Floats, above: Floats) -> Floats:
+    """Φ⁻¹(below), from whichever tail has kept its digits."""
+    depth = ndtri(np.maximum(np.minimum(below, above), SMALLEST_TAIL))
+    return np.asarray(np.copysign(depth, below - above))
+
+
+@dataclass(frozen=True)
+class KnownPredictor:
+    family: Family
+    own: Floats
+    eta: Floats
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        family, own = self.family, self.own
+        return family.cdf(cut, self.eta, own), family.upper_tail(cut, self.eta, own)
+
+
+@dataclass(frozen=True)
+class CubicScore:
+    """Φ⁻¹(F) as a cubic in the standardized value."""
+
+    centre: Floats
+    spread: Floats
+    coefficients: Floats
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        z: Floats = np.asarray(
+            polyval((cut - self.centre) / self.spread, self.coefficients, tensor=False)
+        )
+        return ndtr(z), ndtr(-z)
+
+
+@dataclass(frozen=True)
+class UncertainPredictor:
+    family: Family
+    own: Floats
+    density: PredictorDensity
+
+    def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        least, greatest = self.family.limits
+        tails = lattice_tails(self.family, self.own, self.density, cut)
+        below, above = np.array([cut >= greatest, cut < least], float) if tails is None else tails
+        left = (cut >= least) & (cut < greatest) & ~(np.minimum(below, above) > FAR_TAIL)
+        if left.any():
+            rows, cuts, places = distinct_pairs(left.nonzero()[-1], cut[left], self.family.discrete)
+            parts = (slice(k, k + ROWS_AT_ONCE) for k in range(0, len(rows), ROWS_AT_ONCE))
+            found = np.hstack([self._tails(rows[part], cuts[part]) for part in parts])
+            below[left], above[left] = found[:, places]
+        return below, above
+
+    @cached_property
+    def interpolated(self) -> CubicScore:
+        """For many typical cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
+        centre, spread = self.density.centre, np.hypot(self.density.spread, np.exp(self.own[0]))
+        scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
+        return CubicScore(
+            centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores
+        )
+
+    def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
+        family, density = self.family.take(rows[:, None]), self.density.take(rows)
+        centre, spread, reach = density.centre[:, None], density.spread[:, None], density.reach
+        step_at, width = family.transition(cut[:, None], self.own)
+        step_at, width = (step_at - centre) / spread, width / spread
+        if family.heavy_tails or reach > REACH:
+            # However far the step is, the bulk holds much of either tail's mass.
+            middle, half = np.zeros_like(step_at), reach + 2
+            points = round(2 * half * POINTS_PER_SD)
+        else:
+            # The smaller tail's mass lies between the bulk and the step.
+            middle, half, points = step_at / (1 + width**2), reach + 1, STEP_POINTS
+        focus = np.clip(step_at, middle - half - 1, middle + half + 1)
+        width = np.minimum(width, 20)
+        ends = np.arcsinh((middle - focus + np.array([-half, half])) / width)
+        gap = np.diff(ends) / (points - 1)
+        angles = ends[:, :1] + gap * np.arange(points)
+        z = focus + width * np.sinh(angles)
+        mass = density.at(z) * np.cosh(angles)
+        lower = step_at[:, 0] < 0
+        small = np.empty(len(rows))
+        for side, tail in (
+            (lower, family.take(lower).cdf),
+            (~lower, family.take(~lower).upper_tail),
+        ):
+            eta = centre[side] + spread[side] * z[side]
+            with np.errstate(over="ignore"):
+                values = tail(cut[side, None], eta, self.own)
+            small[side] = np.einsum("nk,nk->n", mass[side], values)
+        small = np.minimum(small * (width * gap)[:, 0] / density.total(), 1.0)
+        return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)

@@ -1,0 +1,134 @@
+"""The density of an endpoint's predictor at each visit, with all else about b integrated out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.likelihood.integrand import Integrand
+from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.parameters.covariance import takes_product_rule
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.predictive.distributions import KnownPredictor, UncertainPredictor
+from jmreport.model.predictive.histories import Histories
+from jmreport.model.predictive.predictor_density import LONG_REACH, REACH, PredictorDensity, knots
+from jmreport.model.quadrature.grid import Grid, crossed, hermite_grid, normal_grid
+from jmreport.model.quadrature.nodes import Nodes
+
+ROWS_AT_ONCE = 8192
+LEAST_SPREAD = 1e-9
+# The least normal effects come first.
+ACROSS = ((), (5,), (3, 3), (3, 2, 2))
+
+
+def predictives(
+    structure: Structure,
+    theta: Floats,
+    data: Dataset,
+    nodes: Quadrature,
+    wanted: Sequence[ConditioningSet],
+) -> list[KnownPredictor | UncertainPredictor]:
+    uncertain = [g for g in wanted if len(structure.endpoints[g.endpoint].random_map)]
+    found: dict[ConditioningSet, list[Floats]] = {given: [] for given in uncertain}
+    for part in _parts(data) if uncertain else ():
+        for given, table in _marginals(Histories(structure, theta, part, nodes), uncertain).items():
+            found[given].append(table)
+
+    def predictive(given: ConditioningSet) -> KnownPredictor | UncertainPredictor:
+        endpoint, rows = structure.endpoints[given.endpoint], data.measurements[given.endpoint]
+        family, own = endpoint.family_of(data, rows), theta[endpoint.own]
+        if given not in found:
+            return KnownPredictor(family, own, endpoint.predictor(theta, data, rows))
+        table = np.concatenate(found[given])
+        return UncertainPredictor(
+            family, own, PredictorDensity(table[:, 0], table[:, 1], table[:, 2:])
+        )
+
+    return [predictive(given) for given in wanted]
+
+
+def _parts(data: Dataset) -> Iterator[Dataset]:
+    sizes = data.visit_counts.sum(axis=0)
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // ROWS_AT_ONCE)) + 1
+    return map(data.take, np.split(np.arange(len(data)), cuts))
+
+
+def _marginals(
+    histories: Histories, wanted: Sequence[ConditioningSet]
+) -> dict[ConditioningSet, Floats]:
+    """For each row: the centre, the spread, and then the bend at each knot."""
+    structure, tables, grids = histories.structure, {}, {}
+    for given in wanted:
+        heavy = any(structure.endpoints[k].family.heavy_tails for k in given.known)
+        reach, series = LONG_REACH if heavy else REACH, histories.series[given.endpoint]
+        random = series.loadings[:, 1:] @ histories.factor[series.endpoint.effects]
+        # With nothing known, the predictor keeps its prior.
+        tables[given] = table = np.zeros((len(random), 2 * reach + 3))
+        table[:, 0], table[:, 1] = series.loadings[:, 0], np.sqrt(np.vecdot(random, random))
+        table[:, 1] = np.maximum(table[:, 1], LEAST_SPREAD * series.endpoint.unit)
+        if len(table) and (given.known or structure.linked):
+            grids[given] = _grid(reach, structure.n_effects)
+    for given, rows, integrand, placement in histories.blocks(grids) if grids else ():
+        series = histories.series[given.endpoint]
+        endpoint, table = series.endpoint, tables[given]
+        random = series.loadings[rows, 1:] @ integrand.factor[endpoint.effects]
+        direction = np.einsum("ni,nij->jn", random, placement.factors)
+        direction[0, ~direction.any(axis=0)] = LEAST_SPREAD * endpoint.unit
+        table[rows, 0] += np.einsum("ni,ni->n", random, placement.modes)
+        table[rows, 1] = np.sqrt(np.einsum("jn,jn->n", direction, direction))
+        turned = replace(placement, factors=_turned(placement.factors, direction))
+        # Only under a product rule is the covariance's factor triangular in the effects' order.
+        mixed = (
+            endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else len(direction)
+        )
+        table[rows, 2:] = _bends(integrand, integrand.nodes(turned, grids[given], mixed))
+    return tables
+
+
+def _bends(integrand: Integrand, nodes: Nodes) -> Floats:
+    with np.errstate(over="ignore"):
+        log_mass = np.maximum(integrand.expand(nodes, 0)[0] + nodes.grid.log_weights, -1e100)
+    count = nodes.grid.period(1)
+    log_mass = log_mass.reshape(len(log_mass), -1, count).swapaxes(0, 1).copy()
+    peak = log_mass.max(axis=0)
+    log_mass -= peak
+    log_ratio = peak + np.log(np.exp(log_mass, out=log_mass).sum(axis=0))
+    return np.asarray(np.arcsinh((log_ratio - log_ratio[:, count // 2, None]) / 2))
+
+
+@cache
+def _grid(reach: int, size: int) -> Grid:
+    """Knots along the predictor, times a small rule for the directions that leave it unchanged."""
+    if size <= len(ACROSS):
+        across = hermite_grid(ACROSS[size - 1])
+    else:
+        signs = hadamard(1 << (size - 2).bit_length()).astype(float)[: size - 1]
+        count = 2 * signs.shape[1]
+        across = normal_grid(np.hstack([signs, -signs]), np.full(count, 1 / count))
+    along = knots(reach)
+    cycles = tuple(len(along) * cycle for cycle in (1, *across.cycles))
+    log_weights = np.add.outer(across.log_weights, along**2 / 2).ravel()
+    return Grid(crossed(along[None], across.points), log_weights, cycles)
+
+
+def _turned(factors: Floats, direction: Floats) -> Floats:
+    """The factors times a rotation whose first column lies along `direction` (effects, units).
+
+    Turning neighbouring axes, last first, adds just one diagonal to a triangular factor. So the
+    first effects still repeat on a small sub-grid.
+    """
+    columns, length = factors.T.copy(), direction[-1]
+    if len(direction) == 1:
+        return np.asarray((columns * np.sign(length)).T)
+    for k in reversed(range(len(direction) - 1)):
+        rest, length = length, np.hypot(direction[k], length)
+        empty = length == 0
+        cos, sin = (direction[k] + empty) / (length + empty), rest / (length + empty)
+        first, second = columns[k], columns[k + 1]
+        columns[k], columns[k + 1] = cos * first + sin * second, cos * second - sin * first
+    return columns.T

@@ -1,0 +1,64 @@
+"""The risk of each event in a window after a landmark, for known random effects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.parameters.structure import Structure
+
+
+def history_until(data: Dataset, landmark: float) -> Dataset:
+    """Measurements up to and including the landmark, and the fact of being event-free there."""
+    assert data.follow_up is not None
+    seen = tuple(rows.where(rows.time <= landmark) for rows in data.measurements)
+    until, censored = np.full(len(data), landmark), np.full(len(data), CENSORED)
+    return Dataset(data.subjects, seen, FollowUp(data.follow_up.entry, until, censored))
+
+
+@dataclass(frozen=True)
+class Window:
+    """A stretch of time cut into cells, with each cause's hazard over each subject's cells."""
+
+    edges: Floats
+    hazards: tuple[Hazard, ...]
+
+    @staticmethod
+    def of(
+        structure: Structure, subjects: Ints, edges: Floats, points: int, anchor: Floats
+    ) -> "Window":
+        cells, n = len(edges) - 1, len(subjects)
+        spans = FollowUp(
+            np.tile(edges[:-1], n), np.tile(edges[1:], n), np.full(n * cells, CENSORED)
+        )
+        size, repeated = structure.n_effects, np.repeat(subjects, cells)
+        causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.causes)
+        return Window(edges, tuple(causes))
+
+    @property
+    def cells(self) -> int:
+        return len(self.edges) - 1
+
+    def increments(self, theta: Floats, effects: Floats) -> Floats:
+        """Cumulative hazards (causes, cells, subjects, k) at effects (subjects, effects, k)."""
+        n, _, k = effects.shape
+        values = np.repeat(
+            np.concatenate([np.ones((n, 1, k)), effects], axis=1), self.cells, axis=0
+        )
+        flat = np.array([hazard.at(theta).cumulative(values) for hazard in self.hazards])
+        return flat.reshape(len(flat), n, self.cells, k).swapaxes(1, 2)
+
+
+def incidence(increments: Floats) -> Floats:
+    """Each cause's risk by the end of each cell, from (causes, cells, ...) cumulative hazards.
+
+    A cell's events are shared among the causes by their hazards, so that risks sum to at most one.
+    With one cause this is 1 − exp(−H) exactly.
+    """
+    total = increments.sum(axis=0)
+    before = np.concatenate([np.zeros_like(total[:1]), np.cumsum(total[:-1], axis=0)])
+    ending = np.exp(-before) * -np.expm1(-total)
+    shares = increments / np.maximum(total, 1e-300)
+    return np.asarray(np.minimum(np.cumsum(shares * ending, axis=1), 1.0))

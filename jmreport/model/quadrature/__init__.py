@@ -1,0 +1,1 @@
+"""Nodes and weights, for the random effects and for time."""

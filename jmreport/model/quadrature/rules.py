@@ -1,0 +1,51 @@
+"""How finely to integrate, and the nodes in time."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from jmreport.model.arrays import Floats
+
+HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
+SOBOL_POINTS = (512, 2048, 8192, 32768, 131072)
+TIME_POINTS = (5, 8, 12, 18, 28, 42, 64)
+MOST_NODES = 140_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How finely to integrate, as one rung of a ladder for each direction that can be refined."""
+
+    rungs: tuple[int, ...]
+    anchor: Floats
+    """The parameters that shape the time nodes, which stay put during a fit."""
+
+    @property
+    def finer(self) -> "Rule":
+        return self.refined(list(range(len(self.rungs))))
+
+    def refined(self, directions: list[int]) -> "Rule":
+        rungs = tuple(rung + (k in directions) for k, rung in enumerate(self.rungs))
+        return Rule(rungs, self.anchor)
+
+
+@cache
+def unit_legendre(count: int) -> tuple[Floats, Floats]:
+    nodes, weights = legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
+def time_nodes(
+    start: Floats, stop: Floats, breaks: Floats, count: int, power: float
+) -> tuple[Floats, Floats]:
+    """Nodes and weights on (start, stop]: Gauss-Legendre in t^(1/power) between the breaks."""
+    inner = np.clip(breaks, start[:, None], stop[:, None])
+    edges = np.column_stack([start, inner, stop]) ** (1 / power)
+    widths = np.diff(edges)[:, :, None]
+    nodes, weights = unit_legendre(count)
+    roots = edges[:, :-1, None] + widths * nodes
+    slopes = roots ** (power - 1)
+    shape = (len(start), (edges.shape[1] - 1) * count)
+    return (slopes * roots).reshape(shape), (power * slopes * widths * weights).reshape(shape)

@@ -1,0 +1,56 @@
+"""Quasi-random nodes, for many random effects whose posterior is far from normal.
+
+The weights are tilted to make the symmetric normal moments exact, since errors in those would add
+up over subjects however each one turns the points.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.special import logsumexp, ndtri, softmax
+
+from jmreport.model.arrays import Floats
+from jmreport.model.quadrature.grid import Grid, normal_grid
+
+SPREAD = 1.15
+POINTS_A_MOMENT = 6
+
+
+@cache
+def sobol_grid(size: int, count: int) -> Grid:
+    """Mirrored Sobol points, spread a little wider than the target."""
+    from scipy.stats import qmc  # slow to import, and only large models need it
+
+    half = ndtri(qmc.Sobol(size, scramble=True, rng=0).random(count // 2).T + 2.0**-31)
+    points = SPREAD * np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+    log_weights = -0.5 * (1 - SPREAD**-2) * np.sum(points**2, axis=0)
+    weights = np.tile(_tilted(log_weights, _zero_moments(points)), 2) / 2
+    grid = normal_grid(np.hstack([points, -points]), weights)
+    return replace(grid, scattered=True)
+
+
+def _zero_moments(x: Floats) -> Floats:
+    """Polynomials of normal mean zero: the symmetric ones to degree 6, and the covariances."""
+    h2, h4, h6 = x**2 - 1, x**4 - 6 * x**2 + 3, x**6 - 15 * x**4 + 45 * x**2 - 15
+    s2, s4, s22 = h2.sum(axis=0), h4.sum(axis=0), np.sum(h2**2, axis=0)
+    moments = [s4, s2**2 - s22, h6.sum(axis=0), s4 * s2 - np.sum(h4 * h2, axis=0)]
+    moments.append(s2**3 - 3 * s2 * s22 + 2 * np.sum(h2**3, axis=0))
+    i, j = np.triu_indices(len(x))
+    room = x.shape[1] >= POINTS_A_MOMENT * len(i)
+    return np.vstack([*moments, x[i] * x[j] - (i == j)[:, None] if room else s2])
+
+
+def _tilted(log_weights: Floats, moments: Floats) -> Floats:
+    """The nearest weights under which the moments vanish. A small ridge ensures that some exist."""
+    from scipy.optimize import minimize
+
+    moments, ridge = moments / moments.std(axis=1, keepdims=True), 1e-6
+
+    def objective(tilt: Floats) -> tuple[float, Floats]:
+        tilted = log_weights + tilt @ moments
+        value = float(logsumexp(tilted) + 0.5 * ridge * tilt @ tilt)
+        return value, moments @ softmax(tilted) + ridge * tilt
+
+    best = minimize(objective, np.zeros(len(moments)), jac=True, method="BFGS", tol=1e-8).x
+    return np.asarray(np.maximum(softmax(log_weights + best @ moments), 1e-300))

@@ -1,0 +1,1 @@
+"""New random effects, events, visits and measurements from a model."""

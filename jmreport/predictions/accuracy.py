@@ -1,0 +1,87 @@
+"""How well risks at a landmark foretold what happened, weighted for censoring."""
+
+import numpy as np
+
+from jmreport.inference.summaries import binned_sums, randomization_parts, ratio
+from jmreport.model.arrays import Bools, Floats
+from jmreport.model.dataset import Dataset
+from jmreport.predictions.outcomes import (
+    Outcomes,
+    Weighting,
+    inverse_staying,
+    withdrawal_predictors,
+)
+from jmreport.predictions.ranking import RiskRanking
+from jmreport.results.predictions import Accuracy, CalibrationGroup, Interval
+
+RESAMPLES = 400
+
+
+def auc(ranking: RiskRanking, case: Bools, weights: Floats) -> Floats:
+    """Over the pairs that were compared. Here and below, `weights` is (resamples, subjects)."""
+    lead, pairs = np.zeros((2, len(weights)))
+    for block in ranking.blocks:
+        own, held = case[block.members], weights[:, block.members]
+        cases, controls = held[:, own], held[:, ~own]
+        lead += np.vecdot(cases @ block.signs[own][:, ~own], controls)
+        pairs += cases.sum(axis=1) * controls.sum(axis=1)
+    return (1 + ratio(lead, pairs)) / 2
+
+
+def brier(risks: Floats, case: Bools, weights: Floats) -> Floats:
+    return ratio(weights @ (case - risks) ** 2, weights.sum(axis=1))
+
+
+def weighting_of(outcomes: Outcomes, data: Dataset, ranking: RiskRanking) -> Weighting:
+    staying = inverse_staying(outcomes, withdrawal_predictors(outcomes, data, ranking.scores()))
+    return Weighting(outcomes, ranking.groups(), staying).followed_through()
+
+
+def accuracy(
+    outcomes: Outcomes, data: Dataset, ranking: RiskRanking, rng: np.random.Generator
+) -> Accuracy | None:
+    """`data` has the same subjects' measurements, those after the landmark included."""
+    case, size = outcomes.case, len(ranking.risks)
+    event_free = int(np.sum(~outcomes.ended & ~outcomes.lost))
+    if not case.any() or not event_free:
+        return None
+    weighting = weighting_of(outcomes, data, ranking)
+    groups, sizes = weighting.groups, np.bincount(weighting.groups)
+
+    def measures(copies: Floats) -> Floats:
+        weights = weighting.weights(copies)
+        observed = ratio(*(binned_sums(groups, len(sizes), w) for w in (weights * case, weights)))
+        whole = auc(ranking, case, weights), brier(ranking.risks, case, weights)
+        return np.column_stack([*whole, observed])
+
+    values = measures(np.ones((1, size)))[0]
+    if np.isnan(values[0]):
+        return None
+    resampled = [
+        measures(binned_sums(rng.integers(size, size=(part.stop - part.start, size)), size))
+        for part in randomization_parts(RESAMPLES, size)
+    ]
+    area, squared_error, *observed = map(_interval, values, np.concatenate(resampled).T)
+    overall, predicted = values[2:] @ sizes / size, np.bincount(groups, ranking.risks) / sizes
+    return Accuracy(
+        method="pairwise",
+        events=int(case.sum()),
+        other_events=int(np.sum(outcomes.ended & ~case)),
+        censored=int(outcomes.lost.sum()),
+        event_free=event_free,
+        auc=area,
+        brier=squared_error,
+        null_brier=overall * (1 - overall),
+        groups=tuple(
+            CalibrationGroup(subjects=int(n), predicted=p, observed=o)
+            for n, p, o in zip(sizes, predicted, observed, strict=True)
+        ),
+    )
+
+
+def _interval(value: float, resampled: Floats) -> Interval:
+    """None where the resamples cannot vary, as in a group with no event: that is no certainty."""
+    defined = resampled[np.isfinite(resampled)]
+    varies = len(defined) > RESAMPLES / 2 and np.ptp(defined) > 1e-12
+    lower, upper = np.quantile(defined, [0.025, 0.975]) if varies else (None, None)
+    return Interval(value=value, lower=lower, upper=upper)

@@ -1,0 +1,119 @@
+"""From paired draws to each patient's risk, its interval, its contrasts and its diagnostics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.inference.posterior import diagnostics
+from jmreport.model.arrays import Floats
+from jmreport.model.likelihood.ladders import quadrature_of
+from jmreport.model.likelihood.posterior_means import posteriors
+from jmreport.model.parameters.jacobian import reported_values
+from jmreport.model.predictive.risk import incidence
+from jmreport.model.quadrature.rules import Rule
+from jmreport.predictions.landmark import Landmark
+from jmreport.predictions.paired import PairedDraws
+
+BY_EVENT = ("risk", "lower", "upper", "mcse", "plug_in", "mean_hazard", "least", "greatest")
+BY_PATIENT = ("pareto_k", "weights_ess", "effects_r_hat", "effects_ess", "grid_change")
+GRID_TRIALS = 20
+MOST_NODES, MOST_REFINEMENTS = 3000, 4
+
+
+@dataclass(frozen=True)
+class Averaged:
+    columns: dict[str, Floats]
+    """(causes, patients) for the keys of BY_EVENT, and (patients) for those of BY_PATIENT."""
+    weights: Floats
+    mean_thetas: Floats
+    mean_effects: Floats
+
+
+def interval(values: Floats, weights: Floats) -> Floats:
+    """The weighted 2.5% and 97.5% points along the last axis."""
+    spread = np.broadcast_to(weights, values.shape)
+    return np.quantile(values, [0.025, 0.975], axis=-1, weights=spread, method="inverted_cdf")
+
+
+def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Averaged:
+    """`thetas` is (chains, draws, parameters)."""
+    model, (chains, _, size) = landmark.fit.model, thetas.shape
+    weights, shapes = diagnostics.smoothed_weights(drawn.log_weights)
+    risk, pooled = np.vecdot(drawn.risks, weights), thetas.reshape(-1, size)
+    # The weighted mean moves, to first order, as the plain mean of these terms.
+    terms = (drawn.risks - risk[..., None]) * weights * len(pooled)
+    effects = drawn.effects.reshape(*drawn.effects.shape[:2], *thetas.shape[:2])
+    names, means = landmark.fit.names, weights @ reported_values(model.reported, pooled)
+    mean_thetas = np.array([model.internal(dict(zip(names, row, strict=True))) for row in means])
+    mean_effects = np.vecdot(drawn.effects, weights).T
+    plug_in = [
+        _risks_at(landmark.take(np.array([k])), theta, mean_effects[k : k + 1])
+        for k, theta in enumerate(mean_thetas)
+    ]
+    columns = _common(landmark, pooled, drawn, weights) | {
+        "risk": risk,
+        "mcse": diagnostics.error_of_mean(terms.reshape(*risk.shape, chains, -1)),
+        "plug_in": np.hstack(plug_in),
+        "mean_hazard": _risk_of(np.einsum("ckpd,pd->ckp", drawn.hazards, weights)),
+        "pareto_k": shapes,
+        "weights_ess": 1 / np.vecdot(weights, weights),
+    }
+    if len(effects):
+        columns["effects_r_hat"] = diagnostics.r_hat(effects, "split").max(axis=0)
+        columns["effects_ess"] = diagnostics.ess(effects, "mean").min(axis=0)
+    return Averaged(columns, weights, mean_thetas, mean_effects)
+
+
+def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Averaged:
+    """With θ held, the means are integrals over b alone, and need no draws. The interval does."""
+    _, patients, draws = drawn.risks.shape
+    rule = landmark.fit.rule_within(MOST_NODES, MOST_REFINEMENTS)
+    risk, hazard, mean_effects = over_effects(landmark, theta, rule)
+    weights = np.full((patients, draws), 1 / draws)
+    columns = _common(landmark, np.tile(theta, (draws, 1)), drawn, weights) | {
+        "risk": risk,
+        "mcse": np.zeros_like(risk),
+        "plug_in": _risks_at(landmark, theta, mean_effects),
+        "mean_hazard": _risk_of(hazard),
+    }
+    return Averaged(columns, weights, np.tile(theta, (patients, 1)), mean_effects)
+
+
+def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats, Floats, Floats]:
+    """The mean risks (causes, patients), hazards (causes, cells, patients) and random effects."""
+    structure, patients = landmark.structure, len(landmark)
+    causes, cells = len(structure.causes), landmark.take(np.arange(1)).window.cells
+    risk, hazard = np.empty((causes, patients)), np.empty((causes, cells, patients))
+    mean_effects, nodes = np.empty((patients, structure.n_effects)), quadrature_of(structure, rule)
+    for block, posterior in posteriors(structure, theta, landmark.history, nodes):
+        window = landmark.take(block.units).window
+        increments = window.increments(theta, posterior.nodes.values[:, 1:])
+        risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
+        hazard[:, :, block.units] = np.vecdot(increments, posterior.weights)
+        mean_effects[block.units] = posterior.mean_effects
+    return risk, hazard, mean_effects
+
+
+def _common(
+    landmark: Landmark, thetas: Floats, drawn: PairedDraws, weights: Floats
+) -> dict[str, Floats]:
+    finer, changes = landmark.window_of(2), []
+    for k in range(0, len(thetas), -(-len(thetas) // GRID_TRIALS)):
+        risks = incidence(finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None]))
+        changes.append(np.abs(risks[:, -1, :, 0] - drawn.risks[:, :, k]))
+    lower, upper = interval(drawn.risks, weights)
+    return {
+        "lower": lower,
+        "upper": upper,
+        "least": drawn.risks.min(axis=2),
+        "greatest": drawn.risks.max(axis=2),
+        "grid_change": np.max(changes, axis=(0, 1)),
+    }
+
+
+def _risks_at(landmark: Landmark, theta: Floats, effects: Floats) -> Floats:
+    return incidence(landmark.window.increments(theta, effects[:, :, None]))[:, -1, :, 0]
+
+
+def _risk_of(hazards: Floats) -> Floats:
+    return incidence(hazards)[:, -1]

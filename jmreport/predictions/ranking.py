@@ -1,0 +1,86 @@
+"""Who has the higher risk, and which risks are alike, without a subject's own future deciding.
+
+Leaving a subject's event out lowers that subject's own risk. So risks that each leave out a
+different subject cannot be ranked against each other: among like subjects, the cases come last.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jmreport.inference.summaries import midranks
+from jmreport.model.arrays import Floats, Ints
+
+BLOCK = 250
+MOST_GROUPS, SUBJECTS_A_GROUP = 10, 30
+TIED = 1e-9
+"""The relative difference that rounding alone can make."""
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """All pairs within one block of subjects."""
+
+    members: Ints
+    signs: NDArray[np.int8]
+    """(members, members): 1 where the row has the higher risk, −1 the lower, and 0 for a tie."""
+
+
+def compared(risks: Floats, weights: Floats) -> NDArray[np.int8]:
+    """The sign of Σ wᵢ wⱼ (rᵢ − rⱼ) over the draws, from arrays that end in (subjects, draws).
+
+    Each subject's weights take its own future out of the draws, so their product takes out both.
+    """
+    own = (risks * weights) @ weights.T
+    other = own.swapaxes(-1, -2)
+    return np.asarray(np.sign(own - other) * (np.abs(own - other) > TIED * own), np.int8)
+
+
+def dealt(count: int, most: int, rng: np.random.Generator) -> list[Ints]:
+    """Even shares of range(count), at random, since a file's order can follow site or outcome."""
+    shares = np.array_split(rng.permutation(count), -(-count // most)) if count else []
+    return [np.sort(share) for share in shares]
+
+
+@dataclass(frozen=True)
+class RiskRanking:
+    """One model's risks of one event. Each array has an entry for each subject."""
+
+    risks: Floats
+    blocks: list[Comparisons]
+    common: Floats
+    """The risks under one set of parameters for all, which may have seen the outcomes."""
+    own_pull: Floats
+    """How far each risk was moved by leaving out that subject's future alone."""
+
+    def scores(self) -> Floats:
+        """The common risks, handed out again within each block in the order of its comparisons.
+
+        The common risks' own order would hide overfitting. Subjects that tie in them share a score.
+        """
+        scores = np.empty(len(self.common))
+        for block in self.blocks:
+            common = self.common[block.members]
+            scores[block.members[np.lexsort([common, block.signs.sum(axis=1)])]] = np.sort(common)
+        order, tie = np.argsort(self.common), np.empty(len(scores), np.intp)
+        ordered = self.common[order]
+        tie[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > TIED * ordered)
+        return np.asarray((np.bincount(tie, scores) / np.bincount(tie))[tie])
+
+    def groups(self) -> Ints:
+        """Numbered from the lowest risk up."""
+        count = min(max(len(self.risks) // SUBJECTS_A_GROUP, 2), MOST_GROUPS)
+        cut = (midranks(self.scores()) * count).astype(np.intp)
+        groups = np.unique(cut, return_inverse=True)[1]
+        common, pull = (
+            np.bincount(groups, values) / np.bincount(groups)
+            for values in (self.common, self.own_pull)
+        )
+        # Neighbours closer than a subject's own pull were told apart by the outcomes alone.
+        return joined(groups, np.abs(np.diff(common)) < (pull[1:] + pull[:-1]) / 2)
+
+
+def joined(groups: Ints, with_next: NDArray[np.bool_]) -> Ints:
+    """`with_next` has an entry for each group but the last."""
+    return np.append(0, np.cumsum(~with_next))[groups]

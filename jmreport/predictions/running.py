@@ -1,0 +1,291 @@
+"""Runs one prediction section: every landmark, for every patient at risk there."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from jmreport.data import Patients
+from jmreport.inference.posterior.diagnostics import smoothed_weights
+from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.predictions import averaging
+from jmreport.predictions.accuracy import accuracy
+from jmreport.predictions.averaging import BY_EVENT, BY_PATIENT
+from jmreport.predictions.forecasts import forecast
+from jmreport.predictions.landmark import Landmark
+from jmreport.predictions.outcomes import Outcomes
+from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
+from jmreport.predictions.ranking import BLOCK, Comparisons, RiskRanking, compared, dealt
+from jmreport.predictions.sources import ParameterSource, ParameterSources
+from jmreport.results.predictions import (
+    Accuracy,
+    Doubt,
+    EventRisks,
+    Forecast,
+    LandmarkResult,
+    PredictionResult,
+)
+from jmreport.spec.predictions import PredictionSettings
+
+MOST_PARETO_K = 0.7
+FEATURED = 3
+# SDs beyond the most extreme of the study's subjects: a slip in the units, and no patient.
+FAR_OUTSIDE = 10
+PAIRS_AT_ONCE, CELLS_A_PAIR = 4_000_000, 6
+FEWEST_AT_ONCE = 20
+REPORTED = BY_EVENT[:6]
+COLUMNS = ["subject", "event", "landmark", "window", *REPORTED, *BY_PATIENT]
+COLUMNS += ["refitted", "extrapolated", "sample", "inconclusive"]
+
+
+@dataclass
+class Found:
+    """One landmark's numbers, filled in a part at a time."""
+
+    landmark: Landmark
+    columns: dict[str, Floats]
+    doubts: list[Doubt | None]
+    refitted: list[int] = field(default_factory=list)
+    forecasts: dict[int, Forecast] = field(default_factory=dict)
+    blocks: list[Comparisons] = field(default_factory=list)
+    """Only where accuracy is measured. Their signs have a first axis of causes."""
+
+    @staticmethod
+    def empty(landmark: Landmark) -> "Found":
+        shape = (len(landmark.structure.causes), len(landmark))
+        columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in (*BY_EVENT, "pull")}
+        columns |= {name: np.full(shape[1], np.nan) for name in BY_PATIENT}
+        return Found(landmark, columns, [None] * len(landmark))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    settings: PredictionSettings
+    patients: Patients
+    sources: ParameterSources
+
+    @property
+    def plan(self) -> PredictionResult:
+        """The result, less everything that has to be computed."""
+        settings = self.settings
+        own = "reweighted" if settings.parameters == "posterior" else "in_sample"
+        sample = "new_patients" if self.patients.new else "folds" if settings.folds else own
+        return PredictionResult.model_validate(
+            settings.model_dump(include={"parameters", "window", "folds"})
+            | {"id": self.sources.check_id, "sample": sample}
+        )
+
+    @property
+    def scored(self) -> bool:
+        """Accuracy needs the whole cohort, out of sample."""
+        return self.plan.sample in ("reweighted", "folds") and not self.settings.subjects
+
+    def run(self) -> tuple[PredictionResult, pd.DataFrame]:
+        settings, study, plan = self.settings, self.sources.study, self.plan
+        if study.fit.failure or (settings.parameters == "posterior" and study.posterior is None):
+            failure = "the fit failed" if study.fit.failure else "there are no posterior draws"
+            return plan.model_copy(update={"failure": failure}), pd.DataFrame(columns=COLUMNS)
+        found = self.at_landmarks()
+        featured = self._featured([each.landmark for each in found])
+        results = tuple(map(self._result, found))
+        forecasts = tuple(f.forecasts[k] for k in featured for f in found if k in f.forecasts)
+        rows = [
+            row
+            for each, r in zip(found, results, strict=True)
+            for row in self._rows(each, r, plan.sample)
+        ]
+        result = plan.model_copy(update={"landmarks": results, "forecasts": forecasts})
+        return result, pd.DataFrame(rows, columns=COLUMNS)
+
+    def at_landmarks(self) -> list[Found]:
+        settings, study = self.settings, self.sources.study
+        if settings.folds:
+            sources = self.sources.folds(settings.folds, settings.parameters)
+        else:
+            sources = [
+                self.sources.whole(self.patients.chosen, settings.parameters, self.patients.new)
+            ]
+        landmarks = [
+            Landmark.of(study.fit, self.patients, s, settings.window) for s in settings.landmarks
+        ]
+        featured = self._featured(landmarks)
+        return [self._predict(landmark, sources, featured) for landmark in landmarks]
+
+    def rankings(self, found: Found) -> list[RiskRanking]:
+        """One for each cause."""
+        study, columns = self.sources.study, found.columns
+        theta = study.fit.theta
+        if self.settings.parameters == "posterior":
+            assert study.posterior is not None
+            theta = study.posterior.pooled.mean(axis=0)
+        common = averaging.over_effects(found.landmark, theta, study.fit.rule)[0]
+        return [
+            RiskRanking(
+                risks, [replace(b, signs=b.signs[k]) for b in found.blocks], common[k], pull
+            )
+            for k, (risks, pull) in enumerate(zip(columns["risk"], columns["pull"], strict=True))
+        ]
+
+    def _featured(self, landmarks: list[Landmark]) -> list[int]:
+        chosen = self.patients.chosen
+        present = np.sum([np.isin(chosen, landmark.subjects) for landmark in landmarks], axis=0)
+        wanted = present > 0 if self.settings.subjects else present >= max(present.max(), 1)
+        return [int(subject) for subject in chosen[wanted][:FEATURED]]
+
+    def _predict(
+        self, landmark: Landmark, sources: list[ParameterSource], featured: list[int]
+    ) -> Found:
+        found = Found.empty(landmark)
+        for doubt, marked in _unpredictable(landmark, self.patients).items():
+            for k in np.flatnonzero(marked):
+                found.doubts[k] = doubt
+            left_out = landmark.subjects[marked]
+            sources = [replace(s, members=np.setdiff1d(s.members, left_out)) for s in sources]
+        for source in sources:
+            places = self._fill(found, source, featured, self.scored)
+            if not source.conditioning.add_history:
+                continue
+            for k in places[~(found.columns["pareto_k"][places] <= MOST_PARETO_K)]:
+                if self.sources.sampler is None or source.doubt:
+                    found.doubts[k] = source.doubt or "unstable_weights"
+                    continue
+                subject, shape = int(landmark.subjects[k]), found.columns["pareto_k"][k]
+                pull = found.columns["pull"][:, k].copy()
+                afresh = self.sources.afresh(landmark, subject, source, self.patients.new)
+                self._fill(found, afresh, featured)
+                found.columns["pareto_k"][k], found.columns["pull"][:, k] = shape, pull
+                if self.scored and not afresh.doubt:
+                    self._compare_afresh(
+                        found, k, replace(afresh, conditioning=source.conditioning)
+                    )
+                found.refitted.append(subject)
+        return found
+
+    def _fill(
+        self, found: Found, source: ParameterSource, featured: list[int], compare: bool = False
+    ) -> Ints:
+        places = np.flatnonzero(np.isin(found.landmark.subjects, source.members))
+        for k in places.tolist():
+            found.doubts[k] = source.doubt
+            found.forecasts.pop(int(found.landmark.subjects[k]), None)
+        for values in found.columns.values():
+            values[..., places] = np.nan
+        if source.thetas is None:
+            return places
+        pooled = source.thetas.reshape(-1, source.thetas.shape[2])
+        cells = found.landmark.take(places[:1]).window.cells if len(places) else 1
+        at_once = max(FEWEST_AT_ONCE, PAIRS_AT_ONCE // (len(pooled) * -(-cells // CELLS_A_PAIR)))
+        name = f"{found.landmark.start!r}/{source.name}"
+        rng = self.sources.stream(f"{name}/blocks", "assignment to blocks", range(1)).generator(0)
+        for number, share in enumerate(dealt(len(places), at_once, rng), 1):
+            part = found.landmark.take(places[share])
+            drawn = self._drawn(part, source, f"{name}/{number}")
+            if self.settings.parameters == "posterior":
+                averaged = averaging.over_posterior(part, source.thetas, drawn)
+            else:
+                averaged = averaging.at_estimates(part, pooled[0], drawn)
+            for column, values in averaged.columns.items():
+                found.columns[column][..., places[share]] = values
+            if compare:
+                risks, weights = drawn.risks, averaged.weights
+                if self.settings.parameters == "estimates":
+                    risks, weights = averaged.columns["risk"][..., None], np.ones((len(part), 1))
+                pull = np.abs(averaged.columns["risk"] - risks.mean(axis=2))
+                found.columns["pull"][:, places[share]] = pull * source.conditioning.remove_record
+                found.blocks += [
+                    Comparisons(places[share][some], compared(risks[:, some], weights[some]))
+                    for some in dealt(len(part), BLOCK, rng)
+                ]
+            for k in map(int, np.flatnonzero(np.isin(part.subjects, featured))):
+                subject = int(part.subjects[k])
+                label = self.patients.subject_ids[subject]
+                found.forecasts[subject] = forecast(label, k, part, source.thetas, drawn, averaged)
+        return places
+
+    def _drawn(self, part: Landmark, source: ParameterSource, name: str) -> PairedDraws:
+        assert source.thetas is not None
+        pooled = source.thetas.reshape(-1, source.thetas.shape[2])
+        stream = self.sources.stream(name, "random effects", generator_indices(len(pooled)))
+        return paired_draws(part, pooled, source.conditioning, stream, self.sources.workers)
+
+    def _compare_afresh(self, found: Found, place: int, source: ParameterSource) -> None:
+        """A refitted subject meets its block under its own draws, weighted for each other one."""
+        block = next(block for block in found.blocks if place in block.members)
+        name = f"{found.landmark.start!r}/{source.name}/block"
+        drawn = self._drawn(found.landmark.take(block.members), source, name)
+        own = block.members == place
+        weights = smoothed_weights(np.where(own[:, None], 0.0, drawn.log_weights))[0]
+        signs = compared(drawn.risks, weights)
+        block.signs[:, own], block.signs[:, :, own] = signs[:, own], signs[:, :, own]
+
+    def _result(self, found: Found) -> LandmarkResult:
+        landmark, columns, ids = found.landmark, found.columns, self.patients.subject_ids
+        follow_up = landmark.fit.data.follow_up
+        assert follow_up is not None
+        events = tuple(
+            EventRisks(
+                event=cause.source.name,
+                accuracy=measured,
+                **{name: tuple(columns[name][cause.index]) for name in REPORTED},
+            )
+            for cause, measured in zip(
+                landmark.structure.causes, self._accuracy(found), strict=True
+            )
+        )
+
+        def worst(name: str, extreme: np.ufunc) -> float:
+            return float(extreme.reduce(columns[name].ravel(), initial=np.nan))
+
+        return LandmarkResult(
+            landmark=landmark.start,
+            subjects=tuple(ids[subject] for subject in landmark.subjects),
+            not_at_risk=len(self.patients.chosen) - len(landmark),
+            extrapolated=bool(landmark.stop > follow_up.time.max()),
+            events=events,
+            doubts=tuple(found.doubts),
+            pareto_k=tuple(columns["pareto_k"]),
+            refitted=tuple(ids[subject] for subject in found.refitted),
+            least_draw=worst("least", np.fmin),
+            greatest_draw=worst("greatest", np.fmax),
+            grid_change=worst("grid_change", np.fmax),
+            effects_r_hat=worst("effects_r_hat", np.fmax),
+            effects_ess=worst("effects_ess", np.fmin),
+        )
+
+    def _accuracy(self, found: Found) -> list[Accuracy | None]:
+        """For each cause. Withheld where any of the risks is in doubt."""
+        landmark, causes = found.landmark, range(len(found.landmark.structure.causes))
+        if not self.scored or any(found.doubts) or not len(landmark):
+            return [None] * len(causes)
+        data = landmark.fit.data.take(landmark.subjects)
+        assert data.follow_up is not None
+        stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
+        # The sum s + w can fall just short of a time that was typed as that very sum.
+        horizon = round(landmark.stop, 10)
+        return [
+            accuracy(Outcomes(data.follow_up, k, horizon), data, ranking, stream.generator(k))
+            for k, ranking in enumerate(self.rankings(found))
+        ]
+
+    def _rows(self, found: Found, result: LandmarkResult, sample: str) -> list[tuple[object, ...]]:
+        return [
+            (
+                *(subject, event.event, result.landmark, self.settings.window),
+                *(found.columns[name][cause, k] for name in REPORTED),
+                *(found.columns[name][k] for name in BY_PATIENT),
+                *(subject in result.refitted, result.extrapolated, sample, result.doubts[k]),
+            )
+            for cause, event in enumerate(result.events)
+            for k, subject in enumerate(result.subjects)
+        ]
+
+
+def _unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
+    far = np.zeros(len(landmark), bool)
+    for own, fitted in zip(
+        landmark.structure.causes, landmark.fit.model.structure.causes, strict=True
+    ):
+        reach = np.abs(fitted.covariates).max(axis=0) + FAR_OUTSIDE
+        far |= (np.abs(own.covariates[landmark.subjects]) > reach).any(axis=1)
+    unknown = patients.known_from[landmark.subjects] > landmark.start
+    return {"covariate_far_out": far, "covariate_unknown": unknown}
