@@ -23,11 +23,7 @@ def our_times() -> dict[str, tuple[float, str, int]]:
     planned = plan(STUDIES / "pbc/bilirubin.yaml")
     study, rng = planned.fitted(), np.random.default_rng(1)
     fit, full = study.fit, DeletionSettings(kind="full")
-    latents = (
-        fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
-        for _ in range(REPLICATES)
-    )
-    replicates = [latent.measured(fit.model.structure, fit.theta, rng) for latent in latents]
+    replicates = [study.simulated(fit.theta, Scheme.SIMULATED, rng) for _ in range(REPLICATES)]
     without_one = [fit.data.take(np.delete(np.arange(312), i)) for i in (0, 49, 99, 199, 299)]
 
     def each_refit(data_sets: list[Dataset]) -> float:

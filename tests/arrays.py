@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
-from jmreport.model.design import Association, Cause, Endpoint, Rows
+from jmreport.model.design import Association, Cause, Endpoint, HazardColumns, Rows, SteadyDesign
 from jmreport.model.families import FAMILIES
 from jmreport.model.joint import JointModel
+from jmreport.model.measurements import measurement_model
 from jmreport.model.parameters.structure import Structure
 
 
@@ -58,7 +59,7 @@ def endpoint(name, family, n, random=1, link=None, **columns):
     instance = kind(link or kind.links[0], 3 * kind.takes_levels)
     fixed = ({"Intercept": one} if kind.takes_intercept else {}) | {"t": time} | columns
     effects = dict([("Intercept", one), ("t", time)][:random])
-    return Endpoint(name, instance, Lines(fixed, effects, n), True)
+    return Endpoint(name, instance, measurement_model(instance), Lines(fixed, effects, n), True)
 
 
 def small_study(families, random=None, causes=1, entry=False, n=40, seed=0, correlated=True):
@@ -87,10 +88,8 @@ def small_study(families, random=None, causes=1, entry=False, n=40, seed=0, corr
         endpoints.append(endpoint(f"y{j}", family, n, 1 if random is None else random[j]))
         measurements.append(Measurements(unit, times, y.astype(float)))
     links = tuple(Association(j, "value") for j in range(len(families)))
-    hazards = tuple(
-        Cause(f"event{k}", "weibull", ("arm",), arm[:, None], np.zeros(n), links)
-        for k in range(causes)
-    )
+    design = SteadyDesign(HazardColumns(arm[:, None], np.zeros(n), np.ones((n, len(links)))))
+    hazards = tuple(Cause(f"event{k}", "weibull", ("arm",), design, links) for k in range(causes))
     data = Dataset(
         np.arange(n), tuple(measurements), FollowUp(start, end, cause) if causes else None
     )

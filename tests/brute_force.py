@@ -18,7 +18,7 @@ class OnGrid:
         self.theta = structure.start(self.data)
         # Strong associations and correlation, which is when conditioning matters.
         self.theta[structure.causes[0].alpha] = [1.2, 0.5]
-        self.theta[structure.covariance.parameters] = [0.3, 0.4, -0.4]
+        self.theta[structure.covariance.places] = [0.3, 0.4, -0.4]
         self.p = p = self.model.reported(self.theta)
         sd = np.array([p["sd(y0.Intercept)"], p["sd(y1.Intercept)"]])
         cor = p["cor(y0.Intercept,y1.Intercept)"]
@@ -27,7 +27,7 @@ class OnGrid:
         self.prior = stats.multivariate_normal.pdf(
             self.b.T, cov=np.outer(sd, sd) * [[1, cor], [cor, 1]]
         )
-        self.arm = structure.causes[0].source.covariates[:, 0]
+        self.arm = structure.causes[0].source.steady.covariates[:, 0]
 
     def eta(self, j, t):
         return self.p[f"y{j}.Intercept"] + self.p[f"y{j}.t"] * t + self.b[j]

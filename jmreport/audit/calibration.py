@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -56,12 +57,11 @@ class Trials:
 
     def _trial(self, index: int) -> Trial | None:
         fit, rng = self.study.fit, self.stream.generator(index)
-        latent = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
-        data = self.departure.applied(fit, latent, rng).measured(
-            fit.model.structure, fit.theta, rng
-        )
+        courses = fit.model.courses(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
+        courses = replace(courses, alter=partial(self.departure.plant, fit))
+        data = self.study.observation.observe(courses, rng)
         try:
-            own = replace(self.study, fit=refitted(fit, data))
+            own = replace(self.study, fit=refitted(fit, data).as_fit())
         except NotConverged:
             return None
         return run_trial(own, self.checks, self.templates, index)

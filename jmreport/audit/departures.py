@@ -1,7 +1,7 @@
 """Ways in which simulated studies can depart from the fitted model."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +12,7 @@ from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.inference.fit import Fit
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.simulation.latent import Latent
+from jmreport.model.simulation.courses import Unmeasured
 
 NONE = "none"
 
@@ -22,13 +22,12 @@ class Draft:
     """A study about to be measured. Standard normal `scores` set its measurements' quantiles."""
 
     fit: Fit
-    latent: Latent
-    predictors: list[Floats]
+    visits: Unmeasured
     scores: list[Floats]
     rng: np.random.Generator
 
     def same_visits(self, j: int, k: int) -> tuple[Ints, Ints]:
-        rows = self.latent.schedule.measurements
+        rows = self.visits.schedule.measurements
         return rows[j].same_visits(rows[k])
 
 
@@ -36,7 +35,7 @@ def _dependence(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
     """Correlates two endpoints' noise at each visit, and leaves both margins as they are."""
     (j, k), (mine, theirs) = endpoints, draft.same_visits(*endpoints)
     first, second = draft.scores[j][mine], draft.scores[k][theirs]
-    already = 0.0 if draft.latent.normal_scores[j] is None else np.mean(first * second)
+    already = 0.0 if draft.visits.scores[j] is None else np.mean(first * second)
     own = np.sqrt(1 - size**2)
     draft.scores[k][theirs] = (size * first + own * second) / np.sqrt(1 + 2 * size * own * already)
 
@@ -59,11 +58,11 @@ def _trend(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
     """A bend, which neither a constant nor a line in time can follow."""
     (j,), fit = endpoints, draft.fit
     endpoint = fit.model.structure.endpoints[j]
-    bend = (midranks(draft.latent.schedule.measurements[j].time) - 0.5) ** 2
+    bend = (midranks(draft.visits.schedule.measurements[j].time) - 0.5) ** 2
     observed = fit.data.measurements[j]
     family = endpoint.family_of(fit.data, observed)
-    widths = family.transition(observed.y, fit.theta[endpoint.own])[1]
-    draft.predictors[j] += size * np.median(widths) * (bend - bend.mean()) / bend.std()
+    widths = family.transition(observed.y, fit.theta[endpoint.ancillary])[1]
+    draft.visits.predictors[j] += size * np.median(widths) * (bend - bend.mean()) / bend.std()
 
 
 @dataclass(frozen=True)
@@ -93,15 +92,14 @@ class Departure:
     def __str__(self) -> str:
         return NONE if self.size is None else f"{self.kind}:{','.join(self.names)}={self.size:g}"
 
-    def applied(self, fit: Fit, latent: Latent, rng: np.random.Generator) -> Latent:
+    def plant(self, fit: Fit, visits: Unmeasured, rng: np.random.Generator) -> None:
         scores = [
-            rng.standard_normal(len(eta)) if given is None else given.copy()
-            for eta, given in zip(latent.predictors, latent.normal_scores, strict=True)
+            rng.standard_normal(len(eta)) if given is None else given
+            for eta, given in zip(visits.predictors, visits.scores, strict=True)
         ]
-        draft = Draft(fit, latent, [eta.copy() for eta in latent.predictors], scores, rng)
         if self.size is not None:
-            KINDS[self.kind].apply(draft, self.endpoints, self.size)
-        return replace(latent, predictors=tuple(draft.predictors), normal_scores=tuple(scores))
+            KINDS[self.kind].apply(Draft(fit, visits, scores, rng), self.endpoints, self.size)
+        visits.scores[:] = scores
 
 
 def parse_departure(text: str, cohort: Cohort) -> Departure:

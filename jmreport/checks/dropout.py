@@ -14,7 +14,7 @@ from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
 from jmreport.inference.summaries import binned_sums, correlation, midranks
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.model.dataset import FollowUp
 from jmreport.results.checks import Label
 
 TIME_STRATA = 20
@@ -49,7 +49,7 @@ def _what_follows(found: Residuals, follow_up: FollowUp | None) -> Iterator[Outc
         return
     last = np.ones(len(unit), bool)
     last[continued] = False
-    ended_by_event = False if follow_up is None else follow_up.cause[unit] != CENSORED
+    ended_by_event = False if follow_up is None else ~follow_up.censored[unit]
     # Of several measurements at one time, the last stands for the visit.
     ends_visit = last | np.append(np.diff(time) > 0, True)
     rows, continued = (

@@ -93,7 +93,7 @@ def simulated_residuals(
                 sample.study.fit.model.structure.endpoints[j].family,
             )
             many_cuts = found.predictive
-            if family.quadratic and isinstance(many_cuts, UncertainPredictor):
+            if family.normal_errors and isinstance(many_cuts, UncertainPredictor):
                 many_cuts = many_cuts.interpolated
             make = partial(CdfJump.of, many_cuts, family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
@@ -128,7 +128,7 @@ def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
 def _conditional(sample: Sample, j: int, effects: Floats, rng: np.random.Generator) -> Residuals:
     endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
     family, eta = endpoint.family_of(sample.data, rows), _predictor(sample, j, effects)
-    predictive = KnownPredictor(family, sample.theta[endpoint.own], eta)
+    predictive = KnownPredictor(family, sample.theta[endpoint.ancillary], eta)
     values, jumps = np.empty_like(eta), list[CdfJump]()
     for part in randomization_parts(*eta.shape):
         jumps[1:] = [CdfJump.of(replace(predictive, eta=eta[part]), family, rows.y[None])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from jmreport.inference.study import Study
@@ -51,15 +52,12 @@ class Sample:
 
     def _simulate(self, scheme: Scheme, at_once: int) -> Iterator[tuple[Dataset, int]]:
         fit, rng = self.study.fit, self.study.expectation_stream(scheme).generator(self.index)
-        if scheme is not Scheme.SIMULATED:
-            # Drawing the effects costs a burn-in, however few copies it serves.
-            whole = fit.model.latent(
-                self.theta, self.data, fit.rule, scheme, INNER_SIMULATIONS, rng
-            )
-            for part in whole.parts(at_once):
-                yield part.measured(fit.model.structure, self.theta, rng), part.copies
-            return
+        draw = partial(fit.model.courses, self.theta, self.data, fit.rule, scheme)
+        # Drawing effects given data costs a burn-in, however few copies it serves.
+        whole = None if scheme is Scheme.SIMULATED else draw(INNER_SIMULATIONS, rng)
         for done in range(0, INNER_SIMULATIONS, at_once):
             copies = min(at_once, INNER_SIMULATIONS - done)
-            latent = fit.model.latent(self.theta, self.data, fit.rule, scheme, copies, rng)
-            yield latent.measured(fit.model.structure, self.theta, rng), copies
+            if whole is None:
+                yield self.study.cohort.own_visits.observe(draw(copies, rng), rng), copies
+            else:
+                yield whole.some(slice(done, done + copies)).measured(self.data, rng), copies

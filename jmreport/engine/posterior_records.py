@@ -5,16 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from jmreport.inference.posterior import Draws, Prior
+from jmreport.inference.posterior.diagnostics import thinned
 from jmreport.inference.posterior.draws import LEAST_ESS, MOST_R_HAT
-from jmreport.model.arrays import Floats
 from jmreport.results.posterior import ParameterPosterior, PosteriorResult, PriorRecord
-
-TRACE_POINTS, TRACED_CHAINS = 150, 8
-
-
-def thinned(chains: Floats) -> tuple[tuple[float, ...], ...]:
-    kept = chains[:TRACED_CHAINS, :: -(-chains.shape[1] // TRACE_POINTS)]
-    return tuple(tuple(float(f"{value:.6g}") for value in chain) for chain in kept)
 
 
 def posterior_result(

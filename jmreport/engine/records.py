@@ -6,7 +6,7 @@ import pandas as pd
 from jmreport.data import Cohort
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
-from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.model.dataset import FollowUp
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
     DataRecord,
@@ -45,7 +45,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
     events = tuple(
         EventRecord(
             name=name,
-            events=int(np.sum(follow_up.cause == k)),
+            events=int(follow_up.counts(k).sum()),
             baseline=settings.baseline.kind,
             knots=cohort.causes[k].knots[1:-1],
             offsets=_offsets(settings.formula),
@@ -62,7 +62,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         dependence=spec.dependence,
         endpoints=endpoints,
         events=events,
-        censored=int(np.sum(follow_up.cause == CENSORED)),
+        censored=int(follow_up.censored.sum()),
         late_entries=int(np.count_nonzero(follow_up.entry)),
         longest_follow_up=follow_up.time.max() if events else None,
         carried_forward=cohort.carried_forward,

@@ -65,7 +65,7 @@ def _deletions(planned: Plan) -> Iterator[str]:
             )
         if deletion.kind == "risk_set" and (follow_up := cohort.dataset.follow_up) is not None:
             linked = [k for k, cause in enumerate(cohort.causes) if cause.associations]
-            times = sum(len(np.unique(follow_up.time[follow_up.cause == k])) for k in linked)
+            times = sum(len(np.unique(follow_up.occurrences(k).time)) for k in linked)
             if times * len(cohort.dataset) >= MANY_PAIRS:
                 yield (
                     f"deletions.{name}: the association terms of up to {len(cohort.dataset):,} "

@@ -1,21 +1,39 @@
 """Refits, which start from the full fit and meet the same convergence test."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from jmreport.inference.fit import Fit, boundaries_at, fit_from, objective_of
 from jmreport.inference.optimize import NotConverged, quasi_newton
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.protocol import Boundary, Model
+from jmreport.model.quadrature.rules import Rule
 
 PATIENCE = 30
 
 
-def refitted(fit: Fit, data: Dataset) -> Fit:
-    """The fit of another data set of the same subjects. Raises NotConverged.
+@dataclass(frozen=True)
+class Refit:
+    """The estimates from another data set of the same subjects. It has no standard errors."""
 
-    It keeps the first fit's rule, and its information, which serves as a start and nothing else.
-    """
+    model: Model
+    data: Dataset
+    rule: Rule
+    theta: Floats
+    log_likelihood: float
+    boundaries: tuple[Boundary, ...]
+
+    def as_fit(self) -> Fit:
+        """With the information of its own data, which takes one more pass. Raises NotConverged."""
+        point = objective_of(self.model, self.data, self.rule).start(self.theta, 2)
+        found = self.theta, self.log_likelihood, point.evaluation.information
+        return Fit(self.model, self.data, self.rule, *found, boundaries=self.boundaries)
+
+
+def refitted(fit: Fit, data: Dataset) -> Refit:
+    """Quasi-Newton steps from the first fit's estimates and information. Raises NotConverged."""
     assert fit.information is not None
     theta, directions = fit.model.structure.restrict(data, fit.theta)
     objective = objective_of(fit.model, data, fit.rule, directions)
@@ -29,12 +47,11 @@ def refitted(fit: Fit, data: Dataset) -> Fit:
     else:
         if not optimum.stalled:
             found = boundaries_at(fit.model, optimum)
-            value = optimum.last.value
-            return replace(
-                fit, data=data, theta=optimum.theta, log_likelihood=value, boundaries=found
-            )
+            return Refit(fit.model, data, fit.rule, optimum.theta, optimum.last.value, found)
     # These data have led to where the first fit's rule is too coarse, so they get their own.
     afresh = fit_from(fit.model, data, theta, fit.rule)
     if afresh.failure is not None:
         raise NotConverged(afresh.failure, afresh.theta)
-    return afresh
+    return Refit(
+        fit.model, data, afresh.rule, afresh.theta, afresh.log_likelihood, afresh.boundaries
+    )

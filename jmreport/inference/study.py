@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from jmreport.data import Cohort
 from jmreport.inference.fit import Fit
 from jmreport.inference.posterior import Draws
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.observation.base import ObservationProcess
 from jmreport.model.protocol import Scheme
 from jmreport.seeds import Stream
 
@@ -18,6 +23,17 @@ class Study:
     master_seed: int
     randomizations: int
     posterior: Draws | None = None
+
+    @property
+    def observation(self) -> ObservationProcess:
+        return self.cohort.own_visits
+
+    def simulated(self, theta: Floats, scheme: Scheme, rng: np.random.Generator) -> Dataset:
+        """One new study of the same subjects."""
+        courses = self.fit.model.courses(theta, self.fit.data, self.fit.rule, scheme, 1, rng)
+        if scheme is Scheme.SIMULATED:
+            return self.observation.observe(courses, rng)
+        return courses.measured(self.fit.data, rng)
 
     def replicate_stream(self, reference: str, scheme: Scheme) -> Stream:
         return Stream(self.master_seed, f"replicates/{reference}/{scheme}", "simulated data set")

@@ -29,5 +29,5 @@ def trajectories(
             times=tuple(rows.time),
             observed=tuple(rows.y),
             grid=tuple(grid),
-            fitted=tuple(family.mean(eta, theta[endpoint.own])),
+            fitted=tuple(family.mean(eta, theta[endpoint.ancillary])),
         )

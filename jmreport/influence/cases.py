@@ -64,7 +64,9 @@ def _card(study: Study, subject: str) -> CaseCard:
         covariates={
             name: value
             for cause in study.cohort.causes
-            for name, value in zip(cause.covariate_names, cause.covariates[index], strict=True)
+            for name, value in zip(
+                cause.covariate_names, cause.steady.covariates[index], strict=True
+            )
         },
         trajectories=tuple(trajectories(structure, fit.theta, own, effects)),
         risk_sets=tuple(_risk_sets(study, index)),
@@ -76,7 +78,7 @@ def _risk_sets(study: Study, index: int) -> Iterator[RiskSetRecord]:
     for cause in study.fit.model.structure.causes:
         assert everyone is not None
         follow_up = everyone.take(np.flatnonzero(cause.strata == cause.strata[index]))
-        times = np.unique(follow_up.time[follow_up.cause == cause.index])
+        times = np.unique(follow_up.occurrences(cause.index).exact_times)
         times = times[(times > everyone.entry[index]) & (times <= everyone.time[index])]
         sizes = tuple(map(int, at_risk(follow_up, times)))
         yield RiskSetRecord(event=cause.source.name, times=tuple(times), sizes=sizes)

@@ -24,13 +24,12 @@ class AssociationTerms:
     effects: Floats
 
     def __call__(self, subjects: Ints, times: Floats) -> Floats:
-        terms, times = [], np.nextafter(times, 0)  # as in the joint model's hazard
-        for link in self.cause.links:
-            endpoint, rows = link.endpoint, link.rows(subjects, times[:, None])
-            effects = self.effects[:, endpoint.effects].take(subjects, axis=0)
-            fixed = rows.offset[:, 0] + rows.fixed[:, 0] @ endpoint.coefficients(self.theta)
-            terms.append(fixed + np.einsum("ri,ri->r", rows.random[:, 0], effects))
-        return np.column_stack(terms)
+        times = np.nextafter(times, 0)[:, None]  # as in the joint model's hazard
+        modifiers = self.cause.source.design.at(subjects, times).modifiers
+        at = self.theta, subjects, times, self.effects.take(subjects, axis=0)[:, :, None]
+        return np.hstack(
+            [a.values(*at)[:, 0] * modifiers[..., a.modifier] for a in self.cause.links]
+        )
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,10 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
         data = cox.CoxData(
             follow_up.entry,
             follow_up.time,
-            follow_up.cause == cause.index,
+            follow_up.counts(cause.index) > 0,
             cause.strata,
-            cause.source.offset,
-            cause.source.covariates,
+            cause.source.steady.offset,
+            cause.source.steady.covariates,
             AssociationTerms(cause, fit.theta, effects) if cause.links else None,
         )
         try:

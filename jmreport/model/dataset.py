@@ -50,6 +50,14 @@ class Measurements:
     def where(self, keep: Bools) -> "Measurements":
         return Measurements(self.unit[keep], self.time[keep], self.y[keep])
 
+    def then(self, *later: "Measurements") -> "Measurements":
+        """With each unit's later rows after these. In each part they must be in order of time."""
+        parts = (self, *later)
+        unit = np.concatenate([part.unit for part in parts])
+        order = np.argsort(unit, kind="stable")
+        time, y = np.concatenate([p.time for p in parts]), np.concatenate([p.y for p in parts])
+        return Measurements(unit[order], time[order], y[order])
+
     def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
         """Each row of the given units: its unit's position in `units`, and its own index."""
         starts = np.searchsorted(self.unit, units)
@@ -61,16 +69,47 @@ class Measurements:
 
 
 @dataclass(frozen=True)
+class Occurrences:
+    """Of one event, sorted by unit and time. Each happened in (after, time], or at `time` itself
+    where the two are equal."""
+
+    unit: Ints
+    after: Floats
+    time: Floats
+
+    @property
+    def exact_times(self) -> Floats:
+        """For a method that has no meaning for an event known only within an interval."""
+        if (self.after != self.time).any():
+            raise ValueError("this method needs exact event times")
+        return self.time
+
+
+@dataclass(frozen=True)
 class FollowUp:
-    """Each unit is at risk on (entry, time]; `cause` indexes the causes, or is CENSORED."""
+    """Each unit's event history. It is at risk on (entry, time], and `cause` says what ended that:
+    the index of an event, or CENSORED. Ask `occurrences` for what happened of any one event."""
 
     entry: Floats
     time: Floats
     cause: Ints
 
     @staticmethod
-    def event_free(until: Floats) -> "FollowUp":
-        return FollowUp(np.zeros(len(until)), until, np.full(len(until), CENSORED))
+    def event_free(until: Floats, entry: Floats | None = None) -> "FollowUp":
+        entry = np.zeros(len(until)) if entry is None else entry
+        return FollowUp(entry, until, np.full(len(until), CENSORED))
+
+    @property
+    def censored(self) -> Bools:
+        return np.asarray(self.cause == CENSORED)
+
+    def occurrences(self, event: int) -> Occurrences:
+        unit = np.flatnonzero(self.cause == event)
+        return Occurrences(unit, self.time[unit], self.time[unit])
+
+    def counts(self, event: int) -> Ints:
+        """How often each unit had this event."""
+        return np.bincount(self.occurrences(event).unit, minlength=len(self.time))
 
     def take(self, units: Ints) -> "FollowUp":
         return FollowUp(self.entry[units], self.time[units], self.cause[units])

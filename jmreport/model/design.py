@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
+
+if TYPE_CHECKING:
+    from jmreport.model.measurements.base import MeasurementModel
 
 INTERCEPT = "Intercept"
 
@@ -52,11 +56,10 @@ class Trajectory(Protocol):
 class Endpoint:
     name: str
     family: Family
+    measurement: "MeasurementModel"
     trajectory: Trajectory
     repeated: bool
     """False for an endpoint measured once, whose rows all have time 0."""
-    schedule: Measurements | None = None
-    """Each subject's visits up to the longest follow-up, where its covariates are tied to them."""
     trials: Callable[[Ints, Floats], Floats] | None = None
     """Of a binomial endpoint, at each pair of subject and time."""
     between_visits: bool = True
@@ -76,8 +79,46 @@ class Association:
     """A key of ASSOCIATIONS."""
     by: str = ""
     """The column by which it is multiplied, if any."""
-    weights: Floats | None = None
-    """That column's value for each subject."""
+
+
+@dataclass(frozen=True)
+class HazardColumns:
+    """What a hazard takes from the data. The first axes are (units, times), and the times have
+    length one where nothing changes. `Cause.steady` has just the subjects."""
+
+    covariates: Floats
+    """(..., covariates), with no intercept column."""
+    offset: Floats
+    modifiers: Floats
+    """(..., associations): what multiplies each, which is one unless it has a `by`."""
+
+    def take(self, index: Any) -> "HazardColumns":
+        return HazardColumns(self.covariates[index], self.offset[index], self.modifiers[index])
+
+
+class HazardDesign(Protocol):
+    """A hazard's columns at any time."""
+
+    @property
+    def breaks(self) -> Floats:
+        """(subjects, B) sorted times at which a subject's columns jump, padded with inf."""
+
+    def at(self, subjects: Ints, times: Floats) -> HazardColumns:
+        """For each of these subjects, at its row of (units, times)."""
+
+
+@dataclass(frozen=True)
+class SteadyDesign:
+    """Columns that are fixed at baseline, with one row for each subject."""
+
+    columns: HazardColumns
+
+    @property
+    def breaks(self) -> Floats:
+        return np.empty((len(self.columns.offset), 0))
+
+    def at(self, subjects: Ints, times: Floats) -> HazardColumns:
+        return self.columns.take(subjects[:, None])
 
 
 @dataclass(frozen=True)
@@ -86,12 +127,17 @@ class Cause:
     baseline: str
     """A key of BASELINES. The baseline owns the intercept."""
     covariate_names: tuple[str, ...]
-    covariates: Floats
-    """(subjects, covariates), with no intercept column."""
-    offset: Floats
+    design: HazardDesign
     associations: tuple[Association, ...]
     knots: tuple[float, ...] = ()
     """The first entry, the inner knots and the longest follow-up, if the baseline takes knots."""
     strata: Ints | None = None
     """Each subject's place in `stratum_labels`."""
     stratum_labels: tuple[str, ...] = ()
+
+    @property
+    def steady(self) -> HazardColumns:
+        """For a method that needs one value of each column for each subject."""
+        if not isinstance(self.design, SteadyDesign):
+            raise ValueError("this method needs hazard covariates that are fixed at baseline")
+        return self.design.columns

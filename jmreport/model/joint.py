@@ -14,19 +14,23 @@ from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.marginal import JointLikelihood, survival_to_entry
 from jmreport.model.parameters.inverse import internal_parameters
 from jmreport.model.parameters.jacobian import running_off
+from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.marginals import predictives
 from jmreport.model.protocol import Boundary, Predictive, Scheme
 from jmreport.model.quadrature.rules import Rule
-from jmreport.model.simulation.follow_up import Hazards, simulate_follow_up
-from jmreport.model.simulation.latent import Latent
+from jmreport.model.simulation.courses import Courses
 from jmreport.model.simulation.random_effects import EffectSampler
 
 
 @dataclass(frozen=True)
 class JointModel:
     structure: Structure
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.structure.parameters
 
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
         theta = self.structure.start(data)
@@ -44,7 +48,7 @@ class JointModel:
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         covariance = self.structure.covariance
         elsewhere = drift.copy()
-        elsewhere[covariance.parameters] = 0
+        elsewhere[covariance.places] = 0
         found = [
             Boundary("infinite", name) for name in running_off(self.reported, theta, elsewhere)
         ]
@@ -72,7 +76,7 @@ class JointModel:
         nodes = quadrature_of(self.structure, rule)
         return EffectSampler.of(self.structure, data, nodes, draws).draw(theta, rng)
 
-    def latent(
+    def courses(
         self,
         theta: Floats,
         data: Dataset,
@@ -80,28 +84,13 @@ class JointModel:
         scheme: Scheme,
         copies: int,
         rng: np.random.Generator,
-    ) -> Latent:
-        structure, nodes = self.structure, quadrature_of(self.structure, rule)
-        new_follow_up = scheme is Scheme.SIMULATED and data.follow_up is not None
+    ) -> Courses:
         given = data if scheme is Scheme.CONDITIONAL else data.without_measurements()
-        if new_follow_up and data.follow_up is not None:
+        if scheme is Scheme.SIMULATED and data.follow_up is not None:
             late_entry = data.follow_up.entry.any()
             given = survival_to_entry(data) if late_entry else replace(given, follow_up=None)
         effects = self.effects(theta, given, rule, copies, rng)
-        schedule = data
-        if new_follow_up and data.follow_up is not None:
-            effects = effects.reshape(1, copies * len(data), structure.n_effects)
-            origin = np.tile(np.arange(len(data)), copies)
-            subjects, entry = data.subjects[origin], data.follow_up.entry[origin]
-            # The fit's rule was measured on the observed follow-up, and this can be longer.
-            finer = replace(nodes, time_points=nodes.time_points + 4)
-            hazards = Hazards(structure, theta, finer, subjects, effects[0], entry)
-            schedule = simulate_follow_up(hazards, data, origin, rng)
-        predictors = tuple(
-            endpoint.predictor(theta, schedule, rows, effects).ravel()
-            for endpoint, rows in zip(structure.endpoints, schedule.measurements, strict=True)
-        )
-        return Latent(schedule, len(effects), predictors, (None,) * len(predictors))
+        return Courses(self.structure, theta, data, effects, quadrature_of(self.structure, rule))
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Likelihood
+from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.quadrature.rules import Rule
-from jmreport.model.simulation.latent import Latent
+from jmreport.model.simulation.courses import Courses
 
 
 class Predictive(Protocol):
@@ -44,6 +45,10 @@ class Model(Protocol):
     @property
     def structure(self) -> Structure: ...
 
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """In the order of `reported`."""
+
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
         """Starting values, and the coarsest rule."""
 
@@ -72,7 +77,7 @@ class Model(Protocol):
     ) -> Floats:
         """(draws, units, effects), from each unit's posterior given all that it holds."""
 
-    def latent(
+    def courses(
         self,
         theta: Floats,
         data: Dataset,
@@ -80,8 +85,8 @@ class Model(Protocol):
         scheme: Scheme,
         copies: int,
         rng: np.random.Generator,
-    ) -> Latent:
-        """Stacked simulations, up to the drawing of the measurements."""
+    ) -> Courses:
+        """Copies of these units, with new effects given what the scheme keeps."""
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]

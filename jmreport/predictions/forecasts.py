@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jmreport.engine.posterior_records import thinned
+from jmreport.inference.posterior.diagnostics import thinned
 from jmreport.inference.trajectories import trajectories
 from jmreport.model.arrays import Floats
 from jmreport.model.predictive.risk import incidence
@@ -42,6 +42,6 @@ def forecast(
         curves=tuple(curves),
         effects=tuple(
             EffectTrace(effect=name, traces=thinned(values.reshape(len(thetas), -1)))
-            for name, values in zip(structure.covariance.names, reported, strict=True)
+            for name, values in zip(structure.covariance.effect_names, reported, strict=True)
         ),
     )

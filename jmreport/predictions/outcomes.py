@@ -9,7 +9,7 @@ from scipy.special import expit, ndtri
 
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.predictions.ranking import joined
 
 PERIODS = 20
@@ -32,13 +32,11 @@ class Outcomes:
 
     @cached_property
     def ended(self) -> Bools:
-        return np.asarray(
-            (self.follow_up.time <= self.horizon) & (self.follow_up.cause != CENSORED)
-        )
+        return np.asarray((self.follow_up.time <= self.horizon) & ~self.follow_up.censored)
 
     @cached_property
     def case(self) -> Bools:
-        return np.asarray(self.ended & (self.follow_up.cause == self.cause))
+        return np.asarray(self.ended & (self.follow_up.counts(self.cause) > 0))
 
     @cached_property
     def lost(self) -> Bools:

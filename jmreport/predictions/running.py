@@ -282,10 +282,14 @@ class Prediction:
 
 def _unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
     far = np.zeros(len(landmark), bool)
+    study = landmark.fit.data.subjects
     for own, fitted in zip(
         landmark.structure.causes, landmark.fit.model.structure.causes, strict=True
     ):
-        reach = np.abs(fitted.covariates).max(axis=0) + FAR_OUTSIDE
-        far |= (np.abs(own.covariates[landmark.subjects]) > reach).any(axis=1)
+        theirs, mine = (
+            np.abs(cause.columns(who, np.full((len(who), 1), landmark.start)).covariates[:, 0])
+            for cause, who in ((fitted, study), (own, landmark.subjects))
+        )
+        far |= (mine > theirs.max(axis=0) + FAR_OUTSIDE).any(axis=1)
     unknown = patients.known_from[landmark.subjects] > landmark.start
     return {"covariate_far_out": far, "covariate_unknown": unknown}

@@ -7,7 +7,7 @@ import numpy as np
 from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.posterior import Draws, Sampler
-from jmreport.inference.refit import refitted
+from jmreport.inference.refit import Refit, refitted
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
@@ -97,7 +97,7 @@ class ParameterSources:
         return self.sampler.sample(self.study.fit, parts, stream, self.workers)
 
 
-def _held(name: str, members: Ints, fit: Fit, on_boundary: Doubt) -> ParameterSource:
+def _held(name: str, members: Ints, fit: Fit | Refit, on_boundary: Doubt) -> ParameterSource:
     thetas = np.tile(fit.theta, (1, DRAWS_AT_ESTIMATES, 1))
     doubt = on_boundary if fit.boundaries else None
     return ParameterSource(name, members, thetas, Conditioning(False, False), doubt)

@@ -6,7 +6,7 @@ import jmreport
 from jmreport.audit.departures import parse_departure
 from jmreport.audit.warp_speed import _expected_without_own
 from jmreport.engine import plan
-from jmreport.model.protocol import Scheme
+from jmreport.model.simulation.courses import Unmeasured
 from tests.studies import own_study
 
 
@@ -47,8 +47,10 @@ def test_each_departure_is_found_by_its_own_check_and_by_no_other(spec):
 def test_a_dependence_leaves_the_margins_right(spec, text, correlation):
     study, rng = plan(spec).fitted(), np.random.default_rng(0)
     fit = study.fit
-    latent = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.HELD, 100, rng)
-    scores = parse_departure(text, study.cohort).applied(fit, latent, rng).normal_scores
+    schedule = fit.data.stacked(100)
+    visits = Unmeasured(schedule, [0 * rows.y for rows in schedule.measurements], [None, None])
+    parse_departure(text, study.cohort).plant(fit, visits, rng)
+    scores = visits.scores
     assert all(stats.kstest(each, "norm").pvalue > 0.001 for each in scores)
     assert np.corrcoef(scores)[0, 1] == pytest.approx(correlation, abs=0.03)
     assert np.mean((scores[0] > 2) & (scores[1] > 2)) > 4 * stats.norm.sf(2) ** 2

@@ -63,8 +63,8 @@ def test_long_histories_in_parts_give_the_same_residuals(grid, monkeypatch):
 def test_conditional_residuals_redraw_b_and_so_keep_their_variance(grid):
     """The posterior mode in place of a draw would shrink it well below one."""
     rng = np.random.default_rng(0)
-    latent = grid.model.latent(grid.theta, grid.data, grid.rule, Scheme.HELD, 100, rng)
-    data = latent.measured(grid.model.structure, grid.theta, rng)
+    courses = grid.model.courses(grid.theta, grid.data, grid.rule, Scheme.HELD, 100, rng)
+    data = courses.measured(grid.data, rng)
     found = residuals(sample_of(grid, data), "conditional", (0, 1), rng)
     for j in (0, 1):
         assert found[j].values.var() == pytest.approx(1, abs=0.03)

@@ -82,5 +82,5 @@ def numbers(cohort):
         cohort.subject_ids,
         [(m.unit.tolist(), m.time.tolist(), m.y.tolist()) for m in data.measurements],
         (data.follow_up.time.tolist(), data.follow_up.cause.tolist()),
-        [(cause.covariate_names, cause.covariates.tolist()) for cause in cohort.causes],
+        [(cause.covariate_names, cause.steady.covariates.tolist()) for cause in cohort.causes],
     )

@@ -86,8 +86,8 @@ def test_a_needless_parameter_ends_on_a_named_boundary_at_the_simpler_fit(
     assert fit.log_likelihood == pytest.approx(simpler.log_likelihood, abs=0.01)
     np.testing.assert_allclose(fit.standard_errors[:3], simpler.standard_errors[:3], rtol=0.01)
     for _ in range(8):
-        latent = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.HELD, 1, rng)
-        again = refitted(fit, latent.measured(fit.model.structure, fit.theta, rng))
+        courses = fit.model.courses(fit.theta, fit.data, fit.rule, Scheme.HELD, 1, rng)
+        again = refitted(fit, courses.measured(fit.data, rng))
         assert set(again.boundaries) <= set(fit.boundaries)
 
 

@@ -1,5 +1,8 @@
 """Each family beside an event and in a copula, through simulation, checks and predictions."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,9 +76,9 @@ def test_simulated_visits_past_follow_up_have_trials(changing, tmp_path):
     visits["n"] = 20 + (10 * visits.t if changing else visits.id % 3)
     study = plan(joint_study(tmp_path, "binomial", tables)).fitted()
     fit, rng = study.fit, np.random.default_rng(0)
-    latent = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 20, rng)
-    latent = parse_departure("trend", study.cohort).applied(fit, latent, rng)
-    data = latent.measured(fit.model.structure, fit.theta, rng)
+    courses = fit.model.courses(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 20, rng)
+    bent = replace(courses, alter=partial(parse_departure("trend", study.cohort).plant, fit))
+    data = study.observation.observe(bent, rng)
     rows = data.measurements[0]
     subjects = data.subjects[rows.unit]
     trials = study.cohort.endpoints[0].trials(subjects, rows.time)

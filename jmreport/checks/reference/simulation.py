@@ -102,14 +102,12 @@ class Reference:
 
     def simulated(self, index: int) -> tuple[Dataset, Floats]:
         """The data set of replicate `index`, counted from 1, and the parameters behind it."""
-        fit = self.study.fit
         rng = self.study.replicate_stream(self.name, self.scheme).generator(index)
-        theta = fit.theta
+        theta = self.study.fit.theta
         if self.name == "posterior":
             assert self.study.posterior is not None
             theta = self.study.posterior.spread_evenly(index)
-        latent = fit.model.latent(theta, fit.data, fit.rule, self.scheme, 1, rng)
-        return latent.measured(fit.model.structure, theta, rng), theta
+        return self.study.simulated(theta, self.scheme, rng), theta
 
     def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
         """Raises NotConverged."""

@@ -15,6 +15,7 @@ from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.factor_levels import factor_levels
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.designs.scope import Scope
+from jmreport.data.formulas.splines import Spline
 from jmreport.data.sources.audit_trail import AuditTrail
 from jmreport.data.sources.build_log import BuildLog
 from jmreport.data.sources.opening import named_files, open_sources, source_keys
@@ -28,6 +29,7 @@ from jmreport.data.storage.files import Files, Frames
 from jmreport.data.storage.stored import StoredData
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.spec import Spec, SpecFile, limits
 from jmreport.spec.sources import Source
 
@@ -77,11 +79,9 @@ def build_cohort(
     dataset = Dataset(np.arange(len(subject_ids)), measurements, follow_up)
     require_copula_pairs(spec_file, dataset, problems)
     require_visit_pairs(spec_file, dataset, problems)
-    parts = [
-        *(part for each in built for part in each.blocks.values()),
-        *(e.blocks for e in events),
-    ]
-    columns = [column for part in parts for block in part.values() for column in block.columns]
+    parts = [(each.endpoint.name, part) for each in built for part in each.blocks.values()]
+    parts += [(each.cause.name, each.blocks) for each in events]
+    columns = [column for _, part in parts for block in part.values() for column in block.columns]
     # Donors can be matched only on sound data.
     if follow_up is not None and not problems:
         used = [steps for _, steps in columns]
@@ -127,6 +127,15 @@ def build_cohort(
         dataset=dataset,
         endpoints=tuple(continued),
         causes=causes,
+        own_visits=scope.continuation.own_visits(measurements)
+        if scope.continuation
+        else OwnVisits(),
+        splines={
+            (name, term.label): block.basis
+            for name, part in parts
+            for term, block in part.items()
+            if isinstance(block.basis, Spline)
+        },
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
         computed_times={

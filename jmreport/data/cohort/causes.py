@@ -15,9 +15,9 @@ from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.design import Indicators, Matrix, TermColumns
 from jmreport.data.readers.values import level_label
 from jmreport.errors import RefusalError, listed
-from jmreport.model.arrays import Ints
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
-from jmreport.model.design import Association, Cause
+from jmreport.model.design import Association, Cause, HazardColumns, SteadyDesign
 from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec import SpecFile
 from jmreport.spec.survival import EventSettings, split_form
@@ -48,13 +48,14 @@ def build_cause(
     formula, n = parse_formula(builder.event.formula), len(scope.subject_ids)
     matrix, (strata, labels) = builder.matrix(formula, "formula"), builder.strata()
     offset = offset_matrix(formula, builder.blocks, n).steady.sum(axis=1)
+    associations = dict(builder.associations())
+    modifiers = np.reshape(list(associations.values()), (len(associations), n)).T
     cause = Cause(
         name,
         builder.event.baseline.kind,
         matrix.names,
-        matrix.steady,
-        offset,
-        tuple(builder.associations()),
+        SteadyDesign(HazardColumns(matrix.steady, offset, modifiers)),
+        tuple(associations),
         study.cause.knots if study else (),
         strata,
         labels,
@@ -117,7 +118,8 @@ class _Builder:
                 raise RefusalError(cause, "Merge some levels.")
         return np.searchsorted(labels, own), labels
 
-    def associations(self) -> Iterator[Association]:
+    def associations(self) -> Iterator[tuple[Association, Floats]]:
+        """Each with the column that multiplies it."""
         for endpoint, texts in self.event.association.items():
             j, place = (
                 list(self.spec_file.spec.endpoints).index(endpoint),
@@ -132,16 +134,16 @@ class _Builder:
                 if self.is_sound:
                     with self.spec_file.at(*self.key, *place):
                         require_full_rank(matrix, intercept=plain)
-                yield from [Association(j, form)] * plain
+                yield from [(Association(j, form), np.ones(len(matrix.steady)))] * plain
                 for name, column in zip(matrix.names, matrix.steady.T, strict=True):
-                    yield Association(j, form, name, column)
+                    yield Association(j, form, name), column
 
     def estimable(self, cause: Cause, follow_up: FollowUp, index: int) -> Cause:
         """With its knots, once the data are known to bear on each parameter."""
         labels = cause.stratum_labels or ("",)
-        codes = np.zeros(len(cause.offset)) if cause.strata is None else cause.strata
+        codes = np.zeros(len(follow_up.time)) if cause.strata is None else cause.strata
         within = np.equal.outer(codes, np.arange(len(labels)))
-        events = dict(zip(labels, within.T & (follow_up.cause == index), strict=True))
+        events = dict(zip(labels, within.T & (follow_up.counts(index) > 0), strict=True))
         to_fit = self.spec_file.spec.estimates is None
         with self.spec_file.at(*self.key, "strata"):
             if empty := [label for label, own in events.items() if to_fit and not own.any()]:
@@ -153,6 +155,6 @@ class _Builder:
             names = cause.covariate_names
             require_own_names(names, sum(BASELINES[cause.baseline](1.0, knots).names, ()))
             strata = tuple(f"the stratum {label}" for label in labels[1:])
-            columns = np.hstack([within[:, 1:], cause.covariates])
+            columns = np.hstack([within[:, 1:], cause.steady.covariates])
             require_full_rank(Matrix(strata + names, columns, ()), intercept=True)
         return replace(cause, knots=knots)

@@ -6,12 +6,14 @@ from jmreport.data.cohort.deletion_units import Units
 from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
 from jmreport.data.formulas.covariates import Covariate, Grouping
+from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
 from jmreport.data.storage.records import Exclusion, Input, SourceRows
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
+from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.spec.document import KeyPath
 
 
@@ -21,6 +23,9 @@ class Cohort:
     dataset: Dataset
     endpoints: tuple[Endpoint, ...]
     causes: tuple[Cause, ...]
+    own_visits: OwnVisits
+    splines: dict[tuple[str, str], Spline]
+    """By endpoint or event, and by the term as it is written."""
     levels: dict[str, tuple[str, ...]]
     """Of each ordinal endpoint, in the order of their codes."""
     carried_forward: tuple[str, ...]

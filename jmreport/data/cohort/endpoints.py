@@ -24,7 +24,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES, Family
-from jmreport.model.simulation.follow_up import joined
+from jmreport.model.measurements import measurement_model
 from jmreport.spec import SpecFile
 from jmreport.spec.syntax.formula import Variable, parse_formula
 from jmreport.spec.syntax.times import TIME, names_as_expression
@@ -68,7 +68,9 @@ def build_endpoint(
             refuse_baseline_rows(spec_file.spec, response, y, rows, scope, variables)
     repeated = rows.source.time is not None
     smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
-    endpoint = Endpoint(name, family, trajectory, repeated, between_visits=smooth)
+    endpoint = Endpoint(
+        name, family, measurement_model(family), trajectory, repeated, between_visits=smooth
+    )
     return _built(spec_file, endpoint, scope, rows, y, blocks)
 
 
@@ -91,7 +93,7 @@ def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
 def continued_endpoint(
     spec_file: SpecFile, built: BuiltEndpoint, continuation: Continuation | None
 ) -> Endpoint:
-    """With covariates and visits from the same donors, up to the longest follow-up."""
+    """With covariates from the donors who lend the visits, up to the longest follow-up."""
     endpoint, trajectory = built.endpoint, built.endpoint.trajectory
     if continuation is None or continuation.donors is None or not endpoint.repeated:
         return endpoint
@@ -107,8 +109,7 @@ def continued_endpoint(
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
     if built.trials is not None:
         endpoint = replace(endpoint, trials=continued(built.trials).at)
-    schedule = joined(built.measurements, lent)
-    return replace(endpoint, trajectory=trajectory.with_steps(continued), schedule=schedule)
+    return replace(endpoint, trajectory=trajectory.with_steps(continued))
 
 
 def endpoint_for_patients(

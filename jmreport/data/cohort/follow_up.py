@@ -148,7 +148,7 @@ def require_events(spec_file: SpecFile, survival: Survival, follow_up: FollowUp)
             "Check the status values, or list them under `censored` and remove the event.",
         )
         for k, name in enumerate(survival.events)
-        if not (follow_up.cause == k).any()
+        if not follow_up.counts(k).any()
     ]
     if problems:
         raise InputError(problems)

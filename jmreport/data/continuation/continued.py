@@ -15,7 +15,7 @@ from jmreport.data.formulas.subject_times import distinct_moments
 from jmreport.data.sources.selection import Selection
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp, Measurements
-from jmreport.model.simulation.follow_up import joined
+from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.spec import limits
 
 
@@ -40,6 +40,11 @@ class Continuation:
         visits = Measurements(subjects, times, np.zeros(len(times)))
         donors = match_donors(follow_up, changing, steady) if changing else None
         return Continuation(follow_up, steady, visits, donors)
+
+    def own_visits(self, measurements: Sequence[Measurements]) -> OwnVisits:
+        """The process whose borrowed visits come from the donors who lend the covariates."""
+        donors = self.donors
+        return OwnVisits(tuple(map(donors.lent, measurements)) if donors else ())
 
     def with_visits(self, steps: Steps) -> Steps:
         """At each borrowed visit, the column takes the value of the donor who lent the visit."""
@@ -67,13 +72,13 @@ def _read(steps: Steps, subjects: Ints, times: Floats) -> Measurements:
 
 
 def _appended(steps: Steps, lent: Measurements) -> Steps:
-    rows = joined(Measurements(steps.subjects, steps.starts, steps.values), lent)
+    rows = Measurements(steps.subjects, steps.starts, steps.values).then(lent)
     return Steps.of(steps.kind, rows.unit, rows.time, rows.y, steps.n_subjects)
 
 
 def _from_halfway(lent: Measurements, own: Measurements, end: Floats) -> Measurements:
     """Each borrowed value starts halfway from the visit before, though never within follow-up."""
-    rows = joined(own, lent)
+    rows = own.then(lent)
     before = np.where(np.diff(rows.unit, prepend=-1) > 0, -np.inf, np.roll(rows.time, 1))
     starts = np.maximum((before + rows.time) / 2, np.nextafter(end, np.inf)[rows.unit])
     return replace(rows, time=starts).where(rows.time > end[rows.unit])

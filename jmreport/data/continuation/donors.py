@@ -23,7 +23,7 @@ class Donors:
     end: Floats
 
     def lent(self, rows: Measurements) -> Measurements:
-        """Each subject's donor's later rows, then that donor's donor's, and so on. Unsorted."""
+        """Each subject's donor's later rows, then that donor's donor's, and so on."""
         borrowers = lenders = np.arange(len(self.donor))
         units, taken = [borrowers[:0]], [borrowers[:0]]
         while (going_on := self.donor[lenders] != NONE).any():
@@ -34,7 +34,8 @@ class Donors:
             units.append(borrowers[position[later]])
             taken.append(index[later])
         index = np.concatenate(taken)
-        return Measurements(np.concatenate(units), rows.time[index], rows.y[index])
+        lent = Measurements(np.concatenate(units), rows.time[index], rows.y[index])
+        return Measurements.none().then(lent)
 
 
 def match_donors(follow_up: FollowUp, changing: Sequence[Steps], steady: Sequence[Steps]) -> Donors:

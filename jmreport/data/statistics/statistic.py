@@ -106,7 +106,7 @@ class EventInput:
         assert follow_up is not None
         if self.cause is None:
             return follow_up.time[frame.unit], True
-        return (follow_up.cause[frame.unit] == self.cause).astype(float), True
+        return follow_up.counts(self.cause)[frame.unit].astype(float), True
 
 
 @dataclass(frozen=True)

@@ -54,3 +54,9 @@ def smoothed_weights(log_weights: Floats) -> tuple[Floats, Floats]:
                 log_weights[uneven], shapes[uneven] = _arviz().psislw(-log_weights[uneven])
     weights = np.exp(log_weights)
     return weights / weights.sum(axis=1, keepdims=True), shapes
+
+
+def thinned(chains: Floats, most: int = 8, points: int = 150) -> tuple[tuple[float, ...], ...]:
+    """For a trace plot."""
+    kept = chains[:most, :: -(-chains.shape[1] // points)]
+    return tuple(tuple(float(f"{value:.6g}") for value in chain) for chain in kept)

@@ -9,8 +9,8 @@ import numpy as np
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.design import INTERCEPT
 from jmreport.model.parameters.jacobian import COMPLEX_STEP, jacobian
+from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Model
 
 CORRELATIONS = "correlations"
@@ -108,25 +108,25 @@ def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
         sd = COEFFICIENT_SD * float(np.linalg.norm(slopes[name]))
         yield ParameterPrior(name, "normal", (0.0, sd), slopes[name])
     for endpoint in structure.endpoints:
-        prefix, family = endpoint.source.name, endpoint.family
-        if INTERCEPT in endpoint.source.trajectory.fixed_names:
-            yield location(f"{prefix}.{INTERCEPT}", axes[endpoint.beta.start], endpoint.unit)
-        for k, own in enumerate(family.parameters, endpoint.own.start):
-            name = f"{prefix}.{own.name}"
+        for name in names_of(endpoint.parameters, "intercept"):
+            yield location(name, axes[endpoint.beta.start], endpoint.unit)
+        each = zip(
+            names_of(endpoint.parameters, "ancillary"), endpoint.family.parameters, strict=True
+        )
+        for k, (name, own) in enumerate(each, endpoint.ancillary.start):
             if own.prior is None:
                 yield (positive if own.positive else location)(name, axes[k])
             else:
                 yield ParameterPrior(
                     name, "lognormal" if own.positive else "normal", own.prior, axes[k]
                 )
-    for name, row in zip(structure.covariance.names, structure.covariance.to_reported, strict=True):
+    for spread, row in zip(structure.covariance.sds, structure.covariance.to_reported, strict=True):
         yield ParameterPrior(
-            f"sd({name})", "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),)
+            spread.name, "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),)
         )
-    if any(name.startswith("cor(") for name in slopes):
+    if names_of(model.parameters, "correlation"):
         yield ParameterPrior(CORRELATIONS, "lkj", (LKJ_SHAPE,))
     for cause in structure.causes:
-        leading, trailing = cause.baseline.names
-        rows = cause.baseline.coefficient_map @ axes[cause.own]
-        for name, row in zip(leading + trailing, rows, strict=True):
-            yield (location if name in leading else positive)(f"{cause.source.name}.{name}", row)
+        rows = cause.baseline.coefficient_map @ axes[cause.omega]
+        for k, name in enumerate(names_of(cause.parameters, "intercept", "baseline")):
+            yield (location if k < len(cause.baseline.names[0]) else positive)(name, rows[k])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.jet import Jet
 from jmreport.model.parameters.inverse import correlation_factor
+from jmreport.model.parameters.naming import Parameter, correlation_of
 
 # A partial correlation is tanh(θ / STRETCH). An empty cell sends it to ±1 while the likelihood
 # flattens like a normal tail, and without the stretch Newton's steps would be too short to show it.
@@ -27,17 +28,20 @@ class Correlation:
     """The parameter of the pair (i, j), i < j, sets its correlation given endpoints before i."""
 
     endpoints: tuple[str, ...]
-    parameters: slice
+    places: slice
 
     @property
     def pairs(self) -> list[Pair]:
         return list(combinations(range(len(self.endpoints)), 2))
 
+    def parameter(self, pair: Pair) -> Parameter:
+        return correlation_of(self.endpoints[pair[0]], self.endpoints[pair[1]])
+
     def name(self, pair: Pair) -> str:
-        return f"cor({self.endpoints[pair[0]]},{self.endpoints[pair[1]]})"
+        return self.parameter(pair).name
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        angles = np.moveaxis(theta[..., self.parameters], -1, 0) / STRETCH
+        angles = np.moveaxis(theta[..., self.places], -1, 0) / STRETCH
         values = self._correlations(list(np.tanh(angles)), list(1 / np.cosh(angles)))
         return {self.name(pair): value for pair, value in values.items()}
 
@@ -55,14 +59,14 @@ class Correlation:
     def log_prior(self, theta: Floats, shape: float) -> tuple[float, Floats]:
         """Under LKJ the partial correlations are independent symmetric betas."""
         powers = 2 * shape + len(self.endpoints) - 2 - np.array([i for i, _ in self.pairs])
-        angles, gradient = theta[self.parameters] / STRETCH, np.zeros(len(theta))
-        gradient[self.parameters] = -powers * np.tanh(angles) / STRETCH
+        angles, gradient = theta[self.places] / STRETCH, np.zeros(len(theta))
+        gradient[self.places] = -powers * np.tanh(angles) / STRETCH
         return float(-powers @ np.logaddexp(angles, -angles)), gradient
 
     def jets(self, theta: Floats, variables: int, order: int) -> dict[Pair, Jet]:
         """Every entry (i, j), i <= j. The parameters are the last of the variables."""
         partials, rests = [], []
-        for k, parameter in enumerate(theta[self.parameters], variables - len(self.pairs)):
+        for k, parameter in enumerate(theta[self.places], variables - len(self.pairs)):
             parts = (np.array([parameter]), np.ones((1, 1)), np.zeros((1, 1, 1)))
             angle = Jet(parts[: order + 1]).among(variables, slice(k, k + 1)) * (1 / STRETCH)
             tanh, sech = np.tanh(angle.value), 1 / np.cosh(angle.value)
@@ -74,11 +78,11 @@ class Correlation:
 
     def tied(self, theta: Floats, drift: Floats) -> list[str]:
         """The correlations to blame, if `drift` heads for a singular matrix."""
-        outward = theta[self.parameters] * drift[self.parameters] > 0
+        outward = theta[self.places] * drift[self.places] > 0
         if not outward.any():
             return []
         limit = theta.copy()
-        limit[self.parameters][outward] = 20 * STRETCH * np.sign(drift[self.parameters][outward])
+        limit[self.places][outward] = 20 * STRETCH * np.sign(drift[self.places][outward])
         eigenvalues, axes = np.linalg.eigh(self.matrix(limit))
         null = axes[:, eigenvalues < 2 * LEAST_EIGENVALUE]
         blame = np.abs(np.triu(null @ null.T, 1))

@@ -30,16 +30,16 @@ class CopulaLikelihood:
         self.table, self.points = table, ladder.points(rule)
         self.chances = self._chances(rule.anchor) if self.points else None
         # A parameter acts through one variable, times its design column or 1.
-        self.variable_of = np.empty(correlation.parameters.stop, np.intp)
+        self.variable_of = np.empty(correlation.places.stop, np.intp)
         self.multipliers = np.ones((len(self.variable_of), len(table)))
         positions = Positions()
         self.places = [positions.take(1 + len(e.family.parameter_names)) for e in self.endpoints]
         for endpoint, cells, place in zip(self.endpoints, table.cells, self.places, strict=True):
             self.variable_of[endpoint.beta] = place.start
-            self.variable_of[endpoint.own] = range(place.start + 1, place.stop)
+            self.variable_of[endpoint.ancillary] = range(place.start + 1, place.stop)
             self.multipliers[endpoint.beta] = cells.fixed
         self.n_variables = positions.used + len(correlation.pairs)
-        self.variable_of[correlation.parameters] = range(positions.used, self.n_variables)
+        self.variable_of[correlation.places] = range(positions.used, self.n_variables)
 
     def __len__(self) -> int:
         return len(self.table.columns)
@@ -88,7 +88,9 @@ class CopulaLikelihood:
         densities = []
         for j in held:
             endpoint, cells, place = self.endpoints[j], self.table.cells[j], self.places[j]
-            margin = Margin(cells.family.take(units), theta[endpoint.own], covariance[j, j].order)
+            margin = Margin(
+                cells.family.take(units), theta[endpoint.ancillary], covariance[j, j].order
+            )
             y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
             limits[j] = tuple(end.among(self.n_variables, place) for end in margin.limits(y, eta))
             if not endpoint.family.discrete:
@@ -103,5 +105,7 @@ class CopulaLikelihood:
             units = np.flatnonzero(cells.held)
             y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
             with np.errstate(all="ignore"):
-                row[units] = cells.family.take(units).density(y, eta, theta[endpoint.own], 0).log
+                row[units] = (
+                    cells.family.take(units).density(y, eta, theta[endpoint.ancillary], 0).log
+                )
         return chances

@@ -1,4 +1,4 @@
-"""An endpoint's values on the normal scale, with derivatives in the predictor and in `own`.
+"""An endpoint's values on the normal scale, with derivatives in the predictor and in `ancillary`.
 
 A family gives the derivatives of its density only, so a tail's come from summing or integrating
 those. On the log scale, this also reaches tails that are too small for a float.
@@ -31,7 +31,7 @@ LOG_WEIGHTS = np.log(_GAP * np.pi / 2 * np.cosh(_KNOTS) * DISTANCES)
 @dataclass(frozen=True)
 class Margin:
     family: Family
-    own: Floats
+    ancillary: Floats
     order: int
 
     def limits(self, y: Floats, eta: Floats) -> tuple[Jet, ...]:
@@ -40,7 +40,7 @@ class Margin:
         return tuple(self.normal_score(cut, eta) for cut in cuts)
 
     def log_density(self, y: Floats, eta: Floats) -> Jet:
-        density = self.family.density(y, eta, self.own, self.order)
+        density = self.family.density(y, eta, self.ancillary, self.order)
         jet = self._constant(density.log)
         for i, slope in enumerate(density.first if self.order > 0 else []):
             jet.parts[1][i] = slope
@@ -51,11 +51,11 @@ class Margin:
     def normal_score(self, cut: Floats, eta: Floats) -> Jet:
         """Φ⁻¹(P(Y <= cut))"""
         family = self.family
-        if family.quadratic:
+        if family.normal_errors:
             return self._standardized(cut, eta)
         scores = self._constant(np.where(cut >= family.limits[1], FAR, -FAR))
         inside = np.flatnonzero(splits_support(family, cut))
-        above = family.take(inside).upper_tail(cut[inside], eta[inside], self.own)
+        above = family.take(inside).upper_tail(cut[inside], eta[inside], self.ancillary)
         upward = above < (SMALL_UPPER_TAIL if family.discrete else 0.5)
         log_tail = Margin._summed if family.discrete else Margin._integrated
         for direction, units in ((-1, inside[~upward]), (1, inside[upward])):
@@ -68,11 +68,11 @@ class Margin:
         return replace(self, family=self.family.take(index))
 
     def _constant(self, value: Floats) -> Jet:
-        return Jet.constant(value, 1 + len(self.own), self.order)
+        return Jet.constant(value, 1 + len(self.ancillary), self.order)
 
     def _standardized(self, y: Floats, eta: Floats) -> Jet:
         """Normal errors, with log sigma as the only parameter."""
-        inverse = np.full_like(eta, np.exp(-self.own[0]))
+        inverse = np.full_like(eta, np.exp(-self.ancillary[0]))
         z = (y - eta) * inverse
         parts = (z, -np.array([inverse, z]), np.array([[0 * z, inverse], [inverse, z]]))
         return Jet(parts[: self.order + 1])
@@ -108,18 +108,22 @@ class Margin:
             units, last = units[more], y[more, -1]
             family = self.family.take(units)
             if direction > 0:
-                rest = family.upper_tail(last, eta[units], self.own)
+                rest = family.upper_tail(last, eta[units], self.ancillary)
             else:
-                rest = family.cdf(last - 1, eta[units], self.own)
+                rest = family.cdf(last - 1, eta[units], self.ancillary)
             # Where the rest underflows, the last term stands in for it.
-            log_rest = np.maximum(np.log(rest), family.density(last, eta[units], self.own, 0).log)
+            log_rest = np.maximum(
+                np.log(rest), family.density(last, eta[units], self.ancillary, 0).log
+            )
             units = units[log_rest > total.value[units] - NEGLIGIBLE_LOG]
         return total
 
     def _integrated(self, cut: Floats, eta: Floats, direction: int) -> Jet:
         """The log of a continuous tail, with the rule squeezed into a bounded support."""
         family = self.family
-        quartiles = [family.quantile(np.full_like(eta, p), eta, self.own) for p in (0.25, 0.75)]
+        quartiles = [
+            family.quantile(np.full_like(eta, p), eta, self.ancillary) for p in (0.25, 0.75)
+        ]
         end = float(family.limits[direction > 0])
         room = np.abs(end - cut)[:, None]
         scale = np.minimum((quartiles[1] - quartiles[0])[:, None], room)

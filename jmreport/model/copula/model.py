@@ -18,11 +18,12 @@ from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset
 from jmreport.model.parameters.inverse import internal_parameters
 from jmreport.model.parameters.jacobian import running_off
+from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.protocol import Boundary, Predictive, Scheme
 from jmreport.model.quadrature.rules import Rule
-from jmreport.model.simulation.latent import Latent
+from jmreport.model.simulation.courses import Courses
 
 # The nodes multiply with each discrete endpoint, and a seventh would take hours to check.
 MOST_ENDPOINTS = 6
@@ -45,6 +46,13 @@ class CopulaModel:
         names = tuple(endpoint.source.name for endpoint in self.structure.endpoints)
         first = self.structure.n_parameters
         return Correlation(names, slice(first, first + comb(len(names), 2)))
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (
+            *self.structure.parameters,
+            *map(self.correlation.parameter, self.correlation.pairs),
+        )
 
     def uninformed(self, data: Dataset) -> list[str]:
         """The correlations of endpoints that no unit holds together."""
@@ -73,7 +81,7 @@ class CopulaModel:
 
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         in_margins = drift.copy()
-        in_margins[self.correlation.parameters] = 0
+        in_margins[self.correlation.places] = 0
         found = [Boundary("infinite", n) for n in running_off(self.reported, theta, in_margins)]
         found += [Boundary("perfect_correlation", n) for n in self.correlation.tied(theta, drift)]
         return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
@@ -93,7 +101,7 @@ class CopulaModel:
     ) -> Floats:
         return np.empty((draws, len(data), 0))
 
-    def latent(
+    def courses(
         self,
         theta: Floats,
         data: Dataset,
@@ -101,18 +109,11 @@ class CopulaModel:
         scheme: Scheme,
         copies: int,
         rng: np.random.Generator,
-    ) -> Latent:
+    ) -> Courses:
         """Without random effects or follow-up, the schemes have nothing to differ in."""
-        endpoints = self.structure.endpoints
         factor = np.linalg.cholesky(self.correlation.matrix(theta))
-        scores = factor @ rng.standard_normal((copies * len(data), len(endpoints))).T
-        predictors = tuple(
-            np.tile(endpoint.predictor(theta, data, rows), copies)
-            for endpoint, rows in zip(endpoints, data.measurements, strict=True)
-        )
-        by_copy = zip(scores.reshape(len(endpoints), copies, -1), data.measurements, strict=True)
-        held = tuple(z.take(rows.unit, axis=1).ravel() for z, rows in by_copy)
-        return Latent(data, copies, predictors, held)
+        scores = rng.standard_normal((copies, len(data), len(factor))) @ factor.T
+        return Courses(self.structure, theta, data, scores[:, :, :0], scores=scores)
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]

@@ -55,7 +55,7 @@ class CopulaPredictive:
             limits: Limits = {}
             for j in held:
                 endpoint, cells = self.structure.endpoints[j], table.cells[j]
-                margin = Margin(cells.family.take(block), self.theta[endpoint.own], 0)
+                margin = Margin(cells.family.take(block), self.theta[endpoint.ancillary], 0)
                 y, eta = cells.y[block], cells.predictor(endpoint, self.theta, block)
                 is_cut = j == self.endpoint
                 limits[j] = (margin.normal_score(y, eta),) if is_cut else margin.limits(y, eta)

@@ -15,7 +15,7 @@ SMALLEST_VALUE = 1e-300
 
 @dataclass(frozen=True)
 class Density:
-    """A log density with its derivatives. Index 0 is the predictor; 1, 2, ... index `own`."""
+    """A log density with its derivatives. Index 0 is the predictor; 1, 2, ... index `ancillary`."""
 
     log: Floats
     first: list[Floats] = field(default_factory=list)
@@ -28,8 +28,8 @@ class Density:
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """One of a family's own parameters."""
+class Ancillary:
+    """A parameter of the family beside the predictor, such as a scale or a threshold."""
 
     name: str
     positive: bool = True
@@ -40,9 +40,9 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """A distribution of y given the predictor `eta` and the family's `own` parameters.
+    """A distribution of y given the predictor `eta` and the family's `ancillary` parameters.
 
-    `own` is on the scale that the optimizer uses; `natural` gives the reported values.
+    `ancillary` is on the scale that the optimizer uses; `natural` gives the reported values.
     """
 
     link: str
@@ -65,14 +65,13 @@ class Family(ABC):
     takes_intercept: ClassVar[bool] = True
     takes_trials: ClassVar[bool] = False
     additive: ClassVar[bool] = False
-    """y is the predictor plus an error, so both are in its units; `own` starts with log sigma."""
+    """y is the predictor plus an error, in one unit, and `ancillary` starts with log sigma."""
     heavy_tails: ClassVar[bool] = False
     """A value can lie far from its predictor at little cost, so integrals must reach further."""
-    quadratic: ClassVar[bool] = False
-    """Normal errors around the predictor, so that sufficient statistics carry the likelihood."""
+    normal_errors: ClassVar[bool] = False
 
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
+    def parameters(self) -> tuple[Ancillary, ...]:
         return ()
 
     @property
@@ -94,9 +93,11 @@ class Family(ABC):
             return np.asarray(~np.isfinite(y) | (y < least) | (y > greatest) | (y != np.round(y)))
         return np.asarray(~((y > least) & (y < greatest)))
 
-    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
-        """Reported values. Without an intercept, `own` absorbs the `shift` due to centring."""
-        return np.where([parameter.positive for parameter in self.parameters], np.exp(own), own)
+    def natural(self, ancillary: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        """Reported values. Without an intercept, they absorb the `shift` due to centring."""
+        return np.where(
+            [parameter.positive for parameter in self.parameters], np.exp(ancillary), ancillary
+        )
 
     def internal(self, values: Floats, shift: float) -> Floats:
         """The inverse of `natural`: NaN for a value that the family does not allow."""
@@ -107,40 +108,42 @@ class Family(ABC):
         """For scales and starts: with those values pulled in that the fit would discount."""
         return residuals
 
-    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+    def in_predictor(
+        self, y: Floats, eta: Floats, ancillary: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """All that the search for a mode needs: the log density up to a constant in eta, its slope,
         and minus its second derivative or, where that can be negative, a stand-in."""
-        return self.density(y, eta, own, 2).in_predictor
+        return self.density(y, eta, ancillary, 2).in_predictor
 
-    def restrict(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
-        """A start, and the directions (columns) in which these data let `own` move."""
-        return own, np.eye(len(own))
+    def restrict(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
+        """A start, and the directions (columns) in which these data let `ancillary` move."""
+        return ancillary, np.eye(len(ancillary))
 
     @abstractmethod
     def start(self, y: Floats) -> tuple[float, Floats]:
-        """A constant predictor and `own` that suit y."""
+        """A constant predictor and `ancillary` that suit y."""
 
     @abstractmethod
-    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
+    def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
         """The log density, with derivatives up to `order`."""
 
     @abstractmethod
-    def mean(self, eta: Floats, own: Floats) -> Floats: ...
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats: ...
 
     @abstractmethod
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
         """P(Y <= y), for y in the support or one below it."""
 
     @abstractmethod
-    def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
         """P(Y > y), accurate where it is tiny."""
 
     @abstractmethod
-    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats: ...
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats: ...
 
     @abstractmethod
-    def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
+    def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
         """Roughly where, and over what width, P(Y <= y) falls as the predictor rises."""
 
-    def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
-        return self.quantile(rng.random(eta.shape), eta, own)
+    def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
+        return self.quantile(rng.random(eta.shape), eta, ancillary)

@@ -1,10 +1,10 @@
-"""Proportions with mean μ = G(eta) and variance μ(1 − μ)/(1 + phi); `own` is log phi."""
+"""Proportions with mean μ = G(eta) and variance μ(1 − μ)/(1 + phi); `ancillary` is log phi."""
 
 import numpy as np
 from scipy.special import betainc, betaincc, betaincinv, digamma, gammaln
 
 from jmreport.model.arrays import Floats
-from jmreport.model.families.base import SMALLEST_VALUE, Density, Family, Parameter
+from jmreport.model.families.base import SMALLEST_VALUE, Ancillary, Density, Family
 from jmreport.model.families.links import LINKS
 from jmreport.model.families.special import trigamma
 
@@ -22,8 +22,8 @@ class Beta(Family):
     discrete = False
 
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
-        return (Parameter("phi", prior=(2.5, 2.0)),)
+    def parameters(self) -> tuple[Ancillary, ...]:
+        return (Ancillary("phi", prior=(2.5, 2.0)),)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -33,19 +33,19 @@ class Beta(Family):
         mean = np.asarray(y.mean())
         return float(LINKS[self.link].quantile(mean)), np.log([mean * (1 - mean) / y.var()])
 
-    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        link, phi = LINKS[self.link], np.exp(own[0])
+    def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
+        link, phi = LINKS[self.link], np.exp(ancillary[0])
         sides = link.both_sides(eta, order)
-        a, b = (np.exp(own[0] + side) for side in sides[0])
+        a, b = (np.exp(ancillary[0] + side) for side in sides[0])
         log_y, log_rest = np.log(y), np.log1p(-y)
         # Γ(a) = Γ(a + 1) / a takes the poles out, which matters where μ underflows.
         by_link = [np.add(*pair) for pair in sides]
         log = by_link[0] + (a - 1) * log_y + (b - 1) * log_rest - gammaln(a + 1) - gammaln(b + 1)
-        log += gammaln(phi) + 2 * own[0]
+        log += gammaln(phi) + 2 * ancillary[0]
         if order == 0:
             return Density(log)
         d_a, d_b = log_y - digamma(a + 1), log_rest - digamma(b + 1)
-        rate = np.exp(own[0] + link.log_pdf(eta))
+        rate = np.exp(ancillary[0] + link.log_pdf(eta))
         pull, d_phi = rate * (d_a - d_b), phi * digamma(phi) + a * d_a + b * d_b
         first = [by_link[1] + pull, d_phi + 2]
         if order == 1:
@@ -58,34 +58,34 @@ class Beta(Family):
         }
         return Density(log, first, second)
 
-    def mean(self, eta: Floats, own: Floats) -> Floats:
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats:
         return LINKS[self.link].cdf(eta)
 
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return np.asarray(betainc(*self._shapes(eta, own), np.clip(y, 0, 1)))
+    def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return np.asarray(betainc(*self._shapes(eta, ancillary), np.clip(y, 0, 1)))
 
-    def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        a, b, y = np.broadcast_arrays(*self._shapes(eta, own), np.clip(y, 0, 1))
+    def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        a, b, y = np.broadcast_arrays(*self._shapes(eta, ancillary), np.clip(y, 0, 1))
         tail = np.asarray(betainc(b, a, 1 - y), float)
         # betaincc is much slower, and needed only where 1 − y loses the digits of y.
         small = y < 1e-4
         tail[small] = betaincc(a[small], b[small], y[small])
         return tail
 
-    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
-        return _inside(np.asarray(betaincinv(*self._shapes(eta, own), p), float))
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return _inside(np.asarray(betaincinv(*self._shapes(eta, ancillary), p), float))
 
-    def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
+    def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
         # Near 0, P(Y <= y) is about yᵃ, so it falls where a is 1 / |log y|, not where μ is y.
-        phi = np.exp(own[0])
+        phi = np.exp(ancillary[0])
         a, b = phi * y + 1 / (1 - np.log(y)), phi * (1 - y) + 1 / (1 - np.log1p(-y))
         return LINKS[self.link].located(a / (a + b), a + b)
 
-    def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
-        return _inside(rng.beta(*self._shapes(eta, own)))
+    def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
+        return _inside(rng.beta(*self._shapes(eta, ancillary)))
 
-    def _shapes(self, eta: Floats, own: Floats) -> tuple[Floats, Floats]:
-        link, phi = LINKS[self.link], np.exp(own[0])
+    def _shapes(self, eta: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
+        link, phi = LINKS[self.link], np.exp(ancillary[0])
         a, b = phi * link.cdf(eta), phi * link.upper_tail(eta)
         return np.maximum(a, SMALLEST_VALUE), np.maximum(b, SMALLEST_VALUE)
 

@@ -18,17 +18,17 @@ class CountFamily(Family):
     support = "whole numbers from 0"
     counts = True
 
-    def mean(self, eta: Floats, own: Floats) -> Floats:
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats:
         return np.asarray(np.exp(eta))
 
-    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
         """The least count whose CDF reaches p, by doubling and then bisection."""
         mean = np.minimum(np.exp(eta), LARGEST_MEAN)
         high = np.ceil(mean + np.sqrt(mean) * np.clip(ndtri(p), 0, 9))
         low = np.full_like(high, -1)
-        while (short := (self.cdf(high, eta, own) < p) & (high < LARGEST_MEAN)).any():
+        while (short := (self.cdf(high, eta, ancillary) < p) & (high < LARGEST_MEAN)).any():
             low, high = np.where(short, high, low), np.where(short, 2 * high + 1, high)
-        return least_reaching(p, lambda y: self.cdf(y, eta, own), low, high)
+        return least_reaching(p, lambda y: self.cdf(y, eta, ancillary), low, high)
 
 
 def least_reaching(p: Floats, cdf: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:

@@ -5,9 +5,9 @@ from typing import ClassVar
 import numpy as np
 
 from jmreport.model.arrays import Floats
-from jmreport.model.families.base import Family, Parameter
+from jmreport.model.families.base import Ancillary, Family
 
-SIGMA = Parameter("sigma")
+SIGMA = Ancillary("sigma")
 
 
 class LocationFamily(Family):
@@ -20,11 +20,11 @@ class LocationFamily(Family):
     def limits(self) -> tuple[float, float]:
         return -np.inf, np.inf
 
-    def mean(self, eta: Floats, own: Floats) -> Floats:
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats:
         return eta
 
-    def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return self.cdf(eta, y, own)
+    def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return self.cdf(eta, y, ancillary)
 
-    def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
-        return y, np.full_like(y, np.exp(own[0]))
+    def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
+        return y, np.full_like(y, np.exp(ancillary[0]))

@@ -1,10 +1,10 @@
-"""y = eta + sigma · T, with T on df degrees of freedom; `own` is log sigma and log df."""
+"""y = eta + sigma · T, with T on df degrees of freedom; `ancillary` is log sigma and log df."""
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats
-from jmreport.model.families.base import Density, Parameter
+from jmreport.model.families.base import Ancillary, Density
 from jmreport.model.families.location import SIGMA, LocationFamily
 from jmreport.model.families.special import log_rising
 
@@ -16,8 +16,8 @@ class StudentT(LocationFamily):
     heavy_tails = True
 
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
-        return SIGMA, Parameter("df", prior=(2.5, 1.0))
+    def parameters(self) -> tuple[Ancillary, ...]:
+        return SIGMA, Ancillary("df", prior=(2.5, 1.0))
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         tame = self.without_outliers(y)
@@ -28,13 +28,13 @@ class StudentT(LocationFamily):
         reach = high - low
         return np.clip(residuals, low - reach, high + reach) if reach else residuals
 
-    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        inverse, df = np.exp(-own[0]), np.exp(own[1])
+    def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
+        inverse, df = np.exp(-ancillary[0]), np.exp(ancillary[1])
         constant = log_rising(df / 2, np.asarray(0.5))
         z = (y - eta) * inverse
         square = z * z
         spread = np.log1p(square / df)
-        log = next(constant) - LOG_TWO_PI / 2 - own[0] - (df + 1) / 2 * spread
+        log = next(constant) - LOG_TWO_PI / 2 - ancillary[0] - (df + 1) / 2 * spread
         if order == 0:
             return Density(log)
         weight = (df + 1) / (df + square)
@@ -54,17 +54,25 @@ class StudentT(LocationFamily):
         }
         return Density(log, first, second)
 
-    def in_predictor(self, y: Floats, eta: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
+    def in_predictor(
+        self, y: Floats, eta: Floats, ancillary: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """With the weight of reweighted least squares, scaled to have the information as mean."""
-        density, variance, df = self.density(y, eta, own, 1), np.exp(2 * own[0]), np.exp(own[1])
+        density, variance, df = (
+            self.density(y, eta, ancillary, 1),
+            np.exp(2 * ancillary[0]),
+            np.exp(ancillary[1]),
+        )
         weight = (df + 1) ** 2 / (df + 3) / (df * variance + (y - eta) ** 2)
         return density.log, density.first[0], weight
 
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return np.asarray(stdtr(np.exp(own[1]), (y - eta) * np.exp(-own[0])))
+    def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return np.asarray(stdtr(np.exp(ancillary[1]), (y - eta) * np.exp(-ancillary[0])))
 
-    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
-        return np.asarray(eta + np.exp(own[0]) * stdtrit(np.exp(own[1]), p))
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return np.asarray(eta + np.exp(ancillary[0]) * stdtrit(np.exp(ancillary[1]), p))
 
-    def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
-        return np.asarray(eta + np.exp(own[0]) * rng.standard_t(np.exp(own[1]), eta.shape))
+    def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
+        return np.asarray(
+            eta + np.exp(ancillary[0]) * rng.standard_t(np.exp(ancillary[1]), eta.shape)
+        )

@@ -1,4 +1,4 @@
-"""A zero with the chance π, and otherwise a count; `own` is the count's, then logit π."""
+"""A zero with the chance π, and otherwise a count; `ancillary` is the count's, then logit π."""
 
 from typing import ClassVar
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from jmreport.model.arrays import Floats
-from jmreport.model.families.base import Density, Parameter
+from jmreport.model.families.base import Ancillary, Density
 from jmreport.model.families.counts import CountFamily
 from jmreport.model.families.negative_binomial import NegativeBinomial
 from jmreport.model.families.poisson import Poisson
@@ -17,28 +17,28 @@ class ZeroInflated(CountFamily):
     heavy_tails = True
 
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
-        return *self.count.parameters, Parameter("zero_logit", positive=False, prior=(-1.0, 2.0))
+    def parameters(self) -> tuple[Ancillary, ...]:
+        return *self.count.parameters, Ancillary("zero_logit", positive=False, prior=(-1.0, 2.0))
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         share = max(float(np.mean(y == 0)) / 2, 0.02)
-        eta, own = self.count.start(y)
-        return eta - float(np.log1p(-share)), np.append(own, logit(share))
+        eta, ancillary = self.count.start(y)
+        return eta - float(np.log1p(-share)), np.append(ancillary, logit(share))
 
-    def density(self, y: Floats, eta: Floats, own: Floats, order: int) -> Density:
-        count = self.count.density(y, eta, own[:-1], order)
-        log_odds = np.where(y == 0, own[-1], -np.inf)
+    def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
+        count = self.count.density(y, eta, ancillary[:-1], order)
+        log_odds = np.where(y == 0, ancillary[-1], -np.inf)
         either = np.logaddexp(count.log, log_odds)
-        log = either + log_expit(-own[-1])
+        log = either + log_expit(-ancillary[-1])
         if order == 0:
             return Density(log)
         # The chances, given y, that it came from the count and that it is an extra zero.
         counted, extra = np.exp(count.log - either), np.exp(log_odds - either)
-        first = [*(counted * slope for slope in count.first), extra - expit(own[-1])]
+        first = [*(counted * slope for slope in count.first), extra - expit(ancillary[-1])]
         if order == 1:
             return Density(log, first)
-        last = len(own)
-        second = {(last, last): counted * extra - expit(own[-1]) * expit(-own[-1])}
+        last = len(ancillary)
+        second = {(last, last): counted * extra - expit(ancillary[-1]) * expit(-ancillary[-1])}
         for i in range(last):
             doubt = extra * first[i]
             second[i, last] = -doubt
@@ -46,26 +46,30 @@ class ZeroInflated(CountFamily):
                 second[i, j] = counted * count.second[i, j] + doubt * count.first[j]
         return Density(log, first, second)
 
-    def mean(self, eta: Floats, own: Floats) -> Floats:
-        return np.asarray(expit(-own[-1]) * self.count.mean(eta, own[:-1]))
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats:
+        return np.asarray(expit(-ancillary[-1]) * self.count.mean(eta, ancillary[:-1]))
 
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        mixed = expit(own[-1]) + expit(-own[-1]) * self.count.cdf(y, eta, own[:-1])
+    def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        mixed = expit(ancillary[-1]) + expit(-ancillary[-1]) * self.count.cdf(
+            y, eta, ancillary[:-1]
+        )
         return np.where(y < 0, 0.0, np.minimum(mixed, 1.0))
 
-    def upper_tail(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        return np.where(y < 0, 1.0, expit(-own[-1]) * self.count.upper_tail(y, eta, own[:-1]))
+    def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        return np.where(
+            y < 0, 1.0, expit(-ancillary[-1]) * self.count.upper_tail(y, eta, ancillary[:-1])
+        )
 
-    def quantile(self, p: Floats, eta: Floats, own: Floats) -> Floats:
-        within = np.maximum(1 - (1 - p) / expit(-own[-1]), 0)
-        return self.count.quantile(within, eta, own[:-1])
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        within = np.maximum(1 - (1 - p) / expit(-ancillary[-1]), 0)
+        return self.count.quantile(within, eta, ancillary[:-1])
 
-    def transition(self, y: Floats, own: Floats) -> tuple[Floats, Floats]:
-        return self.count.transition(y, own[:-1])
+    def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
+        return self.count.transition(y, ancillary[:-1])
 
-    def sample(self, eta: Floats, own: Floats, rng: np.random.Generator) -> Floats:
-        extra = rng.random(eta.shape) < expit(own[-1])
-        return np.where(extra, 0.0, self.count.sample(eta, own[:-1], rng))
+    def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
+        extra = rng.random(eta.shape) < expit(ancillary[-1])
+        return np.where(extra, 0.0, self.count.sample(eta, ancillary[:-1], rng))
 
 
 class ZeroInflatedPoisson(ZeroInflated):

@@ -64,17 +64,17 @@ def effect(k: int, trajectory: Trajectory, subjects: Ints, times: Floats) -> Row
 
 def _each_effect(endpoint: Endpoint) -> dict[str, Form]:
     names = endpoint.trajectory.random_names
-    return {f"{endpoint.name}.{name}": partial(effect, k) for k, name in enumerate(names)}
+    return {name: partial(effect, k) for k, name in enumerate(names)}
 
 
 def _one_term(form: Form, endpoint: Endpoint) -> dict[str, Form]:
-    return {endpoint.name: form}
+    return {"": form}
 
 
 @dataclass(frozen=True)
 class AssociationKind:
     terms: Callable[[Endpoint], dict[str, Form]]
-    """An endpoint's terms, by what stands in the brackets of their parameters' names."""
+    """An endpoint's terms, each by the name of its random effect if it is one, or else by ""."""
     follows_trajectory: bool = True
     """Then the endpoint's design must have a value at every time, and not just at visits."""
 

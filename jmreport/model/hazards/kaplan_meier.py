@@ -3,7 +3,7 @@
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.model.dataset import FollowUp
 
 
 def at_risk(follow_up: FollowUp, times: Floats) -> Ints:
@@ -14,7 +14,7 @@ def at_risk(follow_up: FollowUp, times: Floats) -> Ints:
 
 def cumulative_incidence(follow_up: FollowUp, n_causes: int, times: Floats) -> Floats:
     """(causes, times): Aalen-Johansen, which for one cause is one less Kaplan-Meier."""
-    ended = follow_up.cause != CENSORED
+    ended = ~follow_up.censored
     event_times, index = np.unique(follow_up.time[ended], return_inverse=True)
     events = np.zeros((n_causes, len(event_times)))
     np.add.at(events, (follow_up.cause[ended], index), 1)
@@ -29,7 +29,7 @@ def draw_censoring(follow_up: FollowUp, units: Ints, rng: np.random.Generator) -
 
     Mass that the curve leaves over goes to the longest follow-up.
     """
-    censored = follow_up.cause == CENSORED
+    censored = follow_up.censored
     times, counts = np.unique(follow_up.time[censored], return_counts=True)
     # An event at a censoring time came first, so it was not at risk of that censoring.
     event_times = np.sort(follow_up.time[~censored])

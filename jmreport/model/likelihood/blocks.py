@@ -11,8 +11,6 @@ from jmreport.model.likelihood.integrand import Integrand
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.terms.base import LikelihoodTerm
 from jmreport.model.likelihood.terms.hazard import Hazard
-from jmreport.model.measurements.independent import IndependentTerm
-from jmreport.model.measurements.normal import NormalTerm
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 
@@ -76,15 +74,14 @@ def unit_costs(structure: Structure, grid: Grid, times: Ints | int, visits: Ints
     size, (head, tail) = structure.n_effects + 1, grid.halves
     shared = len(grid) * (3 if grid.pairs else 3 + size) + 6 * size**2
     hazards = 2 * times * (head.shape[-1] + tail.shape[-1] + size)
-    nodes = [0 if e.family.quadratic else grid.period(e.effects.stop) for e in structure.endpoints]
+    nodes = [0 if e.is_normal else grid.period(e.effects.stop) for e in structure.endpoints]
     return np.asarray(shared + hazards + 6 * np.array(nodes, np.intp) @ visits)
 
 
 def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[LikelihoodTerm]:
     for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
         if len(values):
-            measured = IndependentTerm.of(endpoint, values, data.subjects)
-            yield NormalTerm.of(measured) if endpoint.family.quadratic else measured
+            yield endpoint.source.measurement.term(endpoint, values, data.subjects)
     for at_risk in _stretches(structure, data):
         yield from selecting_hazards(structure, data.subjects, at_risk, quadrature)
 

@@ -40,9 +40,7 @@ def first_rungs(structure: Structure) -> tuple[int, ...]:
     rungs = [0] * len(ladders(structure))
     if takes_product_rule(structure.endpoints):
         for endpoint in structure.endpoints:
-            rungs[endpoint.effects] = [int(not endpoint.family.quadratic)] * len(
-                endpoint.random_map
-            )
+            rungs[endpoint.effects] = [int(not endpoint.is_normal)] * len(endpoint.random_map)
     return tuple(rungs)
 
 
@@ -78,5 +76,5 @@ def describe(structure: Structure, rule: Rule) -> tuple[str, tuple[int, ...], in
 
 def _scattered_method(structure: Structure) -> str:
     """Spheres win where the posterior is nearly normal, and Sobol points where it is not."""
-    normal = sum(len(e.random_map) for e in structure.endpoints if e.family.quadratic)
+    normal = sum(len(e.random_map) for e in structure.endpoints if e.is_normal)
     return "spherical" if 2 * normal >= structure.n_effects else "sobol"

@@ -31,9 +31,7 @@ class Louis:
             score, pull = term.means(posterior)
             scores[:, term.parameters] += score
             pulls[:, term.effects, : pull.shape[2]] += pull
-        scores[:, covariance.parameters] = (
-            pulls[:, covariance.rows, covariance.columns] * self.steps
-        )
+        scores[:, covariance.places] = pulls[:, covariance.rows, covariance.columns] * self.steps
         return scores
 
     def information(
@@ -58,7 +56,7 @@ class Louis:
                 information[:, rows, columns] -= curvature.mean_hessian[:, own_rows, own_columns]
             self._through_effects(information, term, curvature)
         white = posterior.nodes.white[:, 1:]
-        places = np.arange(self.size)[covariance.parameters]
+        places = np.arange(self.size)[covariance.places]
         for k, place in enumerate(places):
             moved = gradients[:, covariance.rows[k]] * white[:, covariance.columns[k]]
             deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
@@ -75,13 +73,13 @@ class Louis:
         if not len(rows):
             return
         steps, width = self.steps[entries], found.crossed.shape[-1]
-        start = covariance.parameters.start
+        start = covariance.places.start
         own = slice(start + entries.start, start + entries.stop)
         crossed = found.crossed[:, :, rows, columns] * steps
         information[:, term.parameters, own] -= crossed
         information[:, own, term.parameters] -= transposed(crossed)
         pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
-        flat = found.bends.reshape(len(information), -1).take(
+        flat = found.effect_hessian.reshape(len(information), -1).take(
             pairs[0] * width**2 + pairs[1], axis=1
         )
         information[:, own, own] -= flat * np.outer(steps, steps)

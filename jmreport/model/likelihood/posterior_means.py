@@ -26,8 +26,10 @@ def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rul
             since_entry = Hazard.of(
                 cause, size, block.subjects, at_risk, quadrature.time_points, quadrature.anchor
             )
-            lost = np.vecdot(since_entry.at(theta).losses(posterior.nodes).total, posterior.weights)
-            residuals[block.units, cause.index] = since_entry.event + lost
+            lost = np.vecdot(
+                since_entry.at(theta).increments(posterior.nodes).total, posterior.weights
+            )
+            residuals[block.units, cause.index] = since_entry.events.sum(axis=1) + lost
     return residuals
 
 

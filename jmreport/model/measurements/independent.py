@@ -1,23 +1,63 @@
-"""One endpoint's measurements in a block, with their derivatives in the parameters."""
+"""Rows that are independent given the random effects, from any family."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import ndtr
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.by_unit import ByUnit
 from jmreport.model.dataset import Measurements
-from jmreport.model.families import Density
-from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion
+from jmreport.model.families import Density, Family
+from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion, LikelihoodTerm
+from jmreport.model.measurements.base import HistoryTerms, MeasurementModel
 from jmreport.model.measurements.responses import Responses, Visits
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint, indices
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.stacks import products, transposed
 
 
+class IndependentRows(MeasurementModel):
+    @staticmethod
+    def serves(family: Family) -> bool:
+        return True
+
+    def term(self, endpoint: ScaledEndpoint, rows: Measurements, subjects: Ints) -> LikelihoodTerm:
+        return IndependentTerm.of(endpoint, rows, subjects)
+
+    def histories(
+        self, endpoint: ScaledEndpoint, theta: Floats, rows: Measurements, subjects: Ints
+    ) -> HistoryTerms:
+        loadings = endpoint.loadings(theta, subjects[rows.unit], rows.time)
+        family = endpoint.source.family_at(subjects[rows.unit], rows.time)
+
+        def term(starts: Ints, counts: Ints) -> Responses:
+            unit, index = ranges(starts, counts)
+            random, y = loadings[:, 1:].take(index, axis=0), rows.y[index]
+            visits = Visits(len(counts), unit, endpoint.effects, random, y, family.take(index))
+            return Responses(visits, loadings[:, 0].take(index), theta[endpoint.ancillary])
+
+        return term
+
+    def sample(
+        self,
+        family: Family,
+        ancillary: Floats,
+        rows: Measurements,
+        eta: Floats,
+        scores: Floats | None,
+        rng: np.random.Generator,
+    ) -> Floats:
+        if scores is None:
+            return family.sample(eta, ancillary, rng)
+        return family.quantile(ndtr(np.clip(scores, -8, 8)), eta, ancillary)
+
+
 @dataclass(frozen=True)
 class IndependentTerm:
+    """One endpoint's rows in a block, with their derivatives in the parameters."""
+
     endpoint: ScaledEndpoint
     visits: Visits
     fixed: Floats
@@ -32,16 +72,16 @@ class IndependentTerm:
 
     @cached_property
     def parameters(self) -> Ints:
-        return indices(self.endpoint.beta, self.endpoint.own)
+        return indices(self.endpoint.beta, self.endpoint.ancillary)
 
     @cached_property
     def columns(self) -> list[tuple[slice, Floats, ByUnit]]:
-        """For the predictor and then each own parameter: its places among `parameters`, and its
-        derivatives by them in each row, also by unit."""
+        """For the predictor and then each ancillary parameter: its places among `parameters`, and
+        its derivatives by them in each row, also by unit."""
         (rows, size), visits = self.fixed.shape, self.visits
-        own = (slice(k, k + 1) for k in range(size, len(self.parameters)))
+        ancillary = (slice(k, k + 1) for k in range(size, len(self.parameters)))
         first = slice(0, size), self.fixed, visits.by_unit(self.fixed)
-        return [first, *((place, np.ones((rows, 1)), visits.ones) for place in own)]
+        return [first, *((place, np.ones((rows, 1)), visits.ones) for place in ancillary)]
 
     def at(self, theta: Floats) -> "BoundIndependent":
         return BoundIndependent(self, theta)
@@ -51,7 +91,7 @@ class BoundIndependent(Responses):
     def __init__(self, data: IndependentTerm, theta: Floats) -> None:
         endpoint, self.data = data.endpoint, data
         base = data.offset + data.fixed @ theta[endpoint.beta]
-        super().__init__(data.visits, base, theta[endpoint.own])
+        super().__init__(data.visits, base, theta[endpoint.ancillary])
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         density = self.density(nodes, order)
@@ -94,11 +134,11 @@ class BoundIndependent(Responses):
             if i == 0:
                 along_u = np.vecdot(weighted_u, second[:, None])[:, None]
                 crossed[:, right] = by_unit.sums(visits.random[:, :, None] * along_u).swapaxes(0, 1)
-        bends = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
+        effect_hessian = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
         return Curvature(
             self._scores(density.first),
             visits.loadings.sums(density.first[0]).swapaxes(0, 1),
             hessian,
             crossed,
-            bends @ transposed(products(u)),
+            effect_hessian @ transposed(products(u)),
         )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
+from jmreport.model.dataset import Measurements
+from jmreport.model.families import Family
 from jmreport.model.likelihood.terms.base import (
     BoundTerm,
     Curvature,
@@ -12,10 +14,37 @@ from jmreport.model.likelihood.terms.base import (
     Expansion,
     after_one,
 )
-from jmreport.model.measurements.independent import IndependentTerm
+from jmreport.model.measurements.base import HistoryTerms
+from jmreport.model.measurements.independent import IndependentRows, IndependentTerm
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.stacks import each_times, flattened, outer, stack_times, transposed
+
+
+class NormalRows(IndependentRows):
+    is_normal = True
+
+    @staticmethod
+    def serves(family: Family) -> bool:
+        return family.normal_errors
+
+    def term(self, endpoint: ScaledEndpoint, rows: Measurements, subjects: Ints) -> "NormalTerm":
+        return NormalTerm.of(IndependentTerm.of(endpoint, rows, subjects))
+
+    def histories(
+        self, endpoint: ScaledEndpoint, theta: Floats, rows: Measurements, subjects: Ints
+    ) -> HistoryTerms:
+        """From running sums of Z'(r, Z) / σ², so that any history costs one subtraction."""
+        columns = endpoint.loadings(theta, subjects[rows.unit], rows.time)
+        columns[:, 0] = rows.y - columns[:, 0]
+        columns *= np.exp(-theta[endpoint.ancillary][0])
+        running = np.cumulative_sum(outer(columns[:, 1:], columns), axis=0, include_initial=True)
+
+        def term(starts: Ints, counts: Ints) -> NormalSums:
+            sums = running.take(starts + counts, 0) - running.take(starts, 0)
+            return NormalSums(endpoint.effects, sums[:, :, 0], sums[:, :, 1:])
+
+        return term
 
 
 @dataclass(frozen=True)
@@ -59,7 +88,7 @@ class NormalSums(BoundTerm):
 class BoundNormal(NormalSums):
     def __init__(self, data: NormalTerm, theta: Floats) -> None:
         endpoint = data.endpoint
-        log_sigma = theta[endpoint.own][0]
+        log_sigma = theta[endpoint.ancillary][0]
         self.parameters, self.counts = data.parameters, data.counts
         self.constant = -data.counts * (log_sigma + LOG_TWO_PI / 2)
         mix = np.concatenate([[1.0], endpoint.first_beta - theta[endpoint.beta]])

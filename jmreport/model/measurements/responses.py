@@ -44,17 +44,17 @@ class Visits:
 class Responses(BoundTerm):
     """`base` is the predictor at b = 0."""
 
-    def __init__(self, visits: Visits, base: Floats, own: Floats) -> None:
-        self.visits, self.base, self.own = visits, base, own
+    def __init__(self, visits: Visits, base: Floats, ancillary: Floats) -> None:
+        self.visits, self.base, self.ancillary = visits, base, ancillary
 
     def add_local(self, values: Floats, total: LocalExpansion) -> None:
         visits, mine = self.visits, self.visits.effects
         eta = self.base + visits.loadings.times(values[after_one(mine)])
-        log, slope, precision = visits.family.in_predictor(visits.y, eta, self.own)
+        log, slope, precision = visits.family.in_predictor(visits.y, eta, self.ancillary)
         total.value += visits.ones.sums(log)[0]
         total.gradient[mine] += visits.loadings.sums(slope)
-        own = total.precision[mine, mine]
-        own += visits.squares.sums(precision).reshape(own.shape)
+        block = total.precision[mine, mine]
+        block += visits.squares.sums(precision).reshape(block.shape)
 
     def density(self, nodes: Nodes, order: int) -> Density:
         """(rows, the nodes up to where the endpoint's effects repeat)"""
@@ -62,7 +62,9 @@ class Responses(BoundTerm):
         effects = nodes.linear(nodes.to_values[:, after_one(mine)], nodes.period(mine))
         eta = visits.loadings.times(effects.swapaxes(0, 1))
         eta += self.base[:, None]
-        return visits.family.take(np.s_[:, None]).density(visits.y[:, None], eta, self.own, order)
+        return visits.family.take(np.s_[:, None]).density(
+            visits.y[:, None], eta, self.ancillary, order
+        )
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         return Expansion(self.visits.ones.sums(self.density(nodes, 0).log)[0])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.parameters.naming import Parameter, correlation_of, named
 from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
 
 
@@ -22,9 +23,9 @@ class Covariance:
     rows: Ints
     columns: Ints
     pivots: Ints
-    parameters: slice
-    names: tuple[str, ...]
-    """The effects in the spec's order; `to_reported` takes the model's effects to them."""
+    places: slice
+    sds: tuple[Parameter, ...]
+    """Of the effects in the spec's order; `to_reported` takes the model's effects to them."""
     to_reported: Floats
     pairs: tuple[tuple[int, int], ...]
 
@@ -45,16 +46,25 @@ class Covariance:
             pivots = order[np.argsort(degree, kind="stable")]
         earlier = np.arange(size) <= np.argsort(pivots)[:, None]
         rows, columns = np.nonzero(earlier & (block[:, None] == block[pivots]))
-        names = tuple(
-            f"{endpoint.source.name}.{name}"
+        sds = tuple(
+            Parameter(endpoint.source.name, "sd", name)
             for endpoint in endpoints
             for name in endpoint.source.trajectory.random_names
         )
         pairs = tuple(
             (i, j) for i, j in combinations(range(size), 2) if block[order[i]] == block[order[j]]
         )
-        parameters = places.take(len(rows))
-        return Covariance(size, rows, columns, pivots, parameters, names, random_map[order], pairs)
+        mine = places.take(len(rows))
+        return Covariance(size, rows, columns, pivots, mine, sds, random_map[order], pairs)
+
+    @property
+    def effect_names(self) -> list[str]:
+        return [f"{sd.part}.{sd.term}" for sd in self.sds]
+
+    @cached_property
+    def correlations(self) -> dict[tuple[int, int], Parameter]:
+        effects = self.effect_names
+        return {(i, j): correlation_of(effects[i], effects[j]) for i, j in self.pairs}
 
     @cached_property
     def on_diagonal(self) -> Bools:
@@ -62,15 +72,15 @@ class Covariance:
 
     @cached_property
     def diagonal_places(self) -> Ints:
-        return indices(self.parameters)[self.on_diagonal]
+        return indices(self.places)[self.on_diagonal]
 
     def below(self, place: int) -> Ints:
         """The places in θ of the entries under the diagonal one at `place`."""
-        column = self.columns[place - self.parameters.start]
-        return np.compress((self.columns == column) & ~self.on_diagonal, indices(self.parameters))
+        column = self.columns[place - self.places.start]
+        return np.compress((self.columns == column) & ~self.on_diagonal, indices(self.places))
 
     def factor(self, theta: NDArray[Any]) -> NDArray[Any]:
-        values = theta[..., self.parameters].copy()
+        values = theta[..., self.places].copy()
         values[..., self.on_diagonal] = np.exp(values[..., self.on_diagonal])
         factor = np.zeros((*theta.shape[:-1], self.size, self.size), theta.dtype)
         factor[..., self.rows, self.columns] = values
@@ -80,9 +90,9 @@ class Covariance:
         factor = self.to_reported @ self.factor(theta)
         matrix = factor @ np.swapaxes(factor, -1, -2)
         sd = np.sqrt(np.diagonal(matrix, axis1=-2, axis2=-1))
-        return {f"sd({name})": sd[..., k] for k, name in enumerate(self.names)} | {
-            self.pair_name(i, j): matrix[..., i, j] / (sd[..., i] * sd[..., j])
-            for i, j in self.pairs
+        return named(self.sds, sd) | {
+            each.name: matrix[..., i, j] / (sd[..., i] * sd[..., j])
+            for (i, j), each in self.correlations.items()
         }
 
     def log_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
@@ -91,7 +101,7 @@ class Covariance:
         reported = self.to_reported @ factor
         variances = np.sum(reported**2, axis=1)
         sd_powers, diagonal_powers = (powers + 2 * (shape - 1) for powers in self._jacobian_powers)
-        logs = theta[self.parameters][self.on_diagonal]
+        logs = theta[self.places][self.on_diagonal]
         value = (
             diagonal_powers @ logs
             - np.sum(variances / scales**2 + sd_powers * np.log(variances)) / 2
@@ -99,7 +109,7 @@ class Covariance:
         pull = self.to_reported.T @ (reported * -(1 / scales**2 + sd_powers / variances)[:, None])
         own, gradient = pull[self.rows, self.columns], np.zeros(len(theta))
         own[self.on_diagonal] = own[self.on_diagonal] * np.exp(logs) + diagonal_powers
-        gradient[self.parameters] = own
+        gradient[self.places] = own
         return float(value), gradient
 
     @cached_property
@@ -115,14 +125,13 @@ class Covariance:
         sd = np.linalg.norm(factor, axis=1)
         at_zero = sd < 0.02 * np.linalg.norm(self.to_reported, axis=1)
         if at_zero.any():
-            return [f"sd({self.names[k]})" for k in np.flatnonzero(at_zero)], []
+            return [self.sds[k].name for k in np.flatnonzero(at_zero)], []
         axes, lengths, _ = np.linalg.svd(factor / sd[:, None])
         null = np.linalg.norm(axes[:, lengths <= max(lengths[-1], 0.02)], axis=1)
         involved = null >= min(0.4, np.sort(null)[-min(2, self.size)])
-        return [], [self.pair_name(i, j) for i, j in self.pairs if involved[i] and involved[j]]
-
-    def pair_name(self, i: int, j: int) -> str:
-        return f"cor({self.names[i]},{self.names[j]})"
+        return [], [
+            each.name for pair, each in self.correlations.items() if involved[[*pair]].all()
+        ]
 
 
 FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
@@ -130,5 +139,5 @@ FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
 
 def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
     """A normal endpoint's effect typically needs 3 points, any other 10."""
-    counts = [3 if e.family.quadratic else 10 for e in endpoints for _ in e.random_map]
+    counts = [3 if e.is_normal else 10 for e in endpoints for _ in e.random_map]
     return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE

@@ -1,11 +1,13 @@
 """From reported parameters back to the optimizer's, for estimates and draws made elsewhere."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.parameters.naming import names_of
 from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.parameters.structure import Structure
@@ -23,7 +25,7 @@ def internal_parameters(structure: Structure, values: Mapping[str, float]) -> Fl
     theta = np.zeros(structure.n_parameters)
     for endpoint in structure.endpoints:
         _set_endpoint(theta, endpoint, values)
-    theta[structure.covariance.parameters] = _covariance(structure.covariance, values)
+    theta[structure.covariance.places] = _covariance(structure.covariance, values)
     for cause in structure.causes:
         _set_cause(theta, cause, values)
     return theta
@@ -44,39 +46,33 @@ def correlation_factor(
         raise Impossible(list(names.values()), "form a positive definite matrix") from None
 
 
-def _pick(values: Mapping[str, float], prefix: str, names: Iterable[str]) -> Floats:
-    return np.array([values[f"{prefix}.{name}"] for name in names], float)
+def _pick(values: Mapping[str, float], names: Iterable[str]) -> Floats:
+    return np.array([values[name] for name in names], float)
 
 
-def _allowed(own: Floats, prefix: str, names: Iterable[str], requirement: str) -> Floats:
-    if bad := [
-        f"{prefix}.{name}" for name, value in zip(names, own, strict=True) if np.isnan(value)
-    ]:
+def _allowed(found: Floats, names: Iterable[str], requirement: str) -> Floats:
+    if bad := list(compress(names, np.isnan(found))):
         raise Impossible(bad, requirement)
-    return own
+    return found
 
 
 def _set_endpoint(theta: Floats, endpoint: ScaledEndpoint, values: Mapping[str, float]) -> None:
-    name, family = endpoint.source.name, endpoint.family
-    beta = _pick(values, name, endpoint.source.trajectory.fixed_names)
+    beta = _pick(values, names_of(endpoint.parameters, "intercept", "coefficient"))
     theta[endpoint.beta] = np.linalg.solve(endpoint.fixed_map, beta)
-    own = family.internal(
-        _pick(values, name, family.parameter_names), -float(endpoint.centring(theta))
-    )
-    theta[endpoint.own] = _allowed(own, name, family.parameter_names, family.requirement)
+    family, names = endpoint.family, names_of(endpoint.parameters, "ancillary")
+    found = family.internal(_pick(values, names), -float(endpoint.centring(theta)))
+    theta[endpoint.ancillary] = _allowed(found, names, family.requirement)
 
 
 def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
-    names = [f"sd({name})" for name in covariance.names]
+    names = names_of(covariance.sds)
     if bad := [name for name in names if not values[name] > 0]:
         raise Impossible(bad, "be above 0")
-    pairs = {pair: covariance.pair_name(*pair) for pair in covariance.pairs}
+    pairs = {pair: each.name for pair, each in covariance.correlations.items()}
     root = correlation_factor(covariance.size, pairs, values)
-    root = np.linalg.solve(
-        covariance.to_reported, root * np.array([values[n] for n in names])[:, None]
-    )
+    scaled = np.linalg.solve(covariance.to_reported, root * _pick(values, names)[:, None])
     # QR gives the triangular factor without squaring a nearly singular matrix.
-    triangle = np.linalg.qr(root[covariance.pivots].T).R.T
+    triangle = np.linalg.qr(scaled[covariance.pivots].T).R.T
     places = np.argsort(covariance.pivots)[covariance.rows], covariance.columns
     entries = (triangle * np.sign(np.diag(triangle)))[places]
     entries[covariance.on_diagonal] = np.log(entries[covariance.on_diagonal])
@@ -84,11 +80,10 @@ def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
 
 
 def _set_cause(theta: Floats, cause: ScaledCause, values: Mapping[str, float]) -> None:
-    name, own_names = cause.source.name, sum(cause.baseline.names, ())
-    alpha = _pick(values, name, (link.name for link in cause.links))
+    alpha = _pick(values, names_of(cause.parameters, "association"))
     theta[cause.alpha] = np.linalg.solve(cause.link_map, alpha)
-    gamma = _pick(values, name, cause.source.covariate_names) - cause.coefficients(theta)[1]
+    gamma = _pick(values, names_of(cause.parameters, "coefficient")) - cause.coefficients(theta)[1]
     theta[cause.gamma] = np.linalg.solve(cause.covariate_map, gamma)
-    shift = float(cause.coefficients(theta)[0])
-    own = cause.baseline.internal(_pick(values, name, own_names), shift)
-    theta[cause.own] = _allowed(own, name, own_names, "be above 0")
+    names, shift = names_of(cause.parameters, "intercept", "baseline"), cause.coefficients(theta)[0]
+    found = cause.baseline.internal(_pick(values, names), float(shift))
+    theta[cause.omega] = _allowed(found, names, "be above 0")

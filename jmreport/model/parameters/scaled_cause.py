@@ -1,7 +1,9 @@
 """A cause on centred, scaled columns, with its places in the parameter vector."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,13 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, whitener
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import Cause, Rows
+from jmreport.model.design import INTERCEPT, Association, Cause, HazardColumns, Rows
 from jmreport.model.hazards.associations import ASSOCIATIONS, Form
 from jmreport.model.hazards.baselines import BASELINES, Baseline
 from jmreport.model.hazards.baselines.stratified import Stratified
-from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, named
+from jmreport.model.parameters.naming import AssociatedWith, Parameter, named, names_of
+from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint
+from jmreport.model.stacks import stack_times
 
 # Of the time that holds the first or the last quarter of the events.
 QUIET_SHARE = 0.3
@@ -24,46 +28,43 @@ FAR_SHARE = 0.2
 
 @dataclass(frozen=True)
 class AssociationTerm:
-    """One association term: a form of an endpoint times each subject's weight, less a centre."""
+    """One term f(β, b, t) of a log hazard, linear in its endpoint's β and b: (3) in
+    docs/algorithm.md."""
 
-    stem: str
-    by: str
+    label: AssociatedWith
     endpoint: ScaledEndpoint
     form: Form
-    weights: Floats
-    centres: Floats
+    modifier: int
+    """Its column among the design's modifiers."""
 
-    @property
-    def name(self) -> str:
-        return f"{self.stem}:{self.by}" if self.by else self.stem
-
-    def rows(self, subjects: Ints, times: Floats) -> Rows:
-        """For (subjects, times of each). The fixed columns, which may be many, are not scaled."""
-        endpoint, weights = self.endpoint, self.weights[subjects, None]
-        each = np.repeat(subjects, times.shape[1])
+    def rows(self, subjects: Ints, times: Floats, weights: Floats, centres: Floats) -> Rows:
+        """weights · f − centres, at (units, times). The fixed columns, which may be many, stay in
+        the data's units."""
+        endpoint, each = self.endpoint, np.repeat(subjects, times.shape[1])
         rows = self.form(endpoint.source.trajectory, each, times.ravel())
         fixed, random = (
             part.reshape(*times.shape, part.shape[1]) * weights[:, :, None]
             for part in (rows.fixed, rows.random.dot(endpoint.random_map))
         )
-        offset = rows.offset.reshape(times.shape) * weights - self.centres[subjects, None]
-        return Rows(fixed, random, offset)
+        return Rows(fixed, random, rows.offset.reshape(times.shape) * weights - centres)
+
+    def values(self, theta: Floats, subjects: Ints, times: Floats, effects: Floats) -> Floats:
+        """f in the data's units, (units, times, draws), at effects (units, all effects, draws)."""
+        rows = self.rows(subjects, times, np.ones((1, 1)), np.zeros((1, 1)))
+        fixed = rows.offset + rows.fixed @ self.endpoint.coefficients(theta)
+        return np.asarray(fixed[:, :, None] + rows.random @ effects[:, self.endpoint.effects])
 
 
-def links_of(cause: Cause, endpoints: tuple[ScaledEndpoint, ...]) -> tuple[AssociationTerm, ...]:
-    """As they are reported: in the data's units, and not centred."""
-    ones = np.ones(len(cause.offset))
+def links_of(
+    associations: Iterable[Association], endpoints: tuple[ScaledEndpoint, ...]
+) -> tuple[AssociationTerm, ...]:
     return tuple(
         AssociationTerm(
-            f"{a.form}({label})",
-            a.by,
-            endpoints[a.endpoint],
-            form,
-            ones if a.weights is None else a.weights,
-            0 * ones,
+            AssociatedWith(a.form, endpoint.source.name, effect, a.by), endpoint, form, k
         )
-        for a in cause.associations
-        for label, form in ASSOCIATIONS[a.form].terms(endpoints[a.endpoint].source).items()
+        for k, a in enumerate(associations)
+        for endpoint in [endpoints[a.endpoint]]
+        for effect, form in ASSOCIATIONS[a.form].terms(endpoint.source).items()
     )
 
 
@@ -81,7 +82,8 @@ class ScaledCause:
     """Takes the optimizer's α to the reported ones."""
     link_centres: Floats
     """What is taken out of each scaled link, as coefficients of (1, scaled covariates)."""
-    own: slice
+    omega: slice
+    """The places in θ of the baseline's parameters. Those of γ and α follow."""
     gamma: slice
     alpha: slice
 
@@ -101,13 +103,13 @@ class ScaledCause:
             baseline = Stratified(baseline.time_scale, each=baseline, labels=cause.stratum_labels)
         first_entry = float(follow_up.entry.min())
         far = first_entry > FAR_SHARE * follow_up.time.max()
-        centre = cause.covariates[subjects].mean(axis=0)
-        covariate_map = whitener(cause.covariates[subjects] - centre)
-        links = links_of(cause, endpoints)
-        # Trajectories are scaled where the hazard acts, which can be far from time 0.
+        # Columns and trajectories are scaled where the hazard acts, which can be far from time 0.
         halfway = (np.maximum(follow_up.entry, span[0]) + follow_up.time) / 2
-        link_map, typical = _link_scaling(links, subjects, halfway)
-        columns = np.insert((cause.covariates[subjects] - centre) @ covariate_map, 0, 1, axis=1)
+        given = cause.design.at(subjects, halfway[:, None]).take(np.s_[:, 0])
+        centre, links = given.covariates.mean(axis=0), links_of(cause.associations, endpoints)
+        covariate_map = whitener(given.covariates - centre)
+        link_map, typical = _link_scaling(links, subjects, halfway, given.modifiers)
+        columns = np.insert((given.covariates - centre) @ covariate_map, 0, 1, axis=1)
         return ScaledCause(
             cause,
             links,
@@ -128,33 +130,43 @@ class ScaledCause:
         alpha, centres = slice(self.alpha.start, self.alpha.start), self.link_centres[:, :0]
         return replace(self, links=(), link_map=np.eye(0), link_centres=centres, alpha=alpha)
 
-    @cached_property
-    def covariates(self) -> Floats:
-        return (self.source.covariates - self.centre) @ self.covariate_map
+    def columns(self, subjects: Ints, times: Floats) -> HazardColumns:
+        """At (units, times) and on the optimizer's scale, with one modifier for each link."""
+        given = self.source.design.at(subjects, times)
+        modifiers = given.modifiers[..., [link.modifier for link in self.links]]
+        covariates = stack_times(given.covariates - self.centre, self.covariate_map)
+        return HazardColumns(covariates, given.offset, stack_times(modifiers, self.link_map))
 
     @cached_property
     def strata(self) -> Ints:
         given = self.source.strata
-        return np.zeros(len(self.source.offset), np.intp) if given is None else given
+        return np.zeros(len(self.source.design.breaks), np.intp) if given is None else given
 
     @cached_property
-    def associations(self) -> tuple[AssociationTerm, ...]:
-        """The links on the optimizer's scale."""
-        weights = np.reshape([link.weights for link in self.links], (-1, len(self.strata)))
-        centres = self.link_centres[0] + self.covariates @ self.link_centres[1:]
-        scaled = zip(self.links, self.link_map.T @ weights, centres.T, strict=True)
-        return tuple(AssociationTerm(a.stem, a.by, a.endpoint, a.form, w, c) for a, w, c in scaled)
+    def parameters(self) -> tuple[Parameter, ...]:
+        """In the reported order, which puts the baseline's positive ones last."""
+        name, strata = self.source.name, cycle(self.source.stratum_labels or [""])
+        leading, trailing = (
+            [
+                Parameter(name, "intercept" if t == INTERCEPT else "baseline", t, next(strata))
+                for t in terms
+            ]
+            for terms in self.baseline.names
+        )
+        covariates = [Parameter(name, "coefficient", t) for t in self.source.covariate_names]
+        links = [Parameter(name, "association", a.label.term, "", a.label) for a in self.links]
+        return (*leading, *covariates, *links, *trailing)
 
     @property
     def coefficient_names(self) -> list[str]:
-        terms = (*self.source.covariate_names, *(link.name for link in self.links))
-        return [f"{self.source.name}.{term}" for term in terms]
+        return names_of(self.parameters, "coefficient", "association")
 
     @cached_property
     def _jumps(self) -> NDArray[np.complex128]:
         """Each subject with each time at which its hazard jumps, as sorted keys."""
         shared = np.tile(self.baseline.breaks, (len(self.strata), 1))
-        tables = [shared, *(link.endpoint.source.trajectory.breaks for link in self.links)]
+        tables = [shared, self.source.design.breaks]
+        tables += [link.endpoint.source.trajectory.breaks for link in self.links]
         finite = [np.isfinite(table) for table in tables]
         pairs = zip(tables, finite, strict=True)
         return distinct_keys([kept.nonzero()[0] + 1j * table[kept] for table, kept in pairs])
@@ -176,9 +188,9 @@ class ScaledCause:
         """The baseline's parameters at a constant hazard."""
         assert data.follow_up is not None
         at_risk = data.follow_up.time - data.follow_up.entry
-        exposure = float(at_risk @ np.exp(self.source.offset[data.subjects]))
-        events = int(np.sum(data.follow_up.cause == self.index))
-        return self.baseline.start(max(events, 1) / exposure)
+        offset = self.source.design.at(data.subjects, data.follow_up.time[:, None]).offset[:, 0]
+        events = int(data.follow_up.counts(self.index).sum())
+        return self.baseline.start(max(events, 1) / float(at_risk @ np.exp(offset)))
 
     def coefficients(self, theta: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """What centring adds to the log baseline, and the reported γ and α."""
@@ -189,19 +201,14 @@ class ScaledCause:
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         shift, gamma, alpha = self.coefficients(theta)
-        own = self.baseline.natural(theta[..., self.own], shift[..., None])
-        (leading, trailing), name = self.baseline.names, self.source.name
-        return (
-            named(name, leading, own)
-            | named(name, self.source.covariate_names, gamma)
-            | named(name, tuple(link.name for link in self.links), alpha)
-            | named(name, trailing, own[..., len(leading) :])
-        )
+        omega = self.baseline.natural(theta[..., self.omega], shift[..., None])
+        leading = len(self.baseline.names[0])
+        return named(self.parameters, omega[..., :leading], gamma, alpha, omega[..., leading:])
 
 
 def _event_span(follow_up: FollowUp, index: int) -> tuple[float, float]:
     """From 0 to inf, but without a long stretch at either end in which the cause has no event."""
-    times = follow_up.time[follow_up.cause == index]
+    times = follow_up.occurrences(index).time
     start, end = follow_up.entry.min(), follow_up.time.max()
     if len(np.unique(times)) < 2:
         return 0.0, np.inf
@@ -213,21 +220,21 @@ def _event_span(follow_up: FollowUp, index: int) -> tuple[float, float]:
 
 
 def _link_scaling(
-    links: tuple[AssociationTerm, ...], subjects: Ints, times: Floats
+    links: tuple[AssociationTerm, ...], subjects: Ints, times: Floats, modifiers: Floats
 ) -> tuple[Floats, Floats]:
     """The map that gives each link a spread near one, and the scaled links' typical values.
 
     The links that share a form differ by their weights alone, so those are made orthogonal.
     """
     link_map, typical = np.zeros((len(links),) * 2), np.zeros((len(subjects), len(links)))
-    for stem in dict.fromkeys(link.stem for link in links):
-        mine = [k for k, link in enumerate(links) if link.stem == stem]
+    for stem in dict.fromkeys(link.label.stem for link in links):
+        mine = [k for k, link in enumerate(links) if link.label.stem == stem]
         endpoint, form = links[mine[0]].endpoint, links[mine[0]].form
         rows = form(endpoint.source.trajectory, subjects, times)
         random = rows.random @ endpoint.random_map
         unit = np.sqrt(np.mean(random**2)) if random.any() else endpoint.unit
-        weights = np.column_stack([links[k].weights[subjects] for k in mine])
-        link_map[np.ix_(mine, mine)] = own = whitener(weights) / unit
+        weights = modifiers[:, [links[k].modifier for k in mine]]
+        link_map[np.ix_(mine, mine)] = block = whitener(weights) / unit
         level = np.mean(rows.offset + rows.fixed @ endpoint.fixed_map @ endpoint.first_beta)
-        typical[:, mine] = level * weights @ own
+        typical[:, mine] = level * weights @ block
     return link_map, typical

@@ -1,6 +1,7 @@
 """An endpoint on centred, scaled columns, with its places in the parameter vector."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints, whitener
 from jmreport.model.dataset import Dataset, Measurements
-from jmreport.model.design import Endpoint, Rows
+from jmreport.model.design import INTERCEPT, Endpoint, Rows
 from jmreport.model.families import Family
+from jmreport.model.parameters.naming import Parameter, named
 
 
 class Positions:
@@ -38,7 +40,7 @@ class ScaledEndpoint:
     random_map: Floats
     first_beta: Floats
     beta: slice
-    own: slice
+    ancillary: slice
     effects: slice
 
     @staticmethod
@@ -71,6 +73,10 @@ class ScaledEndpoint:
     def family(self) -> Family:
         return self.source.family
 
+    @property
+    def is_normal(self) -> bool:
+        return self.source.measurement.is_normal
+
     def family_of(self, data: Dataset, values: Measurements) -> Family:
         """The family of these rows of `data`."""
         return self.source.family_at(data.subjects[values.unit], values.time)
@@ -79,6 +85,11 @@ class ScaledEndpoint:
         rows = self.source.trajectory.design(subjects, times)
         fixed = rows.fixed if self.family.takes_intercept else rows.fixed - self.centre
         return Rows(fixed @ self.fixed_map, rows.random @ self.random_map, rows.offset)
+
+    def loadings(self, theta: Floats, subjects: Ints, times: Floats) -> Floats:
+        """(rows, 1 + the endpoint's effects): the predictor at b = 0, then its slopes in b."""
+        rows = self.rows(subjects, times)
+        return np.column_stack([rows.offset + rows.fixed @ theta[self.beta], rows.random])
 
     def predictor(
         self, theta: Floats, data: Dataset, at: Measurements, effects: Floats | None = None
@@ -89,10 +100,10 @@ class ScaledEndpoint:
         if effects is not None:
             eta = eta + np.zeros((*effects.shape[:-2], 1))
             for k, column in enumerate((rows.random @ self.random_map).T, self.effects.start):
-                for own, draw in zip(
+                for row, draw in zip(
                     np.atleast_2d(eta), np.atleast_2d(effects[..., k]), strict=True
                 ):
-                    own += draw.take(at.unit) * column
+                    row += draw.take(at.unit) * column
         return np.asarray(eta)
 
     def coefficients(self, theta: NDArray[Any]) -> NDArray[Any]:
@@ -103,13 +114,22 @@ class ScaledEndpoint:
         """What centring the columns took out of the predictor."""
         return np.asarray(theta[..., self.beta] @ (self.centre @ self.fixed_map))
 
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """In the reported order, in which thresholds stand where the intercept would."""
+        name, terms = self.source.name, self.source.trajectory.fixed_names
+        fixed = [
+            Parameter(name, "intercept" if t == INTERCEPT else "coefficient", t) for t in terms
+        ]
+        others = [Parameter(name, "ancillary", term) for term in self.family.parameter_names]
+        return tuple(fixed + others if self.family.takes_intercept else others + fixed)
+
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         beta = self.coefficients(theta)
-        own = self.family.natural(theta[..., self.own], -self.centring(theta)[..., None])
-        fixed = named(self.source.name, self.source.trajectory.fixed_names, beta)
-        others = named(self.source.name, self.family.parameter_names, own)
-        return fixed | others if self.family.takes_intercept else others | fixed
-
-
-def named(prefix: str, names: tuple[str, ...], values: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    return {f"{prefix}.{name}": values[..., k] for k, name in enumerate(names)}
+        ancillary = self.family.natural(
+            theta[..., self.ancillary], -self.centring(theta)[..., None]
+        )
+        return named(
+            self.parameters,
+            *(beta, ancillary) if self.family.takes_intercept else (ancillary, beta),
+        )

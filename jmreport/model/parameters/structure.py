@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
-from jmreport.model.design import INTERCEPT, Cause, Endpoint
+from jmreport.model.design import Cause, Endpoint
 from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.parameters.naming import Parameter, names_of
 from jmreport.model.parameters.scaled_cause import ScaledCause, links_of
 from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
 
@@ -29,7 +30,7 @@ class Structure:
         # The least normal effects come first: a product rule then visits them on a small sub-grid.
         order = sorted(
             range(len(endpoints)),
-            key=lambda j: (endpoints[j].family.quadratic, -endpoints[j].family.n_levels),
+            key=lambda j: (endpoints[j].measurement.is_normal, -endpoints[j].family.n_levels),
         )
         places, effect_places = Positions(), Positions()
         effects = {j: effect_places.take(len(endpoints[j].trajectory.random_names)) for j in order}
@@ -48,7 +49,7 @@ class Structure:
         pairs = zip(self.endpoints, endpoints, strict=True)
         scaled = tuple(replace(old, source=new) for old, new in pairs)
         hazards = tuple(
-            replace(old, source=new, links=links_of(new, scaled))
+            replace(old, source=new, links=links_of(new.associations, scaled))
             for old, new in zip(self.causes, causes, strict=True)
         )
         return replace(self, endpoints=scaled, causes=hazards)
@@ -80,24 +81,24 @@ class Structure:
 
     @property
     def survival_directions(self) -> Floats:
-        parts = [part for c in self.causes for part in (c.own, c.gamma, c.alpha)]
+        parts = [part for c in self.causes for part in (c.omega, c.gamma, c.alpha)]
         return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """In the reported order: the endpoints, the random effects, and the hazards."""
+        shared = (*self.covariance.sds, *self.covariance.correlations.values())
+        measured = [each for endpoint in self.endpoints for each in endpoint.parameters]
+        return (*measured, *shared, *(each for cause in self.causes for each in cause.parameters))
 
     @property
     def survival_names(self) -> list[str]:
-        """These are reported last."""
-        theta = np.zeros(self.n_parameters)
-        return [name for cause in self.causes for name in cause.reported(theta)]
+        return [each.name for cause in self.causes for each in cause.parameters]
 
     @property
     def coefficient_names(self) -> list[str]:
         """The parameters whose zero means no effect."""
-        return [
-            f"{endpoint.source.name}.{name}"
-            for endpoint in self.endpoints
-            for name in endpoint.source.trajectory.fixed_names
-            if name != INTERCEPT
-        ] + [name for cause in self.causes for name in cause.coefficient_names]
+        return names_of(self.parameters, "coefficient", "association")
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         values: dict[str, NDArray[Any]] = {}
@@ -113,7 +114,7 @@ class Structure:
         spread = np.ones(self.n_effects)
         for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
             theta[endpoint.beta] = endpoint.first_beta
-            theta[endpoint.own] = endpoint.family_of(data, values).start(values.y)[1]
+            theta[endpoint.ancillary] = endpoint.family_of(data, values).start(values.y)[1]
             spread[endpoint.effects][1:] = 0.5
             if endpoint.family.additive:
                 fitted = endpoint.predictor(theta, data, values)
@@ -121,21 +122,21 @@ class Structure:
                 within, between = _split_spread(values, residuals)
                 has_effects = endpoint.effects.stop > endpoint.effects.start
                 sigma = within if has_effects else np.hypot(within, between)
-                theta[endpoint.own.start] = np.log(sigma)
+                theta[endpoint.ancillary.start] = np.log(sigma)
                 spread[endpoint.effects] *= between / endpoint.unit
-        theta[self.covariance.parameters][self.covariance.on_diagonal] = np.log(spread)
+        theta[self.covariance.places][self.covariance.on_diagonal] = np.log(spread)
         for cause in self.causes:
-            theta[cause.own] = cause.start(data)
+            theta[cause.omega] = cause.start(data)
         return theta
 
     def restrict(self, data: Dataset, theta: Floats) -> tuple[Floats, Floats]:
         """A start near theta, and the directions (columns) that these data can estimate."""
         start, directions = theta.copy(), np.eye(len(theta))
         for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
-            own = endpoint.own
-            start[own], allowed = endpoint.family.restrict(values.y, theta[own])
-            directions[own, own] = 0
-            directions[own, own.start : own.start + allowed.shape[1]] = allowed
+            ancillary = endpoint.ancillary
+            start[ancillary], allowed = endpoint.family.restrict(values.y, theta[ancillary])
+            directions[ancillary, ancillary] = 0
+            directions[ancillary, ancillary.start : ancillary.start + allowed.shape[1]] = allowed
         return start, directions[:, directions.any(axis=0)]
 
 

@@ -35,12 +35,12 @@ def normal_score(below: Floats, above: Floats) -> Floats:
 @dataclass(frozen=True)
 class KnownPredictor:
     family: Family
-    own: Floats
+    ancillary: Floats
     eta: Floats
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
-        family, own = self.family, self.own
-        return family.cdf(cut, self.eta, own), family.upper_tail(cut, self.eta, own)
+        family, ancillary = self.family, self.ancillary
+        return family.cdf(cut, self.eta, ancillary), family.upper_tail(cut, self.eta, ancillary)
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,12 @@ class CubicScore:
 @dataclass(frozen=True)
 class UncertainPredictor:
     family: Family
-    own: Floats
+    ancillary: Floats
     density: PredictorDensity
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
         least, greatest = self.family.limits
-        tails = lattice_tails(self.family, self.own, self.density, cut)
+        tails = lattice_tails(self.family, self.ancillary, self.density, cut)
         below, above = np.array([cut >= greatest, cut < least], float) if tails is None else tails
         left = (cut >= least) & (cut < greatest) & ~(np.minimum(below, above) > FAR_TAIL)
         if left.any():
@@ -79,7 +79,10 @@ class UncertainPredictor:
     @cached_property
     def interpolated(self) -> CubicScore:
         """For many typical cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
-        centre, spread = self.density.centre, np.hypot(self.density.spread, np.exp(self.own[0]))
+        centre, spread = (
+            self.density.centre,
+            np.hypot(self.density.spread, np.exp(self.ancillary[0])),
+        )
         scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
         return CubicScore(
             centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores
@@ -88,7 +91,7 @@ class UncertainPredictor:
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
         family, density = self.family.take(rows[:, None]), self.density.take(rows)
         centre, spread, reach = density.centre[:, None], density.spread[:, None], density.reach
-        step_at, width = family.transition(cut[:, None], self.own)
+        step_at, width = family.transition(cut[:, None], self.ancillary)
         step_at, width = (step_at - centre) / spread, width / spread
         if family.heavy_tails or reach > REACH:
             # However far the step is, the bulk holds much of either tail's mass.
@@ -112,7 +115,7 @@ class UncertainPredictor:
         ):
             eta = centre[side] + spread[side] * z[side]
             with np.errstate(over="ignore"):
-                values = tail(cut[side, None], eta, self.own)
+                values = tail(cut[side, None], eta, self.ancillary)
             small[side] = np.einsum("nk,nk->n", mass[side], values)
         small = np.minimum(small * (width * gap)[:, 0] / density.total(), 1.0)
         return np.where(lower, small, 1 - small), np.where(lower, 1 - small, small)

@@ -4,7 +4,6 @@ The histories of one subject overlap, so designs and hazards are computed once a
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,52 +18,11 @@ from jmreport.model.likelihood.blocks import (
 )
 from jmreport.model.likelihood.integrand import Integrand, Placement
 from jmreport.model.likelihood.ladders import Quadrature
-from jmreport.model.likelihood.terms.base import BoundTerm
 from jmreport.model.likelihood.terms.exposure import Exposure
-from jmreport.model.measurements.normal import NormalSums
-from jmreport.model.measurements.responses import Responses, Visits
-from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
+from jmreport.model.measurements.base import HistoryTerms
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.quadrature.grid import Grid
-from jmreport.model.stacks import outer
-
-
-@dataclass(frozen=True)
-class _Series:
-    """All of one endpoint's rows, from which a term is made of any runs of them."""
-
-    endpoint: ScaledEndpoint
-    theta: Floats
-    subjects: Ints
-    time: Floats
-    y: Floats
-
-    @cached_property
-    def loadings(self) -> Floats:
-        """The predictor at b = 0, then its slopes in the endpoint's effects."""
-        rows = self.endpoint.rows(self.subjects, self.time)
-        base = rows.offset + rows.fixed @ self.theta[self.endpoint.beta]
-        return np.column_stack([base, rows.random])
-
-    @cached_property
-    def _running_sums(self) -> Floats:
-        """Of Z'(r, Z) / σ², so that a history of any length costs one subtraction."""
-        columns = self.loadings.copy()
-        columns[:, 0] = self.y - columns[:, 0]
-        columns *= np.exp(-self.theta[self.endpoint.own][0])
-        return np.cumulative_sum(outer(columns[:, 1:], columns), axis=0, include_initial=True)
-
-    def term(self, starts: Ints, counts: Ints) -> BoundTerm:
-        endpoint = self.endpoint
-        if endpoint.family.quadratic:
-            sums = self._running_sums.take(starts + counts, 0) - self._running_sums.take(starts, 0)
-            return NormalSums(endpoint.effects, sums[:, :, 0], sums[:, :, 1:])
-        unit, rows = ranges(starts, counts)
-        family = endpoint.source.family_at(self.subjects[rows], self.time[rows])
-        random = self.loadings[:, 1:].take(rows, axis=0)
-        visits = Visits(len(counts), unit, endpoint.effects, random, self.y[rows], family)
-        return Responses(visits, self.loadings[:, 0].take(rows), self.theta[endpoint.own])
 
 
 class Histories:
@@ -73,9 +31,13 @@ class Histories:
     ) -> None:
         self.structure, self.theta, self.data, self.quadrature = structure, theta, data, nodes
         self.factor = structure.covariance.factor(theta)
-        self.series = [
-            _Series(endpoint, theta, data.subjects[rows.unit], rows.time, rows.y)
-            for endpoint, rows in zip(structure.endpoints, data.measurements, strict=True)
+
+    @cached_property
+    def _terms(self) -> list[HistoryTerms]:
+        pairs = zip(self.structure.endpoints, self.data.measurements, strict=True)
+        return [
+            e.source.measurement.histories(e, self.theta, rows, self.data.subjects)
+            for e, rows in pairs
         ]
 
     def blocks(
@@ -95,10 +57,8 @@ class Histories:
                 held, place = ranges(first, stop - first)
                 starts, counts = runs[given][:, :, place]
                 for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
-                    each = zip(self.series, starts[:, block], counts[:, block], strict=True)
-                    terms = [
-                        series.term(first, count) for series, first, count in each if count.any()
-                    ]
+                    each = zip(self._terms, starts[:, block], counts[:, block], strict=True)
+                    terms = [term(first, count) for term, first, count in each if count.any()]
                     mine = held[block]
                     terms += [hazard.take(mine) for hazard in hazards]
                     integrand = Integrand(terms, self.factor, len(block))

@@ -17,14 +17,14 @@ MOST_POINTS, MOST_POINTS_FOR_COUNTS = 80, 400
 
 
 def lattice_tails(
-    family: Family, own: Floats, density: PredictorDensity, cut: Floats
+    family: Family, ancillary: Floats, density: PredictorDensity, cut: Floats
 ) -> Floats | None:
     """(2, ..., rows): P(Y <= cut) and P(Y > cut), or zeros past the last level in the table. None
     where no small lattice serves."""
     if not family.discrete or family.takes_trials or density.reach > REACH or not cut.size:
         return None
     top = np.clip(np.floor(cut.max()), 0, min(MOST_LEVELS, np.max(family.limits[1])))
-    width = family.transition(np.array([top]), own)[1][0]
+    width = family.transition(np.array([top]), ancillary)[1][0]
     width = min(width, 1.0) if family.counts else width
     step = SPACING / np.hypot(1 / density.spread.min(), 1 / width)
     low = np.min(density.centre - (REACH + 1) * density.spread)
@@ -32,7 +32,7 @@ def lattice_tails(
     if not high - low < step * (MOST_POINTS_FOR_COUNTS if family.counts else MOST_POINTS):
         return None
     eta = np.arange(low, high + step, step)
-    table = _table(family, own, eta, top)
+    table = _table(family, ancillary, eta, top)
     level, tails = (
         np.clip(cut + 1, 0, top + 1 + (top == MOST_LEVELS)).astype(np.intp),
         np.empty((2, *cut.shape)),
@@ -49,11 +49,11 @@ def lattice_tails(
     return np.minimum(tails, 1, out=tails)
 
 
-def _table(family: Family, own: Floats, eta: Floats, top: float) -> Floats:
+def _table(family: Family, ancillary: Floats, eta: Floats, top: float) -> Floats:
     """(2, points, levels from −1 to `top` + 1). Summing each tail from its own end keeps digits."""
     with np.errstate(over="ignore"):
-        chances = np.exp(family.density(np.arange(top + 1), eta[:, None], own, 0).log)
-        beyond = family.upper_tail(np.array([top]), eta[:, None], own)
+        chances = np.exp(family.density(np.arange(top + 1), eta[:, None], ancillary, 0).log)
+        beyond = family.upper_tail(np.array([top]), eta[:, None], ancillary)
     table = np.zeros((2, len(eta), int(top) + 3))
     np.cumsum(chances, axis=1, out=table[0, :, 1:-1])
     np.cumsum(np.hstack([beyond, chances[:, ::-1]]), axis=1, out=table[1, :, -2::-1])

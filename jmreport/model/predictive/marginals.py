@@ -41,12 +41,12 @@ def predictives(
 
     def predictive(given: ConditioningSet) -> KnownPredictor | UncertainPredictor:
         endpoint, rows = structure.endpoints[given.endpoint], data.measurements[given.endpoint]
-        family, own = endpoint.family_of(data, rows), theta[endpoint.own]
+        family, ancillary = endpoint.family_of(data, rows), theta[endpoint.ancillary]
         if given not in found:
-            return KnownPredictor(family, own, endpoint.predictor(theta, data, rows))
+            return KnownPredictor(family, ancillary, endpoint.predictor(theta, data, rows))
         table = np.concatenate(found[given])
         return UncertainPredictor(
-            family, own, PredictorDensity(table[:, 0], table[:, 1], table[:, 2:])
+            family, ancillary, PredictorDensity(table[:, 0], table[:, 1], table[:, 2:])
         )
 
     return [predictive(given) for given in wanted]
@@ -61,22 +61,26 @@ def _parts(data: Dataset) -> Iterator[Dataset]:
 def _marginals(
     histories: Histories, wanted: Sequence[ConditioningSet]
 ) -> dict[ConditioningSet, Floats]:
-    """For each row: the centre, the spread, and then the bend at each knot."""
-    structure, tables, grids = histories.structure, {}, {}
+    """For each row: the centre, the spread, and then the correction at each knot."""
+    structure, data, tables, grids, slopes = histories.structure, histories.data, {}, {}, {}
     for given in wanted:
         heavy = any(structure.endpoints[k].family.heavy_tails for k in given.known)
-        reach, series = LONG_REACH if heavy else REACH, histories.series[given.endpoint]
-        random = series.loadings[:, 1:] @ histories.factor[series.endpoint.effects]
+        reach, endpoint = LONG_REACH if heavy else REACH, structure.endpoints[given.endpoint]
+        seen = data.measurements[given.endpoint]
+        loadings = endpoint.loadings(histories.theta, data.subjects[seen.unit], seen.time)
+        slopes[given] = random = loadings[:, 1:] @ histories.factor[endpoint.effects]
         # With nothing known, the predictor keeps its prior.
         tables[given] = table = np.zeros((len(random), 2 * reach + 3))
-        table[:, 0], table[:, 1] = series.loadings[:, 0], np.sqrt(np.vecdot(random, random))
-        table[:, 1] = np.maximum(table[:, 1], LEAST_SPREAD * series.endpoint.unit)
+        table[:, 0], table[:, 1] = loadings[:, 0], np.sqrt(np.vecdot(random, random))
+        table[:, 1] = np.maximum(table[:, 1], LEAST_SPREAD * endpoint.unit)
         if len(table) and (given.known or structure.linked):
             grids[given] = _grid(reach, structure.n_effects)
     for given, rows, integrand, placement in histories.blocks(grids) if grids else ():
-        series = histories.series[given.endpoint]
-        endpoint, table = series.endpoint, tables[given]
-        random = series.loadings[rows, 1:] @ integrand.factor[endpoint.effects]
+        endpoint, table, random = (
+            structure.endpoints[given.endpoint],
+            tables[given],
+            slopes[given][rows],
+        )
         direction = np.einsum("ni,nij->jn", random, placement.factors)
         direction[0, ~direction.any(axis=0)] = LEAST_SPREAD * endpoint.unit
         table[rows, 0] += np.einsum("ni,ni->n", random, placement.modes)
@@ -86,11 +90,11 @@ def _marginals(
         mixed = (
             endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else len(direction)
         )
-        table[rows, 2:] = _bends(integrand, integrand.nodes(turned, grids[given], mixed))
+        table[rows, 2:] = _corrections(integrand, integrand.nodes(turned, grids[given], mixed))
     return tables
 
 
-def _bends(integrand: Integrand, nodes: Nodes) -> Floats:
+def _corrections(integrand: Integrand, nodes: Nodes) -> Floats:
     with np.errstate(over="ignore"):
         log_mass = np.maximum(integrand.expand(nodes, 0)[0] + nodes.grid.log_weights, -1e100)
     count = nodes.grid.period(1)

@@ -24,29 +24,31 @@ def _spline(reach: int) -> CubicSpline:
 
 @dataclass(frozen=True)
 class PredictorDensity:
-    """The predictor is centre + spread · z, where z has density φ(z) exp(2 sinh(bend(z)))."""
+    """The predictor is centre + spread · z, where z has density φ(z) exp(2 sinh(correction(z)))."""
 
     centre: Floats
     spread: Floats
-    bend: Floats
+    correction: Floats
     """(rows, knots). The sinh tames a hazard, whose log density falls exponentially."""
 
     @property
     def reach(self) -> int:
-        return int(self.bend.shape[1]) // 2
+        return int(self.correction.shape[1]) // 2
 
     def take(self, rows: Ints | slice) -> "PredictorDensity":
-        return PredictorDensity(self.centre[rows], self.spread[rows], self.bend[rows])
+        return PredictorDensity(self.centre[rows], self.spread[rows], self.correction[rows])
 
     def at(self, z: Floats) -> Floats:
         """Up to each row's factor, at (rows, points)."""
         log, reach = -0.5 * z * z, self.reach
-        if self.bend.any():
+        if self.correction.any():
             inside = np.clip(z, -reach, reach - 1e-9) + reach
             piece = inside.astype(np.intp)
             inside -= piece
             piece += 2 * reach * np.arange(len(z))[:, None]
-            value, *others = ((self.bend @ c.T).take(piece, mode="clip") for c in _spline(reach).c)
+            value, *others = (
+                (self.correction @ c.T).take(piece, mode="clip") for c in _spline(reach).c
+            )
             for coefficient in others:
                 value *= inside
                 value += coefficient
@@ -57,4 +59,6 @@ class PredictorDensity:
         """Each row's integral of `at`."""
         z = np.arange(-self.reach - 1, self.reach + 1.1, 0.5)
         basis = _spline(self.reach)(np.clip(z, -self.reach, self.reach)).T
-        return np.asarray(np.exp(2 * np.sinh(self.bend @ basis)) @ (0.5 * np.exp(-0.5 * z * z)))
+        return np.asarray(
+            np.exp(2 * np.sinh(self.correction @ basis)) @ (0.5 * np.exp(-0.5 * z * z))
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.structure import Structure
 
@@ -14,8 +14,8 @@ def history_until(data: Dataset, landmark: float) -> Dataset:
     """Measurements up to and including the landmark, and the fact of being event-free there."""
     assert data.follow_up is not None
     seen = tuple(rows.where(rows.time <= landmark) for rows in data.measurements)
-    until, censored = np.full(len(data), landmark), np.full(len(data), CENSORED)
-    return Dataset(data.subjects, seen, FollowUp(data.follow_up.entry, until, censored))
+    until = np.full(len(data), landmark)
+    return Dataset(data.subjects, seen, FollowUp.event_free(until, data.follow_up.entry))
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class Window:
         structure: Structure, subjects: Ints, edges: Floats, points: int, anchor: Floats
     ) -> "Window":
         cells, n = len(edges) - 1, len(subjects)
-        spans = FollowUp(
-            np.tile(edges[:-1], n), np.tile(edges[1:], n), np.full(n * cells, CENSORED)
-        )
+        spans = FollowUp.event_free(np.tile(edges[1:], n), np.tile(edges[:-1], n))
         size, repeated = structure.n_effects, np.repeat(subjects, cells)
         causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.causes)
         return Window(edges, tuple(causes))

@@ -108,7 +108,7 @@ def test_one_merged_file_can_hold_follow_up_with_entry_and_competing_risks(tmp_p
     follow_up = cohort.dataset.follow_up
     assert cohort.subject_ids == ("S1", "S2", "S10")
     assert (follow_up.entry.tolist(), follow_up.cause.tolist()) == ([0, 0, 1], [-1, 0, 1])
-    assert cohort.causes[0].offset.tolist() == [3, 2, 1]
+    assert cohort.causes[0].steady.offset.tolist() == [3, 2, 1]
 
 
 def test_an_endpoint_measured_once_has_time_zero(tmp_path):
@@ -167,4 +167,4 @@ def test_two_files_of_one_name_stay_apart(tmp_path):
 def test_models_of_intercepts_alone_count_everyone(tmp_path):
     cohort = build(tmp_path, spec=with_formula("y ~ 1").replace("arm + age", "1"))
     assert cohort.endpoints[0].trajectory.fixed_names == ("Intercept",)
-    assert cohort.causes[0].covariates.shape == (4, 0)
+    assert cohort.causes[0].steady.covariates.shape == (4, 0)

@@ -71,8 +71,10 @@ def test_a_copy_of_a_subject_has_that_subjects_design(tmp_path, formula, hazard,
         assert {*mine.breaks[0], np.inf} == {*theirs.breaks[index], np.inf}
     for mine, theirs in zip(new.dataset.measurements, expected.measurements, strict=True):
         assert (mine.time.tolist(), mine.y.tolist()) == (theirs.time.tolist(), theirs.y.tolist())
-    assert new.causes[0].covariates[0] == pytest.approx(cohort.causes[0].covariates[index])
-    assert new.causes[0].offset[0] == cohort.causes[0].offset[index]
+    assert new.causes[0].steady.covariates[0] == pytest.approx(
+        cohort.causes[0].steady.covariates[index]
+    )
+    assert new.causes[0].steady.offset[0] == cohort.causes[0].steady.offset[index]
     assert new.dataset.follow_up.time == expected.follow_up.time
     assert new.dataset.follow_up.cause == expected.follow_up.cause
 
@@ -92,7 +94,7 @@ def test_one_table_of_visits_is_enough_under_its_own_names(tmp_path):
     new = with_new(tmp_path, seen=seen, data=data, keys="subjects: b").patients["p"]
     assert (new.subject_ids, new.chosen.tolist()) == (("a", "b"), [1])
     assert [m.unit.tolist() for m in new.dataset.measurements] == [[1, 1], [], []]
-    assert new.causes[0].covariates.tolist() == [[1, 50], [0, 40]]
+    assert new.causes[0].steady.covariates.tolist() == [[1, 50], [0, 40]]
     assert design(new.endpoints[0].trajectory, 1, [4]).tolist() == [[1, 4, 1, 0]]
 
 

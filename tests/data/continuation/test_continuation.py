@@ -24,9 +24,8 @@ def test_a_crossover_goes_on_past_a_subjects_own_follow_up(tmp_path):
         endpoints={"y": {"family": "gaussian", "formula": "y ~ active", "random": "~ 1"}},
         survival={"time": "time", "status": "died", "censored": 0, "events": {"e": {"status": 1}}},
     )
-    fit = plan(spec).fitted().fit
-    rows = fit.model.latent(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng).schedule
-    rows = rows.measurements[0]
+    study = plan(spec).fitted()
+    fit, rows = study.fit, study.simulated(study.fit.theta, Scheme.SIMULATED, rng).measurements[0]
     assert np.sum(rows.time > time[rows.unit]) > 50
     design = fit.model.structure.endpoints[0].source.trajectory.design(rows.unit, rows.time)
     np.testing.assert_array_equal(design.fixed[:, 1], (rows.time >= 3) == order[rows.unit])

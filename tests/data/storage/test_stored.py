@@ -50,7 +50,7 @@ def test_the_text_na_of_a_typed_table_stays_a_level(tmp_path):
     build(tmp_path, spec=SPEC.replace("arm + age", "site"))
     subjects = frame(SUBJECTS).assign(site=["NA", "EU", "EU", "NA"])
     (cause,) = round_trip(tmp_path, {"subjects.csv": subjects}).causes
-    assert (cause.covariate_names, cause.covariates.ravel().tolist()) == (
+    assert (cause.covariate_names, cause.steady.covariates.ravel().tolist()) == (
         ("site[NA]",),
         [1, 0, 0, 1],
     )
@@ -99,7 +99,7 @@ def test_a_dropped_visit_that_alone_holds_a_subjects_record_is_kept(tmp_path):
     visits = "\n".join(["id,t,y,end,s,w", *rows.split()])
     build(tmp_path, spec=MERGED, visits=visits)
     cohort = round_trip(tmp_path)
-    assert cohort.causes[0].covariates.ravel().tolist() == [7, 1, 3]
+    assert cohort.causes[0].steady.covariates.ravel().tolist() == [7, 1, 3]
     assert [each.row for each in cohort.exclusions] == [3, 4, 5, 7]
     assert len((tmp_path / "run/data/visits.csv").read_text().splitlines()) == 1 + 3
 

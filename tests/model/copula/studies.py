@@ -10,6 +10,7 @@ from jmreport.model.copula import CopulaModel
 from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES
+from jmreport.model.measurements import measurement_model
 from jmreport.model.parameters.jacobian import jacobian, reported_values
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.rules import Rule
@@ -38,7 +39,9 @@ def model_of(families, y, x=None, names=None):
         if x is not None:
             columns["x"] = lambda subjects, times: x[subjects]
         name = names[j] if names else f"y{j}"
-        endpoints.append(Endpoint(name, family, Lines(columns, {}, len(y)), False))
+        endpoints.append(
+            Endpoint(name, family, measurement_model(family), Lines(columns, {}, len(y)), False)
+        )
         units = np.flatnonzero(~np.isnan(y[:, j]))
         measurements.append(Measurements(units, np.zeros(len(units)), y[units, j].astype(float)))
     data = Dataset(np.arange(len(y)), tuple(measurements), None)

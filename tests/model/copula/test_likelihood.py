@@ -109,7 +109,7 @@ def test_an_outlying_count_keeps_its_own_probability_when_the_other_endpoint_is_
 
 def test_crossed_thresholds_are_outside_the_model():
     study = Study((O, B), 60)
-    theta, own = study.theta.copy(), study.model.structure.endpoints[0].own
+    theta, own = study.theta.copy(), study.model.structure.endpoints[0].ancillary
     theta[own] = theta[own][::-1]
     with pytest.raises(FloatingPointError):
         study.model.likelihood(study.data, Rule((), theta)).evaluate(theta, 1)

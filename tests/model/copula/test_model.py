@@ -21,8 +21,8 @@ PROBITS = [family_of(B, "probit")] * 2
 
 def simulate(model: Model, theta, data, rule, copies=1):
     rng = np.random.default_rng(1)
-    latent = model.latent(theta, data, rule, Scheme.HELD, copies, rng)
-    return latent.measured(model.structure, theta, rng)
+    courses = model.courses(theta, data, rule, Scheme.HELD, copies, rng)
+    return courses.measured(data, rng)
 
 
 def two_by_two(counts):

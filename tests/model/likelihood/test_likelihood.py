@@ -39,7 +39,7 @@ def test_late_entry_and_two_causes_agree_with_direct_integration():
     model, data = small_study(["poisson"], causes=2, entry=True, n=12)
     likelihood, theta = fine_likelihood(model, data)
     p = model.reported(theta)
-    arm, values = model.structure.causes[0].source.covariates[:, 0], data.measurements[0]
+    arm, values = model.structure.causes[0].source.steady.covariates[:, 0], data.measurements[0]
     b = np.linspace(-8, 8, 801) * p["sd(y0.Intercept)"]
     prior = stats.norm.pdf(b, scale=p["sd(y0.Intercept)"])
 

@@ -40,7 +40,7 @@ CASES = {
 def test_tails_agree_with_a_dense_grid(case, spread):
     (family, own, exact), rng = CASES[case], np.random.default_rng(1)
     centre, spreads = rng.normal(0.5, 0.4, 4), spread * rng.uniform(0.9, 1.1, 4)
-    # A straight bend is its own spline.
+    # A straight correction is its own spline.
     density = PredictorDensity(centre, spreads, np.tile(0.02 * knots(REACH), (4, 1)))
     cut = np.tile([[-1.0], [0], [1], [2], [14]], 4)
     assert lattice_tails(family, own, density, cut) is not None

@@ -10,6 +10,7 @@ from jmreport.model.likelihood.posterior_means import (
     effects_given_measurements,
     martingale_residuals,
 )
+from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.model.protocol import Scheme
 from tests.arrays import small_study
 from tests.brute_force import OnGrid
@@ -22,17 +23,23 @@ def grid():
     return OnGrid(entry=True, n=30)
 
 
-def latent(grid, scheme):
+def courses(grid, scheme):
     rng = np.random.default_rng(0)
-    return grid.model.latent(grid.theta, grid.data, grid.rule, scheme, COPIES, rng)
+    return grid.model.courses(grid.theta, grid.data, grid.rule, scheme, COPIES, rng)
+
+
+def observed_anew(grid):
+    return OwnVisits().observe(courses(grid, Scheme.SIMULATED), np.random.default_rng(1))
 
 
 @pytest.mark.parametrize("scheme", [Scheme.HELD, Scheme.CONDITIONAL])
 def test_effects_are_drawn_given_what_the_scheme_keeps(grid, scheme):
     """Drawing b from N(0, D) at the observed visits would ignore who survived to them."""
-    drawn = latent(grid, scheme)
+    drawn = courses(grid, scheme)
     for j, rows in enumerate(grid.data.measurements):
-        predictors = drawn.predictors[j].reshape(COPIES, -1)
+        predictors = grid.model.structure.endpoints[j].predictor(
+            grid.theta, grid.data, rows, drawn.effects
+        )
         for row in np.unique(rows.unit, return_index=True)[1][:10]:
             i, eta = rows.unit[row], grid.eta(j, rows.time[row])
             given = grid.event_record(i) * (grid.measurements(i) if scheme == "conditional" else 1)
@@ -40,12 +47,13 @@ def test_effects_are_drawn_given_what_the_scheme_keeps(grid, scheme):
             sd = grid.mean((eta - mean) ** 2, given) ** 0.5
             assert predictors[:, row].mean() == pytest.approx(mean, abs=4 * sd / COPIES**0.5)
             assert predictors[:, row].std() == pytest.approx(sd, rel=0.06)
-    np.testing.assert_array_equal(drawn.schedule.follow_up.time[:30], grid.data.follow_up.time)
+    held = drawn.measured(grid.data, np.random.default_rng(1)).follow_up
+    np.testing.assert_array_equal(held.time[:30], grid.data.follow_up.time)
 
 
 def test_event_times_follow_the_marginal_survival_given_entry(grid):
     observed = grid.data.follow_up
-    drawn = latent(grid, Scheme.SIMULATED).schedule.follow_up
+    drawn = observed_anew(grid).follow_up
     times, causes = drawn.time.reshape(COPIES, -1), drawn.cause.reshape(COPIES, -1)
     for i in np.flatnonzero(observed.cause == CENSORED)[:8]:
         assert (times[causes[:, i] == CENSORED, i] == observed.time[i]).all()
@@ -58,7 +66,7 @@ def test_event_times_follow_the_marginal_survival_given_entry(grid):
 
 def test_visits_stop_at_the_new_time_and_later_ones_are_borrowed(grid):
     """A full planned schedule past the observed follow-up would miss no visit."""
-    schedule = latent(grid, Scheme.SIMULATED).schedule
+    schedule = observed_anew(grid)
     rows, observed = schedule.measurements[0], grid.data.measurements[0]
     subjects = schedule.subjects[rows.unit]
     assert (rows.time <= schedule.follow_up.time[rows.unit]).all()
@@ -74,9 +82,9 @@ def test_visits_stop_at_the_new_time_and_later_ones_are_borrowed(grid):
 def test_competing_causes_share_the_events_by_their_hazards():
     model, data = small_study([], causes=2)
     theta, rule = model.start(data)
-    theta[model.structure.causes[0].own] = theta[model.structure.causes[1].own] + [np.log(3), 0]
-    drawn = model.latent(theta, data, rule, Scheme.SIMULATED, 500, np.random.default_rng(0))
-    causes = drawn.schedule.follow_up.cause
+    theta[model.structure.causes[0].omega] = theta[model.structure.causes[1].omega] + [np.log(3), 0]
+    drawn = model.courses(theta, data, rule, Scheme.SIMULATED, 500, np.random.default_rng(0))
+    causes = OwnVisits().observe(drawn, np.random.default_rng(1)).follow_up.cause
     assert stats.binomtest(np.sum(causes == 0), np.sum(causes >= 0), 0.75).pvalue > 0.001
 
 

@@ -46,7 +46,7 @@ class Baseline(ABC):
 
     @property
     def coefficient_map(self) -> Floats:
-        """Takes `own` to values of which each stands for one reported parameter."""
+        """Takes `omega` to values of which each stands for one reported parameter."""
         return np.eye(sum(map(len, self.names)))
 
     @abstractmethod
@@ -58,18 +58,18 @@ class Baseline(ABC):
         """All that `log_hazard` needs of these (units, times), computed once."""
 
     @abstractmethod
-    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
-        """`own` is (parameters), or (parameters, units, 1) where they differ by unit."""
+    def log_hazard(self, features: Floats, strata: Ints, omega: Floats) -> LogHazard:
+        """`omega` is (parameters), or (parameters, units, 1) where they differ by unit."""
 
     @abstractmethod
-    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+    def natural(self, omega: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
         """Reported values, with the `shift` of the log hazard that is due to centring."""
 
     @abstractmethod
     def internal(self, values: Floats, shift: float) -> Floats:
         """The inverse of `natural`: NaN for a value that the baseline does not allow."""
 
-    def node_power(self, own: Floats) -> float:
+    def node_power(self, omega: Floats) -> float:
         """Time nodes are Gauss-Legendre in t^(1/power), which makes the integrand smooth at 0."""
         return 1.0
 

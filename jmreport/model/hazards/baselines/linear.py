@@ -20,12 +20,12 @@ class _Linear(Baseline):
     def start(self, rate: float) -> Floats:
         return self.internal(np.full(len(self.names[0]), np.log(rate)), 0.0)
 
-    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
-        value = np.einsum("k...,k...->...", features, own.reshape(len(own), -1, 1))
+    def log_hazard(self, features: Floats, strata: Ints, omega: Floats) -> LogHazard:
+        value = np.einsum("k...,k...->...", features, omega.reshape(len(omega), -1, 1))
         return LogHazard(value - self.log_scale, features, {})
 
-    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(own @ self.coefficient_map.T + shift - self.log_scale)
+    def natural(self, omega: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(omega @ self.coefficient_map.T + shift - self.log_scale)
 
     def internal(self, values: Floats, shift: float) -> Floats:
         return np.linalg.solve(self.coefficient_map, values - shift + self.log_scale).astype(float)

@@ -12,7 +12,7 @@ from jmreport.model.hazards.baselines.base import Baseline, LogHazard
 
 @dataclass(frozen=True, kw_only=True)
 class Stratified(Baseline):
-    """`own` holds the first parameter of every stratum, then the second, and so on."""
+    """`omega` holds the first parameter of every stratum, then the second, and so on."""
 
     each: Baseline
     labels: tuple[str, ...]
@@ -20,8 +20,7 @@ class Stratified(Baseline):
     @property
     def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         leading, trailing = (
-            tuple(f"{name}[{label}]" for name in part for label in self.labels)
-            for part in self.each.names
+            tuple(name for name in part for _ in self.labels) for part in self.each.names
         )
         return leading, trailing
 
@@ -39,28 +38,28 @@ class Stratified(Baseline):
     def features(self, times: Floats) -> Floats:
         return self.each.features(times)
 
-    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
+    def log_hazard(self, features: Floats, strata: Ints, omega: Floats) -> LogHazard:
         count = len(self.labels)
-        found = self.each.log_hazard(features, strata, own.reshape(-1, count)[:, strata, None])
+        found = self.each.log_hazard(features, strata, omega.reshape(-1, count)[:, strata, None])
         within = np.equal.outer(np.arange(count), strata)[:, :, None]
         second = {
-            (i * count + s, j * count + s): bend * within[s]
-            for (i, j), bend in found.second.items()
+            (i * count + s, j * count + s): second * within[s]
+            for (i, j), second in found.second.items()
             for s in range(count)
         }
-        first = (found.first[:, None] * within).reshape(len(own), *found.value.shape)
+        first = (found.first[:, None] * within).reshape(len(omega), *found.value.shape)
         return LogHazard(found.value, first, second)
 
-    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
-        parts = [self.each.natural(part, shift) for part in self._by_stratum(own)]
-        return np.stack(parts, axis=-1).reshape(own.shape)
+    def natural(self, omega: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        parts = [self.each.natural(part, shift) for part in self._by_stratum(omega)]
+        return np.stack(parts, axis=-1).reshape(omega.shape)
 
     def internal(self, values: Floats, shift: float) -> Floats:
         parts = [self.each.internal(part, shift) for part in self._by_stratum(values)]
         return np.stack(parts, axis=-1).ravel()
 
-    def node_power(self, own: Floats) -> float:
-        return max(map(self.each.node_power, self._by_stratum(own)))
+    def node_power(self, omega: Floats) -> float:
+        return max(map(self.each.node_power, self._by_stratum(omega)))
 
-    def _by_stratum(self, own: NDArray[Any]) -> list[NDArray[Any]]:
-        return [own[..., s :: len(self.labels)] for s in range(len(self.labels))]
+    def _by_stratum(self, omega: NDArray[Any]) -> list[NDArray[Any]]:
+        return [omega[..., s :: len(self.labels)] for s in range(len(self.labels))]

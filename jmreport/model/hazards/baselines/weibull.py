@@ -12,7 +12,7 @@ LONG_WAIT = 0.4
 
 
 class Weibull(Baseline):
-    """exp(Intercept) · shape · t^(shape − 1); `own` is the scaled intercept and log shape."""
+    """exp(Intercept) · shape · t^(shape − 1); `omega` is the scaled intercept and log shape."""
 
     extends_to_zero = True
 
@@ -31,20 +31,20 @@ class Weibull(Baseline):
     def features(self, times: Floats) -> Floats:
         return np.log(times)
 
-    def log_hazard(self, features: Floats, strata: Ints, own: Floats) -> LogHazard:
-        rise = np.exp(own[1]) * (features - self.log_scale)
+    def log_hazard(self, features: Floats, strata: Ints, omega: Floats) -> LogHazard:
+        rise = np.exp(omega[1]) * (features - self.log_scale)
         first = np.ones((2, *rise.shape))
         first[1] += rise
-        return LogHazard(own[0] + own[1] + rise - features, first, {(1, 1): rise})
+        return LogHazard(omega[0] + omega[1] + rise - features, first, {(1, 1): rise})
 
-    def natural(self, own: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
-        shape = np.exp(own[..., 1:])
-        return np.concatenate([own[..., :1] + shift - shape * self.log_scale, shape], -1)
+    def natural(self, omega: NDArray[Any], shift: NDArray[Any]) -> NDArray[Any]:
+        shape = np.exp(omega[..., 1:])
+        return np.concatenate([omega[..., :1] + shift - shape * self.log_scale, shape], -1)
 
     def internal(self, values: Floats, shift: float) -> Floats:
         intercept, shape = values
         log_shape = np.log(shape) if shape > 0 else np.nan
         return np.array([intercept - shift + shape * self.log_scale, log_shape])
 
-    def node_power(self, own: Floats) -> float:
-        return float(np.clip(2 / np.exp(own[1]), 1, 20))
+    def node_power(self, omega: Floats) -> float:
+        return float(np.clip(2 / np.exp(omega[1]), 1, 20))

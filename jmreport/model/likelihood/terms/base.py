@@ -20,7 +20,7 @@ class Curvature:
     mean_hessian: Floats
     crossed: Floats
     """The mean of (∂g/∂θ) u': (units, parameters, own effects, u)."""
-    bends: Floats
+    effect_hessian: Floats
     """The mean of ∂g/∂b ⊗ u u': (units, own effects², u²)."""
 
 

@@ -76,7 +76,7 @@ class Exposure(BoundTerm):
     def _units_last(self) -> tuple[Floats, Floats]:
         return self.loadings.T.copy(), self.time_weights.T.copy()
 
-    def losses(self, nodes: Nodes) -> NegativeHazardIncrements:
+    def increments(self, nodes: Nodes) -> NegativeHazardIncrements:
         in_z, (head, tail) = self.loadings @ nodes.to_values, nodes.grid.halves
         leading, factors = head.shape[-2], -self.time_weights[:, :, None]
         if tail.size:
@@ -84,4 +84,4 @@ class Exposure(BoundTerm):
         return NegativeHazardIncrements(_rates(stack_times(in_z[:, :, :leading], head)), factors)
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        return Expansion(self.losses(nodes).total)
+        return Expansion(self.increments(nodes).total)

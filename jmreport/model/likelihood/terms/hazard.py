@@ -1,4 +1,9 @@
-"""One cause's factor: the hazard at the event, if it is this cause's, times survival."""
+"""One event's factor of the likelihood, (5) in docs/algorithm.md, and its derivatives (12).
+
+With r(t) the log hazard, the log of the factor is Σ r(t) over the unit's occurrences, less ∫ e^r dt
+over its time at risk. Both are sums over time points, so each derivative is a sum over those points
+of (events − expected events) times a derivative of r.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +12,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
-from jmreport.model.design import Rows
+from jmreport.model.design import HazardColumns, Rows
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion, after_one
 from jmreport.model.likelihood.terms.exposure import Exposure, NegativeHazardIncrements
 from jmreport.model.parameters.scaled_cause import ScaledCause
@@ -19,18 +24,21 @@ from jmreport.model.stacks import flattened, outer, stack_times, through, transp
 
 @dataclass(frozen=True)
 class Hazard:
-    """Arrays are (units, times, ...): the time nodes, then the end of follow-up."""
+    """What no parameter changes. Arrays are (units, times, ...), and the times are the nodes of
+    the integral, then one slot for each occurrence. A slot that is not used holds the end of
+    follow-up."""
 
     cause: ScaledCause
     n_effects: int
+    times: Floats
     features: Floats
     """The baseline's, of the times."""
     strata: Ints
     time_weights: Floats
-    """For the time nodes alone."""
-    event: Floats
-    covariates: Floats
-    offset: Floats
+    """(units, nodes)"""
+    events: Floats
+    """(units, slots): one for an occurrence, and else zero."""
+    columns: HazardColumns
     associations: tuple[Rows, ...]
 
     @staticmethod
@@ -42,42 +50,44 @@ class Hazard:
         points: int,
         anchor: Floats,
     ) -> "Hazard":
-        power = cause.baseline.node_power(anchor[cause.own])
+        power = cause.baseline.node_power(anchor[cause.omega])
         breaks = cause.breaks(subjects, at_risk)
         nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
+        seen = at_risk.occurrences(cause.index)
+        slot = np.arange(len(seen.unit)) - np.searchsorted(seen.unit, seen.unit)
+        events = np.zeros((len(subjects), slot.max(initial=0) + 1))
+        slots = events + at_risk.time[:, None]
+        events[seen.unit, slot], slots[seen.unit, slot] = 1, seen.exact_times
         # A covariate first seen at the very time of the event has had no time to act.
-        times = np.column_stack([nodes, np.nextafter(at_risk.time, 0)])
+        times = np.column_stack([nodes, np.nextafter(slots, 0)])
         times[times <= 0] = cause.baseline.time_scale  # such nodes have no weight
-        return Hazard(
-            cause,
-            n_effects,
-            cause.baseline.features(times),
-            cause.strata[subjects],
-            weights,
-            (at_risk.cause == cause.index).astype(float),
-            cause.covariates[subjects],
-            cause.source.offset[subjects],
-            tuple(link.rows(subjects, times) for link in cause.associations),
+        columns = cause.columns(subjects, times)
+        centres = cause.link_centres[0] + stack_times(columns.covariates, cause.link_centres[1:])
+        links = tuple(
+            link.rows(subjects, times, columns.modifiers[..., k], centres[..., k])
+            for k, link in enumerate(cause.links)
         )
+        features, strata = cause.baseline.features(times), cause.strata[subjects]
+        return Hazard(cause, n_effects, times, features, strata, weights, events, columns, links)
 
     @cached_property
     def parameters(self) -> Ints:
         cause = self.cause
-        betas = np.unique(indices(slice(0, 0), *(a.endpoint.beta for a in cause.associations)))
-        return np.concatenate([indices(cause.own, cause.gamma, cause.alpha), betas])
+        betas = np.unique(indices(slice(0, 0), *(a.endpoint.beta for a in cause.links)))
+        return np.concatenate([indices(cause.omega, cause.gamma, cause.alpha), betas])
 
     @cached_property
     def scaled_columns(self) -> list[Floats]:
         """Each association's derivatives by the optimizer's β."""
-        pairs = zip(self.associations, self.cause.associations, strict=True)
+        pairs = zip(self.associations, self.cause.links, strict=True)
         return [stack_times(rows.fixed, link.endpoint.fixed_map) for rows, link in pairs]
 
     @cached_property
     def places(self) -> list[tuple[int, slice, slice]]:
         """Each association's α and β among `parameters`, and its effects in (1, b)."""
-        own, alpha = self.cause.own, self.cause.alpha
+        own, alpha = self.cause.omega, self.cause.alpha
         places = []
-        for k, association in enumerate(self.cause.associations):
+        for k, association in enumerate(self.cause.links):
             beta = association.endpoint.beta
             first = alpha.stop - own.start
             first += int(np.sum(self.parameters[first:] < beta.start))
@@ -92,110 +102,121 @@ class Hazard:
 
 
 class BoundHazard(Exposure):
+    """At given parameters. The log hazard at each time is `log_hazard` @ (1, b)."""
+
     def __init__(self, data: Hazard, theta: Floats) -> None:
-        cause = data.cause
+        cause, columns, count = data.cause, data.columns, data.time_weights.shape[1]
         self.data, self.alpha = data, theta[cause.alpha]
-        self.baseline = cause.baseline.log_hazard(data.features, data.strata, theta[cause.own])
-        level = self.baseline.value + (data.offset + data.covariates @ theta[cause.gamma])[:, None]
-        self.every = np.zeros((*level.shape, data.n_effects + 1))
+        self.at_nodes, self.at_slots = np.s_[:, :count], np.s_[:, count:]
+        self.baseline = cause.baseline.log_hazard(data.features, data.strata, theta[cause.omega])
+        steady = stack_times(columns.covariates, theta[cause.gamma, None])[:, :, 0]
+        level = self.baseline.value + (columns.offset + steady)
+        self.log_hazard = np.zeros((*level.shape, data.n_effects + 1))
         self.fixed_parts = []
-        for k, (association, rows) in enumerate(
-            zip(cause.associations, data.associations, strict=True)
-        ):
-            beta = association.endpoint.coefficients(theta)
+        for k, (link, rows) in enumerate(zip(cause.links, data.associations, strict=True)):
+            beta = link.endpoint.coefficients(theta)
             fixed = rows.offset + stack_times(rows.fixed, beta[:, None])[:, :, 0]
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
             # A column at a time, or NumPy's inner loop would run over one or two numbers.
-            for own, column in enumerate(indices(data.places[k][2])):
-                self.every[:, :, column] += self.alpha[k] * rows.random[:, :, own]
-        self.every[:, :, 0] = level
-        self.at_end = self.every[:, -1]
-        super().__init__(self.every[:, :-1], data.time_weights)
+            for effect, column in enumerate(indices(data.places[k][2])):
+                self.log_hazard[:, :, column] += self.alpha[k] * rows.random[:, :, effect]
+        self.log_hazard[:, :, 0] = level
+        super().__init__(self.log_hazard[self.at_nodes], data.time_weights)
 
     def add_quadratic(self, form: Floats) -> None:
-        at_event = self.at_end.T * self.data.event
-        form[0] -= at_event
-        form[:, 0] -= at_event
+        at_events = self._at_events(self.log_hazard).T
+        form[0] -= at_events
+        form[:, 0] -= at_events
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        losses = self.losses(nodes)
+        lost = self.increments(nodes)
         derivatives = Derivatives(
             self.data.parameters,
             slice(0, self.data.n_effects),
-            lambda posterior: self._means(self._mean_residuals(losses, posterior), nodes.lift),
-            lambda posterior: self._curvature(losses, posterior),
+            lambda posterior: self._means(self._mean_residuals(lost, posterior), nodes.lift),
+            lambda posterior: self._curvature(lost, posterior),
         )
-        return Expansion(losses.total, derivatives)
+        return Expansion(lost.total, derivatives)
+
+    def _at_events(self, values: Floats) -> Floats:
+        """(units, times, ·) summed over each unit's occurrences."""
+        return np.asarray(np.einsum("nti,nt->ni", values[self.at_slots], self.data.events))
 
     @cached_property
     def _slopes(self) -> Floats:
-        """The log hazard's derivatives at b = 0: (units, times, parameters)."""
-        data, own = self.data, len(self.baseline.first)
+        """∂r/∂θ at b = 0: (units, times, parameters). That by α gains z(t)'b at any other b."""
+        data, first, covariates = self.data, len(self.baseline.first), self.data.columns.covariates
         slopes = np.zeros((*self.baseline.value.shape, len(data.parameters)))
-        slopes[:, :, :own] = np.moveaxis(self.baseline.first, 0, -1)
-        slopes[:, :, own : own + data.covariates.shape[1]] = data.covariates[:, None, :]
+        slopes[:, :, :first] = np.moveaxis(self.baseline.first, 0, -1)
+        slopes[:, :, first : first + covariates.shape[2]] = covariates
         for k, (alpha, betas, _) in enumerate(data.places):
             slopes[:, :, alpha] = self.fixed_parts[k]
             slopes[:, :, betas] += self.alpha[k] * data.scaled_columns[k]
         return slopes
 
-    def _mean_residuals(self, losses: NegativeHazardIncrements, posterior: Posterior) -> Floats:
-        """The mean of (events less expected events) times (1, u), at each time."""
-        at_event = posterior.moments[:, :1] * self.data.event[:, None, None]
-        return np.concatenate([losses.moments(posterior), at_event], axis=1)
+    def _mean_residuals(self, lost: NegativeHazardIncrements, posterior: Posterior) -> Floats:
+        """E[dM (1, u)], (units, times, 1 + effects), where dM is events less expected events."""
+        at_events = posterior.moments[:, :1] * self.data.events[:, :, None]
+        return np.concatenate([lost.moments(posterior), at_events], axis=1)
 
     def _means(self, residuals: Floats, lift: Floats) -> tuple[Floats, Floats]:
+        """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) u']."""
         score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             along_b = stack_times(residuals, lift[effects].T)
             score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
-        return score, (transposed(self.every) @ residuals)[:, 1:, 1:]
+        return score, (transposed(self.log_hazard) @ residuals)[:, 1:, 1:]
 
-    def _totals(self, slopes: Floats, losses: Floats) -> Floats:
-        """At each node: the slopes at the event, less their integral against the hazard."""
-        at_event = slopes[:, -1] * self.data.event[:, None]
-        totals = transposed(slopes[:, :-1]) @ losses
-        totals += at_event[:, :, None]
+    def _totals(self, columns: Floats, lost: Floats) -> Floats:
+        """Σ dM · columns at each node of b: from (units, times, ·) to (units, ·, nodes)."""
+        totals = transposed(columns[self.at_nodes]) @ lost
+        totals += self._at_events(columns)[:, :, None]
         return totals
 
-    def _node_scores(self, losses: Floats, nodes: Nodes) -> Floats:
-        scores = self._totals(self._slopes, losses)
+    def _node_scores(self, lost: Floats, nodes: Nodes) -> Floats:
+        scores = self._totals(self._slopes, lost)
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
-            totals = self._totals(rows.random, losses)
+            totals = self._totals(rows.random, lost)
             scores[:, alpha] += np.einsum("nik,nik->nk", totals, nodes.values[:, effects])
         return scores
 
-    def _curvature(self, losses: NegativeHazardIncrements, posterior: Posterior) -> Curvature:
-        data, slopes, loadings = self.data, self._slopes[:, :-1], self.loadings[:, :, 1:]
-        residuals, each = self._mean_residuals(losses, posterior), losses.each
-        hessian = transposed(slopes * residuals[:, :-1, :1]) @ slopes
+    def _curvature(self, lost: NegativeHazardIncrements, posterior: Posterior) -> Curvature:
+        """The second derivative by any two of θ and b is Σ dM ∂²r − Σ dH ∂r ∂r', where dH is
+        the expected events at a time node."""
+        data, nodes, lift = self.data, self.at_nodes, posterior.nodes.lift
+        slopes, loadings = self._slopes[nodes], self.loadings[:, :, 1:]
+        residuals, each = self._mean_residuals(lost, posterior), lost.each
+        # −dH ∂r ∂r' with the slopes at b = 0, and dM ∂²r of the baseline.
+        hessian = transposed(slopes * residuals[nodes][:, :, :1]) @ slopes
         for (i, j), second in self.baseline.second.items():
-            part = np.einsum("nt,nt->n", second, residuals[:, :, 0])
-            hessian[:, i, j] += part
+            hessian[:, i, j] += np.einsum("nt,nt->n", second, residuals[:, :, 0])
             hessian[:, j, i] = hessian[:, i, j]
+        # E[dH (1, u)(1, u)'] at each time node.
         squares = -posterior.nodes.second_moments(each * posterior.weights[:, None, :])
-        crossed = through(transposed(slopes), loadings, residuals[:, :-1, 1:])
-        lift = posterior.nodes.lift
+        crossed = through(transposed(slopes), loadings, residuals[nodes][:, :, 1:])
         linked = list(zip(data.associations, data.places, strict=True))
         for fixed, (rows, (alpha, betas, effects)) in zip(data.scaled_columns, linked, strict=True):
-            random = stack_times(rows.random[:, :-1], lift[effects])
-            along_b = np.einsum("nti,nti->nt", random, residuals[:, :-1])
+            # α's slope has a part z'b. Against the slopes at b = 0, and ∂²r/∂α∂β = x:
+            random = stack_times(rows.random[nodes], lift[effects])
+            along_b = np.einsum("nti,nti->nt", random, residuals[nodes])
             row = (along_b[:, None, :] @ slopes)[:, 0]
             row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], fixed)
             hessian[:, alpha] += row
             hessian[:, :, alpha] += row
+            # Against that part of each α:
             partial = (random[:, :, None] @ squares)[:, :, 0]
             in_b = stack_times(partial, lift.T)
             for other, (other_alpha, _, other_effects) in linked:
-                both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[:, :-1])
+                both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[nodes])
                 hessian[:, alpha, other_alpha] -= both
+            # Against ∂r/∂b, and ∂²r/∂α∂b = z:
             crossed[:, alpha] -= transposed(loadings) @ partial[:, :, 1:]
-            own = slice(effects.start - 1, effects.stop - 1)
-            crossed[:, alpha, own] += transposed(rows.random) @ residuals[:, :, 1:]
+            mine = slice(effects.start - 1, effects.stop - 1)
+            crossed[:, alpha, mine] += transposed(rows.random) @ residuals[:, :, 1:]
         return Curvature(
             self._node_scores(each, posterior.nodes),
-            self._totals(self.every[:, :, 1:], each),
+            self._totals(self.log_hazard[:, :, 1:], each),
             hessian,
             crossed,
             -transposed(flattened(outer(loadings, loadings))) @ flattened(squares[:, :, 1:, 1:]),

@@ -1,0 +1,1 @@
+"""Who is seen when: visits, missing values and leaving the study."""

@@ -1,0 +1,87 @@
+"""What is in store for simulated subjects, whether or not anybody is there to see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.simulation.event_times import Hazards
+
+
+@dataclass
+class Unmeasured:
+    """Visits about to be measured, with one array for each endpoint's rows."""
+
+    schedule: Dataset
+    predictors: list[Floats]
+    scores: list[Floats | None]
+    """Standard normals that set the values' quantiles; None draws them independently."""
+
+
+@dataclass(frozen=True)
+class Courses:
+    """Copy c of unit i of `origin` is unit c * len(origin) + i."""
+
+    structure: Structure
+    theta: Floats
+    origin: Dataset
+    effects: Floats
+    """(copies, units of `origin`, effects)"""
+    quadrature: Quadrature | None = None
+    """For the hazards, if there are any."""
+    scores: Floats | None = None
+    """(copies, units of `origin`, endpoints): a copula's normal scores."""
+    alter: Callable[[Unmeasured, np.random.Generator], None] | None = None
+    """Plants a departure from the model."""
+
+    @property
+    def sources(self) -> Ints:
+        """The unit of `origin` that each is a copy of."""
+        return np.tile(np.arange(len(self.origin)), len(self.effects))
+
+    def some(self, copies: slice) -> "Courses":
+        scores = None if self.scores is None else self.scores[copies]
+        return replace(self, effects=self.effects[copies], scores=scores)
+
+    def followed(self, until: Floats, rng: np.random.Generator) -> FollowUp:
+        """Each unit from its entry to its first event, or to `until`."""
+        assert self.origin.follow_up is not None
+        assert self.quadrature is not None
+        subjects, entry = (
+            self.origin.subjects[self.sources],
+            self.origin.follow_up.entry[self.sources],
+        )
+        effects = self.effects.reshape(len(subjects), self.structure.n_effects)
+        # The fit's rule was measured on the observed follow-up, and this can be longer.
+        points = self.quadrature.time_points + 4
+        return Hazards(self.structure, self.theta, points, subjects, effects, entry).draw(
+            until, rng
+        )
+
+    def measured(self, schedule: Dataset, rng: np.random.Generator) -> Dataset:
+        """With a value in each row. The schedule has every unit, or one copy that all share."""
+        shape = (len(self.sources) // len(schedule), len(schedule))
+        effects, endpoints = (
+            self.effects.reshape(*shape, self.effects.shape[2]),
+            self.structure.endpoints,
+        )
+        draft = Unmeasured(schedule.stacked(shape[0]), [], [])
+        for j, (endpoint, rows) in enumerate(zip(endpoints, schedule.measurements, strict=True)):
+            draft.predictors.append(endpoint.predictor(self.theta, schedule, rows, effects).ravel())
+            units = draft.schedule.measurements[j].unit
+            draft.scores.append(None if self.scores is None else self.scores[..., j].take(units))
+        if self.alter is not None:
+            self.alter(draft, rng)
+        each = zip(
+            endpoints, draft.schedule.measurements, draft.predictors, draft.scores, strict=True
+        )
+        return draft.schedule.with_values(
+            e.source.measurement.sample(
+                e.family_of(draft.schedule, rows), self.theta[e.ancillary], rows, eta, scores, rng
+            )
+            for e, rows, eta, scores in each
+        )
