@@ -39,6 +39,8 @@ BOUNDARY_WORDS = {
 
 @dataclass(frozen=True)
 class LikelihoodDeletion:
+    """Deletions from one fit, in which θ moves along the columns of `directions`."""
+
     fit: Fit
     directions: Floats
     units: Ints
@@ -54,8 +56,11 @@ class LikelihoodDeletion:
         return LikelihoodDeletion(fit, directions, units, base)
 
     def one_step(self) -> Floats:
-        """(2, units, reported parameters): the changes, and the factors by which standard errors
-        grow. NaN where the information left is not positive definite."""
+        """One Newton step without each unit: (20) in docs/algorithm.md.
+
+        The result is (2, units, reported parameters): the changes, and the factors by which
+        standard errors grow. It is NaN where the information left is not positive definite.
+        """
         found = np.empty((2, self.units.max() + 1, len(self._slopes)))
         for units, score, information in self._removed(np.arange(found.shape[1])):
             left = self._left(information)
@@ -99,24 +104,19 @@ class LikelihoodDeletion:
         changes = reported_values(model.reported, optimum.theta) - self._reported
         growth = self._growth_under(self._slopes, information)
         if self._may_cross(changes, growth):
-            information = objective.start(
-                optimum.theta, 2, optimum.last.evaluation
-            ).evaluation.information
+            final = objective.start(optimum.theta, 2, optimum.last.evaluation)
             slopes = jacobian(model.reported, optimum.theta) @ self._axes
-            growth = self._growth_under(slopes, information)
+            growth = self._growth_under(slopes, final.evaluation.information)
         return np.array([changes, growth])
 
     def _may_cross(self, changes: Floats, growth: Floats) -> bool:
         """Whether the refit's own standard errors, which cost another pass, could matter: after a
         small move they are within a few percent of those at the full estimates."""
         fit = self.fit
-        before, after = (
-            np.abs(fit.estimates + moved) / fit.standard_errors for moved in (0, changes)
-        )
-        after = after / growth
-        near = (np.abs(after / WALD_95 - 1) < NEAR_THE_EDGE) | (
-            (after > WALD_95) != (before > WALD_95)
-        )
+        before = np.abs(fit.estimates) / fit.standard_errors
+        after = np.abs(fit.estimates + changes) / fit.standard_errors / growth
+        crosses = (after > WALD_95) != (before > WALD_95)
+        near = crosses | (np.abs(after / WALD_95 - 1) < NEAR_THE_EDGE)
         near &= np.isfinite(after) & np.isin(fit.names, fit.model.structure.coefficient_names)
         return bool((np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near.any())
 
@@ -124,7 +124,7 @@ class LikelihoodDeletion:
         return self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
 
     def _growth(self, variances: Floats) -> Floats:
-        """Of standard errors along `directions`; NaN for a parameter that they do not move."""
+        """The factors by which standard errors grow; NaN for a parameter that is held fixed."""
         before = np.vecdot(self._slopes, self._slopes)
         return np.asarray(np.sqrt(variances / np.where(before > 0, before, np.nan)))
 
@@ -144,6 +144,7 @@ class LikelihoodDeletion:
         return np.asarray(self.directions @ axes / np.sqrt(np.abs(curvatures)))
 
     def _left(self, removed: Floats) -> Floats:
+        """The full information less `removed`, in the coordinates of `_axes`."""
         return np.asarray(np.eye(self._axes.shape[1]) - self._axes.T @ removed @ self._axes)
 
     def _removed(self, units: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:

@@ -30,7 +30,12 @@ FEW_NODES, MANY_NODES = 600, 8000
 
 @dataclass(frozen=True)
 class Fit:
-    """The estimates hold the last refinement. Refits use `rule`, the one before it."""
+    """The maximum-likelihood estimates, with their observed information in θ.
+
+    `theta` and `information` include the last refinement, (18) in docs/algorithm.md. Refits use
+    `rule`, the rule before it. `failure` says why there are no usable estimates, and is otherwise
+    None.
+    """
 
     model: Model
     data: Dataset
@@ -87,6 +92,7 @@ class Fit:
 
 
 def fit(model: Model, data: Dataset) -> Fit:
+    """Fit the model from its own starting values. A failure is reported in `Fit.failure`."""
     theta, rule = model.start(data)
     if model.structure.linked:
         theta = unlinked_estimates(model, data, theta, rule)
@@ -109,7 +115,8 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
 
 
 def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
-    """If the optimizer fails, it goes on from its best point with a finer rule."""
+    """Fit from θ and this rule. If the optimizer fails, go on from its best point with a finer
+    rule."""
     start = theta
     for _ in range(RESCUES):
         try:
@@ -127,6 +134,11 @@ def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
 
 
 def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
+    """Maximize, measure the integration error, and refine the rule, until the error is small.
+
+    A direction of integration is *rough* while its error exceeds the tolerances. Raises
+    NotConverged.
+    """
     objective = objective_of(model, data, rule)
     optimum = newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
     theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
@@ -197,11 +209,9 @@ def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 
 
 def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
-    """With all subjects, and by default all parameters free."""
-    likelihood, free = (
-        model.likelihood(data, rule),
-        np.eye(len(rule.anchor)) if free is None else free,
-    )
+    """The log-likelihood of all subjects. θ moves along the columns of `free`, or freely."""
+    likelihood = model.likelihood(data, rule)
+    free = np.eye(len(rule.anchor)) if free is None else free
     return Objective(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 
@@ -210,6 +220,7 @@ def node_count(model: Model, rule: Rule) -> int:
 
 
 def can_be_measured(model: Model, rule: Rule) -> bool:
+    """Whether each direction has a finer rule, against which its error can be measured."""
     return all(model.within_reach(rule.refined([k])) for k in range(len(rule.rungs)))
 
 
@@ -218,8 +229,9 @@ def _measure(
 ) -> tuple[Fit, list[int]]:
     """The fit with each direction refined, and the directions whose changes are still too large.
 
-    The suspects go first: while one of them is rough, the others need no trial. Time always
-    has one, since an association can gain without end from a hazard that hides between its nodes.
+    The `suspects`, which were too coarse last time, go first: while one of them still is, the
+    others need no trial. Time always has one, since an association can gain without end from a
+    hazard that hides between its nodes.
     """
     base, boundaries = optimum.last, boundaries_at(model, optimum) or _unidentified(model, optimum)
     inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
@@ -236,16 +248,8 @@ def _measure(
     total = Refinement.of(base, list(finer.values()), slopes)
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
     value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ step
-    candidate = Fit(
-        model,
-        data,
-        rule,
-        base.theta + step,
-        float(value),
-        total.information,
-        total.change,
-        boundaries,
-    )
+    found = base.theta + step, float(value), total.information, total.change
+    candidate = Fit(model, data, rule, *found, boundaries)
     worst = max(excess.values(), default=0.0)
     if max(worst, total.change.excess(len(data))) < 1:
         return candidate, []

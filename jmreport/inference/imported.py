@@ -1,5 +1,7 @@
 """Estimates and posterior draws that were made in other software."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jmreport.data import Imported
@@ -66,16 +68,6 @@ def imported_fit(model: Model, data: Dataset, given: Imported) -> Fit:
         )
         if settled or not np.isfinite(total) or not can_be_measured(model, finer):
             failure = None if settled else "the likelihood cannot be integrated at these estimates"
-            return Fit(
-                model,
-                data,
-                rule,
-                theta,
-                total,
-                None,
-                IntegrationError(np.nan, np.nan, change),
-                (),
-                failure,
-                errors,
-            )
+            found = Fit(model, data, rule, theta, total, failure=failure, imported_errors=errors)
+            return replace(found, last_change=IntegrationError(np.nan, np.nan, change))
         rule = finer

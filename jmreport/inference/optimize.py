@@ -32,6 +32,8 @@ class NotConverged(Exception):
 
 @dataclass(frozen=True)
 class Point:
+    """θ, with the weighted log-likelihood and its gradient there."""
+
     theta: Floats
     evaluation: Evaluation
     value: float
@@ -41,6 +43,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Optimum:
+    """Where the optimizer ended. If `stalled`, it ran out of patience before it converged."""
+
     theta: Floats
     last: Point
     """The last point evaluated, one small step before `theta`."""
@@ -81,12 +85,14 @@ class Objective:
         return point if np.isfinite(total) else None
 
     def start(self, theta: Floats, order: int, near: Evaluation | None = None) -> Point:
+        """As `evaluate`, but raises NotConverged where there is no value."""
         point = self.evaluate(theta, order, near)
         if point is None:
             raise NotConverged("the likelihood cannot be computed at the starting values", theta)
         return point
 
-    def chart(self, point: Point) -> BoundaryCoordinates:
+    def coordinates(self, point: Point) -> BoundaryCoordinates:
+        """The derivatives at this point, in the coordinates in which Newton's step is taken."""
         gradient = self.weights @ point.evaluation.scores
         return BoundaryCoordinates.at(
             point.theta, self.covariance, gradient, point.evaluation.information
@@ -99,28 +105,33 @@ class Objective:
 def newton(
     objective: Objective, point: Point, tolerance: float = TOLERANCE, patience: float = np.inf
 ) -> Optimum:
-    """From a point with its information. Once near the maximum, takes at most `patience` passes
-    before it hands back what it has, marked as stalled."""
+    """Newton's method in a trust region, (19) in docs/algorithm.md, from a point that has its
+    information.
+
+    Once near the maximum it takes at most `patience` passes, and then hands back what it has,
+    marked as stalled. `distance` is the squared length of the full step in standard errors. Raises
+    NotConverged.
+    """
     radius = FIRST_RADIUS
     for _ in range(NEWTON_STEPS):
-        chart = objective.chart(point)
-        curvatures, axes = np.linalg.eigh(objective.project(chart.information))
+        coordinates = objective.coordinates(point)
+        curvatures, axes = np.linalg.eigh(objective.project(coordinates.information))
         sizes = np.maximum(np.abs(curvatures), 1e-13 * np.abs(curvatures).max())
         ways = objective.directions @ axes
-        slopes, inverse = chart.gradient @ ways, (ways / sizes) @ ways.T
+        slopes, inverse = coordinates.gradient @ ways, (ways / sizes) @ ways.T
         distance = slopes @ (slopes / sizes)
         if distance < tolerance**2 and curvatures[0] > 0:
             step = objective.directions @ _shortened(axes @ (slopes / sizes))
-            return Optimum(chart.moved(step, final=True), point)
+            return Optimum(coordinates.moved(step, final=True), point)
         for _ in range(RETREATS):
             patience -= distance < NEAR**2
             if patience < 0:
                 return Optimum(point.theta, point, stalled=True)
             step = _shortened(axes @ _within(radius, slopes, sizes))
             step, length = objective.directions @ step, float(np.linalg.norm(step))
-            moved = objective.evaluate(chart.moved(step), 2, point.evaluation)
+            moved = objective.evaluate(coordinates.moved(step), 2, point.evaluation)
             if moved is not None and _is_progress(objective, point, moved, inverse):
-                promised = step @ (chart.gradient - 0.5 * chart.information @ step)
+                promised = step @ (coordinates.gradient - 0.5 * coordinates.information @ step)
                 if moved.value - point.value > 0.5 * promised - NOISE:
                     radius = max(radius, 2 * length)
                 point = moved
@@ -177,5 +188,5 @@ def _is_progress(objective: Objective, point: Point, moved: Point, inverse: Floa
     a real gain. A shorter distance to go then counts as progress."""
     if not point.value - 2 < moved.value <= point.value:
         return moved.value > point.value
-    before, after = (objective.chart(each).gradient for each in (point, moved))
+    before, after = (objective.coordinates(each).gradient for each in (point, moved))
     return bool(after @ inverse @ after < before @ inverse @ before)

@@ -40,7 +40,11 @@ class IntegrationError:
 
 @dataclass(frozen=True)
 class Refinement:
-    """The changes that several finer rules make at one point, added up as in a sparse grid."""
+    """The changes that several finer rules make at one point, added up: (18) in docs/algorithm.md.
+
+    `gain` and `gradient` are the changes in the log-likelihood and its gradient, `move` is the
+    change in θ that follows, and `information` is the refined information.
+    """
 
     gain: float
     gradient: Floats
@@ -66,6 +70,7 @@ class Refinement:
 
 
 def delta_method(slopes: Floats, information: Floats) -> Floats:
-    """Standard errors of the parameters whose Jacobian is `slopes`."""
+    """Standard errors by (15) in docs/algorithm.md. `slopes` is the Jacobian: (reported,
+    parameters)."""
     curvatures, axes = np.linalg.eigh(information)
     return np.asarray(np.sqrt((slopes @ axes) ** 2 @ (1 / np.maximum(np.abs(curvatures), 1e-200))))

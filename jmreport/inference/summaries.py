@@ -58,12 +58,15 @@ def midranks(x: Floats) -> Floats:
 
 
 def binned_sums(bins: Ints, count: int, weights: Floats | None = None) -> Floats:
-    """(randomizations, count), where either argument may have one row for all."""
+    """The sum of the weights in each of `count` bins: (randomizations, count).
+
+    `bins` and `weights` are (randomizations, rows), and either may have one row for all.
+    """
     bins = np.atleast_2d(bins)
     if weights is None:
         return np.array([np.bincount(row, None, count) for row in bins], float)
     rows = zip(*np.broadcast_arrays(bins, weights), strict=True)
-    return np.array([np.bincount(row, own, count) for row, own in rows], float)
+    return np.array([np.bincount(row, values, count) for row, values in rows], float)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

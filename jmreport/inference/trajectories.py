@@ -13,17 +13,21 @@ GRID_POINTS = 40
 
 
 def trajectories(
-    structure: Structure, theta: Floats, own: Dataset, effects: Floats
+    structure: Structure, theta: Floats, subject: Dataset, effects: Floats
 ) -> Iterator[TrajectoryRecord]:
-    for endpoint, rows in zip(structure.endpoints, own.measurements, strict=True):
+    """Each endpoint's values and fitted mean, for a data set of one `subject`.
+
+    `effects` is (1, effects).
+    """
+    for endpoint, rows in zip(structure.endpoints, subject.measurements, strict=True):
         if not len(rows):
             continue
-        end = rows.time[-1] if own.follow_up is None else own.follow_up.time[0]
+        end = rows.time[-1] if subject.follow_up is None else subject.follow_up.time[0]
         course = np.linspace(rows.time[0], end * endpoint.source.repeated, GRID_POINTS)
         grid: Floats = np.unique(course if endpoint.source.between_visits else rows.time)
         each = np.zeros(len(grid), np.intp)
-        eta = endpoint.predictor(theta, own, Measurements(each, grid, grid), effects)
-        family = endpoint.source.family_at(own.subjects[each], grid)
+        eta = endpoint.predictor(theta, subject, Measurements(each, grid, grid), effects)
+        family = endpoint.source.family_at(subject.subjects[each], grid)
         yield TrajectoryRecord(
             endpoint=endpoint.source.name,
             times=tuple(rows.time),

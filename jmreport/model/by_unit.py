@@ -10,7 +10,11 @@ from jmreport.model.arrays import Floats, Ints
 
 
 class ByUnit:
-    """(rows, width) columns, of which each unit has its own copy, zero outside its rows."""
+    """A (rows, width) design, as a block-diagonal matrix with one block for each unit.
+
+    `times` multiplies each row by its own unit's coefficients, as in Z b. `sums` is the transpose,
+    as in Z'r. `unit` gives each row's unit.
+    """
 
     def __init__(self, columns: Floats, unit: Ints, units: int) -> None:
         rows, width = columns.shape

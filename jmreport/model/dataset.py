@@ -117,6 +117,8 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Each unit's measurements of every endpoint, and its event history if the study has one."""
+
     subjects: Ints
     """The subject behind each unit."""
     measurements: tuple[Measurements, ...]

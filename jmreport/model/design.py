@@ -17,7 +17,11 @@ INTERCEPT = "Intercept"
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of a linear predictor, offset + fixed @ β + random @ b."""
+    """Rows of a linear predictor, offset + fixed @ β + random @ b: (2) in docs/algorithm.md.
+
+    `fixed` is (rows, coefficients), `random` is (rows, the endpoint's effects), and `offset` is
+    (rows,).
+    """
 
     fixed: Floats
     random: Floats
@@ -54,6 +58,8 @@ class Trajectory(Protocol):
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One longitudinal or once-measured outcome: its distribution and its design."""
+
     name: str
     family: Family
     measurement: "MeasurementModel"
@@ -74,6 +80,8 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Association:
+    """A request that an endpoint enter a hazard, in one form."""
+
     endpoint: int
     form: str
     """A key of ASSOCIATIONS."""
@@ -123,6 +131,8 @@ class SteadyDesign:
 
 @dataclass(frozen=True)
 class Cause:
+    """One kind of event, with all that defines its hazard in the data's units."""
+
     name: str
     baseline: str
     """A key of BASELINES. The baseline owns the intercept."""

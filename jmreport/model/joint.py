@@ -1,57 +1,37 @@
 """The joint model: endpoints and hazards that share normal random effects."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood import ladders as quadrature
 from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.marginal import JointLikelihood, survival_to_entry
-from jmreport.model.parameters.inverse import internal_parameters
-from jmreport.model.parameters.jacobian import running_off
-from jmreport.model.parameters.naming import Parameter
-from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.marginals import predictives
-from jmreport.model.protocol import Boundary, Predictive, Scheme
+from jmreport.model.protocol import Boundary, Model, Predictive, Scheme
 from jmreport.model.quadrature.rules import Rule
 from jmreport.model.simulation.courses import Courses
 from jmreport.model.simulation.random_effects import EffectSampler
 
 
-@dataclass(frozen=True)
-class JointModel:
-    structure: Structure
-
+class JointModel(Model):
     @property
-    def parameters(self) -> tuple[Parameter, ...]:
-        return self.structure.parameters
+    def ladders(self) -> list[tuple[int, ...]]:
+        return quadrature.ladders(self.structure)
 
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
         theta = self.structure.start(data)
         return theta, Rule(quadrature.first_rungs(self.structure), theta)
 
-    def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        return self.structure.reported(theta)
-
-    def internal(self, values: Mapping[str, float]) -> Floats:
-        return internal_parameters(self.structure, values)
-
     def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
         return self.structure.covariance.log_prior(theta, scales, shape)
 
-    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
-        covariance = self.structure.covariance
-        elsewhere = drift.copy()
-        elsewhere[covariance.places] = 0
-        found = [
-            Boundary("infinite", name) for name in running_off(self.reported, theta, elsewhere)
-        ]
+    def singularities(self, theta: Floats, drift: Floats) -> tuple[slice, list[Boundary]]:
+        covariance, found = self.structure.covariance, []
         if drift[covariance.diagonal_places].any():
             at_zero, tied = covariance.collapsed(theta)
             found += [Boundary("zero_variance", name) for name in at_zero]
@@ -59,13 +39,10 @@ class JointModel:
             perfect = [name for name in tied if abs(values[name]) > 0.99]
             found += [Boundary("perfect_correlation", name) for name in perfect]
             found += [Boundary("singular_covariance", name) for name in tied if not perfect]
-        return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
-
-    def within_reach(self, rule: Rule) -> bool:
-        return quadrature.within_reach(self.structure, rule)
+        return covariance.places, found
 
     def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
-        return quadrature.describe(self.structure, rule)
+        return quadrature.method_of(self.structure), *quadrature.node_counts(self.structure, rule)
 
     def likelihood(self, data: Dataset, rule: Rule) -> JointLikelihood:
         return JointLikelihood(self.structure, data, quadrature_of(self.structure, rule))

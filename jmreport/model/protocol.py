@@ -1,8 +1,10 @@
 """What inference and the checks may ask of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from math import prod
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -11,10 +13,12 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Likelihood
+from jmreport.model.parameters.inverse import internal_parameters
+from jmreport.model.parameters.jacobian import running_off
 from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
-from jmreport.model.quadrature.rules import Rule
+from jmreport.model.quadrature.rules import MOST_NODES, Rule
 from jmreport.model.simulation.courses import Courses
 
 
@@ -26,7 +30,12 @@ class Predictive(Protocol):
 
 
 class Scheme(StrEnum):
-    """What a simulation keeps of the data that it starts from."""
+    """What a simulation keeps of the data that it starts from.
+
+    HELD keeps each subject's follow-up and draws b given it. SIMULATED keeps only the entry time,
+    and draws new events. CONDITIONAL keeps the follow-up and draws b given all of the subject's
+    data.
+    """
 
     HELD = "held"
     SIMULATED = "simulated"
@@ -35,48 +44,81 @@ class Scheme(StrEnum):
 
 @dataclass(frozen=True)
 class Boundary:
+    """A reported parameter whose maximum is not an ordinary interior point."""
+
     kind: Literal[
         "infinite", "zero_variance", "perfect_correlation", "singular_covariance", "unidentified"
     ]
     parameter: str
 
 
-class Model(Protocol):
-    @property
-    def structure(self) -> Structure: ...
+@dataclass(frozen=True)
+class Model(ABC):
+    """What the joint model and the copula share. θ starts with the structure's parameters."""
+
+    structure: Structure
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """In the order of `reported`."""
-
-    def start(self, data: Dataset) -> tuple[Floats, Rule]:
-        """Starting values, and the coarsest rule."""
+        """What each reported parameter is, in the order of `reported`."""
+        return self.structure.parameters
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """Parameters by name, in the data's units. Takes leading axes, and complex θ."""
+        """Parameters by name, in the data's units. θ may have leading axes, and be complex."""
+        return self.structure.reported(theta)
 
     def internal(self, values: Mapping[str, float]) -> Floats:
         """The inverse of `reported`. Raises Impossible."""
+        return internal_parameters(self.structure, values)
 
+    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
+        """Name what lies on a boundary, given the direction in which the optimizer runs off."""
+        places, singular = self.singularities(theta, drift)
+        elsewhere = drift.copy()
+        elsewhere[places] = 0
+        names = running_off(self.reported, theta, elsewhere)
+        if not names and not singular:
+            names = running_off(self.reported, theta, drift)
+        return [Boundary("infinite", name) for name in names] + singular
+
+    def within_reach(self, rule: Rule) -> bool:
+        """Whether the rule exists, and has few enough nodes to be used."""
+        exists = all(k < len(ladder) for k, ladder in zip(rule.rungs, self.ladders, strict=True))
+        return exists and prod(self.describe(rule)[1]) <= MOST_NODES
+
+    @property
+    @abstractmethod
+    def ladders(self) -> list[tuple[int, ...]]:
+        """For each direction of integration, the node counts among which a rule chooses."""
+
+    @abstractmethod
+    def singularities(self, theta: Floats, drift: Floats) -> tuple[slice, list[Boundary]]:
+        """Where θ holds the covariance or correlation matrix, and what makes it singular."""
+
+    @abstractmethod
+    def start(self, data: Dataset) -> tuple[Floats, Rule]:
+        """Starting values, and the coarsest rule."""
+
+    @abstractmethod
     def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
         """Half-normal SDs of the random effects and LKJ correlations, as a log density in θ up to
         a constant, with its gradient."""
 
-    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
-        """Name what lies on a boundary, given the direction in which the optimizer runs off."""
-
-    def within_reach(self, rule: Rule) -> bool: ...
-
+    @abstractmethod
     def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
         """The method, its node counts, and the number of time nodes."""
 
-    def likelihood(self, data: Dataset, rule: Rule) -> Likelihood: ...
+    @abstractmethod
+    def likelihood(self, data: Dataset, rule: Rule) -> Likelihood:
+        """The likelihood of these data, with all prepared that does not depend on θ."""
 
+    @abstractmethod
     def effects(
         self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator
     ) -> Floats:
         """(draws, units, effects), from each unit's posterior given all that it holds."""
 
+    @abstractmethod
     def courses(
         self,
         theta: Floats,
@@ -88,6 +130,7 @@ class Model(Protocol):
     ) -> Courses:
         """Copies of these units, with new effects given what the scheme keeps."""
 
+    @abstractmethod
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]
     ) -> Sequence[Predictive]:

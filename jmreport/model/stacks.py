@@ -25,7 +25,7 @@ def each_times(left: Floats, right: Floats) -> Floats:
 
 
 def products(values: Floats) -> Floats:
-    """Each pair of rows multiplied, at each node: (..., rows², nodes)."""
+    """The product of each pair of rows: from (..., rows, nodes) to (..., rows², nodes)."""
     *units, rows, nodes = values.shape
     return (values[..., None, :] * values[..., None, :, :]).reshape(*units, rows * rows, nodes)
 
@@ -40,7 +40,7 @@ def outer(left: Floats, right: Floats) -> Floats:
 
 
 def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
-    """Σ loadings[p, t] · left[t] right[t]' over t, for each unit and p."""
+    """Σ loadings[p, t] · left[t] right[t]' over t, as (units, p, left's columns, right's)."""
     both = outer(left, right)
     units, count, rows, columns = both.shape
     flat = loadings @ both.reshape(units, count, rows * columns)

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr, ndtr, ndtri_exp
 from jmreport.model.arrays import Floats
 from jmreport.model.copula.interval import (
     interval,
-    interval_bends,
+    interval_hessian,
     interval_slopes,
     log_difference,
     log_pdf,
@@ -83,8 +83,8 @@ def _tilts(limits: Floats, loadings: Floats) -> Floats:
     coupling = factor @ factor.mT - identity
     shifts = np.zeros(limits[:, 0].shape)
     for _ in range(TILT_STEPS):
-        _, slopes, bends = interval(limits.swapaxes(0, 1) - shifts, 2).parts
-        means, shrinkage = -slopes.sum(axis=0), np.clip(-bends.sum(axis=(0, 1)), 0, 1)
+        _, slopes, hessian = interval(limits.swapaxes(0, 1) - shifts, 2).parts
+        means, shrinkage = -slopes.sum(axis=0), np.clip(-hessian.sum(axis=(0, 1)), 0, 1)
         excess = shifts.T[..., None] - coupling @ means.T[..., None]
         if not (np.abs(excess) > 1e-6).any():
             break
@@ -114,7 +114,7 @@ class _Integrand:
             return Jet((total,))
         posterior = np.exp(log - total[:, None])
         size = len(self.steps)
-        own = [interval_slopes(step.limits, step.log) for step in self.steps]
+        log_slopes = [interval_slopes(step.limits, step.log) for step in self.steps]
         moves = [step.quantile_slopes() for step in self.steps[:-1]] + [np.zeros((2, 1, 1))]
         # Backwards: the log integrand's derivatives in each e, and in each pair of limits.
         by_effect, by_limits = np.empty((size, *log.shape)), np.empty((size, 2, *log.shape))
@@ -122,7 +122,7 @@ class _Integrand:
         for k in reversed(range(size)):
             later = (self.loadings[i, k] * by_shift[i] for i in range(k + 1, size))
             by_effect[k] = sum(later, -self.tilts[k])
-            by_limits[k] = own[k] + by_effect[k] * moves[k]
+            by_limits[k] = log_slopes[k] + by_effect[k] * moves[k]
             by_shift[k] = -by_limits[k].sum(axis=0)
         by_loading = [by_shift[k] * self.effects[j] for k in range(size) for j in range(k)]
         scores = np.stack([*by_limits.reshape(-1, *log.shape), *by_loading], axis=1)
@@ -142,16 +142,16 @@ class _Integrand:
                 cross = (tangent @ (posterior * by_shift[k])[..., None])[..., 0]
                 second[:, loading] += cross
                 second[:, :, loading] += cross
-            bends = interval_bends(step.limits, own[k])
-            bends = bends + by_effect[k] * step.quantile * moves[k] * moves[k][:, None]
-            bends[[0, 1], [0, 1]] -= by_effect[k] * step.limits * moves[k]
-            bends *= posterior
+            hessian = interval_hessian(step.limits, log_slopes[k])
+            hessian = hessian + by_effect[k] * step.quantile * moves[k] * moves[k][:, None]
+            hessian[[0, 1], [0, 1]] -= by_effect[k] * step.limits * moves[k]
+            hessian *= posterior
             pair = slice(2 * k, 2 * k + 2)
-            cross = shift @ bends.sum(axis=0).transpose(1, 2, 0)
-            second += (shift * bends.sum(axis=(0, 1))[:, None]) @ shift.mT
+            cross = shift @ hessian.sum(axis=0).transpose(1, 2, 0)
+            second += (shift * hessian.sum(axis=(0, 1))[:, None]) @ shift.mT
             second[:, :, pair] -= cross
             second[:, pair] -= cross.mT
-            second[:, pair, pair] += np.moveaxis(bends.sum(axis=3), 2, 0)
+            second[:, pair, pair] += np.moveaxis(hessian.sum(axis=3), 2, 0)
             tangents.append(-moves[k].sum(axis=0)[:, None] * shift)
             tangents[k][:, pair] += moves[k].swapaxes(0, 1)
         return Jet((total, first[..., 0].T, np.moveaxis(second, 0, 2)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
 
@@ -25,7 +26,10 @@ Number = TypeVar("Number", Jet, NDArray[Any])
 
 @dataclass(frozen=True)
 class Correlation:
-    """The parameter of the pair (i, j), i < j, sets its correlation given endpoints before i."""
+    """One parameter for each pair of endpoints: (28) in docs/algorithm.md.
+
+    That of the pair (i, j), i < j, sets their correlation given the endpoints before i.
+    """
 
     endpoints: tuple[str, ...]
     places: slice
@@ -34,16 +38,14 @@ class Correlation:
     def pairs(self) -> list[Pair]:
         return list(combinations(range(len(self.endpoints)), 2))
 
-    def parameter(self, pair: Pair) -> Parameter:
-        return correlation_of(self.endpoints[pair[0]], self.endpoints[pair[1]])
-
-    def name(self, pair: Pair) -> str:
-        return self.parameter(pair).name
+    @cached_property
+    def parameters(self) -> dict[Pair, Parameter]:
+        return {(i, j): correlation_of(self.endpoints[i], self.endpoints[j]) for i, j in self.pairs}
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         angles = np.moveaxis(theta[..., self.places], -1, 0) / STRETCH
         values = self._correlations(list(np.tanh(angles)), list(1 / np.cosh(angles)))
-        return {self.name(pair): value for pair, value in values.items()}
+        return {self.parameters[pair].name: value for pair, value in values.items()}
 
     def matrix(self, theta: Floats) -> Floats:
         upper = np.zeros((len(self.endpoints),) * 2)
@@ -51,8 +53,7 @@ class Correlation:
         return np.asarray(np.eye(len(upper)) + upper + upper.T)
 
     def internal(self, values: Mapping[str, float]) -> Floats:
-        named = {pair: self.name(pair) for pair in self.pairs}
-        factor = correlation_factor(len(self.endpoints), named, values)
+        factor = correlation_factor(len(self.endpoints), self.parameters, values)
         left = 1 - np.cumsum(factor**2, axis=1) + factor**2
         return STRETCH * np.arctanh([factor[j, i] / np.sqrt(left[j, i]) for i, j in self.pairs])
 
@@ -86,7 +87,7 @@ class Correlation:
         eigenvalues, axes = np.linalg.eigh(self.matrix(limit))
         null = axes[:, eigenvalues < 2 * LEAST_EIGENVALUE]
         blame = np.abs(np.triu(null @ null.T, 1))
-        return [self.name(pair) for pair in self.pairs if blame[pair] > 0.25 * blame.max()]
+        return [p.name for pair, p in self.parameters.items() if blame[pair] > 0.25 * blame.max()]
 
     def _correlations(self, partials: list[Number], rests: list[Number]) -> dict[Pair, Number]:
         """Undo the conditioning one endpoint at a time. A rest is √(1 − partial²)."""

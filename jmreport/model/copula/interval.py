@@ -34,17 +34,18 @@ def interval_slopes(limits: Floats, log: Floats) -> Floats:
     return np.asarray(slopes)
 
 
-def interval_bends(limits: Floats, slopes: Floats) -> Floats:
-    bends = -slopes * slopes[:, None]
-    bends[[0, 1], [0, 1]] -= limits * slopes
-    return np.asarray(bends)
+def interval_hessian(limits: Floats, slopes: Floats) -> Floats:
+    """The second derivatives of the log probability in the limits: (2, 2, units)."""
+    hessian = -slopes * slopes[:, None]
+    hessian[[0, 1], [0, 1]] -= limits * slopes
+    return np.asarray(hessian)
 
 
 def interval(limits: Floats, order: int) -> Jet:
-    """In the variables lower and upper."""
+    """The log probability of each interval, as a jet in its two `limits`: (2, units)."""
     parts = [log_interval(*limits)]
     if order > 0:
         parts.append(interval_slopes(limits, parts[0]))
     if order > 1:
-        parts.append(interval_bends(limits, parts[1]))
+        parts.append(interval_hessian(limits, parts[1]))
     return Jet(tuple(parts))

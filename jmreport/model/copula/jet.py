@@ -36,21 +36,21 @@ class Jet:
             part[..., units] = new
 
     def among(self, variables: int, places: slice) -> "Jet":
-        """The same, as a function of more variables, of which its own are those at `places`."""
+        """The same jet as a function of more variables, among which its own lie at `places`."""
         wider = Jet.constant(self.value, variables, self.order)
         for k in range(1, len(self.parts)):
             wider.parts[k][(places,) * k] = self.parts[k]
         return wider
 
-    def through(self, value: Floats, slope: Floats, bend: Floats) -> "Jet":
-        """A function of this jet, given its value and its first two derivatives."""
+    def through(self, value: Floats, slope: Floats, second: Floats) -> "Jet":
+        """f(this jet) by the chain rule, given f's value and its first two derivatives."""
         parts = [value, *(slope * part for part in self.parts[1:])]
         if self.order > 1:
-            parts[2] += bend * self.parts[1] * self.parts[1][:, None]
+            parts[2] += second * self.parts[1] * self.parts[1][:, None]
         return Jet(tuple(parts))
 
     def of(self, inputs: Sequence["Jet"]) -> "Jet":
-        """This jet, whose variables are the `inputs`, in the variables of those."""
+        """The chain rule: this jet's variables are the `inputs`, and the result is in theirs."""
         if self.order == 0:
             return self
         parts = [self.value]
@@ -59,8 +59,8 @@ class Jet:
             parts.append(sum(terms, np.zeros(1)))
         if self.order > 1:
             slopes = np.stack([np.broadcast_to(x.parts[1], parts[1].shape).T for x in inputs], 1)
-            bends = np.ascontiguousarray(np.moveaxis(self.parts[2], 2, 0))
-            parts[2] += np.moveaxis(slopes.mT @ bends @ slopes, 0, 2)
+            hessian = np.ascontiguousarray(np.moveaxis(self.parts[2], 2, 0))
+            parts[2] += np.moveaxis(slopes.mT @ hessian @ slopes, 0, 2)
         return Jet(tuple(parts))
 
     def log(self) -> "Jet":

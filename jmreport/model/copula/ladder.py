@@ -1,9 +1,7 @@
 """Which nodes a rule stands for. Only three or more discrete endpoints need any."""
 
-from math import prod
-
 from jmreport.model.parameters.structure import Structure
-from jmreport.model.quadrature.rules import MOST_NODES, Rule
+from jmreport.model.quadrature.rules import Rule
 
 # Gauss-Hermite points. Each interval of a unit is a direction, but the last has a closed form.
 POINTS = (4, 6, 8, 12, 18, 28, 40, 56, 80, 112)
@@ -27,7 +25,3 @@ def predictive_points(fitted: tuple[int, ...], intervals: int) -> tuple[int, ...
     directions = intervals - 1
     least = LEAST_PREDICTIVE_POINTS.get(directions, 0)
     return tuple(max(count, least) for count in (fitted + (0,) * directions)[:directions])
-
-
-def within_reach(rule: Rule) -> bool:
-    return all(rung < len(POINTS) for rung in rule.rungs) and prod(points(rule)) <= MOST_NODES

@@ -10,7 +10,6 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.copula import ladder
 from jmreport.model.copula.correlation import Correlation, Pair
 from jmreport.model.copula.jet import Jet
-from jmreport.model.copula.margins import Margin
 from jmreport.model.copula.normal import Limits, log_copula
 from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.likelihood.evaluation import Evaluation
@@ -23,6 +22,8 @@ MOST_UNITS_AT_ONCE = 4096
 
 
 class CopulaLikelihood:
+    """The likelihood of (26) in docs/algorithm.md, computed once for each distinct unit."""
+
     def __init__(
         self, structure: Structure, correlation: Correlation, table: DistinctUnits, rule: Rule
     ) -> None:
@@ -87,25 +88,19 @@ class CopulaLikelihood:
         limits: Limits = {}
         densities = []
         for j in held:
-            endpoint, cells, place = self.endpoints[j], self.table.cells[j], self.places[j]
-            margin = Margin(
-                cells.family.take(units), theta[endpoint.ancillary], covariance[j, j].order
-            )
-            y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
+            margin, y, eta = self.table.cells[j].at(theta, units, covariance[j, j].order)
+            place = self.places[j]
             limits[j] = tuple(end.among(self.n_variables, place) for end in margin.limits(y, eta))
-            if not endpoint.family.discrete:
+            if not margin.family.discrete:
                 densities.append(margin.log_density(y, eta).among(self.n_variables, place))
         chances = None if self.chances is None else self.chances[:, units]
         return sum(densities, log_copula(limits, covariance, self.points, chances))
 
     def _chances(self, theta: Floats) -> Floats:
-        """Each value's log density in its own margin."""
+        """(endpoints, distinct units): each value's log density in its own margin."""
         chances = np.zeros((len(self.endpoints), len(self.table)))
-        for row, endpoint, cells in zip(chances, self.endpoints, self.table.cells, strict=True):
-            units = np.flatnonzero(cells.held)
-            y, eta = cells.y[units], cells.predictor(endpoint, theta, units)
+        for row, cells in zip(chances, self.table.cells, strict=True):
+            margin, y, eta = cells.at(theta, np.flatnonzero(cells.held), 0)
             with np.errstate(all="ignore"):
-                row[units] = (
-                    cells.family.take(units).density(y, eta, theta[endpoint.ancillary], 0).log
-                )
+                row[cells.held] = margin.log_density(y, eta).value
         return chances

@@ -30,6 +30,8 @@ LOG_WEIGHTS = np.log(_GAP * np.pi / 2 * np.cosh(_KNOTS) * DISTANCES)
 
 @dataclass(frozen=True)
 class Margin:
+    """One endpoint's distribution, whose results are jets in (predictor, `ancillary`)."""
+
     family: Family
     ancillary: Floats
     order: int
@@ -44,12 +46,12 @@ class Margin:
         jet = self._constant(density.log)
         for i, slope in enumerate(density.first if self.order > 0 else []):
             jet.parts[1][i] = slope
-        for (i, j), bend in density.second.items() if self.order > 1 else ():
-            jet.parts[2][i, j] = jet.parts[2][j, i] = bend
+        for (i, j), second in density.second.items() if self.order > 1 else ():
+            jet.parts[2][i, j] = jet.parts[2][j, i] = second
         return jet
 
     def normal_score(self, cut: Floats, eta: Floats) -> Jet:
-        """Φ⁻¹(P(Y <= cut))"""
+        """Φ⁻¹(P(Y <= cut)) for each unit, computed from the smaller tail."""
         family = self.family
         if family.normal_errors:
             return self._standardized(cut, eta)
@@ -144,6 +146,7 @@ def splits_support(family: Family, cut: Floats) -> Bools:
 
 
 def _probit(log_tail: Jet) -> Jet:
+    """Φ⁻¹ of a probability that is given by its log."""
     z = np.maximum(ndtri_exp(log_tail.value), -FAR)
     slope = np.where(z > -FAR, np.exp(log_tail.value - log_pdf(z)), 0)
     return log_tail.through(z, slope, slope * (1 + z * slope))

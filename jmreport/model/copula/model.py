@@ -16,12 +16,9 @@ from jmreport.model.copula.likelihood import CopulaLikelihood
 from jmreport.model.copula.predictive import CopulaPredictive
 from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset
-from jmreport.model.parameters.inverse import internal_parameters
-from jmreport.model.parameters.jacobian import running_off
 from jmreport.model.parameters.naming import Parameter
-from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
-from jmreport.model.protocol import Boundary, Predictive, Scheme
+from jmreport.model.protocol import Boundary, Model, Predictive, Scheme
 from jmreport.model.quadrature.rules import Rule
 from jmreport.model.simulation.courses import Courses
 
@@ -30,10 +27,8 @@ MOST_ENDPOINTS = 6
 
 
 @dataclass(frozen=True)
-class CopulaModel:
+class CopulaModel(Model):
     """θ is the structure's parameters, followed by one for each pair of endpoints."""
-
-    structure: Structure
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.structure.endpoints) <= MOST_ENDPOINTS:
@@ -49,45 +44,28 @@ class CopulaModel:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (
-            *self.structure.parameters,
-            *map(self.correlation.parameter, self.correlation.pairs),
-        )
+        return (*super().parameters, *self.correlation.parameters.values())
 
-    def uninformed(self, data: Dataset) -> list[str]:
-        """The correlations of endpoints that no unit holds together."""
-        units = [values.unit for values in data.measurements]
-        return [
-            self.correlation.name((i, j))
-            for i, j in self.correlation.pairs
-            if not np.isin(units[i], units[j]).any()
-        ]
+    @property
+    def ladders(self) -> list[tuple[int, ...]]:
+        return [ladder.POINTS] * len(ladder.first_rungs(self.structure))
 
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
-        if names := self.uninformed(data):
-            raise ValueError(f"no subject has both endpoints of {', '.join(names)}")
         theta = np.concatenate([self.structure.start(data), np.zeros(len(self.correlation.pairs))])
         return theta, Rule(ladder.first_rungs(self.structure), theta)
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        return self.structure.reported(theta) | self.correlation.reported(theta)
+        return super().reported(theta) | self.correlation.reported(theta)
 
     def internal(self, values: Mapping[str, float]) -> Floats:
-        margins = internal_parameters(self.structure, values)
-        return np.concatenate([margins, self.correlation.internal(values)])
+        return np.concatenate([super().internal(values), self.correlation.internal(values)])
 
     def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:
         return self.correlation.log_prior(theta, shape)
 
-    def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
-        in_margins = drift.copy()
-        in_margins[self.correlation.places] = 0
-        found = [Boundary("infinite", n) for n in running_off(self.reported, theta, in_margins)]
-        found += [Boundary("perfect_correlation", n) for n in self.correlation.tied(theta, drift)]
-        return found or [Boundary("infinite", n) for n in running_off(self.reported, theta, drift)]
-
-    def within_reach(self, rule: Rule) -> bool:
-        return ladder.within_reach(rule)
+    def singularities(self, theta: Floats, drift: Floats) -> tuple[slice, list[Boundary]]:
+        tied = self.correlation.tied(theta, drift)
+        return self.correlation.places, [Boundary("perfect_correlation", name) for name in tied]
 
     def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
         return "copula", ladder.points(rule), 0

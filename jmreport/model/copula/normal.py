@@ -21,10 +21,12 @@ def log_copula(
     points: tuple[int, ...],
     chances: Floats | None = None,
 ) -> Jet:
-    """The copula density of the known scores, times P(the others in their intervals | those).
+    """The log of the copula's factor of (26) in docs/algorithm.md.
 
-    Intervals are integrated least likely first, which leaves the smoothest integrand. Fixed
-    `chances`, (endpoints, units), settle that order, so that the result does not jump with θ.
+    That is the copula density of the known scores, times the chance that the others lie in their
+    intervals, given those. Intervals are integrated least likely first, which leaves the smoothest
+    integrand. Fixed `chances`, (endpoints, units), settle that order, so that the result does not
+    jump with θ.
     """
     scores = {j: ends[0] for j, ends in limits.items() if len(ends) == 1}
     terms = [score * score * 0.5 for score in scores.values()]

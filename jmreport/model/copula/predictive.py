@@ -11,7 +11,7 @@ from jmreport.model.copula.interval import FAR
 from jmreport.model.copula.jet import Jet
 from jmreport.model.copula.ladder import predictive_points
 from jmreport.model.copula.likelihood import MOST_UNITS_AT_ONCE
-from jmreport.model.copula.margins import Margin, splits_support
+from jmreport.model.copula.margins import splits_support
 from jmreport.model.copula.normal import Limits, log_copula
 from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset, Measurements
@@ -20,7 +20,10 @@ from jmreport.model.parameters.structure import Structure
 
 @dataclass(frozen=True)
 class CopulaPredictive:
-    """A value of the predicted endpoint in `history` is left out of the conditioning."""
+    """The conditional distribution of (27) in docs/algorithm.md, for each unit of `history`.
+
+    A value of the predicted endpoint in `history` is left out of the conditioning.
+    """
 
     structure: Structure
     correlation: Correlation
@@ -54,9 +57,7 @@ class CopulaPredictive:
         for held, block in table.blocks(MOST_UNITS_AT_ONCE):
             limits: Limits = {}
             for j in held:
-                endpoint, cells = self.structure.endpoints[j], table.cells[j]
-                margin = Margin(cells.family.take(block), self.theta[endpoint.ancillary], 0)
-                y, eta = cells.y[block], cells.predictor(endpoint, self.theta, block)
+                margin, y, eta = table.cells[j].at(self.theta, block, 0)
                 is_cut = j == self.endpoint
                 limits[j] = (margin.normal_score(y, eta),) if is_cut else margin.limits(y, eta)
             score = Jet((np.clip(limits[self.endpoint][0].value, -FAR, FAR),))

@@ -37,15 +37,15 @@ def rectangle(limits: Floats, rho: float, order: int) -> Jet:
         first[2 * axis + side, units] = SIGNS[side] * edge
     for i, j in product(range(2), repeat=2):
         x, y = limits[0, i], limits[1, j]
-        pull_x, pull_y = (x - rho * y) / variance, (y - rho * x) / variance
-        corner = SIGNS[i] * SIGNS[j] / spread * np.exp(on_edge[0, i] + log_pdf(pull_y * spread))
+        decay_x, decay_y = (x - rho * y) / variance, (y - rho * x) / variance
+        corner = SIGNS[i] * SIGNS[j] / spread * np.exp(on_edge[0, i] + log_pdf(decay_y * spread))
         first[4] += corner
         if order > 1:
             second[i, 2 + j] = second[2 + j, i] = corner
-            second[4, 4] += corner * (rho / variance + pull_x * pull_y)
-            for k, pull in ((i, pull_x), (2 + j, pull_y)):
+            second[4, 4] += corner * (rho / variance + decay_x * decay_y)
+            for k, decay in ((i, decay_x), (2 + j, decay_y)):
                 second[k, k] -= rho * corner
-                second[k, 4] = second[4, k] = second[k, 4] - corner * pull
+                second[k, 4] = second[4, k] = second[k, 4] - corner * decay
     if order == 1:
         return Jet((log, first))
     second[range(4), range(4)] -= limits.reshape(4, -1) * first[:4]

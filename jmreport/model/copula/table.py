@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.copula.margins import Margin
 from jmreport.model.dataset import Dataset
 from jmreport.model.families import Family
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
@@ -15,6 +16,7 @@ from jmreport.model.parameters.structure import Structure
 class EndpointCells:
     """One endpoint's values and design, which are zero where a unit does not hold it."""
 
+    endpoint: ScaledEndpoint
     family: Family
     held: Bools
     y: Floats
@@ -22,14 +24,17 @@ class EndpointCells:
     fixed: Floats
     """(coefficients, units)"""
 
-    def predictor(self, endpoint: ScaledEndpoint, theta: Floats, units: Ints) -> Floats:
-        return np.asarray(
-            self.offset[units] + theta[endpoint.beta] @ self.fixed.take(units, axis=1)
-        )
+    def at(self, theta: Floats, units: Ints, order: int) -> tuple[Margin, Floats, Floats]:
+        """The margin of these units, their values, and their linear predictors."""
+        eta = self.offset[units] + theta[self.endpoint.beta] @ self.fixed.take(units, axis=1)
+        margin = Margin(self.family.take(units), theta[self.endpoint.ancillary], order)
+        return margin, self.y[units], eta
 
 
 @dataclass(frozen=True)
 class DistinctUnits:
+    """Units that have the same values and covariates share one column, and one evaluation."""
+
     cells: tuple[EndpointCells, ...]
     columns: Ints
     """The column of each of the data's units."""
@@ -52,8 +57,8 @@ class DistinctUnits:
         distinct, columns = _distinct(table)
         parts = np.split(distinct, edges[1:-1])
         cells = tuple(
-            EndpointCells(replace(endpoint.family, trials=p[3]), p[0] > 0, p[1], p[2], p[4:])
-            for endpoint, p in zip(structure.endpoints, parts, strict=True)
+            EndpointCells(e, replace(e.family, trials=p[3]), p[0] > 0, p[1], p[2], p[4:])
+            for e, p in zip(structure.endpoints, parts, strict=True)
         )
         return DistinctUnits(cells, columns)
 

@@ -72,6 +72,7 @@ class Family(ABC):
 
     @property
     def parameters(self) -> tuple[Ancillary, ...]:
+        """The ancillary parameters, in the order of `ancillary`. A subclass may set a constant."""
         return ()
 
     @property
@@ -125,10 +126,16 @@ class Family(ABC):
 
     @abstractmethod
     def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
-        """The log density, with derivatives up to `order`."""
+        """The log density, with its derivatives up to `order`.
+
+        `y` and `eta` broadcast against each other, as (rows, 1) and (rows, nodes) do, and each
+        result has the shape of both. The derivatives are by `eta` and by `ancillary`, on the
+        optimizer's scale.
+        """
 
     @abstractmethod
-    def mean(self, eta: Floats, ancillary: Floats) -> Floats: ...
+    def mean(self, eta: Floats, ancillary: Floats) -> Floats:
+        """E[Y] at each `eta`."""
 
     @abstractmethod
     def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
@@ -139,11 +146,15 @@ class Family(ABC):
         """P(Y > y), accurate where it is tiny."""
 
     @abstractmethod
-    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats: ...
+    def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
+        """The least y whose CDF reaches p."""
 
     @abstractmethod
     def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
-        """Roughly where, and over what width, P(Y <= y) falls as the predictor rises."""
+        """Roughly where, and over what width, P(Y <= y) falls as the predictor rises.
+
+        Both are on the predictor's scale, in the shape of y. They only place integration nodes.
+        """
 
     def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
         return self.quantile(rng.random(eta.shape), eta, ancillary)

@@ -8,13 +8,12 @@ from jmreport.model.families.links import LINKS
 
 
 class Bernoulli(Family):
+    """P(Y = y) = μ^y (1 − μ)^(1 − y), where μ = G(eta) and G is the inverse link."""
+
     name = "bernoulli"
     links = tuple(LINKS)
     support = "0 and 1"
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        return 0.0, 1.0
+    limits = (0.0, 1.0)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         share = np.array([(y.sum() + 0.5) / (len(y) + 1)])

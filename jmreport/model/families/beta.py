@@ -12,6 +12,8 @@ LARGEST_VALUE = float(np.nextafter(1.0, 0.0))
 
 
 class Beta(Family):
+    """f(y) = y^(a − 1) (1 − y)^(b − 1) / B(a, b), where a = μ phi and b = (1 − μ) phi."""
+
     name = "beta"
     links = tuple(LINKS)
     support = "numbers strictly between 0 and 1"
@@ -20,14 +22,8 @@ class Beta(Family):
         "or move a true 0 or 1 inwards in the formula, as in I(0.005 + 0.99 * y)."
     )
     discrete = False
-
-    @property
-    def parameters(self) -> tuple[Ancillary, ...]:
-        return (Ancillary("phi", prior=(2.5, 2.0)),)
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        return 0.0, 1.0
+    parameters = (Ancillary("phi", prior=(2.5, 2.0)),)
+    limits = (0.0, 1.0)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         mean = np.asarray(y.mean())
@@ -46,15 +42,16 @@ class Beta(Family):
             return Density(log)
         d_a, d_b = log_y - digamma(a + 1), log_rest - digamma(b + 1)
         rate = np.exp(ancillary[0] + link.log_pdf(eta))
-        pull, d_phi = rate * (d_a - d_b), phi * digamma(phi) + a * d_a + b * d_b
-        first = [by_link[1] + pull, d_phi + 2]
+        d_eta, d_phi = rate * (d_a - d_b), phi * digamma(phi) + a * d_a + b * d_b
+        first = [by_link[1] + d_eta, d_phi + 2]
         if order == 1:
             return Density(log, first)
-        bend_a, bend_b = trigamma(a + 1), trigamma(b + 1)
+        # Minus the derivatives of d_a in a, and of d_b in b.
+        d2_a, d2_b = trigamma(a + 1), trigamma(b + 1)
         second = {
-            (0, 0): by_link[2] + pull * link.log_pdf_slope(eta) - rate**2 * (bend_a + bend_b),
-            (0, 1): pull + rate * (b * bend_b - a * bend_a),
-            (1, 1): d_phi + phi**2 * trigamma(phi) - a * a * bend_a - b * b * bend_b,
+            (0, 0): by_link[2] + d_eta * link.log_pdf_slope(eta) - rate**2 * (d2_a + d2_b),
+            (0, 1): d_eta + rate * (b * d2_b - a * d2_a),
+            (1, 1): d_phi + phi**2 * trigamma(phi) - a * a * d2_a - b * b * d2_b,
         }
         return Density(log, first, second)
 

@@ -10,6 +10,8 @@ from jmreport.model.families.links import LINKS
 
 
 class Binomial(Family):
+    """P(Y = y) = C(n, y) μ^y (1 − μ)^(n − y), where μ = G(eta) and n is the row's trials."""
+
     name = "binomial"
     links = tuple(LINKS)
     support = "whole numbers from 0 to its trials"

@@ -9,14 +9,13 @@ from jmreport.model.families.special import trigamma
 
 
 class Gamma(Family):
+    """f(y) = (κ / μ)^κ y^(κ − 1) exp(−κ y / μ) / Γ(κ), where κ is the shape."""
+
     name = "gamma"
     links = ("log",)
     support = "numbers above 0"
     discrete = False
-
-    @property
-    def parameters(self) -> tuple[Ancillary, ...]:
-        return (Ancillary("shape", prior=(2.0, 2.0)),)
+    parameters = (Ancillary("shape", prior=(2.0, 2.0)),)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         # The random effects and covariates will explain part of the spread.

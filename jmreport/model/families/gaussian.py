@@ -4,17 +4,16 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats
-from jmreport.model.families.base import Ancillary, Density
+from jmreport.model.families.base import Density
 from jmreport.model.families.location import SIGMA, LocationFamily
 
 
 class Gaussian(LocationFamily):
+    """f(y) = φ((y − eta) / σ) / σ, where φ is the standard normal density."""
+
     name = "gaussian"
     normal_errors = True
-
-    @property
-    def parameters(self) -> tuple[Ancillary, ...]:
-        return (SIGMA,)
+    parameters = (SIGMA,)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         return float(y.mean()), np.log([y.std()])

@@ -13,7 +13,11 @@ LARGEST_EXPONENT = 300.0
 
 
 class Link(ABC):
-    """The law of some X. Where `mirrored`, a method speaks of −X, so 1 − G(x) is at −x."""
+    """An inverse link G, which is the distribution function of some variable X.
+
+    Where `mirrored` is true, a method uses the distribution of −X, so 1 − G(x) is its CDF at −x.
+    `spread` is the rough SD of X.
+    """
 
     spread: ClassVar[float]
 

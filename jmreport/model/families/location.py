@@ -15,10 +15,7 @@ class LocationFamily(Family):
     support = "finite numbers"
     discrete = False
     additive = True
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        return -np.inf, np.inf
+    limits = (-np.inf, np.inf)
 
     def mean(self, eta: Floats, ancillary: Floats) -> Floats:
         return eta

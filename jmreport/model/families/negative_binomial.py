@@ -10,17 +10,16 @@ from jmreport.model.families.special import log_rising
 
 
 class NegativeBinomial(CountFamily):
-    name = "negative_binomial"
+    """P(Y = y) = Γ(y + r) / (Γ(r) y!) · r^r μ^y / (r + μ)^(r + y), where r is the size."""
 
-    @property
-    def parameters(self) -> tuple[Ancillary, ...]:
-        return (Ancillary("size"),)
+    name = "negative_binomial"
+    parameters = (Ancillary("size"),)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         return float(np.log(y.mean() + 0.01)), np.ones(1)
 
     def density(self, y: Floats, eta: Floats, ancillary: Floats, order: int) -> Density:
-        size, (log, slope, bend) = np.exp(ancillary[0]), self.in_predictor(y, eta, ancillary)
+        size, (log, slope, weight) = np.exp(ancillary[0]), self.in_predictor(y, eta, ancillary)
         rising = log_rising(size, y)
         log = log + (next(rising) - gammaln(y + 1))
         if order == 0:
@@ -31,9 +30,9 @@ class NegativeBinomial(CountFamily):
             return Density(log, first)
         part = size * expected / (y + size)
         second = {
-            (0, 0): -bend,
-            (0, 1): bend - part,
-            (1, 1): next(rising) + 2 * part - by_size - bend,
+            (0, 0): -weight,
+            (0, 1): weight - part,
+            (1, 1): next(rising) + 2 * part - by_size - weight,
         }
         return Density(log, first, second)
 

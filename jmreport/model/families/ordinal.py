@@ -15,6 +15,11 @@ FAR = 600.0
 
 
 class Ordinal(Family):
+    """P(Y = k) = G(τ[k + 1] − eta) − G(τ[k] − eta), where G is the inverse link.
+
+    τ[1], τ[2], ... are the thresholds, with −∞ before them and ∞ after them.
+    """
+
     name = "ordinal"
     links = tuple(LINKS)
     support = "the listed levels"
@@ -72,8 +77,7 @@ class Ordinal(Family):
         self, y: Floats, eta: Floats, ancillary: Floats, order: int
     ) -> tuple[Density, list[Floats]]:
         """The density with its derivatives in eta alone, and those by the level's two ends."""
-        ends, level = np.concatenate([[-FAR], ancillary, [FAR]]), y.astype(np.intp)
-        bottom, top = ends.take(level), ends[1:].take(level)
+        bottom, top = _threshold(y - 1, ancillary), _threshold(y, ancillary)
         log, slopes = LINKS[self.link].log_between(bottom - eta, top - eta, top - bottom, order)
         first = [-slopes[0] - slopes[1]] if order else []
         second = {(0, 0): slopes[2] + slopes[3] + 2 * slopes[4]} if order > 1 else {}
@@ -97,4 +101,4 @@ class Ordinal(Family):
 
 def _threshold(y: Floats, ancillary: Floats, end: float = FAR) -> Floats:
     """The threshold above level y."""
-    return np.concatenate([[-end], ancillary, [end]])[y.astype(np.intp) + 1]
+    return np.concatenate([[-end], ancillary, [end]]).take(y.astype(np.intp) + 1)

@@ -9,6 +9,8 @@ from jmreport.model.families.counts import LARGEST_MEAN, CountFamily
 
 
 class Poisson(CountFamily):
+    """P(Y = y) = μ^y exp(−μ) / y!, where μ = exp(eta)."""
+
     name = "poisson"
 
     def start(self, y: Floats) -> tuple[float, Floats]:

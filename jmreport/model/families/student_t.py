@@ -12,12 +12,14 @@ FIRST_DF = 8.0
 
 
 class StudentT(LocationFamily):
+    """With z = (y − eta) / σ and ν = df, the density is
+
+    f(y) = Γ((ν + 1) / 2) / (Γ(ν / 2) √(νπ) σ) · (1 + z² / ν)^(−(ν + 1) / 2).
+    """
+
     name = "student_t"
     heavy_tails = True
-
-    @property
-    def parameters(self) -> tuple[Ancillary, ...]:
-        return SIGMA, Ancillary("df", prior=(2.5, 1.0))
+    parameters = (SIGMA, Ancillary("df", prior=(2.5, 1.0)))
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         tame = self.without_outliers(y)
@@ -57,12 +59,14 @@ class StudentT(LocationFamily):
     def in_predictor(
         self, y: Floats, eta: Floats, ancillary: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """With the weight of reweighted least squares, scaled to have the information as mean."""
-        density, variance, df = (
-            self.density(y, eta, ancillary, 1),
-            np.exp(2 * ancillary[0]),
-            np.exp(ancillary[1]),
-        )
+        """The density is not log-concave, so a positive weight stands in for its curvature.
+
+        It is the weight of reweighted least squares, scaled so that its mean is the Fisher
+        information.
+        """
+        density = self.density(y, eta, ancillary, 1)
+        variance = np.exp(2 * ancillary[0])
+        df = np.exp(ancillary[1])
         weight = (df + 1) ** 2 / (df + 3) / (df * variance + (y - eta) ** 2)
         return density.log, density.first[0], weight
 

@@ -13,6 +13,8 @@ from jmreport.model.families.poisson import Poisson
 
 
 class ZeroInflated(CountFamily):
+    """P(Y = y) = π · 1(y = 0) + (1 − π) f(y), where f is the density of the family `count`."""
+
     count: ClassVar[CountFamily]
     heavy_tails = True
 
@@ -50,15 +52,13 @@ class ZeroInflated(CountFamily):
         return np.asarray(expit(-ancillary[-1]) * self.count.mean(eta, ancillary[:-1]))
 
     def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        mixed = expit(ancillary[-1]) + expit(-ancillary[-1]) * self.count.cdf(
-            y, eta, ancillary[:-1]
-        )
+        counted = self.count.cdf(y, eta, ancillary[:-1])
+        mixed = expit(ancillary[-1]) + expit(-ancillary[-1]) * counted
         return np.where(y < 0, 0.0, np.minimum(mixed, 1.0))
 
     def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        return np.where(
-            y < 0, 1.0, expit(-ancillary[-1]) * self.count.upper_tail(y, eta, ancillary[:-1])
-        )
+        counted = self.count.upper_tail(y, eta, ancillary[:-1])
+        return np.where(y < 0, 1.0, expit(-ancillary[-1]) * counted)
 
     def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
         within = np.maximum(1 - (1 - p) / expit(-ancillary[-1]), 0)

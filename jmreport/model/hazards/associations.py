@@ -26,8 +26,12 @@ def slope(trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
 
 
 def area(trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
-    """From time 0: each subject's whole pieces between breaks, and then the piece begun."""
-    who, own = np.unique(subjects, return_inverse=True)
+    """The design's integral from time 0 to each time.
+
+    The whole pieces between a subject's breaks are integrated once and accumulated. Each time then
+    adds only the part of its own piece.
+    """
+    who, place = np.unique(subjects, return_inverse=True)
     shared = np.tile(np.append(0.0, trajectory.knots), (len(who), 1))
     last, jumps = times.max(initial=0), trajectory.breaks[who]
     edges = np.sort(np.hstack([shared, jumps[:, (jumps < last).any(axis=0)]]).clip(0, last))
@@ -36,8 +40,8 @@ def area(trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
     )
     totals = np.zeros((*edges.shape, whole.shape[1]))
     np.cumsum(whole.reshape(totals[:, 1:].shape), axis=1, out=totals[:, 1:])
-    piece = np.sum(edges[own, 1:] < times[:, None], axis=1)
-    columns = totals[own, piece] + _integrals(trajectory, subjects, edges[own, piece], times)
+    piece = np.sum(edges[place, 1:] < times[:, None], axis=1)
+    columns = totals[place, piece] + _integrals(trajectory, subjects, edges[place, piece], times)
     size = len(trajectory.fixed_names)
     return Rows(columns[:, :size], columns[:, size:-1], columns[:, -1])
 
@@ -57,6 +61,7 @@ def _integrals(trajectory: Trajectory, subjects: Ints, start: Floats, stop: Floa
 
 
 def effect(k: int, trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
+    """Rows that pick out the endpoint's k-th random effect, at any time."""
     random = np.zeros((len(subjects), len(trajectory.random_names)))
     random[:, k] = 1
     return Rows(np.zeros((len(subjects), len(trajectory.fixed_names))), random, random[:, k] * 0)
@@ -65,10 +70,6 @@ def effect(k: int, trajectory: Trajectory, subjects: Ints, times: Floats) -> Row
 def _each_effect(endpoint: Endpoint) -> dict[str, Form]:
     names = endpoint.trajectory.random_names
     return {name: partial(effect, k) for k, name in enumerate(names)}
-
-
-def _one_term(form: Form, endpoint: Endpoint) -> dict[str, Form]:
-    return {"": form}
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class AssociationKind:
 
 
 ASSOCIATIONS = {
-    "value": AssociationKind(partial(_one_term, value)),
-    "slope": AssociationKind(partial(_one_term, slope)),
-    "area": AssociationKind(partial(_one_term, area)),
+    "value": AssociationKind(lambda _: {"": value}),
+    "slope": AssociationKind(lambda _: {"": slope}),
+    "area": AssociationKind(lambda _: {"": area}),
     "random_effects": AssociationKind(_each_effect, follows_trajectory=False),
 }

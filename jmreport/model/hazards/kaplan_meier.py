@@ -36,7 +36,7 @@ def draw_censoring(follow_up: FollowUp, units: Ints, rng: np.random.Generator) -
     tied = np.searchsorted(event_times, times, "right") - np.searchsorted(event_times, times)
     hazards = counts / (at_risk(follow_up, times) - tied)
     cumulative = np.cumsum(-np.log(np.maximum(1 - hazards, 1e-100)))
-    own = follow_up.time[units]
-    spent = np.concatenate([[0.0], cumulative])[np.searchsorted(times, own)]
+    observed = follow_up.time[units]
+    spent = np.concatenate([[0.0], cumulative])[np.searchsorted(times, observed)]
     drawn = np.searchsorted(cumulative, spent + rng.standard_exponential(len(units)), "right")
-    return np.where(censored[units], own, np.append(times, follow_up.time.max())[drawn])
+    return np.where(censored[units], observed, np.append(times, follow_up.time.max())[drawn])

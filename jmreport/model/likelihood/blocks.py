@@ -20,17 +20,23 @@ FEW_PIECES = 16
 
 @dataclass(frozen=True)
 class Block:
+    """Some units of a data set, with the terms whose product is their likelihood given b."""
+
     units: Ints
     subjects: Ints
     terms: tuple[LikelihoodTerm, ...]
 
     def at(self, theta: Floats, factor: Floats) -> Integrand:
+        """The integrand at θ, where `factor` is L."""
         return Integrand([term.at(theta) for term in self.terms], factor, len(self.units))
 
 
 def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
-    """Blocks of equal cost. A hazard is padded to the most `pieces` in its block, so units with
-    far more than others go apart."""
+    """Split units into blocks of about equal total cost, and give each block's indices.
+
+    A hazard's arrays are padded to the most `pieces` in its block, so units with far more pieces
+    than others get blocks of their own.
+    """
     kinds = np.zeros_like(costs) if pieces is None else np.frexp(pieces // FEW_PIECES)[1]
     for kind in np.flatnonzero(np.bincount(kinds)):
         units = np.flatnonzero(kinds == kind)
@@ -43,7 +49,7 @@ def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
 def hazard_blocks(
     structure: Structure, subjects: Ints, at_risk: FollowUp, points: int
 ) -> Iterator[Ints]:
-    """For work on hazards alone."""
+    """The blocks for work on the hazards alone, with `points` time nodes in each piece."""
     pieces = structure.pieces(subjects, at_risk)
     columns = sum(len(link.endpoint.centre) + 2 for c in structure.causes for link in c.links)
     return like_sized((1 + pieces * points) * (6 + structure.n_effects + 2 * columns), pieces)
@@ -52,7 +58,7 @@ def hazard_blocks(
 def make_blocks(
     structure: Structure, data: Dataset, quadrature: Quadrature, order: int = 0
 ) -> Iterator[Block]:
-    """For passes with derivatives up to `order`."""
+    """The data in blocks that are small enough for derivatives up to `order`."""
     grid, size = quadrature.grid, structure.n_parameters
     pieces = np.zeros(len(data), np.intp)
     for at_risk in _stretches(structure, data):
@@ -89,7 +95,10 @@ def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Itera
 def selecting_hazards(
     structure: Structure, subjects: Ints, at_risk: FollowUp, quadrature: Quadrature
 ) -> Iterator[Hazard]:
-    """Each cause's term for a record that the random effects are conditioned on."""
+    """Each cause's term, counted from its origin or from entry, whichever is later.
+
+    These are the terms through which an event history selects the random effects.
+    """
     for cause in structure.causes:
         start = np.minimum(np.maximum(at_risk.entry, cause.origin), at_risk.time)
         span = subjects, replace(at_risk, entry=start), quadrature.time_points, quadrature.anchor

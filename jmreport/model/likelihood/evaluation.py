@@ -11,6 +11,7 @@ class Evaluation:
     """The log-likelihood at one θ. Derivatives above the order that was asked for are empty."""
 
     log_likelihoods: Floats
+    """(subjects,)"""
     scores: Floats
     """(subjects, parameters)"""
     information: Floats
@@ -31,7 +32,9 @@ class Likelihood(Protocol):
         weights: Floats | None = None,
         near: Evaluation | None = None,
     ) -> Evaluation:
-        """Without `weights`, the information is by subject.
+        """The log-likelihood, with scores if `order` is 1, and information too if it is 2.
 
-        Raises FloatingPointError or LinAlgError where θ is too extreme to evaluate.
+        The information is summed with the subjects' `weights`, or kept by subject without them. The
+        search for modes starts from those of `near`. Raises FloatingPointError or LinAlgError where
+        θ is too extreme.
         """

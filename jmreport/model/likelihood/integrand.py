@@ -1,4 +1,5 @@
-"""Nodes and weights adapted to each unit's posterior of the random effects.
+"""Nodes and weights adapted to each unit's posterior of the random effects:
+(16) in docs/algorithm.md.
 
 All is done in u, where b = L u. L is never inverted, so the covariance may be singular.
 """
@@ -22,7 +23,11 @@ ROUGHLY = 2.0
 
 @dataclass(frozen=True)
 class Placement:
-    """The centre of each unit's posterior, usually its mode, and a square root of its spread."""
+    """Where each unit's nodes go: u = mode + factor @ z, for each node z of a grid.
+
+    `modes` is (units, effects), and `factors` is (units, effects, effects). A scattered grid is
+    centred at the posterior mean, which then takes the mode's place.
+    """
 
     modes: Floats
     factors: Floats
@@ -36,27 +41,35 @@ class Placement:
 
 
 class Integrand:
-    """A block's terms at given parameters, times the standard normal density of u."""
+    """The integrand of (6) in docs/algorithm.md, for one block of units at one θ.
+
+    `factor` is L, and `u_to_b` takes (1, u) to (1, b). The terms' quadratic parts are added up
+    once, here.
+    """
 
     def __init__(self, terms: list[BoundTerm], factor: Floats, units: int) -> None:
         size = len(factor)
-        self.terms, self.factor, self.lift = terms, factor, np.eye(size + 1)
-        self.lift[1:, 1:] = factor
+        self.terms, self.factor, self.u_to_b = terms, factor, np.eye(size + 1)
+        self.u_to_b[1:, 1:] = factor
         self._form = np.zeros((size + 1, size + 1, units))
         for term in terms:
             term.add_quadratic(self._form)
 
     def place(self, start: Floats, last_step: float = NEAR_MODE) -> Placement:
-        """Newton's method on all units at once; a unit whose step fails shortens it."""
+        """Each unit's posterior mode and curvature, from a `start` of (units, effects).
+
+        Newton's method runs on all units at once, and a unit whose step fails shortens it. It ends
+        when no step is longer than `last_step` posterior SDs.
+        """
         modes, length = start.T.copy(), np.ones(len(start))
         # An overshooting step may overflow, and is then rejected.
         with np.errstate(all="ignore"):
             local = self._local(modes)
             for _ in range(MODE_STEPS):
                 roots = _inverse_roots(local.precision)
-                white = np.einsum("ijn,in->jn", roots, local.gradient)
-                step = np.einsum("ijn,jn->in", roots, white)
-                distance = np.einsum("jn,jn->n", white, white).max()
+                scaled = np.einsum("ijn,in->jn", roots, local.gradient)
+                step = np.einsum("ijn,jn->in", roots, scaled)
+                distance = np.einsum("jn,jn->n", scaled, scaled).max()
                 if distance < last_step**2:
                     sizes = np.log(np.diagonal(roots).T).sum(axis=0)
                     return Placement((modes + step).T, roots.transpose(2, 0, 1), sizes)
@@ -73,13 +86,16 @@ class Integrand:
         raise FloatingPointError("a subject's random effects have no computable posterior mode")
 
     def nodes(self, placement: Placement, grid: Grid, mixed: int = 0) -> Nodes:
-        to_white = np.zeros((len(placement.modes), *self.lift.shape))
-        to_white[:, 0, 0] = 1
-        to_white[:, 1:, 0], to_white[:, 1:, 1:] = placement.modes, placement.factors
-        return Nodes(grid, to_white, self.lift, mixed)
+        z_to_u = np.zeros((len(placement.modes), *self.u_to_b.shape))
+        z_to_u[:, 0, 0] = 1
+        z_to_u[:, 1:, 0], z_to_u[:, 1:, 1:] = placement.modes, placement.factors
+        return Nodes(grid, z_to_u, self.u_to_b, mixed)
 
     def expand(self, nodes: Nodes, order: int) -> tuple[Floats, list[Expansion]]:
-        """The log of the integrand at the nodes, and each term there."""
+        """The log of the integrand as (units, nodes), and each term at those nodes.
+
+        A term on a sub-grid has fewer nodes, and is repeated to match the others.
+        """
         expansions = [term.expand(nodes, order) for term in self.terms]
         parts = [each.log_density for each in expansions if each.log_density is not None]
         total, *others = sorted([nodes.quadratic(self._log_form), *parts], key=np.size)
@@ -104,21 +120,25 @@ class Integrand:
 
     @cached_property
     def _log_form(self) -> Floats:
-        """Of (1, u), for each unit: the quadratic parts of the log integrand, the prior's too."""
-        prior = np.eye(len(self.lift))
-        prior[0, 0] = len(self.factor) * LOG_TWO_PI
-        return -0.5 * _between(self.lift, self._form, prior).transpose(2, 0, 1).copy()
+        """The matrices Q for which (1, u)' Q (1, u) is the quadratic part of the log integrand.
 
-    def _local(self, white: Floats) -> LocalExpansion:
-        values = np.ones((len(white) + 1, white.shape[1]))
-        values[1:] = self.factor @ white
-        pulls = -np.einsum("ijn,jn->in", self._form, values)
-        value = np.einsum("in,in->n", pulls, values) - np.einsum("in,in->n", white, white)
-        total = LocalExpansion(value / 2, pulls[1:], self._form[1:, 1:].copy())
-        for term in self.terms if len(white) else ():
+        They are (units, 1 + effects, 1 + effects), and include the normal density of u.
+        """
+        prior = np.eye(len(self.u_to_b))
+        prior[0, 0] = len(self.factor) * LOG_TWO_PI
+        return -0.5 * _between(self.u_to_b, self._form, prior).transpose(2, 0, 1).copy()
+
+    def _local(self, u: Floats) -> LocalExpansion:
+        """The log integrand up to a constant, with its derivatives, at u of (effects, units)."""
+        values = np.ones((len(u) + 1, u.shape[1]))
+        values[1:] = self.factor @ u
+        slopes = -np.einsum("ijn,jn->in", self._form, values)
+        value = np.einsum("in,in->n", slopes, values) - np.einsum("in,in->n", u, u)
+        total = LocalExpansion(value / 2, slopes[1:], self._form[1:, 1:].copy())
+        for term in self.terms if len(u) else ():
             term.add_local(values, total)
-        precision = _between(self.factor, total.precision, np.eye(len(white)))
-        return LocalExpansion(total.value, self.factor.T @ total.gradient - white, precision)
+        precision = _between(self.factor, total.precision, np.eye(len(u)))
+        return LocalExpansion(total.value, self.factor.T @ total.gradient - u, precision)
 
 
 def _between(matrix: Floats, forms: Floats, added: Floats) -> Floats:

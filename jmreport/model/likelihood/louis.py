@@ -18,26 +18,37 @@ from jmreport.model.stacks import transposed
 
 
 class Louis:
+    """Assembles the terms' derivatives, by (8), (9) and (10) in docs/algorithm.md.
+
+    `size` is the length of θ. `steps` holds the derivative of each entry of L by its parameter,
+    which is the entry itself on the log diagonal, and otherwise 1.
+    """
+
     def __init__(self, covariance: Covariance, factor: Floats, size: int) -> None:
         self.covariance, self.size = covariance, size
         entries = factor[covariance.rows, covariance.columns]
         self.steps = np.where(covariance.on_diagonal, entries, 1.0)
 
     def scores(self, terms: Sequence[Derivatives], posterior: Posterior) -> Floats:
+        """(units, parameters): the posterior mean of the complete-data score."""
         covariance, units = self.covariance, len(posterior.weights)
         scores = np.zeros((units, self.size))
-        pulls = np.zeros((units, covariance.size, covariance.size))
+        by_entry = np.zeros((units, covariance.size, covariance.size))
         for term in terms:
-            score, pull = term.means(posterior)
+            score, of_term = term.means(posterior)
             scores[:, term.parameters] += score
-            pulls[:, term.effects, : pull.shape[2]] += pull
-        scores[:, covariance.places] = pulls[:, covariance.rows, covariance.columns] * self.steps
+            by_entry[:, term.effects, : of_term.shape[2]] += of_term
+        scores[:, covariance.places] = by_entry[:, covariance.rows, covariance.columns] * self.steps
         return scores
 
     def information(
         self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats
     ) -> Floats:
-        """Louis's identity: the mean complete-data information, less the variance of the score."""
+        """(units, parameters, parameters), by Louis's identity.
+
+        It is the mean complete-data information, less the variance of the complete-data score.
+        `deviations` holds that score less its mean, as (units, parameters, nodes).
+        """
         covariance, (units, n_nodes) = self.covariance, posterior.weights.shape
         deviations = np.repeat(-scores[:, :, None], n_nodes, axis=2)
         gradients = np.zeros((units, covariance.size, n_nodes))
@@ -47,18 +58,18 @@ class Louis:
             sub_grid = curvature.node_scores.shape[2]
             cells = (n_nodes // sub_grid, sub_grid)
             runs = _runs(term.parameters)
-            for rows, own_rows in runs:
-                own = deviations.reshape(units, self.size, *cells)[:, rows]
-                own += curvature.node_scores[:, own_rows, None]
-            own = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
-            own += curvature.node_gradients[:, :, None]
-            for (rows, own_rows), (columns, own_columns) in product(runs, runs):
-                information[:, rows, columns] -= curvature.mean_hessian[:, own_rows, own_columns]
+            for rows, term_rows in runs:
+                of_term = deviations.reshape(units, self.size, *cells)[:, rows]
+                of_term += curvature.node_scores[:, term_rows, None]
+            of_effects = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
+            of_effects += curvature.node_gradients[:, :, None]
+            for (rows, term_rows), (columns, term_columns) in product(runs, runs):
+                information[:, rows, columns] -= curvature.mean_hessian[:, term_rows, term_columns]
             self._through_effects(information, term, curvature)
-        white = posterior.nodes.white[:, 1:]
+        u = posterior.nodes.u[:, 1:]
         places = np.arange(self.size)[covariance.places]
         for k, place in enumerate(places):
-            moved = gradients[:, covariance.rows[k]] * white[:, covariance.columns[k]]
+            moved = gradients[:, covariance.rows[k]] * u[:, covariance.columns[k]]
             deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
         logged = covariance.diagonal_places
         information[:, logged, logged] -= scores[:, logged]
@@ -66,7 +77,7 @@ class Louis:
         return information - deviations @ transposed(deviations)
 
     def _through_effects(self, information: Floats, term: Derivatives, found: Curvature) -> None:
-        """Takes away the term's second derivatives by the entries in its rows of L."""
+        """Subtract the term's second derivatives that involve an entry of L."""
         covariance, first, stop = self.covariance, term.effects.start, term.effects.stop
         entries = slice(*np.searchsorted(covariance.rows, [first, stop]))
         rows, columns = covariance.rows[entries] - first, covariance.columns[entries]
@@ -74,15 +85,15 @@ class Louis:
             return
         steps, width = self.steps[entries], found.crossed.shape[-1]
         start = covariance.places.start
-        own = slice(start + entries.start, start + entries.stop)
+        in_theta = slice(start + entries.start, start + entries.stop)
         crossed = found.crossed[:, :, rows, columns] * steps
-        information[:, term.parameters, own] -= crossed
-        information[:, own, term.parameters] -= transposed(crossed)
+        information[:, term.parameters, in_theta] -= crossed
+        information[:, in_theta, term.parameters] -= transposed(crossed)
         pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
         flat = found.effect_hessian.reshape(len(information), -1).take(
             pairs[0] * width**2 + pairs[1], axis=1
         )
-        information[:, own, own] -= flat * np.outer(steps, steps)
+        information[:, in_theta, in_theta] -= flat * np.outer(steps, steps)
 
 
 def _runs(places: Ints) -> list[tuple[slice, slice]]:

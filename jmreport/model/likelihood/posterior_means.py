@@ -1,6 +1,7 @@
 """Means over each subject's posterior: martingale residuals, and the random effects themselves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,18 +19,17 @@ from jmreport.model.quadrature.rules import Rule
 def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rule: Rule) -> Floats:
     """(subjects, causes): events less the cumulative hazard since entry, averaged over b."""
     assert data.follow_up is not None
-    quadrature, size = _finer_in_time(structure, rule), structure.n_effects
+    # The fit's rule was measured on sums over subjects, and a residual is one subject's.
+    quadrature = quadrature_of(structure, rule)
+    quadrature = replace(quadrature, time_points=2 * quadrature.time_points)
     residuals = np.empty((len(data), len(structure.causes)))
     for block, posterior in posteriors(structure, theta, data, quadrature):
-        at_risk = data.follow_up.take(block.units)
+        span = block.subjects, data.follow_up.take(block.units), quadrature.time_points, rule.anchor
         for cause in structure.causes:
-            since_entry = Hazard.of(
-                cause, size, block.subjects, at_risk, quadrature.time_points, quadrature.anchor
-            )
-            lost = np.vecdot(
-                since_entry.at(theta).increments(posterior.nodes).total, posterior.weights
-            )
-            residuals[block.units, cause.index] = since_entry.events.sum(axis=1) + lost
+            since_entry = Hazard.of(cause, structure.n_effects, *span)
+            increments = since_entry.at(theta).increments(posterior.nodes)
+            expected = -np.vecdot(increments.total, posterior.weights)
+            residuals[block.units, cause.index] = since_entry.events.sum(axis=1) - expected
     return residuals
 
 
@@ -39,25 +39,19 @@ def effects_given_measurements(
     """E[b | Y], which leaves the event record out: (subjects, effects)."""
     means = np.zeros((len(data), structure.n_effects))
     if structure.n_effects:
-        measured = Dataset(data.subjects, data.measurements, None)
-        for block, posterior in posteriors(
-            structure, theta, measured, quadrature_of(structure, rule)
-        ):
+        measured, quadrature = replace(data, follow_up=None), quadrature_of(structure, rule)
+        for block, posterior in posteriors(structure, theta, measured, quadrature):
             means[block.units] = posterior.mean_effects
     return means
-
-
-def _finer_in_time(structure: Structure, rule: Rule) -> Quadrature:
-    """The fit's rule was measured on sums over subjects, and a residual is one subject's."""
-    quadrature = quadrature_of(structure, rule)
-    return Quadrature(quadrature.grid, 2 * quadrature.time_points, quadrature.anchor)
 
 
 def posteriors(
     structure: Structure, theta: Floats, data: Dataset, quadrature: Quadrature
 ) -> Iterator[tuple[Block, Posterior]]:
+    """Each block of units, with the nodes and weights of their posteriors of b."""
+    factor = structure.covariance.factor(theta)
     for block in make_blocks(structure, data, quadrature):
         start = np.zeros((len(block.units), structure.n_effects))
-        integrand = block.at(theta, structure.covariance.factor(theta))
+        integrand = block.at(theta, factor)
         placement = adapt(block, integrand, quadrature.grid, integrand.place(start))
         yield block, integrand.integrate(placement, quadrature.grid, 0)[1]

@@ -27,7 +27,8 @@ class MeasurementModel(ABC):
 
     @staticmethod
     @abstractmethod
-    def serves(family: Family) -> bool: ...
+    def serves(family: Family) -> bool:
+        """Whether this model can be used for an endpoint of this family."""
 
     @abstractmethod
     def term(self, endpoint: ScaledEndpoint, rows: Measurements, subjects: Ints) -> LikelihoodTerm:

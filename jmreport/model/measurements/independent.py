@@ -56,7 +56,7 @@ class IndependentRows(MeasurementModel):
 
 @dataclass(frozen=True)
 class IndependentTerm:
-    """One endpoint's rows in a block, with their derivatives in the parameters."""
+    """One endpoint's rows in a block, with the scaled design that their derivatives need."""
 
     endpoint: ScaledEndpoint
     visits: Visits
@@ -76,8 +76,12 @@ class IndependentTerm:
 
     @cached_property
     def columns(self) -> list[tuple[slice, Floats, ByUnit]]:
-        """For the predictor and then each ancillary parameter: its places among `parameters`, and
-        its derivatives by them in each row, also by unit."""
+        """The chain rule from a family's arguments to θ.
+
+        There is one entry for the predictor, then one for each ancillary parameter. It holds the
+        places among `parameters` that act on that argument, its derivatives by them as (rows,
+        places), and the same as a ByUnit.
+        """
         (rows, size), visits = self.fixed.shape, self.visits
         ancillary = (slice(k, k + 1) for k in range(size, len(self.parameters)))
         first = slice(0, size), self.fixed, visits.by_unit(self.fixed)
@@ -88,6 +92,8 @@ class IndependentTerm:
 
 
 class BoundIndependent(Responses):
+    """The rows at given parameters, with the derivatives of (11) in docs/algorithm.md."""
+
     def __init__(self, data: IndependentTerm, theta: Floats) -> None:
         endpoint, self.data = data.endpoint, data
         base = data.offset + data.fixed @ theta[endpoint.beta]
@@ -104,13 +110,18 @@ class BoundIndependent(Responses):
         return Expansion(self.visits.ones.sums(density.log)[0], derivatives)
 
     def _on_sub_grid(self, posterior: Posterior) -> tuple[Floats, Floats]:
-        """The weights, and the u that span it."""
+        """The weights of the nodes at which this endpoint's effects differ, and u there.
+
+        The weights are (units, nodes), and u is (units, the coordinates that span those nodes,
+        nodes).
+        """
         nodes, mine = posterior.nodes, self.visits.effects
         period = nodes.period(mine)
-        spanning = nodes.to_white[:, 1 : None if period == len(nodes.grid) else mine.stop + 1]
+        spanning = nodes.z_to_u[:, 1 : None if period == len(nodes.grid) else mine.stop + 1]
         return posterior.folded(period), nodes.linear(spanning, period)
 
     def _scores(self, first: list[Floats]) -> Floats:
+        """From each argument's derivatives, (rows, ...), to (units, parameters, ...)."""
         pairs = zip(self.data.columns, first, strict=True)
         return np.concatenate([by_unit.sums(part) for (*_, by_unit), part in pairs]).swapaxes(0, 1)
 

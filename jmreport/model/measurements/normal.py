@@ -22,6 +22,8 @@ from jmreport.model.stacks import each_times, flattened, outer, stack_times, tra
 
 
 class NormalRows(IndependentRows):
+    """Independent normal errors, whose cost does not grow with the number of visits."""
+
     is_normal = True
 
     @staticmethod
@@ -49,11 +51,13 @@ class NormalRows(IndependentRows):
 
 @dataclass(frozen=True)
 class NormalTerm:
+    """Each unit's number of rows and cross products, which are all that its term needs."""
+
     endpoint: ScaledEndpoint
     parameters: Ints
     counts: Floats
     products: Floats
-    """Cross products of the columns (residual at `first_beta`, X, Z)."""
+    """(units, columns, columns), of the columns (residual at `first_beta`, X, Z)."""
 
     @staticmethod
     def of(data: IndependentTerm) -> "NormalTerm":
@@ -70,9 +74,10 @@ class NormalTerm:
 
 
 class NormalSums(BoundTerm):
-    """With r the residuals at b = 0, σ² times the misfit is r'r − 2 b'Z'r + b'Z'Zb.
+    """The part of a normal endpoint's log density that depends on b.
 
-    The sums are divided by σ². These two are all that the posterior of b needs.
+    With r the residuals at b = 0, that is b'Z'r/σ² − b'Z'Zb/2σ². `zr` is Z'r/σ², as (units,
+    effects), and `zz` is Z'Z/σ², as (units, effects, effects).
     """
 
     def __init__(self, effects: slice, zr: Floats, zz: Floats) -> None:
@@ -86,6 +91,12 @@ class NormalSums(BoundTerm):
 
 
 class BoundNormal(NormalSums):
+    """A normal endpoint at given parameters, with the derivatives of (13) in docs/algorithm.md.
+
+    `rr`, `xr`, `xx` and `xz` are cross products over σ², as `zr` and `zz` are. The *misfit* is |r −
+    Z b|²/σ².
+    """
+
     def __init__(self, data: NormalTerm, theta: Floats) -> None:
         endpoint = data.endpoint
         log_sigma = theta[endpoint.ancillary][0]
@@ -104,7 +115,7 @@ class BoundNormal(NormalSums):
         form[0, 0] += self.rr - 2 * self.constant
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        to_mine = nodes.lift[after_one(self.effects)].T
+        to_effects = nodes.u_to_b[after_one(self.effects)].T
 
         def scores(effects: Floats, misfit: Floats) -> Floats:
             beta = self.xr[:, :, None] - each_times(self.xz, effects)
@@ -112,14 +123,14 @@ class BoundNormal(NormalSums):
 
         def means(posterior: Posterior) -> tuple[Floats, Floats]:
             # The mean of this endpoint's b times (1, u)'.
-            along = transposed(stack_times(posterior.moments, to_mine))
-            pull = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
-            squares = np.einsum("nij,nij->n", self.zz, stack_times(along, to_mine))
+            along = transposed(stack_times(posterior.moments, to_effects))
+            by_factor = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
+            squares = np.einsum("nij,nij->n", self.zz, stack_times(along, to_effects))
             misfit = self.rr - 2 * np.einsum("ni,ni->n", self.zr, along[:, :, 0]) + squares
-            return scores(along[:, :, :1], misfit[:, None])[:, :, 0], pull
+            return scores(along[:, :, :1], misfit[:, None])[:, :, 0], by_factor
 
         def curvature(posterior: Posterior) -> Curvature:
-            score, pull = means(posterior)
+            score, by_factor = means(posterior)
             mine, zr = nodes.values[:, after_one(self.effects)], self.zr[:, :, None]
             gradients = zr - each_times(self.zz, mine)
             misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + zr, mine)
@@ -132,7 +143,7 @@ class BoundNormal(NormalSums):
                 scores(mine, misfit),
                 gradients,
                 hessian,
-                np.concatenate([of_beta, -2 * pull[:, None]], axis=1),
+                np.concatenate([of_beta, -2 * by_factor[:, None]], axis=1),
                 -outer(flattened(self.zz), flattened(posterior.moments[:, 1:, 1:])),
             )
 

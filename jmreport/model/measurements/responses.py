@@ -15,7 +15,10 @@ from jmreport.model.stacks import flattened, outer
 
 @dataclass(frozen=True)
 class Visits:
-    """What no parameter changes. Arrays have one row for each measurement."""
+    """One endpoint's rows in a block, holding what does not depend on θ.
+
+    `unit`, `y` and the scaled random columns `random` have one row for each measurement.
+    """
 
     units: int
     unit: Ints
@@ -42,7 +45,10 @@ class Visits:
 
 
 class Responses(BoundTerm):
-    """`base` is the predictor at b = 0."""
+    """The sum of the rows' log densities, (4) in docs/algorithm.md, as a function of b alone.
+
+    `base` is each row's predictor at b = 0.
+    """
 
     def __init__(self, visits: Visits, base: Floats, ancillary: Floats) -> None:
         self.visits, self.base, self.ancillary = visits, base, ancillary
@@ -57,9 +63,9 @@ class Responses(BoundTerm):
         block += visits.squares.sums(precision).reshape(block.shape)
 
     def density(self, nodes: Nodes, order: int) -> Density:
-        """(rows, the nodes up to where the endpoint's effects repeat)"""
+        """Each row's log density, as (rows, one period of the endpoint's nodes)."""
         visits, mine = self.visits, self.visits.effects
-        effects = nodes.linear(nodes.to_values[:, after_one(mine)], nodes.period(mine))
+        effects = nodes.linear(nodes.z_to_b[:, after_one(mine)], nodes.period(mine))
         eta = visits.loadings.times(effects.swapaxes(0, 1))
         eta += self.base[:, None]
         return visits.family.take(np.s_[:, None]).density(

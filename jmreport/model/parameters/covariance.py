@@ -1,4 +1,5 @@
-"""The covariance of the random effects, as a Cholesky factor with a log diagonal."""
+"""The covariance of the random effects, as a Cholesky factor L with a log diagonal:
+(1) in docs/algorithm.md."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +17,12 @@ from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint,
 
 @dataclass(frozen=True)
 class Covariance:
-    """Parameter k is entry (rows[k], columns[k]) of the factor, which is triangular once its
-    rows are put in the order of `pivots`."""
+    """Where the entries of L lie in θ, and how they give the reported SDs and correlations.
+
+    Entry k of θ[places] is L[rows[k], columns[k]], or its log on the diagonal. L is lower
+    triangular once its rows are put in the order of `pivots`. Independent endpoints have no entries
+    between them.
+    """
 
     size: int
     rows: Ints
@@ -28,6 +33,7 @@ class Covariance:
     """Of the effects in the spec's order; `to_reported` takes the model's effects to them."""
     to_reported: Floats
     pairs: tuple[tuple[int, int], ...]
+    """The pairs of effects, in the spec's order, that may be correlated."""
 
     @staticmethod
     def of(
@@ -80,6 +86,7 @@ class Covariance:
         return np.compress((self.columns == column) & ~self.on_diagonal, indices(self.places))
 
     def factor(self, theta: NDArray[Any]) -> NDArray[Any]:
+        """L, as (..., effects, effects), from θ of shape (..., parameters)."""
         values = theta[..., self.places].copy()
         values[..., self.on_diagonal] = np.exp(values[..., self.on_diagonal])
         factor = np.zeros((*theta.shape[:-1], self.size, self.size), theta.dtype)
@@ -106,16 +113,20 @@ class Covariance:
             diagonal_powers @ logs
             - np.sum(variances / scales**2 + sd_powers * np.log(variances)) / 2
         )
-        pull = self.to_reported.T @ (reported * -(1 / scales**2 + sd_powers / variances)[:, None])
-        own, gradient = pull[self.rows, self.columns], np.zeros(len(theta))
-        own[self.on_diagonal] = own[self.on_diagonal] * np.exp(logs) + diagonal_powers
-        gradient[self.places] = own
+        by_reported = reported * -(1 / scales**2 + sd_powers / variances)[:, None]
+        by_entry = (self.to_reported.T @ by_reported)[self.rows, self.columns]
+        gradient = np.zeros(len(theta))
+        by_entry[self.on_diagonal] = by_entry[self.on_diagonal] * np.exp(logs) + diagonal_powers
+        gradient[self.places] = by_entry
         return float(value), gradient
 
     @cached_property
     def _jacobian_powers(self) -> tuple[Ints, Ints]:
-        """Of each SD, from (SDs, correlations) to the covariance: its block's size. Of each
-        diagonal entry, from the covariance to θ: one more than the entries in its column."""
+        """The exponents in the Jacobian from SDs and correlations to θ.
+
+        Each SD has the size of its block. Each diagonal entry of L has one more than the number of
+        entries in its column.
+        """
         partners = np.bincount(np.array(self.pairs, np.intp).ravel(), minlength=self.size)
         return partners + 1, np.bincount(self.columns)[self.columns[self.on_diagonal]] + 1
 
@@ -138,6 +149,9 @@ FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
 
 
 def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
-    """A normal endpoint's effect typically needs 3 points, any other 10."""
+    """Whether a Gauss-Hermite product rule is affordable.
+
+    An effect of a normal endpoint typically needs 3 points, and any other effect 10.
+    """
     counts = [3 if e.is_normal else 10 for e in endpoints for _ in e.random_map]
     return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE

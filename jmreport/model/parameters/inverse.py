@@ -7,7 +7,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.parameters.covariance import Covariance
-from jmreport.model.parameters.naming import names_of
+from jmreport.model.parameters.naming import Parameter, names_of
 from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.parameters.structure import Structure
@@ -32,18 +32,18 @@ def internal_parameters(structure: Structure, values: Mapping[str, float]) -> Fl
 
 
 def correlation_factor(
-    size: int, names: Mapping[tuple[int, int], str], values: Mapping[str, float]
+    size: int, entries: Mapping[tuple[int, int], Parameter], values: Mapping[str, float]
 ) -> Floats:
     """The Cholesky factor of the correlation matrix whose entries have these names."""
     matrix = np.eye(size)
-    for (i, j), name in names.items():
-        if not abs(values[name]) < 1:
-            raise Impossible([name], "lie strictly between -1 and 1")
-        matrix[i, j] = matrix[j, i] = values[name]
+    for (i, j), entry in entries.items():
+        if not abs(values[entry.name]) < 1:
+            raise Impossible([entry.name], "lie strictly between -1 and 1")
+        matrix[i, j] = matrix[j, i] = values[entry.name]
     try:
         return np.asarray(np.linalg.cholesky(matrix), float)
     except np.linalg.LinAlgError:
-        raise Impossible(list(names.values()), "form a positive definite matrix") from None
+        raise Impossible(names_of(entries.values()), "form a positive definite matrix") from None
 
 
 def _pick(values: Mapping[str, float], names: Iterable[str]) -> Floats:
@@ -68,8 +68,7 @@ def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
     names = names_of(covariance.sds)
     if bad := [name for name in names if not values[name] > 0]:
         raise Impossible(bad, "be above 0")
-    pairs = {pair: each.name for pair, each in covariance.correlations.items()}
-    root = correlation_factor(covariance.size, pairs, values)
+    root = correlation_factor(covariance.size, covariance.correlations, values)
     scaled = np.linalg.solve(covariance.to_reported, root * _pick(values, names)[:, None])
     # QR gives the triangular factor without squaring a nearly singular matrix.
     triangle = np.linalg.qr(scaled[covariance.pivots].T).R.T

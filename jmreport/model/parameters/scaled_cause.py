@@ -28,8 +28,11 @@ FAR_SHARE = 0.2
 
 @dataclass(frozen=True)
 class AssociationTerm:
-    """One term f(β, b, t) of a log hazard, linear in its endpoint's β and b: (3) in
-    docs/algorithm.md."""
+    """One term f(β, b, t) of a log hazard, linear in its endpoint's β and b:
+    (3) in docs/algorithm.md.
+
+    The code calls such a term a *link*, since it links an endpoint to a hazard.
+    """
 
     label: AssociatedWith
     endpoint: ScaledEndpoint
@@ -58,6 +61,7 @@ class AssociationTerm:
 def links_of(
     associations: Iterable[Association], endpoints: tuple[ScaledEndpoint, ...]
 ) -> tuple[AssociationTerm, ...]:
+    """The terms of these associations: one for each, or one for each random effect."""
     return tuple(
         AssociationTerm(
             AssociatedWith(a.form, endpoint.source.name, effect, a.by), endpoint, form, k
@@ -70,12 +74,18 @@ def links_of(
 
 @dataclass(frozen=True)
 class ScaledCause:
+    """A cause as the optimizer sees it: (14) in docs/algorithm.md.
+
+    The optimizer's covariates are (covariates − `centre`) @ `covariate_map`. `index` is the cause's
+    code in the follow-up.
+    """
+
     source: Cause
     links: tuple[AssociationTerm, ...]
     index: int
     baseline: Baseline
     origin: float
-    """From when on survival selects the random effects: 0, or the first entry."""
+    """The time from which survival selects the random effects: t₀ of (7) in docs/algorithm.md."""
     centre: Floats
     covariate_map: Floats
     link_map: Floats

@@ -31,14 +31,21 @@ def indices(*parts: slice) -> Ints:
 
 @dataclass(frozen=True)
 class ScaledEndpoint:
-    """`fixed_map` and `random_map` take the optimizer's coefficients to the reported ones."""
+    """An endpoint as the optimizer sees it: (14) in docs/algorithm.md.
+
+    `fixed_map` and `random_map` take the optimizer's coefficients and effects to the reported ones.
+    `beta` and `ancillary` are places in θ, and `effects` is the endpoint's place in b.
+    """
 
     source: Endpoint
     unit: float
+    """The rough SD of the response if errors are additive, and otherwise 1."""
     centre: Floats
+    """The fixed columns' means where there is no intercept, and otherwise zeros."""
     fixed_map: Floats
     random_map: Floats
     first_beta: Floats
+    """The least-squares starting values, on the optimizer's scale."""
     beta: slice
     ancillary: slice
     effects: slice
@@ -82,6 +89,7 @@ class ScaledEndpoint:
         return self.source.family_at(data.subjects[values.unit], values.time)
 
     def rows(self, subjects: Ints, times: Floats) -> Rows:
+        """The scaled design, with one row for each pair of subject and time."""
         rows = self.source.trajectory.design(subjects, times)
         fixed = rows.fixed if self.family.takes_intercept else rows.fixed - self.centre
         return Rows(fixed @ self.fixed_map, rows.random @ self.random_map, rows.offset)
@@ -94,7 +102,11 @@ class ScaledEndpoint:
     def predictor(
         self, theta: Floats, data: Dataset, at: Measurements, effects: Floats | None = None
     ) -> Floats:
-        """In these rows of `data`: at b = 0, or at `effects` ([draws,] units, all effects)."""
+        """The linear predictor, (2) in docs/algorithm.md, in these rows of `data`.
+
+        It is taken at b = 0, or at `effects` of shape ([draws,] units, all effects). The result is
+        ([draws,] rows).
+        """
         rows = self.source.trajectory.design(data.subjects[at.unit], at.time)
         eta = rows.offset + rows.fixed @ self.coefficients(theta) - self.centring(theta)
         if effects is not None:

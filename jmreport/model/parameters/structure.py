@@ -18,6 +18,12 @@ from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint,
 
 @dataclass(frozen=True)
 class Structure:
+    """The endpoints, the covariance of their random effects and the hazards.
+
+    θ holds each endpoint's β and ancillary parameters, then the entries of L, then each cause's
+    baseline parameters, γ and α.
+    """
+
     endpoints: tuple[ScaledEndpoint, ...]
     covariance: Covariance
     causes: tuple[ScaledCause, ...]
@@ -81,6 +87,7 @@ class Structure:
 
     @property
     def survival_directions(self) -> Floats:
+        """(parameters, hazard parameters): the axes of θ that belong to the hazards."""
         parts = [part for c in self.causes for part in (c.omega, c.gamma, c.alpha)]
         return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
 
@@ -110,6 +117,7 @@ class Structure:
         return values
 
     def start(self, data: Dataset) -> Floats:
+        """Starting values: least squares for β, uncorrelated effects and constant hazards."""
         theta = np.zeros(self.n_parameters)
         spread = np.ones(self.n_effects)
         for endpoint, values in zip(self.endpoints, data.measurements, strict=True):

@@ -10,8 +10,13 @@ from jmreport.model.dataset import Dataset, Measurements
 
 @dataclass(frozen=True)
 class ConditioningSet:
+    """The history H of (21) in docs/algorithm.md, for each row of one endpoint.
+
+    With no endpoint known, this gives the population distribution.
+    """
+
     endpoint: int
-    """Each of its rows is predicted."""
+    """The endpoint whose rows are predicted."""
     earlier: tuple[int, ...] = ()
     """The endpoints whose earlier visits are known."""
     current: tuple[int, ...] = ()

@@ -34,6 +34,8 @@ def normal_score(below: Floats, above: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class KnownPredictor:
+    """The family's own distribution, where each row's predictor `eta` is known."""
+
     family: Family
     ancillary: Floats
     eta: Floats
@@ -45,7 +47,10 @@ class KnownPredictor:
 
 @dataclass(frozen=True)
 class CubicScore:
-    """Φ⁻¹(F) as a cubic in the standardized value."""
+    """An approximate distribution, in which Φ⁻¹(F) is a cubic in the standardized value.
+
+    `coefficients` is (4, rows).
+    """
 
     centre: Floats
     spread: Floats
@@ -60,11 +65,17 @@ class CubicScore:
 
 @dataclass(frozen=True)
 class UncertainPredictor:
+    """The family's distribution averaged over each row's predictor: (21) in docs/algorithm.md."""
+
     family: Family
     ancillary: Floats
     density: PredictorDensity
 
     def tails(self, cut: Floats) -> tuple[Floats, Floats]:
+        """P(Y <= cut) and P(Y > cut), for `cut` of shape (..., rows).
+
+        A shared lattice serves where it can, and the remaining cuts get a grid each.
+        """
         least, greatest = self.family.limits
         tails = lattice_tails(self.family, self.ancillary, self.density, cut)
         below, above = np.array([cut >= greatest, cut < least], float) if tails is None else tails
@@ -78,17 +89,21 @@ class UncertainPredictor:
 
     @cached_property
     def interpolated(self) -> CubicScore:
-        """For many typical cuts, where errors are normal and so Φ⁻¹(F) is nearly a line."""
-        centre, spread = (
-            self.density.centre,
-            np.hypot(self.density.spread, np.exp(self.ancillary[0])),
-        )
+        """A quick approximation for many typical cuts. It needs normal errors, under which Φ⁻¹(F)
+        is nearly a line."""
+        centre = self.density.centre
+        spread = np.hypot(self.density.spread, np.exp(self.ancillary[0]))
         scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
         return CubicScore(
             centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores
         )
 
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
+        """Both tails at one cut for each of `rows`. The smaller one is integrated.
+
+        The rule is the trapezoid rule in arcsinh((z − focus) / width), whose points crowd around
+        the step of F.
+        """
         family, density = self.family.take(rows[:, None]), self.density.take(rows)
         centre, spread, reach = density.centre[:, None], density.spread[:, None], density.reach
         step_at, width = family.transition(cut[:, None], self.ancillary)

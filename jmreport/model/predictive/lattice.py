@@ -33,10 +33,8 @@ def lattice_tails(
         return None
     eta = np.arange(low, high + step, step)
     table = _table(family, ancillary, eta, top)
-    level, tails = (
-        np.clip(cut + 1, 0, top + 1 + (top == MOST_LEVELS)).astype(np.intp),
-        np.empty((2, *cut.shape)),
-    )
+    level = np.clip(cut + 1, 0, top + 1 + (top == MOST_LEVELS)).astype(np.intp)
+    tails = np.empty((2, *cut.shape))
     at_once = VALUES_AT_ONCE // max(table.shape)
     for first in range(0, cut.shape[-1], at_once):
         rows = slice(first, first + at_once)

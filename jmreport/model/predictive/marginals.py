@@ -30,13 +30,15 @@ def predictives(
     structure: Structure,
     theta: Floats,
     data: Dataset,
-    nodes: Quadrature,
+    quadrature: Quadrature,
     wanted: Sequence[ConditioningSet],
 ) -> list[KnownPredictor | UncertainPredictor]:
+    """For each conditioning set, the distribution of its endpoint at each of its rows."""
     uncertain = [g for g in wanted if len(structure.endpoints[g.endpoint].random_map)]
     found: dict[ConditioningSet, list[Floats]] = {given: [] for given in uncertain}
     for part in _parts(data) if uncertain else ():
-        for given, table in _marginals(Histories(structure, theta, part, nodes), uncertain).items():
+        histories = Histories(structure, theta, part, quadrature)
+        for given, table in _marginals(histories, uncertain).items():
             found[given].append(table)
 
     def predictive(given: ConditioningSet) -> KnownPredictor | UncertainPredictor:
@@ -61,7 +63,7 @@ def _parts(data: Dataset) -> Iterator[Dataset]:
 def _marginals(
     histories: Histories, wanted: Sequence[ConditioningSet]
 ) -> dict[ConditioningSet, Floats]:
-    """For each row: the centre, the spread, and then the correction at each knot."""
+    """The fields of a PredictorDensity as a table: (rows, centre + spread + knots)."""
     structure, data, tables, grids, slopes = histories.structure, histories.data, {}, {}, {}
     for given in wanted:
         heavy = any(structure.endpoints[k].family.heavy_tails for k in given.known)
@@ -76,11 +78,9 @@ def _marginals(
         if len(table) and (given.known or structure.linked):
             grids[given] = _grid(reach, structure.n_effects)
     for given, rows, integrand, placement in histories.blocks(grids) if grids else ():
-        endpoint, table, random = (
-            structure.endpoints[given.endpoint],
-            tables[given],
-            slopes[given][rows],
-        )
+        endpoint = structure.endpoints[given.endpoint]
+        table = tables[given]
+        random = slopes[given][rows]
         direction = np.einsum("ni,nij->jn", random, placement.factors)
         direction[0, ~direction.any(axis=0)] = LEAST_SPREAD * endpoint.unit
         table[rows, 0] += np.einsum("ni,ni->n", random, placement.modes)
@@ -95,6 +95,10 @@ def _marginals(
 
 
 def _corrections(integrand: Integrand, nodes: Nodes) -> Floats:
+    """(rows, knots): c of (22) in docs/algorithm.md.
+
+    At each knot, the integrand is summed over the directions that leave the predictor unchanged.
+    """
     with np.errstate(over="ignore"):
         log_mass = np.maximum(integrand.expand(nodes, 0)[0] + nodes.grid.log_weights, -1e100)
     count = nodes.grid.period(1)

@@ -24,7 +24,11 @@ def _spline(reach: int) -> CubicSpline:
 
 @dataclass(frozen=True)
 class PredictorDensity:
-    """The predictor is centre + spread · z, where z has density φ(z) exp(2 sinh(correction(z)))."""
+    """The density of each row's linear predictor: (22) in docs/algorithm.md.
+
+    The predictor is centre + spread · z, and z has a density proportional to φ(z) exp(2
+    sinh(c(z))), where c is the cubic spline through `correction`.
+    """
 
     centre: Floats
     spread: Floats
@@ -39,7 +43,7 @@ class PredictorDensity:
         return PredictorDensity(self.centre[rows], self.spread[rows], self.correction[rows])
 
     def at(self, z: Floats) -> Floats:
-        """Up to each row's factor, at (rows, points)."""
+        """The density at z of shape (rows, points), before division by `total`."""
         log, reach = -0.5 * z * z, self.reach
         if self.correction.any():
             inside = np.clip(z, -reach, reach - 1e-9) + reach

@@ -50,10 +50,11 @@ class Window:
 
 
 def incidence(increments: Floats) -> Floats:
-    """Each cause's risk by the end of each cell, from (causes, cells, ...) cumulative hazards.
+    """Each cause's risk by the end of each cell: (23) in docs/algorithm.md.
 
-    A cell's events are shared among the causes by their hazards, so that risks sum to at most one.
-    With one cause this is 1 − exp(−H) exactly.
+    `increments` holds each cell's cumulative hazards as (causes, cells, ...), and the result has
+    that shape. A cell's events are shared among the causes by their hazards, so that risks sum to
+    at most one. With one cause this is 1 − exp(−H) exactly.
     """
     total = increments.sum(axis=0)
     before = np.concatenate([np.zeros_like(total[:1]), np.cumsum(total[:-1], axis=0)])

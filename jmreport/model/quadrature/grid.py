@@ -34,14 +34,17 @@ class Grid:
 
     @cached_property
     def with_ones(self) -> Floats:
-        """(1, z)"""
+        """The points under a row of ones: (1 + effects, nodes)."""
         ones = np.ones((*self.points.shape[:-2], 1, len(self)))
         return np.concatenate([ones, self.points], axis=-2)
 
     @cached_property
     def pairs(self) -> tuple[Floats, Floats] | None:
-        """(1, z)(1, z)', flattened, as a map times its distinct entries at each node. None unless
-        all units share them and they are few."""
+        """The products (1, z)(1, z)' at each node, as two factors that avoid repeating an entry.
+
+        The first is ((1 + effects)², distinct products), and the second is (distinct products,
+        nodes). This is None if the units have their own points, or the products are too many.
+        """
         if self.points.ndim > 2 or len(self.points) * self.points.size > MOST_PRODUCTS:
             return None
         rows, columns = np.triu_indices(size := len(self.with_ones))
@@ -56,10 +59,8 @@ class Grid:
         splits = [size, *range(1, len(self.cycles) + 1)] if len(self) >= FEWEST_TO_SPLIT else [size]
         leading = min(splits, key=lambda d: self.period(d) + len(self) // self.period(d))
         period = self.period(leading)
-        head, tail = (
-            self.with_ones[..., : leading + 1, :period],
-            self.points[..., leading:, ::period],
-        )
+        head = self.with_ones[..., : leading + 1, :period]
+        tail = self.points[..., leading:, ::period]
         return head.copy(), tail.copy()
 
 
@@ -76,6 +77,7 @@ def crossed(fast: Floats, slow: Floats) -> Floats:
 
 @cache
 def hermite_grid(counts: tuple[int, ...]) -> Grid:
+    """The Gauss-Hermite product rule with this many points for each effect."""
     points, probabilities = np.empty((0, 1)), np.ones(1)
     for count in counts:
         nodes, weights = hermite_e.hermegauss(count)

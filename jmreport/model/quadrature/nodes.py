@@ -17,11 +17,16 @@ from jmreport.model.stacks import stack_times, transposed
 
 @dataclass(frozen=True)
 class Nodes:
+    """A grid's nodes z, with the linear maps that take them to each unit's u and b.
+
+    Each map acts on vectors with a leading one, so that it can add a constant.
+    """
+
     grid: Grid
-    to_white: Floats
-    """For each unit, takes (1, z) to (1, u)."""
-    lift: Floats
-    """Takes (1, u) to (1, b)."""
+    z_to_u: Floats
+    """Takes (1, z) to (1, u): (units, 1 + effects, 1 + effects)."""
+    u_to_b: Floats
+    """Takes (1, u) to (1, b): (1 + effects, 1 + effects), which holds L."""
     mixed: int = 0
     """Effect k moves with the coordinates up to its own, and with one more if k < mixed."""
 
@@ -32,61 +37,67 @@ class Nodes:
         return self.grid.period(effects.stop + (effects.stop <= self.mixed))
 
     @cached_property
-    def to_values(self) -> Floats:
-        return self.lift @ self.to_white
+    def z_to_b(self) -> Floats:
+        return self.u_to_b @ self.z_to_u
 
     @cached_property
-    def white(self) -> Floats:
-        """(units, 1 + effects, nodes): a one, then u."""
-        return self.linear(self.to_white)
+    def u(self) -> Floats:
+        """(1, u) at each node: (units, 1 + effects, nodes)."""
+        return self.linear(self.z_to_u)
 
     @cached_property
     def values(self) -> Floats:
-        """A one, then b."""
-        return self.linear(self.to_values)
+        """(1, b) at each node: (units, 1 + effects, nodes)."""
+        return self.linear(self.z_to_b)
 
     def linear(self, rows: Floats, period: int | None = None) -> Floats:
-        """Rows of coefficients of (1, z), at the first `period` nodes."""
+        """Linear functions of (1, z) at the first `period` nodes.
+
+        `rows` is (units, functions, 1 + effects), and the result is (units, functions, nodes).
+        """
         return stack_times(rows, self.grid.with_ones[..., :period])
 
     def quadratic(self, forms: Floats) -> Floats:
-        """(1, u)' form (1, u) at each node."""
-        in_z = transposed(self.to_white) @ forms @ self.to_white
+        """(1, u)' form (1, u), with one form for each unit: (units, nodes)."""
+        in_z = transposed(self.z_to_u) @ forms @ self.z_to_u
         if self.grid.pairs is not None:
             spread, distinct = self.grid.pairs
             return in_z.reshape(len(in_z), -1) @ spread @ distinct
         return np.asarray(np.einsum("...ik,...ik->...k", self.linear(in_z), self.grid.with_ones))
 
     def second_moments(self, masses: Floats) -> Floats:
-        """Σ mass (1, u)(1, u)' over the nodes, for each of a unit's rows of masses."""
+        """Σ mass (1, u)(1, u)' over the nodes.
+
+        `masses` is (units, rows, nodes), and the result is (units, rows, 1 + effects, 1 + effects).
+        """
         grid = self.grid
         if grid.pairs is None:
             in_z = stack_times(masses[:, :, None] * grid.with_ones, grid.with_ones.T)
         else:
             spread, distinct = grid.pairs
             flat = stack_times(stack_times(masses, distinct.T), spread.T)
-            in_z = flat.reshape(*masses.shape[:2], *self.lift.shape)
-        half = in_z.reshape(len(in_z), -1, len(self.lift)) @ transposed(self.to_white)
+            in_z = flat.reshape(*masses.shape[:2], *self.u_to_b.shape)
+        half = in_z.reshape(len(in_z), -1, len(self.u_to_b)) @ transposed(self.z_to_u)
         # Each is symmetric, so one more product from the right serves all of a unit's rows at once.
         turned = transposed(half.reshape(in_z.shape)).reshape(half.shape)
-        return (turned @ transposed(self.to_white)).reshape(in_z.shape)
+        return (turned @ transposed(self.z_to_u)).reshape(in_z.shape)
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """Nodes with weights that sum to one for each unit."""
+    """Nodes with weights, (units, nodes), that sum to one for each unit."""
 
     nodes: Nodes
     weights: Floats
 
     @cached_property
     def moments(self) -> Floats:
-        """The mean of (1, u)(1, u)'."""
+        """The mean of (1, u)(1, u)': (units, 1 + effects, 1 + effects)."""
         return self.nodes.second_moments(self.weights[:, None])[:, 0]
 
     @property
     def mean_effects(self) -> Floats:
-        return self.moments[:, 0] @ self.nodes.lift[1:].T
+        return self.moments[:, 0] @ self.nodes.u_to_b[1:].T
 
     def folded(self, period: int) -> Floats:
         """The weights of the first `period` nodes, each with those of its repeats."""

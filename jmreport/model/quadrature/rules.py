@@ -16,7 +16,11 @@ MOST_NODES = 140_000
 
 @dataclass(frozen=True)
 class Rule:
-    """How finely to integrate, as one rung of a ladder for each direction that can be refined."""
+    """How finely to integrate in each direction: the random effects, then time.
+
+    Each direction has a *ladder* of node counts, such as HERMITE_POINTS, and `rungs` holds a place
+    in each.
+    """
 
     rungs: tuple[int, ...]
     anchor: Floats
@@ -40,7 +44,11 @@ def unit_legendre(count: int) -> tuple[Floats, Floats]:
 def time_nodes(
     start: Floats, stop: Floats, breaks: Floats, count: int, power: float
 ) -> tuple[Floats, Floats]:
-    """Nodes and weights on (start, stop]: Gauss-Legendre in t^(1/power) between the breaks."""
+    """Nodes and weights on (start, stop], each as (units, pieces × count):
+    (17) in docs/algorithm.md.
+
+    They are Gauss-Legendre in t^(1/power) between the `breaks`, which are (units, pieces − 1).
+    """
     inner = np.clip(breaks, start[:, None], stop[:, None])
     edges = np.column_stack([start, inner, stop]) ** (1 / power)
     widths = np.diff(edges)[:, :, None]

@@ -27,6 +27,7 @@ SHELLS = {POINTS + 1: 1, 4 * POINTS: 2, 12 * POINTS: 3, 36 * POINTS: 4, 108 * PO
 
 @cache
 def spherical_grid(size: int, count: int) -> Grid:
+    """The rule in `size` dimensions that has `count` nodes, a key of SHELLS."""
     radii, shares = _radial_rule(SHELLS[count])
     spare = np.round(np.cumsum(shares) / shares.sum() * (count // POINTS - len(radii)))
     copies, rng = 1 + np.diff(spare, prepend=0).astype(np.intp), fixed_generator()
@@ -50,6 +51,7 @@ def _radial_rule(count: int) -> tuple[Floats, Floats]:
 
 @cache
 def _directions() -> Floats:
+    """The 288 unit vectors, as (16, 288)."""
     bits = np.array(list(product((0, 1), repeat=4)))
     pairs = np.array([bits[:, i] * bits[:, j] for i, j in combinations(range(4), 2)])
     quadratic = (np.array(FORMS)[:, None] >> np.arange(6) & 1) @ pairs

@@ -1,5 +1,5 @@
-"""Event times for known random effects, by inverting the cumulative hazard: (18) in
-docs/algorithm.md."""
+"""Event times for known random effects, by inverting the cumulative hazard:
+(25) in docs/algorithm.md."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class Hazards:
         return drawn
 
     def at(self, units: Ints, times: Floats) -> tuple[Floats, Floats]:
-        """The all-cause cumulative hazard since entry, and each cause's hazard."""
+        """The total cumulative hazard since entry, and the hazards as (causes, units)."""
         structure, points, subjects = self.structure, self.time_points, self.subjects[units]
         at_risk = FollowUp.event_free(times, self.entry[units])
         cumulative, log_rates = np.zeros(len(units)), np.empty((len(structure.causes), len(units)))

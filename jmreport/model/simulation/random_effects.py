@@ -20,7 +20,7 @@ LAST_STEP = 0.5
 
 @dataclass(frozen=True)
 class EffectSampler:
-    """Independence Metropolis, with a t proposal at each unit's mode.
+    """Independence Metropolis, with a t proposal at each unit's mode: (24) in docs/algorithm.md.
 
     The posterior's tails are at most normal, so the chain forgets its start geometrically.
     """
@@ -71,7 +71,7 @@ class EffectSampler:
             states = _run_chains(np.nan_to_num(log_ratios.T, nan=-np.inf), rng)
             kept = states[-1 - THINNING * (self.draws - 1) :: THINNING]
             chosen = nodes.grid.with_ones[np.arange(units), :, kept].transpose(1, 2, 0)
-            effects[:, block.units] = (nodes.to_values[:, 1:] @ chosen).transpose(2, 0, 1)
+            effects[:, block.units] = (nodes.z_to_b[:, 1:] @ chosen).transpose(2, 0, 1)
         return effects
 
 

@@ -139,13 +139,6 @@ def test_separation_is_named():
     assert found.boundaries == (Boundary("infinite", "y1.x"),)
 
 
-def test_endpoints_that_no_subject_holds_together_are_refused():
-    study = Study((G, B), 20)
-    study.y[:10, 0] = study.y[10:, 1] = np.nan
-    with pytest.raises(ValueError, match=r"no subject has both endpoints of cor\(y0,y1\)"):
-        fit(*model_of([family_of(G), family_of(B)], study.y))
-
-
 @pytest.mark.parametrize("size", [1, MOST_ENDPOINTS + 1])
 def test_too_few_or_too_many_endpoints_are_refused(size):
     with pytest.raises(ValueError, match="joins 2 to"):

@@ -12,6 +12,8 @@ from jmreport.model.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class LogHazard:
+    """log h₀ at (units, times), with its derivatives by the baseline's parameters."""
+
     value: Floats
     first: Floats
     """The derivatives by each of the baseline's parameters, on a new first axis."""

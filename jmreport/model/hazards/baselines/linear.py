@@ -32,9 +32,9 @@ class _Linear(Baseline):
 
 
 class Exponential(_Linear):
-    @property
-    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return ("Intercept",), ()
+    """h₀(t) = exp(Intercept)."""
+
+    names = ("Intercept",), ()
 
     def features(self, times: Floats) -> Floats:
         return np.ones((1, *times.shape))

@@ -15,10 +15,7 @@ class Weibull(Baseline):
     """exp(Intercept) · shape · t^(shape − 1); `omega` is the scaled intercept and log shape."""
 
     extends_to_zero = True
-
-    @property
-    def names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return ("Intercept",), ("shape",)
+    names = ("Intercept",), ("shape",)
 
     @property
     def breaks(self) -> tuple[float, ...]:

@@ -10,38 +10,48 @@ from jmreport.model.quadrature.nodes import Nodes, Posterior
 
 @dataclass(frozen=True)
 class Curvature:
-    """What Louis's identity needs of a term. g is the gradient of its log density in its own
-    effects, and on a sub-grid u stands for just the effects that span it."""
+    """What Louis's identity, (9) in docs/algorithm.md, needs of one term.
+
+    g is the gradient of the term's log density in the effects that it depends on. Means are over
+    the posterior. On a sub-grid, u stands for just the coordinates that span it.
+    """
 
     node_scores: Floats
-    """(units, parameters, nodes), or on the term's sub-grid of nodes."""
+    """The score at each node: (units, the term's parameters, nodes of its sub-grid)."""
     node_gradients: Floats
-    """The same for g."""
+    """g at each node: (units, the term's effects, nodes of its sub-grid)."""
     mean_hessian: Floats
+    """The mean second derivative in θ: (units, the term's parameters, the same)."""
     crossed: Floats
-    """The mean of (∂g/∂θ) u': (units, parameters, own effects, u)."""
+    """The mean of (∂g/∂θ) u': (units, the term's parameters, its effects, u)."""
     effect_hessian: Floats
-    """The mean of ∂g/∂b ⊗ u u': (units, own effects², u²)."""
+    """The mean of ∂g/∂b ⊗ u u': (units, the term's effects², u²)."""
 
 
 @dataclass(frozen=True)
 class Derivatives:
-    """They wait for the posterior weights."""
+    """A term's derivatives, as functions of the posterior.
+
+    They are functions because the posterior weights are known only after every term has been
+    evaluated.
+    """
 
     parameters: Ints
-    """Distinct places in θ."""
+    """The distinct places in θ that the term depends on."""
     effects: slice
     means: Callable[[Posterior], tuple[Floats, Floats]]
-    """Of the score, and of g u'."""
+    """Gives the mean score, (units, the term's parameters), and the mean of g u', (units, its
+    effects, u), where g is the gradient in those effects."""
     curvature: Callable[[Posterior], Curvature]
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """A term at a set of nodes, or at as many of them as do not repeat."""
+    """A term evaluated at a set of nodes."""
 
     log_density: Floats | None = None
-    """Less its quadratic part."""
+    """(units, nodes), without the quadratic part, or None if that is all. A term whose values
+    repeat along the grid gives only the first period."""
     derivatives: Derivatives | None = None
 
 
@@ -49,7 +59,9 @@ class Expansion:
 class LocalExpansion:
     """The running sum of log densities at one b for each unit, with derivatives in b.
 
-    The units come last, so that each step is one long loop and not many tiny matrix products.
+    `value` is (units,), `gradient` is (effects, units), and `precision`, minus the second
+    derivative, is (effects, effects, units). The units come last, so that each step is one long
+    loop and not many tiny matrix products.
     """
 
     value: Floats
@@ -58,19 +70,28 @@ class LocalExpansion:
 
 
 class BoundTerm:
-    """A term at given parameters. Its log density is a quadratic in b, plus the rest."""
+    """A term at given parameters. Its log density is a quadratic in b, plus a remainder.
+
+    A subclass overrides the methods for the parts that it has.
+    """
 
     def add_quadratic(self, form: Floats) -> None:
-        """The log density is −½ (1, b)' form (1, b), and the units come last."""
+        """Add the quadratic part, −½ (1, b)' form (1, b), to `form`.
+
+        `form` is (1 + effects, 1 + effects, units).
+        """
 
     def add_local(self, values: Floats, total: LocalExpansion) -> None:
-        """The rest, at `values` of (1, b) with the units last."""
+        """Add the remainder to `total`, at `values` of (1, b): (1 + effects, units)."""
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
+        """The remainder at the nodes, and the whole term's derivatives up to `order`."""
         return Expansion()
 
 
 class LikelihoodTerm(Protocol):
+    """One factor of a block's likelihood, holding all that does not depend on θ."""
+
     def at(self, theta: Floats) -> BoundTerm: ...
 
 

@@ -24,8 +24,8 @@ def _rates(logs: Floats) -> Floats:
 class NegativeHazardIncrements:
     """Minus each time node's share of the cumulative hazard, at each node of a grid.
 
-    The log hazard is linear in z, so this is one factor for each half of the grid:
-    (units, times, that half's nodes).
+    The log hazard is linear in z, so the hazard is a product of one factor for each half of the
+    grid. `head` and `tail` are those factors, each of shape (units, times, that half's nodes).
     """
 
     head: Floats
@@ -33,22 +33,24 @@ class NegativeHazardIncrements:
 
     @property
     def total(self) -> Floats:
+        """Minus the cumulative hazard: (units, nodes)."""
         return (transposed(self.tail) @ self.head).reshape(len(self.head), -1)
 
     @property
     def each(self) -> Floats:
+        """The increments multiplied out: (units, times, nodes)."""
         both = self.tail[..., None] * self.head[:, :, None]
         return both.reshape(*both.shape[:2], -1)
 
     def moments(self, posterior: Posterior) -> Floats:
-        """Their means times (1, u): (units, times, 1 + effects)."""
+        """The posterior mean of each increment times (1, u): (units, times, 1 + effects)."""
         head, tail = posterior.nodes.grid.halves
         weights = posterior.weights.reshape(len(self.head), tail.shape[1], -1)
         in_z = stack_times(each_times(self.tail, weights) * self.head, head.T)
         if len(tail):
             rest = stack_times((self.head @ transposed(weights)) * self.tail, tail.T)
             in_z = np.concatenate([in_z, rest], axis=2)
-        return in_z @ transposed(posterior.nodes.to_white)
+        return in_z @ transposed(posterior.nodes.z_to_u)
 
 
 class Exposure(BoundTerm):
@@ -77,7 +79,7 @@ class Exposure(BoundTerm):
         return self.loadings.T.copy(), self.time_weights.T.copy()
 
     def increments(self, nodes: Nodes) -> NegativeHazardIncrements:
-        in_z, (head, tail) = self.loadings @ nodes.to_values, nodes.grid.halves
+        in_z, (head, tail) = self.loadings @ nodes.z_to_b, nodes.grid.halves
         leading, factors = head.shape[-2], -self.time_weights[:, :, None]
         if tail.size:
             factors = factors * _rates(stack_times(in_z[:, :, leading:], tail))

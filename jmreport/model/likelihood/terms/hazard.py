@@ -1,4 +1,4 @@
-"""One event's factor of the likelihood, (5) in docs/algorithm.md, and its derivatives (12).
+"""One event's factor of the likelihood, and its derivatives: (5) and (12) in docs/algorithm.md.
 
 With r(t) the log hazard, the log of the factor is Σ r(t) over the unit's occurrences, less ∫ e^r dt
 over its time at risk. Both are sums over time points, so each derivative is a sum over those points
@@ -24,15 +24,17 @@ from jmreport.model.stacks import flattened, outer, stack_times, through, transp
 
 @dataclass(frozen=True)
 class Hazard:
-    """What no parameter changes. Arrays are (units, times, ...), and the times are the nodes of
-    the integral, then one slot for each occurrence. A slot that is not used holds the end of
-    follow-up."""
+    """One cause's term for a block of units, holding all that does not depend on θ.
+
+    Arrays are (units, times, ...). The times are the nodes of the integral, then one slot for each
+    occurrence. A slot that is not used holds the end of follow-up.
+    """
 
     cause: ScaledCause
     n_effects: int
     times: Floats
     features: Floats
-    """The baseline's, of the times."""
+    """What the baseline needs of the times."""
     strata: Ints
     time_weights: Floats
     """(units, nodes)"""
@@ -72,6 +74,7 @@ class Hazard:
 
     @cached_property
     def parameters(self) -> Ints:
+        """The places in θ of the baseline's parameters, γ, α and the linked endpoints' β."""
         cause = self.cause
         betas = np.unique(indices(slice(0, 0), *(a.endpoint.beta for a in cause.links)))
         return np.concatenate([indices(cause.omega, cause.gamma, cause.alpha), betas])
@@ -85,15 +88,15 @@ class Hazard:
     @cached_property
     def places(self) -> list[tuple[int, slice, slice]]:
         """Each association's α and β among `parameters`, and its effects in (1, b)."""
-        own, alpha = self.cause.omega, self.cause.alpha
+        omega, alpha = self.cause.omega, self.cause.alpha
         places = []
         for k, association in enumerate(self.cause.links):
             beta = association.endpoint.beta
-            first = alpha.stop - own.start
+            first = alpha.stop - omega.start
             first += int(np.sum(self.parameters[first:] < beta.start))
             betas = slice(first, first + beta.stop - beta.start)
             places.append(
-                (alpha.start - own.start + k, betas, after_one(association.endpoint.effects))
+                (alpha.start - omega.start + k, betas, after_one(association.endpoint.effects))
             )
         return places
 
@@ -102,7 +105,10 @@ class Hazard:
 
 
 class BoundHazard(Exposure):
-    """At given parameters. The log hazard at each time is `log_hazard` @ (1, b)."""
+    """One cause's term at given parameters.
+
+    The log hazard is `log_hazard` @ (1, b), where `log_hazard` is (units, times, 1 + effects).
+    """
 
     def __init__(self, data: Hazard, theta: Floats) -> None:
         cause, columns, count = data.cause, data.columns, data.time_weights.shape[1]
@@ -130,14 +136,14 @@ class BoundHazard(Exposure):
         form[:, 0] -= at_events
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
-        lost = self.increments(nodes)
+        increments = self.increments(nodes)
         derivatives = Derivatives(
             self.data.parameters,
             slice(0, self.data.n_effects),
-            lambda posterior: self._means(self._mean_residuals(lost, posterior), nodes.lift),
-            lambda posterior: self._curvature(lost, posterior),
+            lambda posterior: self._means(increments, posterior),
+            lambda posterior: self._curvature(increments, posterior),
         )
-        return Expansion(lost.total, derivatives)
+        return Expansion(increments.total, derivatives)
 
     def _at_events(self, values: Floats) -> Floats:
         """(units, times, ·) summed over each unit's occurrences."""
@@ -155,38 +161,42 @@ class BoundHazard(Exposure):
             slopes[:, :, betas] += self.alpha[k] * data.scaled_columns[k]
         return slopes
 
-    def _mean_residuals(self, lost: NegativeHazardIncrements, posterior: Posterior) -> Floats:
+    def _mean_residuals(self, increments: NegativeHazardIncrements, posterior: Posterior) -> Floats:
         """E[dM (1, u)], (units, times, 1 + effects), where dM is events less expected events."""
         at_events = posterior.moments[:, :1] * self.data.events[:, :, None]
-        return np.concatenate([lost.moments(posterior), at_events], axis=1)
+        return np.concatenate([increments.moments(posterior), at_events], axis=1)
 
-    def _means(self, residuals: Floats, lift: Floats) -> tuple[Floats, Floats]:
+    def _means(
+        self, increments: NegativeHazardIncrements, posterior: Posterior
+    ) -> tuple[Floats, Floats]:
         """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) u']."""
+        residuals, u_to_b = self._mean_residuals(increments, posterior), posterior.nodes.u_to_b
         score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
-            along_b = stack_times(residuals, lift[effects].T)
+            along_b = stack_times(residuals, u_to_b[effects].T)
             score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
         return score, (transposed(self.log_hazard) @ residuals)[:, 1:, 1:]
 
-    def _totals(self, columns: Floats, lost: Floats) -> Floats:
+    def _totals(self, columns: Floats, increments: Floats) -> Floats:
         """Σ dM · columns at each node of b: from (units, times, ·) to (units, ·, nodes)."""
-        totals = transposed(columns[self.at_nodes]) @ lost
+        totals = transposed(columns[self.at_nodes]) @ increments
         totals += self._at_events(columns)[:, :, None]
         return totals
 
-    def _node_scores(self, lost: Floats, nodes: Nodes) -> Floats:
-        scores = self._totals(self._slopes, lost)
+    def _node_scores(self, increments: Floats, nodes: Nodes) -> Floats:
+        """Σ dM ∂r/∂θ at each node of b: (units, parameters, nodes)."""
+        scores = self._totals(self._slopes, increments)
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
-            totals = self._totals(rows.random, lost)
+            totals = self._totals(rows.random, increments)
             scores[:, alpha] += np.einsum("nik,nik->nk", totals, nodes.values[:, effects])
         return scores
 
-    def _curvature(self, lost: NegativeHazardIncrements, posterior: Posterior) -> Curvature:
+    def _curvature(self, increments: NegativeHazardIncrements, posterior: Posterior) -> Curvature:
         """The second derivative by any two of θ and b is Σ dM ∂²r − Σ dH ∂r ∂r', where dH is
         the expected events at a time node."""
-        data, nodes, lift = self.data, self.at_nodes, posterior.nodes.lift
+        data, nodes, u_to_b = self.data, self.at_nodes, posterior.nodes.u_to_b
         slopes, loadings = self._slopes[nodes], self.loadings[:, :, 1:]
-        residuals, each = self._mean_residuals(lost, posterior), lost.each
+        residuals, each = self._mean_residuals(increments, posterior), increments.each
         # −dH ∂r ∂r' with the slopes at b = 0, and dM ∂²r of the baseline.
         hessian = transposed(slopes * residuals[nodes][:, :, :1]) @ slopes
         for (i, j), second in self.baseline.second.items():
@@ -198,7 +208,7 @@ class BoundHazard(Exposure):
         linked = list(zip(data.associations, data.places, strict=True))
         for fixed, (rows, (alpha, betas, effects)) in zip(data.scaled_columns, linked, strict=True):
             # α's slope has a part z'b. Against the slopes at b = 0, and ∂²r/∂α∂β = x:
-            random = stack_times(rows.random[nodes], lift[effects])
+            random = stack_times(rows.random[nodes], u_to_b[effects])
             along_b = np.einsum("nti,nti->nt", random, residuals[nodes])
             row = (along_b[:, None, :] @ slopes)[:, 0]
             row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], fixed)
@@ -206,7 +216,7 @@ class BoundHazard(Exposure):
             hessian[:, :, alpha] += row
             # Against that part of each α:
             partial = (random[:, :, None] @ squares)[:, :, 0]
-            in_b = stack_times(partial, lift.T)
+            in_b = stack_times(partial, u_to_b.T)
             for other, (other_alpha, _, other_effects) in linked:
                 both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[nodes])
                 hessian[:, alpha, other_alpha] -= both
