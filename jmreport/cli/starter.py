@@ -1,7 +1,6 @@
 """A commented first spec. What cannot be told from the data is left for its author to fill in."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,9 +50,9 @@ def write_starter(files: Sequence[Path], out: Path, encoding: str | None = None)
     problems, surveys = Problems(), []
     for path in dict.fromkeys(files):
         with problems.gathering():
-            surveys.append(survey(path, encoding))
+            surveys.append(survey(path, out.resolve().parent, encoding))
     problems.raise_any()
-    text = "\n".join(_Starter(surveys, out.resolve().parent).lines()) + "\n"
+    text = "\n".join(_Starter(surveys).lines()) + "\n"
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("x", encoding="utf-8") as file:
@@ -66,7 +65,6 @@ def write_starter(files: Sequence[Path], out: Path, encoding: str | None = None)
 @dataclass(frozen=True)
 class _Starter:
     surveys: list[Survey]
-    home: Path
 
     def lines(self) -> Iterator[str]:
         yield "# A starter spec. Its model is a guess from the data, so read every line."
@@ -112,13 +110,12 @@ class _Starter:
             yield "# Add `endpoints`, `survival` or both.\n"
         yield from [_CHECKS] * bool(endpoints)
         for each in self.surveys:
-            yield _comment(f"Columns of {each.path.name}, with {len(each.rows):,} rows:")
+            yield _comment(f"Columns of {Path(each.file).name}, with {len(each.rows):,} rows:")
             for name in list(filter(None, each.table.columns))[:COLUMNS_SHOWN]:
                 yield _comment(f"  {name}: {each.description(name)}")
 
     def _source(self, part: Survey, **keys: object) -> str:
-        file = Path(os.path.relpath(part.path.resolve(), self.home)).as_posix()
-        return _mapping({"file": file, "id": part.id, **keys, "encoding": part.encoding})
+        return _mapping({"file": part.file, "id": part.id, **keys, "encoding": part.encoding})
 
     def _endpoint(self, part: Survey, found: Measurement) -> list[str]:
         formula = f"{in_formula(found.response)} ~ {in_formula(found.time) if found.time else 1}"

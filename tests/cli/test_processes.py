@@ -51,6 +51,16 @@ def test_names_that_are_not_utf_8(tmp_path, monkeypatch):
     assert jmreport.verify(home / "run")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_init_needs_utf_8_only_in_the_path_that_the_spec_holds(tmp_path):
+    (home := tmp_path / os.fsdecode(b"\xe9tude")).mkdir()
+    (visits := home / "visits.csv").write_text("id,week,y\n1,0,5\n1,2,6\n2,0,7\n2,2,4\n")
+    assert command("init", visits, "--out", home / "study.yaml").exit_code == 0
+    assert command("check", home / "study.yaml").exit_code == 0
+    outside = command("init", visits, "--out", tmp_path / "study.yaml")
+    assert (outside.exit_code, "is not UTF-8" in outside.stderr) == (2, True)
+
+
 def test_a_log_gives_the_time_left_at_the_rate_of_all_workers(monkeypatch, capsys):
     # After 20 s of starting, two workers each give 10 items every 100 s.
     times, counts = [0, 120, 121, 220, 221], [0, 10, 20, 30, 40]

@@ -105,6 +105,16 @@ def test_one_column_a_visit_becomes_wide(tmp_path, names):
     assert measured("wide.csv") == ([0, 2, 0, 2, 8], [5, 6, 7, 4, 9])
 
 
+def test_a_wide_change_from_baseline_loses_its_column_of_zeros(tmp_path):
+    (tmp_path / "wide.csv").write_text("id,chg_week0,chg_week2,chg_week8\n1,0,-1.5,2\n2,0,4,-3\n")
+    assert measured("wide.csv") == ([2, 8, 2, 8], [-1.5, 2, 4, -3])
+
+
+def test_a_wide_family_is_not_guessed_from_the_first_visit(tmp_path):
+    (tmp_path / "wide.csv").write_text("id,falls_week0,falls_week2\n1,0,3\n2,1,0\n3,0,7\n")
+    assert measured("wide.csv") == ([0, 2] * 3, [0, 3, 1, 0, 0, 7])
+
+
 @pytest.mark.parametrize("options", [(), ("--encoding", "cp1252")])
 def test_a_transport_file_may_hold_windows_text(tmp_path, options):
     table = pd.DataFrame({"id": [1, 1, 2, 2], "day": [0, 1, 0, 2], "y": [5, 6, 7, 4], "u": "ug/L"})

@@ -1,5 +1,6 @@
 """What a user's files seem to hold, going by their columns' names and values."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from jmreport.data.readers.column_request import ColumnRequest
 from jmreport.data.readers.formats import read_file
 from jmreport.data.readers.table import Table
 from jmreport.data.readers.values import DATE, as_numbers, is_binary, natural_order
-from jmreport.errors import InputError, Problem, RefusalError
+from jmreport.errors import InputError, Problem, RefusalError, legible
 from jmreport.model.arrays import Ints
 from jmreport.spec import limits
 from jmreport.spec.sources import FileOptions, known_encoding, readable_file
@@ -35,7 +36,8 @@ MOST_COLUMNS = 200
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    path: Path
+    file: str
+    """As the spec names it."""
     table: Table
     id: str
     rows: Ints
@@ -105,9 +107,14 @@ class _HeaderAlone(ColumnRequest):
         return False
 
 
-def survey(path: Path, encoding: str | None = None) -> Survey:
+def survey(path: Path, home: Path, encoding: str | None = None) -> Survey:
+    """`home` is the folder of the spec."""
+    file = Path(os.path.relpath(path.resolve(), home)).as_posix()
     try:
-        options = FileOptions(readable_file(str(path)), undecodable="replace")
+        if legible(file) != file:
+            cause = "Its path is not UTF-8, so a spec cannot name it."
+            raise RefusalError(cause, "Rename it, or write the spec in its folder with `--out`.")
+        options = FileOptions(readable_file(file), undecodable="replace")
         if options.format not in ("workbook", "parquet"):
             options = replace(options, encoding=known_encoding(encoding))
         outline, _ = read_file(path, options, _HeaderAlone())
@@ -115,7 +122,7 @@ def survey(path: Path, encoding: str | None = None) -> Survey:
     except RefusalError as refusal:
         raise InputError([Problem(str(path), refusal.cause, refusal.remedy)]) from None
     subject = next(_matching(table.columns, (*IDS, ".+")))
-    return Survey(path, table, subject, np.arange(len(table.lines)), options.encoding)
+    return Survey(file, table, subject, np.arange(len(table.lines)), options.encoding)
 
 
 def _likeliest(outline: Table) -> ColumnRequest:

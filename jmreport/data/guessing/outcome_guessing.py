@@ -9,7 +9,7 @@ import numpy as np
 
 from jmreport.data.guessing.column_guessing import FOLLOW_UP, LEVELS_SHOWN, STATUSES, TIMES, Survey
 from jmreport.data.readers.values import as_numbers
-from jmreport.model.arrays import Bools
+from jmreport.model.arrays import Floats
 from jmreport.spec.syntax.levels import level_key
 from jmreport.spec.syntax.times import TIME
 
@@ -50,7 +50,7 @@ def measurements(part: Survey) -> Iterator[Measurement]:
 
 
 def _long(part: Survey, response: str, time: str | None) -> Measurement:
-    label = response
+    label, values = response, _values(part, response)
     if part.parameter is not None:
         label = part.parameter + f" {response}" * (response.casefold() in _CHANGES)
     parameter, records = _parameter(part), _analysis_records(part)
@@ -59,31 +59,39 @@ def _long(part: Survey, response: str, time: str | None) -> Measurement:
     if time is not None and flag is not None:
         # The baseline record is the last before treatment, on any study day up to 1.
         records.append(f"{in_formula(time)} > 0")
-        if _is_change(part, response, part.cells(flag).matches("Y")):
+        if _is_change(values[part.cells(flag).matches("Y")], values):
             records.append(f"(missing({flag}) or {flag} != 'Y')")
         else:
             clock, called = f"if({flag} == 'Y', 0, {in_formula(time)})", TIME
             records = [f"({flag} == 'Y' or ({' and '.join(records)}))"]
     elif time is not None:
         times = as_numbers(part.cells(time))
-        if _is_change(part, response, times == (first := float(np.nanmin(times)))):
+        if _is_change(values[times == (first := float(np.nanmin(times)))], values):
             records.append(f"{in_formula(time)} > {first!r}".removesuffix(".0"))
     source = {"time": clock, "where": " and ".join(parameter + records)}
     return Measurement(label, response, response, dict(source), called)
 
 
-def _is_change(part: Survey, response: str, baseline: Bools) -> bool:
-    values = as_numbers(part.cells(response))
+def _values(part: Survey, *names: str) -> Floats:
+    return np.concatenate([as_numbers(part.cells(name)) for name in names])
+
+
+def _is_change(at_baseline: Floats, values: Floats) -> bool:
     known = values[np.isfinite(values)]
     is_count = (known >= 0).all() and (known == known.round()).all()
-    return not is_count and not np.nan_to_num(values[baseline]).any()
+    return not is_count and not np.nan_to_num(at_baseline).any()
 
 
 def _wide(part: Survey) -> Iterator[Measurement]:
     for stem, times in _series(part):
         response, time = (_unused(part, name) for name in (stem or "outcome", TIME))
+        first, *later = sorted(times, key=times.__getitem__)
+        if _is_change(_values(part, first), _values(part, *later)):
+            del times[first]
         source = {"wide": times, "time": time if time != TIME else None}
-        yield Measurement(response, response, next(iter(times)), dict(source), time)
+        # A count or a score can be all 0 or 1 at one visit.
+        richest = max(times, key=lambda name: len(part.levels(name)))
+        yield Measurement(response, response, richest, dict(source), time)
 
 
 def _series(part: Survey) -> Iterator[tuple[str, dict[str, float]]]:
