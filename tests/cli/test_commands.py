@@ -103,6 +103,13 @@ def test_a_bad_call_exits_2_and_leaves_no_folder(spec, call):
     assert not Path("output").exists()
 
 
+@pytest.mark.parametrize("command", ["check", "render", "verify", "replay", "diff", "calibrate"])
+def test_a_missing_argument_is_named_and_help_lists_it(command):
+    done = jmreport(command)
+    assert (done.exit_code, "Missing argument" in done.stderr) == (2, True)
+    assert "Arguments:" in jmreport(command, "--help").stdout
+
+
 def test_a_failed_fit_exits_1_with_a_report(spec, monkeypatch):
     monkeypatch.setattr("jmreport.inference.optimize.NEWTON_STEPS", 0)
     done = jmreport("run", spec, "--jobs", 1, "--out", "run", "--formats", "html")
