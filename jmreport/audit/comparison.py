@@ -20,6 +20,7 @@ RELATIVE, ABSOLUTE = 1e-4, 1e-8
 SAMPLED_FACTOR = 10
 """Long chains amplify a last digit, so the posterior and the predictions get more room."""
 KEPT_A_FILE = 20
+COVARIANCE = "tables/covariance.csv"
 _SAMPLED = re.compile(r"(tables/|replicates/)?(posterior|predictions|accuracy)\b")
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 
@@ -66,23 +67,30 @@ class Comparison:
             return False
 
     def compare(self, name: str, stored: RunFolder, recomputed: RunFolder) -> None:
+        # A run of 0.2.0 has no knots and no covariance matrix, and so none that could differ.
+        older = bool(self.software) and name in (RESULTS, COVARIANCE)
+        older = older and stored.load(RESULTS, Results).data.knots is None
+        if older and name == COVARIANCE and not stored.has(name):
+            return
         if not (stored.has(name) and recomputed.has(name)):
             self.differs(
                 name, "", *("a file" if f.has(name) else None for f in (stored, recomputed))
             )
             return
         if name == RESULTS:
-            self._results(stored.load(name, Results), recomputed.load(name, Results))
+            self._results(stored.load(name, Results), recomputed.load(name, Results), older)
         elif name.endswith(".csv"):
             self._tables(name, stored.file(name), recomputed.file(name))
         exact = not self.tolerance or not (name == RESULTS or name.endswith(".csv"))
-        if exact and name not in self.differing:
+        if exact and not (older and name == RESULTS) and name not in self.differing:
             hashes = [folder.hashes([name])[name] for folder in (stored, recomputed)]
             if hashes[0] != hashes[1]:
                 self.differs(name, "SHA-256", *hashes)
 
-    def _results(self, stored: Results, recomputed: Results) -> None:
-        before, after = (dict(leaves(r.model_dump(mode="json"))) for r in (stored, recomputed))
+    def _results(self, stored: Results, recomputed: Results, older: bool) -> None:
+        added = {"data": {"knots"}} if older else None
+        dumps = (each.model_dump(mode="json", exclude=added) for each in (stored, recomputed))
+        before, after = (dict(leaves(dump)) for dump in dumps)
         self.values += len(after)
         for change in changes_between(before, after):
             match change.before, change.after:

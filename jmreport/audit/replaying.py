@@ -12,12 +12,11 @@ from jmreport.checks.base import Check
 from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
 from jmreport.checks.reference.simulation import Layout, Reference, measure
 from jmreport.checks.sample import Sample
-from jmreport.data import Cohort
 from jmreport.engine.inputs import stored_plan
+from jmreport.engine.records import data_tables
 from jmreport.errors import Altered, InputError, Problem, quoted, suggest
 from jmreport.inference.posterior import Draws
 from jmreport.inference.study import Study
-from jmreport.model.dataset import CENSORED, Dataset
 from jmreport.parallel import one_core
 from jmreport.results.folder import PROVENANCE, REPORTS, RunFolder
 from jmreport.results.provenance import Provenance
@@ -92,7 +91,7 @@ def replay(folder: Path | str, check: str, replicate: int, out: Path | str | Non
             "matches": [agree[name] for name in again],
         }
     )
-    tables = {"statistics": statistics} | _data_tables(planned.cohort, data)
+    tables = {"statistics": statistics} | data_tables(planned.cohort, data)
     seed = _seed(stored, reference, replicate, comparison)
     files = tuple(target.write(f"{n}.csv", as_csv(t)) for n, t in tables.items()) if target else ()
     return Replay(check, replicate, seed, tables, reading.failure, comparison, files)
@@ -155,20 +154,3 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         return np.nan
-
-
-def _data_tables(cohort: Cohort, data: Dataset) -> dict[str, pd.DataFrame]:
-    ids, tables, parts = np.array(cohort.subject_ids, object)[data.subjects], {}, []
-    for endpoint, rows in zip(cohort.endpoints, data.measurements, strict=True):
-        levels = np.array(cohort.levels.get(endpoint.name, ()), object)
-        columns = {"subject": ids[rows.unit], "time": rows.time, "endpoint": endpoint.name}
-        level = levels[rows.y.astype(int)] if len(levels) else ""
-        parts.append(pd.DataFrame(columns | {"value": rows.y, "level": level}))
-    if parts:
-        tables["measurements"] = pd.concat(parts, ignore_index=True)
-    if (own := data.follow_up) is not None:
-        events = ["" if k == CENSORED else cohort.causes[k].name for k in own.cause]
-        tables["follow_up"] = pd.DataFrame(
-            {"subject": ids, "entry": own.entry, "time": own.time, "event": events}
-        )
-    return tables

@@ -72,7 +72,8 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             predictions=tuple(predictions),
             seeds=records.seed_records(spec.seeds, battery.streams | stages.streams),
         )
-    tables = tables_of(results) | stages.tables | planned.exclusion_tables
+        covariance = {"covariance": records.covariance_table(study.fit)}
+    tables = tables_of(results) | covariance | stages.tables | planned.exclusion_tables
     return Analysis(results, tables, stages.timings)
 
 

@@ -1,18 +1,22 @@
 """The data, the fit and the seeds, as the results hold them."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
 
 from jmreport.data import Cohort
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
-from jmreport.model.dataset import FollowUp
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.parameters.jacobian import jacobian
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
     DataRecord,
     EndpointRecord,
     EventRecord,
     ExclusionCount,
+    KnotsRecord,
     SeedRecords,
     StreamRecord,
 )
@@ -68,6 +72,16 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         carried_forward=cohort.carried_forward,
         exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in reasons),
         factor_levels=cohort.factor_levels,
+        knots=knot_records(cohort),
+    )
+
+
+def knot_records(cohort: Cohort) -> tuple[KnotsRecord, ...]:
+    knots = {key: tuple(np.unique(spline.curve.t)) for key, spline in cohort.splines.items()}
+    knots |= {(cause.name, "baseline"): cause.knots for cause in cohort.causes if cause.knots}
+    return tuple(
+        KnotsRecord(part=part, term=term, inner=own[1:-1], boundary=(own[0], own[-1]))
+        for (part, term), own in knots.items()
     )
 
 
@@ -78,6 +92,36 @@ def _offsets(formula: str) -> tuple[str, ...]:
 def exclusions_table(cohort: Cohort) -> pd.DataFrame:
     rows = [(e.file, e.runs or e.row, e.subject, e.reason) for e in cohort.exclusions]
     return pd.DataFrame(rows, columns=["file", "row", "subject", "reason"])
+
+
+def data_tables(cohort: Cohort, data: Dataset) -> dict[str, pd.DataFrame]:
+    ids, tables, parts = np.array(cohort.subject_ids, object)[data.subjects], {}, []
+    for endpoint, rows in zip(cohort.endpoints, data.measurements, strict=True):
+        levels = np.array(cohort.levels.get(endpoint.name, ()), object)
+        columns = {"subject": ids[rows.unit], "time": rows.time, "endpoint": endpoint.name}
+        level = levels[rows.y.astype(int)] if len(levels) else ""
+        parts.append(pd.DataFrame(columns | {"value": rows.y, "level": level}))
+    if parts:
+        tables["measurements"] = pd.concat(parts, ignore_index=True)
+    if (own := data.follow_up) is not None:
+        events = ["" if k == CENSORED else cohort.causes[k].name for k in own.cause]
+        tables["follow_up"] = pd.DataFrame(
+            {"subject": ids, "entry": own.entry, "time": own.time, "event": events}
+        )
+    return tables
+
+
+def covariance_table(fit: Fit) -> pd.DataFrame:
+    """J I⁻¹ J' by the delta method. A parameter with no standard error has no covariances."""
+    errors = np.where(np.isfinite(fit.standard_errors), fit.standard_errors, np.nan)
+    matrix, known = np.full((len(errors),) * 2, np.nan), np.flatnonzero(~np.isnan(errors))
+    if fit.information is not None and len(known):
+        slopes = jacobian(fit.model.reported, fit.theta)[known]
+        curvatures, axes = np.linalg.eigh(fit.information)
+        root = slopes @ axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-200))
+        matrix[np.ix_(known, known)] = root @ root.T
+    np.fill_diagonal(matrix, errors**2)
+    return pd.DataFrame(matrix, fit.names, fit.names).reset_index(names="parameter")
 
 
 def fit_result(fit: Fit) -> FitResult:
@@ -102,9 +146,9 @@ def fit_result(fit: Fit) -> FitResult:
             log_likelihood_change=change.log_likelihood if change else None,
         ),
         estimates=tuple(
-            Estimate(parameter=name, estimate=value, se=se, lower=value - m, upper=value + m)
-            for name, value, se, m in zip(
-                fit.names, fit.estimates, fit.standard_errors, margins, strict=True
+            Estimate(parameter=p.name, estimate=x, se=se, lower=x - m, upper=x + m, **asdict(p))
+            for p, x, se, m in zip(
+                fit.model.parameters, fit.estimates, fit.standard_errors, margins, strict=True
             )
         ),
     )

@@ -49,8 +49,8 @@ def _flat(record: Record) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, dict):
-        return "; ".join(f"{key}: {_cell(item)}" for key, item in value.items())
+    if isinstance(value, dict | Record):
+        return "; ".join(f"{key}: {_cell(item)}" for key, item in dict(value).items())
     return ", ".join(map(str, value)) if isinstance(value, tuple) else value
 
 

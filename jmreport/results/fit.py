@@ -5,6 +5,17 @@ from typing import Literal
 from jmreport.results.base import Number, Record
 
 
+class AssociationRecord(Record):
+    """What an association multiplies."""
+
+    form: str
+    endpoint: str
+    effect: str
+    """The column of one random effect, or empty."""
+    by: str
+    """The covariate by which it differs, or empty."""
+
+
 class Estimate(Record):
     parameter: str
     estimate: Number
@@ -13,6 +24,15 @@ class Estimate(Record):
     lower: Number
     upper: Number
     """A 95% Wald interval, for the coefficients whose zero means no effect."""
+    part: str
+    """Its endpoint or event. A correlation has none."""
+    role: Literal[
+        "intercept", "coefficient", "association", "ancillary", "baseline", "sd", "correlation"
+    ]
+    term: str
+    """Its name, less its part and its stratum. A correlation has its two ends, as in `a,b`."""
+    stratum: str = ""
+    association: AssociationRecord | None = None
 
 
 class BoundaryRecord(Record):

@@ -1,13 +1,15 @@
 """All that the report shows: the content of results.json."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
+from jmreport.results.migration import with_typed_parameters
+from jmreport.results.overview import as_html
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
 
@@ -53,6 +55,14 @@ class EventRecord(Record):
     offsets: tuple[str, ...] = ()
 
 
+class KnotsRecord(Record):
+    part: str
+    term: str
+    """An `ns` or `bs` term as it is written, or `baseline`."""
+    inner: tuple[float, ...]
+    boundary: tuple[float, float]
+
+
 class ExclusionCount(Record):
     reason: str
     rows: int
@@ -72,6 +82,8 @@ class DataRecord(Record):
     exclusions: tuple[ExclusionCount, ...]
     factor_levels: dict[str, dict[str, int]] = Field(default_factory=dict)
     """By text column of the model: each level, with the number of subjects who ever have it."""
+    knots: tuple[KnotsRecord, ...] | None = None
+    """None in a run of 0.2.0, which stored neither these nor the covariance matrix."""
 
 
 class StreamRecord(Record):
@@ -106,6 +118,11 @@ class Results(Record):
     predictions: tuple[PredictionResult, ...] = ()
     seeds: SeedRecords
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, stored: Any) -> Any:
+        return with_typed_parameters(stored)
+
     @property
     def complete(self) -> bool:
         """False where a part of the run failed. A flag or a single failed refit is a finding."""
@@ -116,9 +133,7 @@ class Results(Record):
 
     def _repr_html_(self) -> str:
         """For a notebook: the estimates and the verdicts. `Run` shows the whole report."""
-        from jmreport.results.tables import as_html  # which imports this module
-
-        return as_html(self)
+        return as_html(self.fit, self.checks)
 
     def check(self, check_id: str) -> CheckResult:
         return {check.id: check for check in self.checks}[check_id]

@@ -7,6 +7,7 @@ from typing import TypeVar
 import pandas as pd
 
 from jmreport.results.calibration import Calibration
+from jmreport.results.overview import checks_table, estimates_table
 from jmreport.results.study import Results, SeedRecords
 
 # A signed number is no formula. One that has apostrophes gets another, or `'=2` would read as `=2`.
@@ -18,8 +19,8 @@ T = TypeVar("T")
 def tables_of(results: Results) -> dict[str, pd.DataFrame]:
     """The tables that results.json holds in full."""
     tables = {
-        "estimates": _estimates(results),
-        "checks": _checks(results),
+        "estimates": estimates_table(results.fit),
+        "checks": checks_table(results.checks),
         "curves": _curves(results),
         "seeds": seeds_table(results.seeds),
     }
@@ -63,36 +64,6 @@ def as_text(cell: T) -> T | str:
 def as_given(cell: T) -> T | str:
     """Undoes `as_text`."""
     return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell) else cell
-
-
-def as_html(results: Results) -> str:
-    state = "" if results.fit.converged else "<p><b>The fit failed: these are no estimates.</b></p>"
-    columns = ["check", "statistic", "group", "observed", "lower", "upper", "p_value", "p_adjusted"]
-    tables = _estimates(results), _checks(results)[[*columns, "verdict", "reason", "in_doubt"]]
-    shown = (t.fillna(float("nan")).to_html(index=False, na_rep="–") for t in tables if len(t))
-    # The classes keep a notebook's MathJax away from the user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{state}{"".join(shown)}</div>'
-
-
-def _estimates(results: Results) -> pd.DataFrame:
-    rows = [(e.parameter, e.estimate, e.se) for e in results.fit.estimates]
-    return pd.DataFrame(rows, columns=["parameter", "estimate", "se"])
-
-
-def _checks(results: Results) -> pd.DataFrame:
-    numbers = ["observed", "lower", "upper", "p_value", "p_adjusted", "verdict", "reason"]
-    numbers += ["expected", "p_error", "randomization_sd", "replicates_used"]
-    rows = [
-        (
-            *(check.id, check.expression or statistic.label.name, statistic.label.group),
-            *(getattr(statistic, name) for name in numbers),
-            *(check.reference, check.prespecified, check.in_doubt),
-        )
-        for check in results.checks
-        for statistic in check.statistics
-    ]
-    columns = ["check", "statistic", "group", *numbers, "reference", "prespecified", "in_doubt"]
-    return pd.DataFrame(rows, columns=columns)
 
 
 def _curves(results: Results) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from jmreport.results.influence import (
     Shifts,
     TrajectoryRecord,
 )
+from jmreport.results.migration import fields_of
 from jmreport.results.posterior import ParameterPosterior, PosteriorResult, PriorRecord
 from jmreport.results.predictions import (
     Accuracy,
@@ -70,6 +71,13 @@ PARAMETERS = (
 CODE = ("<script>", "{{ 7*7 }}", "$x$", "=1+1")
 AWKWARD = '=1+1 <script>alert(1)</script> {{ 7*7 }} $x$ "}; </style> Δé'
 TRACES = ((0.4, 0.7, 0.5), (0.6, 0.3, 0.5))
+SURGERY = EventRecord(
+    name="surgery",
+    formula="~ age",
+    baseline="weibull",
+    association={"pain": ("value",)},
+    events=2,
+)
 
 
 def changed(record, **fields):
@@ -184,13 +192,6 @@ def results(*checks, **fields):
     """A converged joint model; it has follow-up records, and so figures, only where given."""
     verdicts = [s for check in checks for s in check.statistics]
     judged = [s for s in verdicts if s.verdict != "inconclusive"]
-    surgery = EventRecord(
-        name="surgery",
-        formula="~ age",
-        baseline="weibull",
-        association={"pain": ("value",)},
-        events=2,
-    )
     usual = {
         "study": STUDY,
         "data": DataRecord(
@@ -199,7 +200,7 @@ def results(*checks, **fields):
             subjects_without_measurements=0,
             dependence="correlated",
             endpoints=(endpoint(),),
-            events=(surgery,),
+            events=(SURGERY,),
             censored=2,
             late_entries=0,
             longest_follow_up=1.3,
@@ -219,7 +220,10 @@ def results(*checks, **fields):
     return Results(checks=checks, seeds=SEEDS, **usual | empty | fields)
 
 
-def fit(without_se=(), names=PARAMETERS, **fields):
+def fit(without_se=(), names=PARAMETERS, endpoints=None, events=(SURGERY,), **fields):
+    """The names are typed as those of a stored run would be."""
+    parts = {"endpoints": map(dict, endpoints or [endpoint()]), "events": map(dict, events)}
+    parts = {kind: list(each) for kind, each in parts.items()}
     estimates = tuple(
         Estimate(
             parameter=name,
@@ -227,6 +231,7 @@ def fit(without_se=(), names=PARAMETERS, **fields):
             se=None if name in without_se else 0.25,
             lower=None,
             upper=None,
+            **fields_of(name, names, parts),
         )
         for name in names
     )

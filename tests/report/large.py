@@ -148,7 +148,7 @@ def twelve_endpoints(checked=NAMES):
         study=changed(
             examples.STUDY, title=" ".join(LABELS), authors=("Unité d’Århus", "Μονάδα Βόλου")
         ),
-        fit=examples.fit(names=names),
+        fit=examples.fit(names=names, endpoints=endpoints(), events=events()),
         follow_up=examples.follow_up(SUBJECTS),
         deletions=(changed(deletion, shifts=shifts),),
         cases=(changed(card, trajectories=courses),),

@@ -2,8 +2,7 @@
 
 import pytest
 
-from jmreport.model.families import FAMILIES
-from jmreport.report.parameters import OWN, blocks
+from jmreport.report.parameters import blocks
 from tests.report import examples, large
 from tests.report.examples import changed, results, wording
 
@@ -16,8 +15,8 @@ def with_data(found, **fields):
 
 @pytest.fixture(scope="module")
 def everything():
-    found = results(fit=examples.fit(names=list(large.parameters())))
-    return with_data(found, endpoints=large.endpoints(), events=large.events())
+    parts = {"endpoints": large.endpoints(), "events": large.events()}
+    return with_data(results(fit=examples.fit(names=list(large.parameters()), **parts)), **parts)
 
 
 @pytest.fixture(scope="module")
@@ -63,10 +62,6 @@ def test_each_family_baseline_and_association_has_its_equation(text, equation):
     assert equation in text
 
 
-def test_every_family_that_can_be_fitted_is_known():
-    assert set(FAMILIES) <= set(OWN)
-
-
 def test_many_correlations_become_a_matrix_and_no_estimate_is_lost(everything, text):
     found = blocks(everything.fit.estimates, everything.data)
     cells = [cell for row in found.matrix.rows for cell in row]
@@ -77,25 +72,28 @@ def test_many_correlations_become_a_matrix_and_no_estimate_is_lost(everything, t
 
 def test_a_stratum_has_its_own_intercept_and_shape_but_a_factor_is_no_stratum():
     names = [f"surgery.{name}[sex={s}]" for name in ("Intercept", "shape") for s in "fm"]
-    found = results(fit=examples.fit(names=[*names, "surgery.arm[b]"]))
-    event = changed(found.data.events[0], strata=("sex",), association={})
+    event = changed(examples.SURGERY, strata=("sex",), association={})
+    found = results(fit=examples.fit(names=[*names, "surgery.arm[b]"], events=[event]))
     text = wording(with_data(found, events=(event,)))
     assert "κs t κs−1 exp η η = γ0s + γ1 arm[b] = γ0s + 0.500 arm[b]" in text
 
 
 def test_names_that_the_report_does_not_know_stand_for_themselves():
-    fit = examples.fit(names=["pain.power", "surgery.rate", "surgery.curvature(pain)", "tau"])
+    event = changed(examples.SURGERY, baseline="gompertz", association={"pain": ["curvature"]})
+    names = ["pain.power", "surgery.rate", "surgery.curvature(pain)"]
+    fit = examples.fit(names=names, events=[event])
+    roles = zip(fit.estimates, ["ancillary", "baseline", "association"], strict=True)
+    fit = changed(fit, estimates=[changed(e, role=role) for e, role in roles])
     fit = changed(fit, integration=changed(fit.integration, method="sparse_grid"))
     bent = examples.statistic("skewness", curve=examples.curve(0.2, 0.2))
     checks = examples.check("residuals.a", bent), examples.check("dropout.b", bent)
     found = results(*checks, fit=fit)
-    event = changed(found.data.events[0], baseline="gompertz", association={"pain": ["curvature"]})
     pain = examples.endpoint(family="tweedie", link="cauchit")
     text = wording(with_data(found, endpoints=(pain,), events=(event,)))
     assert "pain ∼ tweedie with mean μ, cauchit μ = m(t) m(t) = 0" in text
     assert "h(t) = h0(t) exp η(t) η(t) = α1 curvature(mpain)" in text
     assert "by the method “sparse grid”, on 7 points" in text
-    assert all(f"{name} 0.500" in text for name in ("pain.power", "surgery.rate", "tau"))
+    assert all(f"{name} 0.500" in text for name in ("pain.power", "surgery.rate"))
 
 
 def test_an_offset_and_the_levels_behind_a_coefficient_are_named():

@@ -40,6 +40,8 @@ def test_in_a_notebook_results_are_tables_in_which_text_stays_text():
     assert html.count("<table") == 2
     assert "<td>surgery.age</td>" in html
     assert "<td>flagged</td>" in html
-    failed = examples.results(fit=examples.fit(converged=False, names=["<script>"]))._repr_html_()
+    failed = examples.results(
+        fit=examples.fit(converged=False, names=["pain.<script>"])
+    )._repr_html_()
     assert "The fit failed" in failed
-    assert "<td>&lt;script&gt;</td>" in failed
+    assert "<td>pain.&lt;script&gt;</td>" in failed
