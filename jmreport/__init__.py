@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from jmreport.audit.replaying import replay
     from jmreport.audit.verification import verify
     from jmreport.engine import Run, render, resume, run
+    from jmreport.engine.fitted import FittedModel, fit
     from jmreport.engine.notebook import show
 
 __all__ = [
     "Altered",
+    "FittedModel",
     "InputError",
     "Run",
     "RunFailed",
     "calibrate",
     "diff",
+    "fit",
     "render",
     "replay",
     "resume",
@@ -28,8 +31,10 @@ __all__ = [
     "verify",
 ]
 _HOMES = {
+    "FittedModel": "engine.fitted",
     "calibrate": "audit.calibration",
     "diff": "audit.differences",
+    "fit": "engine.fitted",
     "replay": "audit.replaying",
     "show": "engine.notebook",
     "verify": "audit.verification",

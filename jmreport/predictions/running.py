@@ -136,7 +136,7 @@ class Prediction:
         self, landmark: Landmark, sources: list[ParameterSource], featured: list[int]
     ) -> Found:
         found = Found.empty(landmark)
-        for doubt, marked in _unpredictable(landmark, self.patients).items():
+        for doubt, marked in unpredictable(landmark, self.patients).items():
             for k in np.flatnonzero(marked):
                 found.doubts[k] = doubt
             left_out = landmark.subjects[marked]
@@ -280,7 +280,7 @@ class Prediction:
         ]
 
 
-def _unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
+def unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
     far = np.zeros(len(landmark), bool)
     study = landmark.fit.data.subjects
     for own, fitted in zip(

@@ -151,6 +151,7 @@ def build_cohort(
         deletion_units=units,
         used_cells=usage.cells,
         source_rows=usage.sources,
+        everyone=everyone,
         patients=patients,
         imported_estimates=estimates,
         imported_draws=draws,

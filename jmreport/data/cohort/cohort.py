@@ -45,6 +45,8 @@ class Cohort:
     used_cells: dict[str, dict[str, Cells]]
     """The rows and columns that the analysis used, by `Input.name`."""
     source_rows: dict[KeyPath, SourceRows]
+    everyone: Patients
+    """The study's own subjects, with no covariate from a donor."""
     patients: dict[str, Patients]
     """By the name of the prediction."""
     imported_estimates: Imported | None
