@@ -49,7 +49,7 @@ def _processor() -> str:
 
 
 def _source_hash() -> str:
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    package, digest = Path(__file__).parents[2], hashlib.sha256()
     files = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
     files |= {f"templates/{name}": path for name, path in template_files().items()}
     for name, path in sorted(files.items()):
