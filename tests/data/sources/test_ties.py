@@ -71,6 +71,7 @@ def test_what_must_single_one_out_is_refused(tmp_path, spec, message):
 
 
 def test_repeated_assays_are_fitted_as_by_lme4(tmp_path):
+    """tests/reference/studies.R prints these values."""
     rows = (Path(__file__).parents[1] / "samples/assays/visits.csv").read_bytes()
     build(tmp_path, spec=ALONE.replace("random: ~ 1", "random: ~ t"), visits=rows)
     fit = fit_result(plan(tmp_path / "spec.yaml").fitted().fit)
