@@ -9,7 +9,7 @@ from jmreport.data.storage.stored import DataIndex, StoredData, stored_csv, stor
 from jmreport.engine.planning import Plan, plan_for
 from jmreport.engine.provenance.git import commit_of
 from jmreport.engine.provenance.software import software
-from jmreport.engine.rendering import store_report_inputs
+from jmreport.engine.report_inputs import read_report_inputs
 from jmreport.errors import Altered
 from jmreport.results.folder import DATA_INDEX, PROVENANCE, RESOLVED_SPEC, SPEC, RunFolder
 from jmreport.results.provenance import InputFile, Provenance
@@ -29,7 +29,8 @@ def open_folder(
     folder = RunFolder.under(default) if out is None else RunFolder.at(Path(out))
     folder.write(SPEC, spec_file.content)
     folder.write(RESOLVED_SPEC, spec_file.resolved_yaml().encode())
-    store_report_inputs(spec_file, folder)
+    for name, content in read_report_inputs(spec_file).items():
+        folder.write(name, content)
     for name, columns in cohort.used_cells.items():
         folder.write(f"data/{name}", stored_csv(columns))
     folder.store(DATA_INDEX, DataIndex.of(cohort.inputs, cohort.used_cells, cohort.source_rows))

@@ -13,7 +13,7 @@ _BASE = '<base href="about:srcdoc">'
 
 
 @dataclass(frozen=True)
-class Shown:
+class NotebookReport:
     html: str = field(repr=False)
 
     def _repr_html_(self) -> str:
@@ -23,7 +23,7 @@ class Shown:
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{source}"></iframe>'
 
 
-def show(folder: Path | str, part: str | None = None) -> Shown:
+def show(folder: Path | str, part: str | None = None) -> NotebookReport:
     """The report of a run folder, or the section with this id, such as `residuals.population`.
 
     Nothing is written, and the run needs no report files.
@@ -33,9 +33,9 @@ def show(folder: Path | str, part: str | None = None) -> Shown:
     stored = RunFolder(Path(folder))
     html = stored_report(stored, stored.verified(except_for=list(REPORTS.values()))).html()
     if part is None:
-        return Shown(html)
+        return NotebookReport(html)
     before, parts, after = excerpts(html)
     if part not in parts:
         cause = f"The report has no part {part!r}."
         raise InputError([Problem("part", cause, suggest(part, parts))])
-    return Shown(before + parts[part] + after)
+    return NotebookReport(before + parts[part] + after)

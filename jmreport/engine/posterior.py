@@ -1,5 +1,6 @@
 """From the spec's `posterior` section to its draws."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,17 +8,18 @@ import numpy as np
 from jmreport.checks.base import Check
 from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
 from jmreport.data import Cohort
-from jmreport.engine.posterior_records import posterior_result
 from jmreport.engine.stages import Findings, StageOutput
 from jmreport.errors import Problems
 from jmreport.failures import Failure, attempt
 from jmreport.inference.imported import internal_values
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.posterior import Draws, Prior, Sampler
+from jmreport.inference.posterior.diagnostics import thinned
+from jmreport.inference.posterior.draws import LEAST_ESS, MOST_R_HAT
 from jmreport.inference.study import Study
 from jmreport.model.protocol import Model
 from jmreport.parallel import Workers
-from jmreport.results.posterior import PosteriorResult
+from jmreport.results.posterior import ParameterPosterior, PosteriorResult, PriorRecord
 from jmreport.seeds import Stream
 from jmreport.spec import SpecFile
 from jmreport.spec.posterior import parse_prior
@@ -80,3 +82,49 @@ def _behind_replicates(study: Study, draws: Draws, count: int) -> Replicates:
     names = tuple(f"theta{k + 1}" for k in range(size))
     thetas = np.array([draws.spread_evenly(index + 1) for index in range(count)])
     return Replicates(names, (False,) * size, study.fit.theta, thetas, [None] * count)
+
+
+def posterior_result(
+    prior: Prior | None, draws: Draws | None, failure: str | None
+) -> PosteriorResult:
+    """`prior` is None for imported draws."""
+    priors = tuple(
+        PriorRecord(**{name: getattr(term, name) for name in PriorRecord.model_fields})
+        for term in (prior.terms.values() if prior else ())
+    )
+    plan = PosteriorResult(
+        imported=prior is None,
+        failure=failure,
+        most_r_hat=MOST_R_HAT,
+        least_ess=LEAST_ESS,
+        priors=priors,
+    )
+    if draws is None:
+        return plan
+    found = {
+        "mixed": draws.mixed,
+        "chains": draws.thetas.shape[0],
+        "draws": draws.thetas.shape[1],
+        "warm_up": draws.warm_up,
+        "acceptance": draws.acceptance,
+        "integration_change": draws.integration_change,
+        "parameters": tuple(_parameters(draws)),
+    }
+    return PosteriorResult.model_validate(dict(plan) | found)
+
+
+def _parameters(draws: Draws) -> Iterator[ParameterPosterior]:
+    names = draws.model.reported(draws.pooled[0])
+    for name, values, r_hat, bulk, tail in zip(names, draws.reported, *draws.mixing, strict=True):
+        lower, upper = np.quantile(values, [0.025, 0.975])
+        yield ParameterPosterior(
+            parameter=name,
+            mean=values.mean(),
+            sd=values.std(ddof=1),
+            lower=lower,
+            upper=upper,
+            ess_bulk=bulk,
+            ess_tail=tail,
+            r_hat=r_hat,
+            traces=thinned(values),
+        )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jmreport.engine.provenance.settings import settings_of
 from jmreport.engine.provenance.software import report_software
-from jmreport.engine.report_inputs import corrected, presentation_of, read_report_inputs
+from jmreport.engine.report_inputs import corrected, presentation_of
 from jmreport.engine.stages import Timings
 from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent
@@ -26,18 +26,11 @@ from jmreport.results.folder import (
     RunFolder,
 )
 from jmreport.results.provenance import Provenance
-from jmreport.spec import SpecFile
 from jmreport.spec.document import read_document
 from jmreport.spec.text_files import decode
 
 if TYPE_CHECKING:
     from jmreport.report import Report
-
-
-def store_report_inputs(spec_file: SpecFile, folder: RunFolder) -> None:
-    """Copies the logo and the study's templates under report/, so that the folder can be moved."""
-    for name, content in read_report_inputs(spec_file).items():
-        folder.write(name, content)
 
 
 def render(

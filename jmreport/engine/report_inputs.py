@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LOGO, TEMPLATES = "report/logo", "report/templates/"
 CORRECTIONS = "report/corrections"
 """With `.json`, their record; with `/1/`, `/2/` and so on, the templates of each."""
+_RECORD = f"{CORRECTIONS}.json"
 LOGO_BYTES, TEMPLATE_BYTES = 2**20, 256 * 2**10
 
 
@@ -45,7 +46,7 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
     from jmreport.report.logo import logo_uri
     from jmreport.report.presentation import Presentation
 
-    history = corrections_of(folder, names)
+    history = folder.load(_RECORD, Corrections).history if _RECORD in names else ()
     home = f"{CORRECTIONS}/{len(history)}/" if history else TEMPLATES
     try:
         settings = ReportSettings.model_validate(section)
@@ -59,17 +60,11 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
         raise InputError([Problem(str(folder.path), refusal.cause, refusal.remedy)]) from None
     except ValidationError:
         cause = "The spec's `report` section is not one that this release can read."
-        raise InputError(
-            [Problem(str(folder.path), cause, "Use the release that made it.")]
-        ) from None
+        remedy = "Use the release that made it."
+        raise InputError([Problem(str(folder.path), cause, remedy)]) from None
     return Presentation(
         settings.paper, logo, settings.sign_off, settings.comments, templates, history
     )
-
-
-def corrections_of(folder: RunFolder, names: Collection[str]) -> tuple[Correction, ...]:
-    record = f"{CORRECTIONS}.json"
-    return folder.load(record, Corrections).history if record in names else ()
 
 
 def corrected(shown: "Presentation", folder: Path) -> tuple["Presentation", dict[str, bytes]]:
@@ -81,7 +76,7 @@ def corrected(shown: "Presentation", folder: Path) -> tuple["Presentation", dict
     made = datetime.now(UTC).replace(microsecond=0)
     history = (*shown.corrections, Correction(made=made, templates=tuple(templates)))
     files = {f"{CORRECTIONS}/{len(history)}/{n}": text.encode() for n, text in templates.items()}
-    files[f"{CORRECTIONS}.json"] = as_json(Corrections(history=history))
+    files[_RECORD] = as_json(Corrections(history=history))
     return replace(shown, templates=templates, corrections=history), files
 
 

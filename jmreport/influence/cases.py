@@ -13,12 +13,7 @@ from jmreport.model.likelihood.posterior_means import (
     effects_given_measurements,
     martingale_residuals,
 )
-from jmreport.results.influence import (
-    CaseCard,
-    DeletionResult,
-    FollowUpRecords,
-    RiskSetRecord,
-)
+from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords, RiskSetRecord
 from jmreport.spec.deletions import SUBJECT
 
 CARDS, FAILED_CARDS = 6, 2

@@ -12,7 +12,7 @@ from jmreport.parallel import Mapper
 
 
 @dataclass(frozen=True)
-class Deleter:
+class CaseDeletion:
     """A deletion gives two rows: the changes, in the parameters' own units, and the factors by
     which their standard errors grow."""
 
@@ -20,26 +20,28 @@ class Deleter:
     estimates: Floats
     standard_errors: Floats
     one_step: Floats
-    """(2, units, parameters)"""
+    """(2, units, parameters): both rows after one Newton step from the full fit."""
     exact: Callable[[Ints, Mapper], list[Floats | str]]
     """For each of these sorted units, the exact rows, or why there are none."""
     score_parts: tuple[Floats, Floats] | None = None
     """The score residual's parts: own events, and time at risk."""
 
 
-def full(fit: Fit, units: Ints) -> Deleter:
+def full(fit: Fit, units: Ints) -> CaseDeletion:
+    """Removes all of a unit's data, and lets every parameter move."""
     deletion = LikelihoodDeletion.of(fit, np.eye(len(fit.theta)), units)
-    return Deleter(
+    return CaseDeletion(
         fit.names, fit.estimates, fit.standard_errors, deletion.one_step(), deletion.exact
     )
 
 
-def conditional(fit: Fit, units: Ints) -> Deleter:
+def conditional(fit: Fit, units: Ints) -> CaseDeletion:
+    """Removes a unit's event records, and lets only the survival parameters move."""
     structure = fit.model.structure
     deletion = LikelihoodDeletion.of(fit, structure.survival_directions, units)
     names = structure.survival_names
     last = slice(-len(names), None)
-    return Deleter(
+    return CaseDeletion(
         names,
         fit.estimates[last],
         fit.standard_errors[last],

@@ -11,7 +11,7 @@ from jmreport.inference.fit import WALD_95
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.study import Study
 from jmreport.influence import definitions, risk_sets
-from jmreport.influence.definitions import Deleter
+from jmreport.influence.definitions import CaseDeletion
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.parallel import Workers
 from jmreport.results.influence import Crossing, DeletionResult, FailedRefit, Shifts
@@ -22,10 +22,10 @@ COLUMNS = ["parameter", "shift", "shift_one_step", "converged", "failure"]
 
 
 @dataclass(frozen=True)
-class _Found:
+class _UnitShifts:
     """Shifts in standard errors: (units, parameters)."""
 
-    deleter: Deleter
+    deleter: CaseDeletion
     labels: tuple[str, ...]
     one_step: Floats
     exact: Floats
@@ -76,24 +76,22 @@ def run_deletion(
     return plan.model_copy(update=result), _table(found, settings.unit)
 
 
-def _deleter(study: Study, settings: DeletionSettings, units: Ints) -> Deleter:
+def _deleter(study: Study, settings: DeletionSettings, units: Ints) -> CaseDeletion:
     fit = study.fit
     if fit.failure is not None:
         raise NotConverged("the model's own fit did not converge", fit.theta)
     if settings.kind == "risk_set":
         return risk_sets.risk_set(fit, units, settings.ties)
-    return {"full": definitions.full, "conditional": definitions.conditional}[settings.kind](
-        fit, units
-    )
+    return (definitions.full if settings.kind == "full" else definitions.conditional)(fit, units)
 
 
 def _shifts(
-    deleter: Deleter,
+    deleter: CaseDeletion,
     labels: tuple[str, ...],
     settings: DeletionSettings,
     check_id: str,
     workers: Workers,
-) -> _Found:
+) -> _UnitShifts:
     changes, growth = deleter.one_step.copy()
     one_step = changes / deleter.standard_errors
     # A unit with no one-step value has taken all the information on something, so it goes first.
@@ -108,10 +106,10 @@ def _shifts(
         else:
             exact[unit], growth[unit] = outcome[0] / deleter.standard_errors, outcome[1]
     refitted = np.isin(np.arange(len(labels)), chosen)
-    return _Found(deleter, labels, one_step, exact, growth, refitted, failures)
+    return _UnitShifts(deleter, labels, one_step, exact, growth, refitted, failures)
 
 
-def _by_parameter(found: _Found, shown: Bools, is_coefficient: Bools) -> Iterator[Shifts]:
+def _by_parameter(found: _UnitShifts, shown: Bools, is_coefficient: Bools) -> Iterator[Shifts]:
     deleter, best = found.deleter, found.best
     for k, name in enumerate(deleter.names):
         largest = int(np.nan_to_num(np.abs(best[:, k]), nan=-1).argmax())
@@ -130,7 +128,7 @@ def _by_parameter(found: _Found, shown: Bools, is_coefficient: Bools) -> Iterato
         )
 
 
-def _crossings(found: _Found, is_coefficient: Bools) -> Iterator[Crossing]:
+def _crossings(found: _UnitShifts, is_coefficient: Bools) -> Iterator[Crossing]:
     deleter, errors = found.deleter, found.deleter.standard_errors
     before = deleter.estimates / errors
     after, margin = before + found.best, WALD_95 * found.growth
@@ -148,7 +146,7 @@ def _crossings(found: _Found, is_coefficient: Bools) -> Iterator[Crossing]:
         )
 
 
-def _table(found: _Found, unit: str) -> pd.DataFrame:
+def _table(found: _UnitShifts, unit: str) -> pd.DataFrame:
     """`converged` is empty for a unit that was not refitted."""
     names, units = found.deleter.names, range(len(found.labels))
     causes = np.array([found.failures.get(u, "") for u in units], object)

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference import cox
+from jmreport.inference.cox.data import CoxData, Ties
+from jmreport.inference.cox.deletion import one_step
+from jmreport.inference.cox.fit import CoxFit, CoxNotConverged, fit_cox, refit_without
+from jmreport.inference.cox.residuals import score_residuals
 from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.summaries import binned_sums
-from jmreport.influence.definitions import Deleter
+from jmreport.influence.definitions import CaseDeletion
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.posterior_means import effects_given_measurements
 from jmreport.model.parameters.scaled_cause import ScaledCause
@@ -34,7 +37,7 @@ class AssociationTerms:
 
 @dataclass(frozen=True)
 class CoxRefits:
-    fits: tuple[cox.CoxFit, ...]
+    fits: tuple[CoxFit, ...]
     names: tuple[list[str], ...]
     units: Ints
 
@@ -45,8 +48,8 @@ class CoxRefits:
         changes = []
         for fit, names in zip(self.fits, self.names, strict=True):
             try:
-                left = cox.refit_without(fit, subjects)
-            except cox.CoxNotConverged as stopped:
+                left = refit_without(fit, subjects)
+            except CoxNotConverged as stopped:
                 return _named(stopped, names)
             changes.append(
                 [left.coefficients - fit.coefficients, left.standard_errors / fit.standard_errors]
@@ -54,14 +57,14 @@ class CoxRefits:
         return np.concatenate(changes, axis=1)
 
 
-def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
+def risk_set(fit: Fit, units: Ints, ties: Ties) -> CaseDeletion:
     structure, follow_up = fit.model.structure, fit.data.follow_up
     assert follow_up is not None
     effects = effects_given_measurements(structure, fit.theta, fit.data, fit.subject_rule)
     causes = [cause for cause in structure.causes if cause.coefficient_names]
     fits = []
     for cause in causes:
-        data = cox.CoxData(
+        data = CoxData(
             follow_up.entry,
             follow_up.time,
             follow_up.counts(cause.index) > 0,
@@ -71,14 +74,14 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
             AssociationTerms(cause, fit.theta, effects) if cause.links else None,
         )
         try:
-            fits.append(cox.fit_cox(data, ties))
-        except cox.CoxNotConverged as stopped:
+            fits.append(fit_cox(data, ties))
+        except CoxNotConverged as stopped:
             cause_in_words = f"in the Cox model, {_named(stopped, cause.coefficient_names)}"
             raise NotConverged(cause_in_words, stopped.theta) from None
-    parts = np.concatenate([cox.score_residuals(each) for each in fits], axis=2)
+    parts = np.concatenate([score_residuals(each) for each in fits], axis=2)
     own, at_risk = (binned_sums(units, units.max() + 1, part.T).T for part in parts)
     names = tuple(cause.coefficient_names for cause in causes)
-    return Deleter(
+    return CaseDeletion(
         [name for part in names for name in part],
         np.concatenate([each.coefficients for each in fits]),
         np.concatenate([each.standard_errors for each in fits]),
@@ -88,12 +91,12 @@ def risk_set(fit: Fit, units: Ints, ties: cox.Ties) -> Deleter:
     )
 
 
-def _one_step(fit: cox.CoxFit, units: Ints) -> Floats:
-    steps, errors = cox.one_step(fit, units)
+def _one_step(fit: CoxFit, units: Ints) -> Floats:
+    steps, errors = one_step(fit, units)
     return np.array([steps, errors / fit.standard_errors])
 
 
-def _named(stopped: cox.CoxNotConverged, names: list[str]) -> str:
+def _named(stopped: CoxNotConverged, names: list[str]) -> str:
     running_off = [names[k] for k in stopped.running_off]
     if stopped.uninformed:
         return f"the other data cannot estimate {', '.join(names[k] for k in stopped.uninformed)}"

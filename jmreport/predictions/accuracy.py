@@ -6,8 +6,8 @@ from jmreport.inference.summaries import binned_sums, randomization_parts, ratio
 from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.predictions.outcomes import (
+    CensoringWeights,
     Outcomes,
-    Weighting,
     inverse_staying,
     withdrawal_predictors,
 )
@@ -18,7 +18,8 @@ RESAMPLES = 400
 
 
 def auc(ranking: RiskRanking, case: Bools, weights: Floats) -> Floats:
-    """Over the pairs that were compared. Here and below, `weights` is (resamples, subjects)."""
+    """The weighted share of pairs of a case and a control in which the case has the higher risk,
+    with ties as a half. Only pairs within a block count. `weights` is (resamples, subjects)."""
     lead, pairs = np.zeros((2, len(weights)))
     for block in ranking.blocks:
         own, held = case[block.members], weights[:, block.members]
@@ -29,12 +30,13 @@ def auc(ranking: RiskRanking, case: Bools, weights: Floats) -> Floats:
 
 
 def brier(risks: Floats, case: Bools, weights: Floats) -> Floats:
+    """Σ wᵢ (caseᵢ − riskᵢ)² / Σ wᵢ, for each row of the (resamples, subjects) weights."""
     return ratio(weights @ (case - risks) ** 2, weights.sum(axis=1))
 
 
-def weighting_of(outcomes: Outcomes, data: Dataset, ranking: RiskRanking) -> Weighting:
+def weighting_of(outcomes: Outcomes, data: Dataset, ranking: RiskRanking) -> CensoringWeights:
     staying = inverse_staying(outcomes, withdrawal_predictors(outcomes, data, ranking.scores()))
-    return Weighting(outcomes, ranking.groups(), staying).followed_through()
+    return CensoringWeights(outcomes, ranking.groups(), staying).followed_through()
 
 
 def accuracy(

@@ -21,12 +21,15 @@ MOST_NODES, MOST_REFINEMENTS = 3000, 4
 
 
 @dataclass(frozen=True)
-class Averaged:
+class MeanRisks:
     columns: dict[str, Floats]
     """(causes, patients) for the keys of BY_EVENT, and (patients) for those of BY_PATIENT."""
     weights: Floats
+    """(patients, draws), summing to one for each patient."""
     mean_thetas: Floats
+    """(patients, parameters)"""
     mean_effects: Floats
+    """(patients, effects)"""
 
 
 def interval(values: Floats, weights: Floats) -> Floats:
@@ -35,8 +38,9 @@ def interval(values: Floats, weights: Floats) -> Floats:
     return np.quantile(values, [0.025, 0.975], axis=-1, weights=spread, method="inverted_cdf")
 
 
-def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Averaged:
-    """`thetas` is (chains, draws, parameters)."""
+def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> MeanRisks:
+    """Each patient's risk Σ w r(θ, b) over the paired draws, with Pareto-smoothed weights w, and
+    its interval and diagnostics. `thetas` is (chains, draws, parameters)."""
     model, (chains, _, size) = landmark.fit.model, thetas.shape
     weights, shapes = diagnostics.smoothed_weights(drawn.log_weights)
     risk, pooled = np.vecdot(drawn.risks, weights), thetas.reshape(-1, size)
@@ -61,10 +65,10 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Av
     if len(effects):
         columns["effects_r_hat"] = diagnostics.r_hat(effects, "split").max(axis=0)
         columns["effects_ess"] = diagnostics.ess(effects, "mean").min(axis=0)
-    return Averaged(columns, weights, mean_thetas, mean_effects)
+    return MeanRisks(columns, weights, mean_thetas, mean_effects)
 
 
-def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Averaged:
+def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> MeanRisks:
     """With θ held, the means are integrals over b alone, and need no draws. The interval does."""
     _, patients, draws = drawn.risks.shape
     rule = landmark.fit.rule_within(MOST_NODES, MOST_REFINEMENTS)
@@ -76,7 +80,7 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> Avera
         "plug_in": _risks_at(landmark, theta, mean_effects),
         "mean_hazard": _risk_of(hazard),
     }
-    return Averaged(columns, weights, np.tile(theta, (patients, 1)), mean_effects)
+    return MeanRisks(columns, weights, np.tile(theta, (patients, 1)), mean_effects)
 
 
 def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats, Floats, Floats]:

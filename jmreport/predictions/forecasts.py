@@ -6,7 +6,7 @@ from jmreport.inference.posterior.diagnostics import thinned
 from jmreport.inference.trajectories import trajectories
 from jmreport.model.arrays import Floats
 from jmreport.model.predictive.risk import incidence
-from jmreport.predictions.averaging import Averaged, interval
+from jmreport.predictions.averaging import MeanRisks, interval
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.paired import PairedDraws
 from jmreport.results.predictions import EffectTrace, Forecast, RiskCurve
@@ -15,7 +15,12 @@ CURVE_CELLS, CURVE_DRAWS = 8, 500
 
 
 def forecast(
-    subject: str, k: int, landmark: Landmark, thetas: Floats, drawn: PairedDraws, averaged: Averaged
+    subject: str,
+    k: int,
+    landmark: Landmark,
+    thetas: Floats,
+    drawn: PairedDraws,
+    averaged: MeanRisks,
 ) -> Forecast:
     """`thetas` is (chains, draws, parameters), and the patient is the landmark's k-th."""
     own, structure = landmark.take(np.array([k])), landmark.structure

@@ -56,7 +56,10 @@ class Landmark:
         return self.window_of(1)
 
     def window_of(self, fineness: int, cells: int = 1) -> Window:
-        """Competing risks need cells, within which their hazards keep nearly the same ratio."""
+        """The time nodes from the landmark to the horizon, `fineness` times as dense as usual.
+
+        Competing risks need cells, within which their hazards keep nearly the same ratio.
+        """
         fineness, causes = fineness * self.fineness, self.structure.causes
         points, cuts = TIME_POINTS * fineness, np.empty(0)
         if len(causes) > 1:

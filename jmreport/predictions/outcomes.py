@@ -1,6 +1,6 @@
 """What happened in a window, and the weights by which those followed stand in for those lost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.predictions.ranking import joined
+from jmreport.predictions.ranking import merged_groups
 
 PERIODS = 20
 MOST_WEIGHT = 50
@@ -99,7 +99,7 @@ def inverse_staying(outcomes: Outcomes, predictors: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Weighting:
+class CensoringWeights:
     """Aalen-Johansen within each group, with risk sets weighted by `inverse_staying`."""
 
     outcomes: Outcomes
@@ -128,11 +128,11 @@ class Weighting:
             weights[:, members] = np.maximum(left, 0) * share
         return weights
 
-    def followed_through(self) -> "Weighting":
+    def followed_through(self) -> "CensoringWeights":
         """With each group that was lost too early to show its risk joined to a neighbour."""
         weights, sizes = self.weights(np.ones((1, len(self.groups))))[0], np.bincount(self.groups)
         unknown = np.bincount(self.groups, weights * self.outcomes.lost) / sizes
         if unknown.max() <= MOST_UNKNOWN or len(sizes) == 1:
             return self
-        groups = joined(self.groups, np.arange(len(sizes) - 1) == max(unknown.argmax() - 1, 0))
-        return Weighting(self.outcomes, groups, self.inverse_staying).followed_through()
+        with_next = np.arange(len(sizes) - 1) == max(unknown.argmax() - 1, 0)
+        return replace(self, groups=merged_groups(self.groups, with_next)).followed_through()

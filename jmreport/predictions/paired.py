@@ -1,18 +1,16 @@
 """Paired draws (θ, b) for each patient, with the weights that keep their future out of θ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from jmreport.model.arrays import Floats
-from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.model.likelihood.integrand import ROUGHLY
-from jmreport.model.likelihood.ladders import Quadrature, quadrature_of
+from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.marginal import JointLikelihood
-from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.risk import incidence
 from jmreport.model.simulation.random_effects import EffectSampler
 from jmreport.parallel import Workers
@@ -27,40 +25,34 @@ WEIGHT_NODES = 300
 class Conditioning:
     """What to change in a posterior of θ, so that it holds just each patient's history."""
 
-    add_history: bool
-    remove_record: bool
+    add_history: bool = False
+    """Multiply by the likelihood of the patient's data up to the landmark."""
+    remove_record: bool = False
+    """Divide by the likelihood of the patient's whole record."""
 
 
 @dataclass(frozen=True)
 class PairedDraws:
-    """Arrays end in (patients, draws)."""
+    """One draw of each patient's random effects b under each θ, and what follows from the pair."""
 
     effects: Floats
+    """(effects, patients, draws)"""
     risks: Floats
-    """By cause."""
+    """(causes, patients, draws): the chance of each event within the window."""
     hazards: Floats
-    """Cumulative, by cause and cell, in single precision to save memory."""
+    """(causes, cells, patients, draws): each cell's integrated hazard, in single precision."""
     log_weights: Floats
+    """(patients, draws): the log importance weights of θ."""
 
 
-@dataclass(frozen=True)
-class _Evaluator:
+def _evaluator(likelihood: JointLikelihood, centre: Floats) -> Callable[[Floats], Evaluation]:
     """Each pass starts from the modes at the centre, so that it depends on θ alone."""
-
-    likelihood: JointLikelihood
-    near: Evaluation
-
-    @staticmethod
-    def of(structure: Structure, data: Dataset, nodes: Quadrature, centre: Floats) -> "_Evaluator":
-        likelihood = JointLikelihood(structure, data, nodes)
-        return _Evaluator(replace(likelihood, last_step=ROUGHLY), likelihood.evaluate(centre, 0))
-
-    def at(self, theta: Floats) -> Evaluation:
-        return self.likelihood.evaluate(theta, 0, None, self.near)
+    near, rough = likelihood.evaluate(centre, 0), replace(likelihood, last_step=ROUGHLY)
+    return lambda theta: rough.evaluate(theta, 0, None, near)
 
 
 @dataclass(frozen=True)
-class _Task:
+class _PairSampler:
     landmark: Landmark
     thetas: Floats
     conditioning: Conditioning
@@ -71,11 +63,11 @@ class _Task:
         # A weight is one subject's likelihood, which needs far fewer nodes than the sum over all.
         rule, centre = [fit.rule, *fit.coarser_rules(WEIGHT_NODES)][-1], self.thetas.mean(axis=0)
         nodes = quadrature_of(landmark.structure, rule)
-        history = _Evaluator.of(landmark.structure, landmark.history, nodes, centre)
+        history = _evaluator(JointLikelihood(landmark.structure, landmark.history, nodes), centre)
         record = None
         if self.conditioning.remove_record:
             whole = fit.data.take(landmark.subjects)
-            record = _Evaluator.of(fit.model.structure, whole, nodes, centre)
+            record = _evaluator(JointLikelihood(fit.model.structure, whole, nodes), centre)
         # Where θ is held, all of a generator's draws are made at once.
         each = 1 if np.ptp(self.thetas, axis=0).any() else min(DRAWS_A_GENERATOR, len(self.thetas))
         nodes = quadrature_of(landmark.structure, fit.rule)
@@ -83,10 +75,10 @@ class _Task:
 
         @lru_cache(1)  # a chain repeats a draw whenever it rejects a proposal
         def weighed(theta: tuple[float, ...]) -> tuple[Evaluation, Floats]:
-            known = history.at(np.array(theta))
+            known = history(np.array(theta))
             log_weights = known.log_likelihoods * self.conditioning.add_history
             if record is not None:
-                log_weights -= record.at(np.array(theta)).log_likelihoods
+                log_weights -= record(np.array(theta)).log_likelihoods
             return known, log_weights
 
         def under(theta: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
@@ -113,6 +105,6 @@ def generator_indices(draws: int) -> range:
 def paired_draws(
     landmark: Landmark, thetas: Floats, conditioning: Conditioning, stream: Stream, workers: Workers
 ) -> PairedDraws:
-    task, label = _Task(landmark, thetas, conditioning, stream), f"Risks at {landmark.start:g}"
-    batches = workers.map(label, task, generator_indices(len(thetas)))
+    task = _PairSampler(landmark, thetas, conditioning, stream)
+    batches = workers.map(f"Risks at {landmark.start:g}", task, generator_indices(len(thetas)))
     return PairedDraws(*(np.concatenate(part, axis=-1) for part in zip(*batches, strict=True)))

@@ -19,7 +19,7 @@ TIED = 1e-9
 
 
 @dataclass(frozen=True)
-class Comparisons:
+class RiskPairs:
     """All pairs within one block of subjects."""
 
     members: Ints
@@ -27,7 +27,7 @@ class Comparisons:
     """(members, members): 1 where the row has the higher risk, −1 the lower, and 0 for a tie."""
 
 
-def compared(risks: Floats, weights: Floats) -> NDArray[np.int8]:
+def pair_signs(risks: Floats, weights: Floats) -> NDArray[np.int8]:
     """The sign of Σ wᵢ wⱼ (rᵢ − rⱼ) over the draws, from arrays that end in (subjects, draws).
 
     Each subject's weights take its own future out of the draws, so their product takes out both.
@@ -37,9 +37,11 @@ def compared(risks: Floats, weights: Floats) -> NDArray[np.int8]:
     return np.asarray(np.sign(own - other) * (np.abs(own - other) > TIED * own), np.int8)
 
 
-def dealt(count: int, most: int, rng: np.random.Generator) -> list[Ints]:
-    """Even shares of range(count), at random, since a file's order can follow site or outcome."""
-    shares = np.array_split(rng.permutation(count), -(-count // most)) if count else []
+def random_blocks(count: int, most: int, rng: np.random.Generator | None) -> list[Ints]:
+    """Splits range(count) into even blocks of at most `most`, at random, since a file's order can
+    follow site or outcome. A single block needs no generator."""
+    order = np.arange(count) if rng is None else rng.permutation(count)
+    shares = np.array_split(order, -(-count // most)) if count else []
     return [np.sort(share) for share in shares]
 
 
@@ -48,7 +50,7 @@ class RiskRanking:
     """One model's risks of one event. Each array has an entry for each subject."""
 
     risks: Floats
-    blocks: list[Comparisons]
+    blocks: list[RiskPairs]
     common: Floats
     """The risks under one set of parameters for all, which may have seen the outcomes."""
     own_pull: Floats
@@ -78,9 +80,9 @@ class RiskRanking:
             for values in (self.common, self.own_pull)
         )
         # Neighbours closer than a subject's own pull were told apart by the outcomes alone.
-        return joined(groups, np.abs(np.diff(common)) < (pull[1:] + pull[:-1]) / 2)
+        return merged_groups(groups, np.abs(np.diff(common)) < (pull[1:] + pull[:-1]) / 2)
 
 
-def joined(groups: Ints, with_next: NDArray[np.bool_]) -> Ints:
-    """`with_next` has an entry for each group but the last."""
+def merged_groups(groups: Ints, with_next: NDArray[np.bool_]) -> Ints:
+    """Merges neighbouring groups. `with_next` has an entry for each group but the last."""
     return np.append(0, np.cumsum(~with_next))[groups]

@@ -15,7 +15,7 @@ from jmreport.predictions.forecasts import forecast
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.outcomes import Outcomes
 from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
-from jmreport.predictions.ranking import BLOCK, Comparisons, RiskRanking, compared, dealt
+from jmreport.predictions.ranking import BLOCK, RiskPairs, RiskRanking, pair_signs, random_blocks
 from jmreport.predictions.sources import ParameterSource, ParameterSources
 from jmreport.results.predictions import (
     Accuracy,
@@ -39,7 +39,7 @@ COLUMNS += ["refitted", "extrapolated", "sample", "inconclusive"]
 
 
 @dataclass
-class Found:
+class LandmarkRisks:
     """One landmark's numbers, filled in a part at a time."""
 
     landmark: Landmark
@@ -47,15 +47,15 @@ class Found:
     doubts: list[Doubt | None]
     refitted: list[int] = field(default_factory=list)
     forecasts: dict[int, Forecast] = field(default_factory=dict)
-    blocks: list[Comparisons] = field(default_factory=list)
+    blocks: list[RiskPairs] = field(default_factory=list)
     """Only where accuracy is measured. Their signs have a first axis of causes."""
 
     @staticmethod
-    def empty(landmark: Landmark) -> "Found":
+    def empty(landmark: Landmark) -> "LandmarkRisks":
         shape = (len(landmark.structure.causes), len(landmark))
         columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in (*BY_EVENT, "pull")}
         columns |= {name: np.full(shape[1], np.nan) for name in BY_PATIENT}
-        return Found(landmark, columns, [None] * len(landmark))
+        return LandmarkRisks(landmark, columns, [None] * len(landmark))
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Prediction:
         result = plan.model_copy(update={"landmarks": results, "forecasts": forecasts})
         return result, pd.DataFrame(rows, columns=COLUMNS)
 
-    def at_landmarks(self) -> list[Found]:
+    def at_landmarks(self) -> list[LandmarkRisks]:
         settings, study = self.settings, self.sources.study
         if settings.folds:
             sources = self.sources.folds(settings.folds, settings.parameters)
@@ -111,7 +111,7 @@ class Prediction:
         featured = self._featured(landmarks)
         return [self._predict(landmark, sources, featured) for landmark in landmarks]
 
-    def rankings(self, found: Found) -> list[RiskRanking]:
+    def rankings(self, found: LandmarkRisks) -> list[RiskRanking]:
         """One for each cause."""
         study, columns = self.sources.study, found.columns
         theta = study.fit.theta
@@ -134,8 +134,8 @@ class Prediction:
 
     def _predict(
         self, landmark: Landmark, sources: list[ParameterSource], featured: list[int]
-    ) -> Found:
-        found = Found.empty(landmark)
+    ) -> LandmarkRisks:
+        found = LandmarkRisks.empty(landmark)
         for doubt, marked in unpredictable(landmark, self.patients).items():
             for k in np.flatnonzero(marked):
                 found.doubts[k] = doubt
@@ -162,7 +162,11 @@ class Prediction:
         return found
 
     def _fill(
-        self, found: Found, source: ParameterSource, featured: list[int], compare: bool = False
+        self,
+        found: LandmarkRisks,
+        source: ParameterSource,
+        featured: list[int],
+        compare: bool = False,
     ) -> Ints:
         places = np.flatnonzero(np.isin(found.landmark.subjects, source.members))
         for k in places.tolist():
@@ -176,8 +180,11 @@ class Prediction:
         cells = found.landmark.take(places[:1]).window.cells if len(places) else 1
         at_once = max(FEWEST_AT_ONCE, PAIRS_AT_ONCE // (len(pooled) * -(-cells // CELLS_A_PAIR)))
         name = f"{found.landmark.start!r}/{source.name}"
-        rng = self.sources.stream(f"{name}/blocks", "assignment to blocks", range(1)).generator(0)
-        for number, share in enumerate(dealt(len(places), at_once, rng), 1):
+        rng = None
+        if len(places) > (min(at_once, BLOCK) if compare else at_once):
+            stream = self.sources.stream(f"{name}/blocks", "assignment to blocks", range(1))
+            rng = stream.generator(0)
+        for number, share in enumerate(random_blocks(len(places), at_once, rng), 1):
             part = found.landmark.take(places[share])
             drawn = self._drawn(part, source, f"{name}/{number}")
             if self.settings.parameters == "posterior":
@@ -193,8 +200,8 @@ class Prediction:
                 pull = np.abs(averaged.columns["risk"] - risks.mean(axis=2))
                 found.columns["pull"][:, places[share]] = pull * source.conditioning.remove_record
                 found.blocks += [
-                    Comparisons(places[share][some], compared(risks[:, some], weights[some]))
-                    for some in dealt(len(part), BLOCK, rng)
+                    RiskPairs(places[share][some], pair_signs(risks[:, some], weights[some]))
+                    for some in random_blocks(len(part), BLOCK, rng)
                 ]
             for k in map(int, np.flatnonzero(np.isin(part.subjects, featured))):
                 subject = int(part.subjects[k])
@@ -208,17 +215,17 @@ class Prediction:
         stream = self.sources.stream(name, "random effects", generator_indices(len(pooled)))
         return paired_draws(part, pooled, source.conditioning, stream, self.sources.workers)
 
-    def _compare_afresh(self, found: Found, place: int, source: ParameterSource) -> None:
+    def _compare_afresh(self, found: LandmarkRisks, place: int, source: ParameterSource) -> None:
         """A refitted subject meets its block under its own draws, weighted for each other one."""
         block = next(block for block in found.blocks if place in block.members)
         name = f"{found.landmark.start!r}/{source.name}/block"
         drawn = self._drawn(found.landmark.take(block.members), source, name)
         own = block.members == place
         weights = smoothed_weights(np.where(own[:, None], 0.0, drawn.log_weights))[0]
-        signs = compared(drawn.risks, weights)
+        signs = pair_signs(drawn.risks, weights)
         block.signs[:, own], block.signs[:, :, own] = signs[:, own], signs[:, :, own]
 
-    def _result(self, found: Found) -> LandmarkResult:
+    def _result(self, found: LandmarkRisks) -> LandmarkResult:
         landmark, columns, ids = found.landmark, found.columns, self.patients.subject_ids
         follow_up = landmark.fit.data.follow_up
         assert follow_up is not None
@@ -252,7 +259,7 @@ class Prediction:
             effects_ess=worst("effects_ess", np.fmin),
         )
 
-    def _accuracy(self, found: Found) -> list[Accuracy | None]:
+    def _accuracy(self, found: LandmarkRisks) -> list[Accuracy | None]:
         """For each cause. Withheld where any of the risks is in doubt."""
         landmark, causes = found.landmark, range(len(found.landmark.structure.causes))
         if not self.scored or any(found.doubts) or not len(landmark):
@@ -267,7 +274,9 @@ class Prediction:
             for k, ranking in enumerate(self.rankings(found))
         ]
 
-    def _rows(self, found: Found, result: LandmarkResult, sample: str) -> list[tuple[object, ...]]:
+    def _rows(
+        self, found: LandmarkRisks, result: LandmarkResult, sample: str
+    ) -> list[tuple[object, ...]]:
         return [
             (
                 *(subject, event.event, result.landmark, self.settings.window),

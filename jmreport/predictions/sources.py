@@ -67,7 +67,7 @@ class ParameterSources:
                     sources.append(_held(name, members, own, "fold_on_boundary"))
                 else:
                     draws = self._posterior(name, others)
-                    sources.append(_sampled(name, members, draws, Conditioning(True, False)))
+                    sources.append(_sampled(name, members, draws, Conditioning(add_history=True)))
             except NotConverged:
                 sources.append(_failed(name, members))
         return sources
@@ -86,7 +86,7 @@ class ParameterSources:
             draws = self._posterior(name, others, own)
         except NotConverged:
             return _failed(name, members)
-        return _sampled(name, members, draws, Conditioning(False, False))
+        return _sampled(name, members, draws, Conditioning())
 
     def _posterior(self, name: str, data: Dataset, also: Landmark | None = None) -> Draws:
         assert self.sampler is not None
@@ -100,14 +100,13 @@ class ParameterSources:
 def _held(name: str, members: Ints, fit: Fit | Refit, on_boundary: Doubt) -> ParameterSource:
     thetas = np.tile(fit.theta, (1, DRAWS_AT_ESTIMATES, 1))
     doubt = on_boundary if fit.boundaries else None
-    return ParameterSource(name, members, thetas, Conditioning(False, False), doubt)
+    return ParameterSource(name, members, thetas, Conditioning(), doubt)
 
 
 def _sampled(name: str, members: Ints, draws: Draws, conditioning: Conditioning) -> ParameterSource:
-    return ParameterSource(
-        name, members, draws.thetas, conditioning, None if draws.mixed else "chain_not_mixed"
-    )
+    doubt: Doubt | None = None if draws.mixed else "chain_not_mixed"
+    return ParameterSource(name, members, draws.thetas, conditioning, doubt)
 
 
 def _failed(name: str, members: Ints) -> ParameterSource:
-    return ParameterSource(name, members, None, Conditioning(False, False), "refit_failed")
+    return ParameterSource(name, members, None, Conditioning(), "refit_failed")

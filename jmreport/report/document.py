@@ -29,9 +29,6 @@ class Report:
     def html(self) -> str:
         return self._document
 
-    def pdf(self) -> bytes:
-        return self.typeset().content
-
     def typeset(self) -> "Typeset":
         # WeasyPrint is slow to import and needs Pango, which an HTML report can do without.
         from jmreport.report.pdf import typeset

@@ -11,7 +11,7 @@ from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup
 
 from jmreport.errors import InputError, Problem, RefusalError
-from jmreport.report import figures, findings, formats, mixing, parameters, risks, shifts
+from jmreport.report import figures, findings, formats, parameters, risks, shifts
 from jmreport.report.figures.marks import is_haze
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.markup import vet_css, vet_html
@@ -19,10 +19,27 @@ from jmreport.report.outline import Outline
 from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
+from jmreport.results.posterior import ParameterPosterior, PosteriorResult
 
 # No font draws a control character, and PDF/A forbids a missing glyph.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 STYLES = ("common", "screen", "print", "custom")
+
+
+def misses(parameter: ParameterPosterior, posterior: PosteriorResult) -> list[str]:
+    """The mixing diagnostics that miss their limits, or that could not be computed."""
+    met = {
+        "r_hat": parameter.r_hat is not None and parameter.r_hat <= posterior.most_r_hat,
+        "ess_bulk": (parameter.ess_bulk or 0) >= posterior.least_ess,
+        "ess_tail": (parameter.ess_tail or 0) >= posterior.least_ess,
+    }
+    return [name for name, within in met.items() if not within]
+
+
+def unmixed(posterior: PosteriorResult) -> list[ParameterPosterior]:
+    return [parameter for parameter in posterior.parameters if misses(parameter, posterior)]
+
+
 FILTERS = (
     *(formats.number, formats.fixed, formats.whole, formats.counted, formats.percent),
     *(formats.p_value, formats.decimals, formats.precision, formats.estimate, formats.beside),
@@ -31,7 +48,7 @@ FILTERS = (
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, formats.brief, formats.shift, is_haze),
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
-    *(shifts.leading_crossings, mixing.misses, mixing.unmixed, parameters.blocks, data_uri),
+    *(shifts.leading_crossings, misses, unmixed, parameters.blocks, data_uri),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 

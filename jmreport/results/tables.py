@@ -1,6 +1,7 @@
 """The CSV forms of the results."""
 
 import re
+from collections.abc import Iterable
 from io import BytesIO
 from typing import TypeVar
 
@@ -43,18 +44,23 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     guarded, header = table.copy(deep=False), [as_text(str(name)) for name in table.columns]
-    has_return = any("\r" in name for name in header)
+    all_texts = header.copy()
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             column = table.iloc[:, place]
             texts = [cell for cell in column.unique().tolist() if isinstance(cell, str)]
-            has_return = has_return or any("\r" in text for text in texts)
+            all_texts += texts
             if any(map(_FORMULA.match, texts)):
                 guarded.isetitem(place, column.map(as_text).to_numpy())
-    # Before Python 3.13 the writer quotes only the line ends that it writes itself.
-    line_end, content = "\r\n" if has_return else "\n", BytesIO()
-    guarded.to_csv(content, header=header, index=False, lineterminator=line_end)
+    content = BytesIO()
+    guarded.to_csv(content, header=header, index=False, lineterminator=line_end(all_texts))
     return content.getvalue()
+
+
+def line_end(texts: Iterable[str]) -> str:
+    """For CSV that holds these texts. Before Python 3.13 the writer quotes a carriage return only
+    if its own line ends have one."""
+    return "\r\n" if "\r" in "".join(texts) else "\n"
 
 
 def as_text(cell: T) -> T | str:

@@ -1,21 +1,21 @@
 """The regression of one endpoint."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError
 from jmreport.model.families import FAMILIES
-from jmreport.spec.fields import Levels, Section, Text, choose
+from jmreport.spec.fields import Levels, Section, Text, choose, one_of
 from jmreport.spec.sources import Source
-from jmreport.spec.syntax.formula import parse_formula
+from jmreport.spec.syntax.formula import Variable, parse_formula
 from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
 MOST_TRIALS = 10**9
 
 
 class EndpointSettings(Section):
-    family: str
+    family: Annotated[str, one_of("family", FAMILIES)]
     link: str = ""
     formula: Text
     random: Text | None = None
@@ -31,10 +31,11 @@ class EndpointSettings(Section):
         family = FAMILIES.get(str(given.get("family")))
         return {"link": family.links[0]} if family else {}
 
-    @field_validator("family")
-    @classmethod
-    def _is_family(cls, family: str) -> str:
-        return choose(family, "family", FAMILIES)
+    @property
+    def response(self) -> Variable:
+        response = parse_formula(self.formula).response
+        assert response is not None
+        return response
 
     @field_validator("link")
     @classmethod

@@ -47,6 +47,10 @@ def choose(word: str, kind: str, available: Collection[str]) -> str:
     raise RefusalError(f"There is no {kind} {quoted(word)}.", suggest(word, available))
 
 
+def one_of(kind: str, available: Collection[str]) -> AfterValidator:
+    return AfterValidator(lambda word: choose(word, kind, available))
+
+
 def distinct(items: Iterable[T], key: Callable[[T], Hashable] = lambda item: item) -> tuple[T, ...]:
     seen: dict[Hashable, T] = {}
     for item in items:

@@ -71,7 +71,7 @@ class Source(Section):
     """Never None where there is a time."""
     where: Annotated[Text, parsed_by(parse_condition)] | None = None
     sheet: Text | None = None
-    encoding: Text | None = None
+    encoding: Annotated[Text | None, AfterValidator(known_encoding)] = None
     sha256: Text | None = None
 
     def __hash__(self) -> int:
@@ -103,11 +103,6 @@ class Source(Section):
         if self.encoding is not None and self.options.format in ("workbook", "parquet"):
             raise RefusalError("This format states its own `encoding`.", "Remove it.")
         return self
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_encoding(cls, encoding: str | None) -> str | None:
-        return known_encoding(encoding)
 
     @field_validator("sha256")
     @classmethod

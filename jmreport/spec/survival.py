@@ -22,6 +22,7 @@ from jmreport.spec.fields import (
     Several,
     Text,
     choose,
+    one_of,
     parsed_by,
 )
 from jmreport.spec.sources import Source
@@ -59,14 +60,9 @@ Forms = Annotated[Several[FormText], Field(min_length=1)]
 
 
 class BaselineSettings(Section):
-    kind: str = "weibull"
+    kind: Annotated[str, one_of("baseline", BASELINES)] = "weibull"
     knots: int | tuple[float, ...] | None = None
     """The inner knots, or how many to place at quantiles of the event times."""
-
-    @field_validator("kind")
-    @classmethod
-    def _is_baseline(cls, kind: str) -> str:
-        return choose(kind, "baseline", BASELINES)
 
     @field_validator("knots", mode="wrap")
     @classmethod

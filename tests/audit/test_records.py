@@ -10,6 +10,7 @@ import pytest
 
 import jmreport
 from jmreport.engine.provenance.git import commit_of
+from jmreport.engine.provenance.software import software
 from jmreport.spec import load_spec
 from tests.audit.folders import contents, edit, study_in
 from tests.studies import analysed
@@ -77,3 +78,19 @@ def test_the_specs_commit_and_its_uncommitted_changes(tmp_path):
     assert commit_of(load_spec(shutil.copy(spec, tmp_path / "untracked.yaml"))) == (head, True)
     edit(spec, "master: 11", "master: 12")
     assert commit_of(load_spec(spec)) == (head, True)
+
+
+def test_the_source_hash_covers_the_whole_package(monkeypatch):
+    def edited(path, read=Path.read_bytes):
+        return read(path) + b"#" * (path.parts[-3:] == ("jmreport", "model", "arrays.py"))
+
+    before = software.__wrapped__().source_sha256
+    monkeypatch.setattr(Path, "read_bytes", edited)
+    assert software.__wrapped__().source_sha256 != before
+
+
+def test_no_stream_is_recorded_for_patients_who_form_one_block(finished):
+    streams = [record.stream for record in finished.results.seeds.streams]
+    assert [name for name in streams if name.startswith("predictions.")] == [
+        "predictions.clinic/1.0/all/1"
+    ]

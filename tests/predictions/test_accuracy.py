@@ -5,8 +5,8 @@ from scipy.special import expit
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
 from jmreport.predictions import running
 from jmreport.predictions.accuracy import accuracy, auc
-from jmreport.predictions.outcomes import Outcomes, Weighting
-from jmreport.predictions.ranking import BLOCK, Comparisons, RiskRanking, compared, dealt
+from jmreport.predictions.outcomes import CensoringWeights, Outcomes
+from jmreport.predictions.ranking import BLOCK, RiskPairs, RiskRanking, pair_signs, random_blocks
 from tests.studies import analysed, own_study
 
 LOST = CENSORED
@@ -20,13 +20,13 @@ def outcomes_of(time, cause, horizon):
 
 def block(members, risks):
     risks = np.array(risks, float)[:, None]
-    return Comparisons(np.array(members), compared(risks, np.ones_like(risks)))
+    return RiskPairs(np.array(members), pair_signs(risks, np.ones_like(risks)))
 
 
 def measured(time, cause, risks, horizon, *measurements):
     """For risks that owe nothing to these outcomes."""
     risks, rng = np.array(risks), np.random.default_rng(0)
-    blocks = [block(some, risks[some]) for some in dealt(len(risks), BLOCK, rng)]
+    blocks = [block(some, risks[some]) for some in random_blocks(len(risks), BLOCK, rng)]
     outcomes = outcomes_of(time, cause, horizon)
     data = Dataset(np.arange(len(risks)), measurements, outcomes.follow_up)
     return accuracy(outcomes, data, RiskRanking(risks, blocks, risks, 0 * risks), rng)
@@ -47,14 +47,14 @@ def test_aalen_johansen_by_hand_with_a_competing_event_and_a_tie():
     """Of six, 1/6 has the other event, and 1/6 the event at 2. The loss at 2 comes after that, and
     leaves 4/6 to three subjects. In the resample, it leaves two of five to the fifth subject."""
     outcomes = outcomes_of([1, 2, 2, 3, 9, 9], [1, LOST, 0, 0, 0, LOST], 4)
-    weighting = Weighting(outcomes, np.zeros(6, int), np.ones((6, 2)))
+    weighting = CensoringWeights(outcomes, np.zeros(6, int), np.ones((6, 2)))
     weights = weighting.weights(np.array([[1.0] * 6, [0, 1, 3, 0, 1, 0]]))
     np.testing.assert_allclose(weights, [[1, 0, 1, 4 / 3, 4 / 3, 4 / 3], [0, 0, 3, 0, 2, 0]])
 
 
 def test_the_lost_are_stood_in_for_by_those_as_likely_to_be_lost():
     outcomes, staying = outcomes_of([1, 2, 9], [LOST, 0, 0], 4), np.array([[1, 1], [1, 2], [1, 1]])
-    weights = Weighting(outcomes, np.zeros(3, int), staying).weights(np.ones((1, 3)))
+    weights = CensoringWeights(outcomes, np.zeros(3, int), staying).weights(np.ones((1, 3)))
     np.testing.assert_allclose(weights, [[0, 2, 1]])
 
 
@@ -67,7 +67,7 @@ def test_like_subjects_tie_whatever_their_weights():
     """Alone, the weights give risks of 0.18, 0.42 and 0.37. The third is always the lowest."""
     risks = np.array([[0.1, 0.5], [0.1, 0.5], [0.05, 0.45]])
     weights = np.array([[0.8, 0.2], [0.2, 0.8], [0.2, 0.8]])
-    assert compared(risks, weights).tolist() == [[0, 0, 1], [0, 0, 1], [-1, -1, 0]]
+    assert pair_signs(risks, weights).tolist() == [[0, 0, 1], [0, 0, 1], [-1, -1, 0]]
 
 
 def test_pairs_are_counted_within_blocks_only():

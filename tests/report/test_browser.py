@@ -2,7 +2,7 @@
 
 import pytest
 
-from jmreport.engine.notebook import Shown
+from jmreport.engine.notebook import NotebookReport
 from jmreport.report import CalibrationReport
 from tests.report import chromium, examples
 from tests.report.examples import check, report, results, statistic
@@ -85,6 +85,6 @@ def test_the_browser_itself_refuses_a_script_or_file_that_got_into_the_page(brow
 
 
 def test_in_a_notebook_the_report_leaves_the_page_around_it_alone(complete, browser, visit):
-    visit(f"<!DOCTYPE html><meta charset=utf-8>{Shown(complete.html())._repr_html_()}")
+    visit(f"<!DOCTYPE html><meta charset=utf-8>{NotebookReport(complete.html())._repr_html_()}")
     assert browser.value("[document.styleSheets.length, window.length]") == [0, 1]
     assert browser.console() == []

@@ -19,7 +19,7 @@ needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs 
 
 @pytest.fixture(scope="module")
 def pdf(request):
-    return cache(lambda name: request.getfixturevalue(name).pdf())
+    return cache(lambda name: request.getfixturevalue(name).typeset().content)
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from jmreport.checks.reference.simulation import Layout
 from jmreport.model.arrays import Floats
+from jmreport.results.tables import line_end
 
 CURVE_DIGITS = 6
 """Curves make up nearly all of the columns, and nothing is computed from their stored points."""
@@ -53,6 +54,5 @@ class Replicates:
 
 def _line(cells: Sequence[object]) -> bytes:
     text = io.StringIO()
-    # Before Python 3.13 the writer quotes only the line ends that it writes itself.
-    csv.writer(text, lineterminator="\r\n").writerow(cells)
-    return text.getvalue()[:-2].encode() + b"\n"
+    csv.writer(text, lineterminator=line_end(map(str, cells))).writerow(cells)
+    return text.getvalue().encode()

@@ -1,5 +1,7 @@
 """The order in which a cohort is built. Each stage notes all its problems before any is raised."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +14,11 @@ from jmreport.data.cohort.follow_up import read_follow_up, require_events, withi
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.continuation.continued import Continuation
-from jmreport.data.designs.factor_levels import factor_levels
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.designs.scope import Scope
+from jmreport.data.formulas.covariates import Steps
 from jmreport.data.formulas.splines import Spline
+from jmreport.data.readers.values import level_label
 from jmreport.data.sources.audit_trail import AuditTrail
 from jmreport.data.sources.build_log import BuildLog
 from jmreport.data.sources.opening import named_files, open_sources, source_keys
@@ -50,9 +53,7 @@ def build_cohort(
     if not subject_ids:
         problems.raise_any()
     selections: Selections = dict(joined.items())
-    responses: dict[str, list[str]] = {}
-    for name, endpoint in spec.endpoints.items():
-        responses[name] = response_columns(endpoint.formula, selections[endpoint.data])
+    responses = {n: response_columns(e, selections[e.data]) for n, e in spec.endpoints.items()}
     outcomes = survival_outcomes(spec, list(joined.values())) | endpoint_outcomes(responses)
     scope = Scope((), subject_ids, outcomes)
 
@@ -141,7 +142,7 @@ def build_cohort(
         computed_times={
             name: defined(rows) for name, (rows, _) in measured.items() if rows.has_computed_time
         },
-        factor_levels=factor_levels(columns),
+        factor_levels=_factor_levels(columns),
         exclusions=origin.exclusions,
         patient_exclusions=origin.patient_exclusions,
         inputs=origin.inputs,
@@ -214,3 +215,15 @@ def _require_few_effects(
     if effects > limits.RANDOM_EFFECTS:
         cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
         problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))
+
+
+def _factor_levels(columns: Iterable[tuple[str, Steps]]) -> dict[str, dict[str, int]]:
+    """How many subjects ever have each level of each text column. A column of one name in several
+    sources is counted as one."""
+    holders: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for name, steps in dict.fromkeys(columns):
+        if steps.kind.labels:
+            for code in np.unique(steps.values[~np.isnan(steps.values)]):
+                having = steps.subjects[steps.values == code].tolist()
+                holders[name][level_label(code, steps.kind)].update(having)
+    return {name: {k: len(v) for k, v in levels.items()} for name, levels in holders.items()}

@@ -12,7 +12,7 @@ from jmreport.data.designs.knots import baseline_knots
 from jmreport.data.designs.matrices import freeze_blocks, offset_matrix, term_matrix
 from jmreport.data.designs.rank import require_full_rank
 from jmreport.data.designs.scope import Scope
-from jmreport.data.formulas.design import Indicators, Matrix, TermColumns
+from jmreport.data.formulas.design import DesignMatrix, Indicators, TermColumns
 from jmreport.data.readers.values import level_label
 from jmreport.errors import RefusalError, listed
 from jmreport.model.arrays import Floats, Ints
@@ -83,7 +83,7 @@ class _Builder:
         """Bad rows could be why something cannot be estimated, so they are reported alone."""
         return self.study is None and not self.scope.selections[0].build_log.problems
 
-    def matrix(self, formula: Formula, *place: str) -> Matrix:
+    def matrix(self, formula: Formula, *place: str) -> DesignMatrix:
         scope, key, records = self.scope, (*self.key, *place), self.scope.selections[0]
         # One row a subject, so that a spline's knots do not depend on the number of visits.
         domain = Domain(records.take(np.diff(records.subjects, prepend=-1) > 0), everyone=True)
@@ -121,11 +121,8 @@ class _Builder:
     def associations(self) -> Iterator[tuple[Association, Floats]]:
         """Each with the column that multiplies it."""
         for endpoint, texts in self.event.association.items():
-            j, place = (
-                list(self.spec_file.spec.endpoints).index(endpoint),
-                ("association", endpoint),
-            )
-            terms = list(map(split_form, texts))
+            j = list(self.spec_file.spec.endpoints).index(endpoint)
+            terms, place = list(map(split_form, texts)), ("association", endpoint)
             for form in dict.fromkeys(form for form, _ in terms):
                 # As in any formula, a factor drops its first level where the plain form stands.
                 plain = (form, None) in terms
@@ -156,5 +153,5 @@ class _Builder:
             require_own_names(names, sum(BASELINES[cause.baseline](1.0, knots).names, ()))
             strata = tuple(f"the stratum {label}" for label in labels[1:])
             columns = np.hstack([within[:, 1:], cause.steady.covariates])
-            require_full_rank(Matrix(strata + names, columns, ()), intercept=True)
+            require_full_rank(DesignMatrix(strata + names, columns, ()), intercept=True)
         return replace(cause, knots=knots)

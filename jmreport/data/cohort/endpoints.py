@@ -15,7 +15,7 @@ from jmreport.data.designs.rank import require_full_rank
 from jmreport.data.designs.responses import read_response, require_variation
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.breaks import find_breaks
-from jmreport.data.formulas.covariates import Steps, Time
+from jmreport.data.formulas.covariates import Steps
 from jmreport.data.formulas.design import FormulaTrajectory, TermColumns
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import order_of_ties
@@ -61,11 +61,9 @@ def build_endpoint(
     horizon = float(follow_up.time.max()) if follow_up and not problems else None
     trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
     if not problems and not family.discrete:
-        response = parse_formula(settings.formula).response
-        assert response is not None
         variables = [each for part in blocks.values() for each in part.items()]
         with spec_file.at("endpoints", name, "formula"):
-            refuse_baseline_rows(spec_file.spec, response, y, rows, scope, variables)
+            refuse_baseline_rows(spec_file.spec, settings.response, y, rows, scope, variables)
     repeated = rows.source.time is not None
     smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
     endpoint = Endpoint(
@@ -103,8 +101,7 @@ def continued_endpoint(
     for part, blocks in built.blocks.items():
         for variable, block in blocks.items():
             if block.carried_forward:
-                uses_time = any(isinstance(each, Time) for each in block.value.inputs())
-                rows = lent if uses_time else any_visit
+                rows = lent if block.value.uses_time else any_visit
                 with spec_file.at("endpoints", endpoint.name, part):
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
     if built.trials is not None:
@@ -145,10 +142,8 @@ def _measured(
     spec_file: SpecFile, name: str, family: Family, scope: Scope
 ) -> tuple[Selection, Floats]:
     settings = spec_file.spec.endpoints[name]
-    response = parse_formula(settings.formula).response
-    assert response is not None
     with spec_file.at("endpoints", name, "formula"):
-        rows, y = read_response(name, response, family, settings.levels, scope)
+        rows, y = read_response(name, settings.response, family, settings.levels, scope)
     order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
     return rows.take(order), y[order]
 

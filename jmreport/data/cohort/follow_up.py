@@ -7,8 +7,8 @@ import numpy as np
 
 from jmreport.data.designs.scope import Scope
 from jmreport.data.sources.selection import Selection
-from jmreport.data.sources.times import Clock, time_in_where, time_tree, written
-from jmreport.errors import InputError
+from jmreport.data.sources.times import TimeReader, time_in_where, time_tree, written
+from jmreport.errors import Problems
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.spec import Spec, SpecFile
@@ -44,18 +44,21 @@ def read_follow_up(
     return FollowUp(columns["entry"], columns["time"], _causes(survival, columns["status"]))
 
 
-def _reader(text: str, searched: Sequence[Selection], whole_file: bool) -> tuple[Selection, Clock]:
+def _reader(
+    text: str, searched: Sequence[Selection], whole_file: bool
+) -> tuple[Selection, TimeReader]:
     """The first source that has one of its columns. The subject table may give the others."""
     names = names_in(time_tree(text, searched))
     owner = next(each for each in searched if any(map(each.has_column, names)))
-    return owner, Clock(None if searched[-1] is owner else searched[-1], whole_file)
+    return owner, TimeReader(None if searched[-1] is owner else searched[-1], whole_file)
 
 
 def read_any_follow_up(
     survival: Survival, selections: Sequence[Selection], n: int, study: Sequence[Selection]
 ) -> FollowUp:
     """Of new patients. One who lacks a time or a status is censored at infinity."""
-    clock = Clock(next((s for s in selections if s.source.time is None), None), whole_file=False)
+    subject_table = next((s for s in selections if s.source.time is None), None)
+    clock = TimeReader(subject_table, whole_file=False)
 
     def holding(time: str, *others: str) -> Selection | None:
         names = names_in(time_tree(time, study))
@@ -103,7 +106,7 @@ def _causes(survival: Survival, status: Floats) -> Ints:
 
 
 def _read_column(
-    survival: Survival, role: str, owner: Selection, n_subjects: int, clock: Clock
+    survival: Survival, role: str, owner: Selection, n_subjects: int, clock: TimeReader
 ) -> Floats:
     name, problems = getattr(survival, role), owner.build_log.problems
     noted = len(problems)
@@ -141,7 +144,7 @@ def _one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int)
 
 
 def require_events(spec_file: SpecFile, survival: Survival, follow_up: FollowUp) -> None:
-    problems = [
+    Problems(
         spec_file.problem(
             ("survival", "events", name, "status"),
             f"No subject has the event {name}, so its hazard cannot be estimated.",
@@ -149,9 +152,7 @@ def require_events(spec_file: SpecFile, survival: Survival, follow_up: FollowUp)
         )
         for k, name in enumerate(survival.events)
         if not follow_up.counts(k).any()
-    ]
-    if problems:
-        raise InputError(problems)
+    ).raise_any()
 
 
 def within_follow_up(

@@ -54,7 +54,10 @@ class BuiltStudy:
 def known_from(
     own: list[BuiltEndpoint], fitted: list[BuiltEndpoint], causes: Sequence[Cause], n_subjects: int
 ) -> Floats:
-    """The fit takes a first value to hold before it too, but a prediction may not look ahead."""
+    """For each subject, the time by which every changing covariate in a hazard has been recorded.
+
+    The fit takes a first value to hold before it too, but a prediction may not look ahead.
+    """
     times = np.zeros(n_subjects)
     for j in {association.endpoint for cause in causes for association in cause.associations}:
         for column in fitted[j].carried_forward:
@@ -138,15 +141,8 @@ def _new_patients(
     everyone = np.arange(len(ids))
     dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
     endpoints = tuple(each.endpoint for each in built)
-    return Patients(
-        ids,
-        dataset,
-        endpoints,
-        tuple(causes),
-        everyone,
-        True,
-        known_from(built, study.endpoints, causes, len(ids)),
-    )
+    known = known_from(built, study.endpoints, causes, len(ids))
+    return Patients(ids, dataset, endpoints, tuple(causes), everyone, True, known)
 
 
 def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.data.continuation.donors import Donors, match_donors
-from jmreport.data.formulas.covariates import Covariate, Steps, Windowed
+from jmreport.data.formulas.covariates import Covariate, Steps, WindowedSteps
 from jmreport.data.formulas.subject_times import distinct_moments
 from jmreport.data.sources.selection import Selection
 from jmreport.model.arrays import Floats, Ints
@@ -64,7 +64,7 @@ class Continuation:
         nearest = _appended(steps, _from_halfway(lent, seen, self.follow_up.time))
         if len(np.unique(seen.y)) > limits.GROUPS:
             return nearest
-        return Windowed.of(nearest, self.follow_up.time, seen.time, seen.y)
+        return WindowedSteps.of(nearest, self.follow_up.time, seen.time, seen.y)
 
 
 def _read(steps: Steps, subjects: Ints, times: Floats) -> Measurements:

@@ -8,7 +8,7 @@ from jmreport.data.designs.patient_scope import unseen_level
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Column, Steps, Time
 from jmreport.data.formulas.design import Indicators, TermColumns
-from jmreport.data.formulas.interpreter import Bound, bind, input_of, number
+from jmreport.data.formulas.interpreter import Expression, bind, input_of, number
 from jmreport.data.formulas.splines import freeze_spline
 from jmreport.data.readers.values import level_label, meant_as_numbers
 from jmreport.data.sources.selection import Selection
@@ -58,7 +58,7 @@ def reuse_block(
 ) -> TermColumns:
     """The study's block, with its knots and levels, on other subjects' covariates."""
 
-    def swap(part: Bound) -> Bound:
+    def swap(part: Expression) -> Expression:
         if isinstance(part.payload, Time):
             return part
         return _input(part.label, scope, domain)
@@ -94,7 +94,7 @@ def require_defined(variable: Variable, block: TermColumns, subjects: Ints, time
         )
 
 
-def _values_at_rows(variable: Variable, value: Bound, scope: Scope, rows: Selection) -> Floats:
+def _values_at_rows(variable: Variable, value: Expression, scope: Scope, rows: Selection) -> Floats:
     values = value.at(rows.subjects, rows.times)
     if (bad := ~np.isfinite(values)).any():
         remedy = "Correct the value, or use a transformation that is defined there."
@@ -103,8 +103,8 @@ def _values_at_rows(variable: Variable, value: Bound, scope: Scope, rows: Select
     return values
 
 
-def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Bound:
-    def resolve(node: Name | Call) -> Bound:
+def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Expression:
+    def resolve(node: Name | Call) -> Expression:
         assert isinstance(node, Name)
         return _input(node.name, scope, domain)
 
@@ -114,7 +114,7 @@ def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) 
     return bind(nodes[0], resolve)
 
 
-def _input(name: str, scope: Scope, domain: Domain) -> Bound:
+def _input(name: str, scope: Scope, domain: Domain) -> Expression:
     covariate = scope.covariate(name)
     _require_present(name, covariate, scope, domain)
     return input_of(covariate, covariate.kind, name)
@@ -137,7 +137,7 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
         scope.require_everyone(name, covariate, "the survival model needs it for everyone")
 
 
-def _refuse_spoilt_numbers(value: Bound) -> None:
+def _refuse_spoilt_numbers(value: Expression) -> None:
     """One stray entry must not turn a numeric covariate into a factor."""
     if (fault := value.kind.not_numbers) and meant_as_numbers(value.kind.labels):
         remedy = f"{fault.remedy} If these are categories, write C({value.label})."
@@ -145,11 +145,10 @@ def _refuse_spoilt_numbers(value: Bound) -> None:
 
 
 def _values_elsewhere(
-    variable: Variable, value: Bound, scope: Scope, domain: Domain, is_factor: bool
+    variable: Variable, value: Expression, scope: Scope, domain: Domain, is_factor: bool
 ) -> tuple[Ints, Floats]:
     """The subjects and values that simulation and the hazard meet away from the fitted rows."""
-    uses_time = any(isinstance(covariate, Time) for covariate in value.inputs())
-    if not domain.everyone or (uses_time and domain.horizon is None):
+    if not domain.everyone or (value.uses_time and domain.horizon is None):
         return np.empty(0, np.intp), np.empty(0)
     everyone = np.arange(len(scope.subject_ids))
     horizon = domain.horizon or 0.0
@@ -158,7 +157,7 @@ def _values_elsewhere(
     times = np.concatenate([np.repeat([0, horizon], len(everyone)), *(s.starts for s in steps)])
     # A hazard is integrated over times above 0, so log(time) is usable.
     values = value.at(subjects, np.maximum(times, horizon * 1e-9))
-    if uses_time and is_factor:
+    if value.uses_time and is_factor:
         cause = f"{variable.label} has no value between visits, where the hazard needs one."
         raise RefusalError(cause, "Use a spline of time, or steps such as I(time >= 2).")
     if not np.isfinite(values).all():
@@ -168,7 +167,9 @@ def _values_elsewhere(
     return subjects, values
 
 
-def _factor(variable: Variable, call: Call | None, value: Bound, levels: Floats) -> TermColumns:
+def _factor(
+    variable: Variable, call: Call | None, value: Expression, levels: Floats
+) -> TermColumns:
     """All the indicators, with the reference level first."""
     if not 2 <= len(levels) <= limits.DESIGN_COLUMNS:
         cause = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from jmreport.data.designs.blocks import Domain, freeze_block, reuse_block
 from jmreport.data.designs.scope import Scope
-from jmreport.data.formulas.design import Indicators, Matrix, TermColumns
+from jmreport.data.formulas.design import DesignMatrix, Indicators, TermColumns
 from jmreport.errors import Problems, RefusalError
 from jmreport.model.design import INTERCEPT
 from jmreport.spec import SpecFile, limits
@@ -42,7 +42,7 @@ def freeze_blocks(
 
 def term_matrix(
     formula: Formula, blocks: dict[Variable, TermColumns], n_subjects: int, *, with_intercept: bool
-) -> Matrix:
+) -> DesignMatrix:
     """Without `with_intercept`, thresholds or a baseline stand in for the formula's intercept."""
     intercept: list[_Column] = [()] if formula.intercept and with_intercept else []
     matrix = _matrix([*intercept, *_columns(formula, blocks)], n_subjects)
@@ -51,7 +51,9 @@ def term_matrix(
     return matrix
 
 
-def offset_matrix(formula: Formula, blocks: dict[Variable, TermColumns], n_subjects: int) -> Matrix:
+def offset_matrix(
+    formula: Formula, blocks: dict[Variable, TermColumns], n_subjects: int
+) -> DesignMatrix:
     return _matrix([((blocks[offset], 0),) for offset in formula.offsets], n_subjects)
 
 
@@ -83,7 +85,7 @@ def _columns(formula: Formula, blocks: dict[Variable, TermColumns]) -> Iterator[
         yield from (column[::-1] for column in product(*choices[::-1]))
 
 
-def _matrix(columns: list[_Column], n_subjects: int) -> Matrix:
+def _matrix(columns: list[_Column], n_subjects: int) -> DesignMatrix:
     uses: dict[TermColumns, list[tuple[int, int]]] = {}
     for j, column in enumerate(columns):
         for block, own in column:
@@ -91,6 +93,6 @@ def _matrix(columns: list[_Column], n_subjects: int) -> Matrix:
     names = tuple(":".join(block.names[k] for block, k in c) or INTERCEPT for c in columns)
     steady = tuple((block, tuple(pairs)) for block, pairs in uses.items() if not block.varies)
     changing = tuple((block, tuple(pairs)) for block, pairs in uses.items() if block.varies)
-    ones = Matrix(names, np.ones((n_subjects, len(names))), steady)
+    ones = DesignMatrix(names, np.ones((n_subjects, len(names))), steady)
     with np.errstate(all="ignore"):
-        return Matrix(names, ones.at(np.arange(n_subjects), np.zeros(n_subjects)), changing)
+        return DesignMatrix(names, ones.at(np.arange(n_subjects), np.zeros(n_subjects)), changing)

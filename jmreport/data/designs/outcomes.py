@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError
 from jmreport.spec import Spec
+from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.syntax.formula import parse_formula
 from jmreport.spec.syntax.times import names_as_expression
 
 
-def response_columns(formula_text: str, rows: Selection) -> list[str]:
+def response_columns(endpoint: EndpointSettings, rows: Selection) -> list[str]:
     """In `I(y - base) ~ base` the response's column is y, and base is a covariate."""
-    formula = parse_formula(formula_text)
-    assert formula.response is not None
-    own = [name for name in formula.response.columns if rows.has(name) and not rows.is_time(name)]
-    covariates = {name.casefold() for name in formula.columns}
+    own = [name for name in endpoint.response.columns if rows.has(name) and not rows.is_time(name)]
+    covariates = {name.casefold() for name in parse_formula(endpoint.formula).columns}
     return [name for name in own if name.casefold() not in covariates] or own
 
 

@@ -67,9 +67,7 @@ class PatientScope(Scope):
                 owner.build_log.problems.raise_any()
             return numbers, replace(kind, binary=kind.binary and is_binary(numbers))
         cells = owner.cells(name)
-        codes = np.array([find_level(text, kind.labels) for text in cells.texts], float)[
-            cells.codes
-        ]
+        codes = cells.mapped(lambda text: find_level(text, kind.labels))
         if (unseen := np.isnan(codes) & ~cells.is_missing()).any():
             refusal = unseen_level(name, owner.examples(name, unseen), kind.labels)
             raise InputError([owner.problem(unseen, *refusal)])

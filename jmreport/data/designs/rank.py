@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jmreport.data.formulas.design import Matrix
+from jmreport.data.formulas.design import DesignMatrix
 from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError, listed
 from jmreport.model.arrays import Floats
@@ -15,7 +15,9 @@ _COLLINEAR = 1e-7
 _ROUNDING = 1e-12
 
 
-def require_full_rank(matrix: Matrix, rows: Selection | None = None, *, intercept: bool) -> None:
+def require_full_rank(
+    matrix: DesignMatrix, rows: Selection | None = None, *, intercept: bool
+) -> None:
     """At `rows`, or else over subjects. The model's `intercept` need not be among the columns."""
     first = int(INTERCEPT in matrix.names)
     names = np.array(matrix.names[first:])
@@ -49,7 +51,7 @@ def require_full_rank(matrix: Matrix, rows: Selection | None = None, *, intercep
             raise RefusalError(cause, "Their effects cannot be told apart, so remove one.")
 
 
-def _parts(matrix: Matrix, rows: Selection | None, first_column: int) -> Iterator[Floats]:
+def _parts(matrix: DesignMatrix, rows: Selection | None, first_column: int) -> Iterator[Floats]:
     for start in range(0, len(matrix.steady if rows is None else rows), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
         values = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jmreport.data.designs.scope import Scope
-from jmreport.data.formulas.interpreter import Bound, bind, evaluate, input_of, number
+from jmreport.data.formulas.interpreter import Expression, bind, evaluate, input_of, number
 from jmreport.data.readers.values import NUMBER
 from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError, listed, quoted
@@ -39,7 +39,7 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
     missing, unread = np.full(len(rows), False), np.full(len(rows), False)
     own: list[str] = []
 
-    def resolve(node: Name | Call) -> Bound:
+    def resolve(node: Name | Call) -> Expression:
         assert isinstance(node, Name)
         if scope.owner(node.name) is not rows or rows.is_time(node.name):
             covariate = scope.covariate(node.name)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from jmreport.data.formulas.covariates import Steps, Time
-from jmreport.data.formulas.interpreter import COMPARISONS, Bound, evaluate
+from jmreport.data.formulas.interpreter import COMPARISONS, Expression, evaluate
 from jmreport.data.formulas.subject_times import distinct_moments
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats, Ints
 
 
-def find_breaks(values: Iterable[Bound], n_subjects: int, *, in_hazard: bool) -> Floats:
+def find_breaks(values: Iterable[Expression], n_subjects: int, *, in_hazard: bool) -> Floats:
     """(subjects, B) sorted times, padded with inf."""
     found = []
     for value in values:
@@ -25,13 +25,13 @@ def find_breaks(values: Iterable[Bound], n_subjects: int, *, in_hazard: bool) ->
     return breaks
 
 
-def _jumps(value: Bound, n_subjects: int, in_hazard: bool) -> Iterator[tuple[Ints, Floats]]:
+def _jumps(value: Expression, n_subjects: int, in_hazard: bool) -> Iterator[tuple[Ints, Floats]]:
     for covariate in value.inputs():
         if isinstance(covariate, Steps):
             yield covariate.subjects, covariate.starts
     everyone = np.arange(n_subjects)
     for part in value.parts():
-        if part.operation in COMPARISONS and any(isinstance(c, Time) for c in part.inputs()):
+        if part.operation in COMPARISONS and part.uses_time:
             time, other = sorted(part.arguments, key=lambda a: not isinstance(a.payload, Time))
             if isinstance(time.payload, Time) and not any(c.varies for c in other.inputs()):
                 moment = evaluate(other, lambda covariate: covariate.values)

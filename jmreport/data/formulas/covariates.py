@@ -70,7 +70,7 @@ class Time:
 
 
 @dataclass(frozen=True, eq=False)
-class Windowed:
+class WindowedSteps:
     """A check's column which, past follow-up, takes a value only at times when the data hold it.
 
     Elsewhere it takes the value of a real visit at that time, so a label fits a borrowed visit.
@@ -87,14 +87,14 @@ class Windowed:
     varies: bool = True
 
     @staticmethod
-    def of(steps: Steps, end: Floats, times: Floats, values: Floats) -> "Windowed":
+    def of(steps: Steps, end: Floats, times: Floats, values: Floats) -> "WindowedSteps":
         order = np.argsort(times, kind="stable")
         levels = np.unique(steps.values)
         codes = np.searchsorted(levels, values)
         windows = np.repeat([[np.inf], [-np.inf]], len(levels), axis=1)
         np.minimum.at(windows[0], codes, times)
         np.maximum.at(windows[1], codes, times)
-        return Windowed(steps, end, times[order], values[order], levels, windows)
+        return WindowedSteps(steps, end, times[order], values[order], levels, windows)
 
     @property
     def kind(self) -> ValueKind:
@@ -113,7 +113,7 @@ class Windowed:
 
 Column = Steps | Time
 """As the files give it."""
-Covariate = Column | Windowed
+Covariate = Column | WindowedSteps
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from jmreport.data.formulas.covariates import Time
-from jmreport.data.formulas.interpreter import Bound
+from jmreport.data.formulas.interpreter import Expression
 from jmreport.model.arrays import Floats, Ints
 
 
-def time_derivative(bound: Bound, subjects: Ints, times: Floats) -> Floats | float:
+def time_derivative(bound: Expression, subjects: Ints, times: Floats) -> Floats | float:
     if bound.operation == "input":
         return float(isinstance(bound.payload, Time))
     slopes = [time_derivative(part, subjects, times) for part in bound.arguments]

@@ -9,7 +9,7 @@ import numpy as np
 from jmreport.data.formulas.breaks import find_breaks
 from jmreport.data.formulas.covariates import Steps, Time
 from jmreport.data.formulas.derivatives import time_derivative
-from jmreport.data.formulas.interpreter import Bound
+from jmreport.data.formulas.interpreter import Expression
 from jmreport.data.formulas.splines import Spline
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import Rows
@@ -32,7 +32,7 @@ class Indicators:
 class TermColumns:
     """One variable of a formula as columns: itself, a factor's indicators or a spline's basis."""
 
-    value: Bound
+    value: Expression
     basis: Indicators | Spline | None
     names: tuple[str, ...]
     words: tuple[str, ...] = ()
@@ -51,8 +51,7 @@ class TermColumns:
 
     @property
     def is_factor_of_time(self) -> bool:
-        uses_time = any(isinstance(covariate, Time) for covariate in self.value.inputs())
-        return uses_time and isinstance(self.basis, Indicators)
+        return self.value.uses_time and isinstance(self.basis, Indicators)
 
     @property
     def columns(self) -> list[tuple[str, Steps]]:
@@ -80,7 +79,7 @@ class TermColumns:
         return np.empty(0)
 
     def with_steps(self, change: Change) -> "TermColumns":
-        def changed(part: Bound) -> Bound:
+        def changed(part: Expression) -> Expression:
             is_steps = isinstance(part.payload, Steps)
             return replace(part, payload=change(part.payload)) if is_steps else part
 
@@ -88,12 +87,12 @@ class TermColumns:
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
+class DesignMatrix:
     """Each column is a number for the subject, times the factors that change with time."""
 
     names: tuple[str, ...]
     steady: Floats
-    """(subjects, columns)."""
+    """(subjects, columns): the product of each column's factors that do not change."""
     changing: tuple[tuple[TermColumns, tuple[tuple[int, int], ...]], ...]
     """Each block, with pairs of a column of the matrix and the block's column that scales it."""
 
@@ -116,16 +115,16 @@ class Matrix:
                 matrix[:, column] *= values[:, own]
         return slopes
 
-    def with_steps(self, change: Change) -> "Matrix":
+    def with_steps(self, change: Change) -> "DesignMatrix":
         changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)
         return replace(self, changing=changing)
 
 
 @dataclass(frozen=True, eq=False)
 class FormulaTrajectory:
-    fixed: Matrix
-    random: Matrix
-    offsets: Matrix
+    fixed: DesignMatrix
+    random: DesignMatrix
+    offsets: DesignMatrix
     breaks: Floats
 
     @property
@@ -136,6 +135,10 @@ class FormulaTrajectory:
     def random_names(self) -> tuple[str, ...]:
         return self.random.names
 
+    @property
+    def matrices(self) -> tuple[DesignMatrix, DesignMatrix, DesignMatrix]:
+        return self.fixed, self.random, self.offsets
+
     def design(self, subjects: Ints, times: Floats) -> Rows:
         offset = np.zeros(len(subjects))
         if self.offsets.names:
@@ -143,23 +146,19 @@ class FormulaTrajectory:
         return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
 
     def slope(self, subjects: Ints, times: Floats) -> Rows:
-        fixed, random, offsets = (
-            m.slope(subjects, times) for m in (self.fixed, self.random, self.offsets)
-        )
+        fixed, random, offsets = (m.slope(subjects, times) for m in self.matrices)
         return Rows(fixed, random, offsets.sum(axis=1))
 
     @property
     def knots(self) -> Floats:
-        parts = (b.knots for m in (self.fixed, self.random, self.offsets) for b, _ in m.changing)
+        parts = (b.knots for m in self.matrices for b, _ in m.changing)
         return np.unique(np.concatenate([np.empty(0), *parts]))
 
     def held_after(self, time: float) -> "FormulaTrajectory":
         return self.with_steps(lambda steps: steps.held_after(time))
 
     def with_steps(self, change: Change) -> "FormulaTrajectory":
-        fixed, random, offsets = (
-            m.with_steps(change) for m in (self.fixed, self.random, self.offsets)
-        )
+        fixed, random, offsets = (m.with_steps(change) for m in self.matrices)
         values = [block.value for m in (fixed, random, offsets) for block, _ in m.changing]
         breaks = find_breaks(values, len(self.breaks), in_hazard=False)
         return FormulaTrajectory(fixed, random, offsets, breaks)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from jmreport.data.formulas.covariates import Time
 from jmreport.data.readers.values import BINARY, NUMBER, ValueKind
 from jmreport.errors import RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
@@ -40,16 +41,16 @@ COMPARISONS: dict[str, np.ufunc] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class Expression:
     """An operation on `arguments`, or with none a "constant" or an "input" held in `payload`."""
 
     operation: str
     kind: ValueKind
-    arguments: tuple["Bound", ...] = ()
+    arguments: tuple["Expression", ...] = ()
     payload: Any = None
     label: str = "this value"
 
-    def parts(self) -> Iterator["Bound"]:
+    def parts(self) -> Iterator["Expression"]:
         yield self
         for argument in self.arguments:
             yield from argument.parts()
@@ -57,11 +58,15 @@ class Bound:
     def inputs(self) -> list[Any]:
         return [part.payload for part in self.parts() if part.operation == "input"]
 
+    @property
+    def uses_time(self) -> bool:
+        return any(isinstance(each, Time) for each in self.inputs())
+
     def at(self, subjects: Ints, times: Floats) -> Floats:
         """Of a formula's expression, whose inputs are covariates."""
         return evaluate(self, lambda covariate: covariate.at(subjects, times))
 
-    def with_inputs(self, swap: Callable[["Bound"], "Bound"]) -> "Bound":
+    def with_inputs(self, swap: Callable[["Expression"], "Expression"]) -> "Expression":
         if self.operation == "input":
             return swap(self)
         arguments = tuple(argument.with_inputs(swap) for argument in self.arguments)
@@ -70,15 +75,15 @@ class Bound:
         return replace(self, arguments=arguments)
 
 
-Resolve = Callable[[Name | Call], Bound]
+Resolve = Callable[[Name | Call], Expression]
 """Gives meaning to names, and to functions that are not elementwise."""
 
 
-def input_of(payload: object, kind: ValueKind, label: str) -> Bound:
-    return Bound("input", kind, (), payload, label)
+def input_of(payload: object, kind: ValueKind, label: str) -> Expression:
+    return Expression("input", kind, (), payload, label)
 
 
-def evaluate(bound: Bound, lookup: Callable[[Any], Floats]) -> Floats:
+def evaluate(bound: Expression, lookup: Callable[[Any], Floats]) -> Floats:
     """A constant expression gives an array without dimensions."""
     if bound.operation == "input":
         return lookup(bound.payload)
@@ -86,7 +91,7 @@ def evaluate(bound: Bound, lookup: Callable[[Any], Floats]) -> Floats:
         return np.asarray(_apply(bound, [evaluate(part, lookup) for part in bound.arguments]))
 
 
-def _apply(bound: Bound, values: list[Floats]) -> Any:
+def _apply(bound: Expression, values: list[Floats]) -> Any:
     if bound.operation in _ARITHMETIC:
         return _ARITHMETIC[bound.operation](*values)
     if bound.operation in COMPARISONS:
@@ -110,7 +115,7 @@ def _apply(bound: Bound, values: list[Floats]) -> Any:
     return bound.payload[np.nan_to_num(values[0], nan=-1).astype(np.intp)]
 
 
-def bind(node: Node, resolve: Resolve) -> Bound:
+def bind(node: Node, resolve: Resolve) -> Expression:
     if isinstance(node, Constant):
         if isinstance(node.value, str):
             cause = f"The text {quoted(node.value)} is not compared with a column."
@@ -120,21 +125,22 @@ def bind(node: Node, resolve: Resolve) -> Bound:
         return resolve(node)
     function, arguments = node.function, node.arguments
     if function in _ARITHMETIC:
-        return Bound(function, NUMBER, tuple(number(bind(a, resolve)) for a in arguments))
+        return Expression(function, NUMBER, tuple(number(bind(a, resolve)) for a in arguments))
     if function in _CONNECTIVES:
-        return Bound(function, BINARY, tuple(condition(bind(a, resolve)) for a in arguments))
+        return Expression(function, BINARY, tuple(condition(bind(a, resolve)) for a in arguments))
     if function in COMPARISONS:
         return _comparison(function, arguments[0], arguments[1], resolve)
     if function == "in":
         value = bind(arguments[0], resolve)
         items = (_literal(item, value) for item in arguments[1:] if isinstance(item, Constant))
-        return Bound("or", BINARY, tuple(Bound("==", BINARY, (value, item)) for item in items))
+        matches = tuple(Expression("==", BINARY, (value, item)) for item in items)
+        return Expression("or", BINARY, matches)
     if function == "if":
         test, *branches = (bind(argument, resolve) for argument in arguments)
         kind = ValueKind(binary=all(branch.kind.binary for branch in branches))
-        return Bound(function, kind, (condition(test), *map(number, branches)))
+        return Expression(function, kind, (condition(test), *map(number, branches)))
     if function == "missing":
-        return Bound(function, BINARY, (bind(arguments[0], resolve),))
+        return Expression(function, BINARY, (bind(arguments[0], resolve),))
     if function == "I":
         return bind(arguments[0], resolve)
     if function == LIST:
@@ -142,7 +148,7 @@ def bind(node: Node, resolve: Resolve) -> Bound:
     return resolve(node)
 
 
-def number(bound: Bound) -> Bound:
+def number(bound: Expression) -> Expression:
     if not bound.kind.labels:
         return bound
     if bound.kind.not_numbers is not None:
@@ -154,25 +160,25 @@ def number(bound: Bound) -> Bound:
     return _recoded(bound, values)
 
 
-def condition(bound: Bound) -> Bound:
+def condition(bound: Expression) -> Expression:
     if not bound.kind.binary:
         cause = f"A condition is needed, but {bound.label} is not just true or false."
         raise RefusalError(cause, "Compare it with something, as in `x > 0` or `x == 'a'`.")
     return bound
 
 
-def _constant(value: float) -> Bound:
-    return Bound("constant", ValueKind(binary=value in (0, 1)), (), float(value), f"{value:g}")
+def _constant(value: float) -> Expression:
+    return Expression("constant", ValueKind(binary=value in (0, 1)), (), float(value), f"{value:g}")
 
 
-def _recoded(bound: Bound, values: list[Any]) -> Bound:
-    return Bound("recode", NUMBER, (bound,), np.array([*values, np.nan]), bound.label)
+def _recoded(bound: Expression, values: list[Any]) -> Expression:
+    return Expression("recode", NUMBER, (bound,), np.array([*values, np.nan]), bound.label)
 
 
-def _comparison(sign: str, left: Node, right: Node, resolve: Resolve) -> Bound:
+def _comparison(sign: str, left: Node, right: Node, resolve: Resolve) -> Expression:
     equality = sign in ("==", "!=")
 
-    def side(node: Node) -> Bound:
+    def side(node: Node) -> Expression:
         bound = bind(node, resolve)
         return bound if equality or bound.kind.declared else number(bound)
 
@@ -190,10 +196,10 @@ def _comparison(sign: str, left: Node, right: Node, resolve: Resolve) -> Bound:
             second = _recoded(second, [code.get(level_key(label), -1) for label in theirs])
         elif ours != theirs:
             first, second = number(first), number(second)
-    return Bound(sign, BINARY, (first, second))
+    return Expression(sign, BINARY, (first, second))
 
 
-def _literal(literal: Constant, other: Bound) -> Bound:
+def _literal(literal: Constant, other: Expression) -> Expression:
     """A literal on the scale of the value that it is compared with."""
     text = literal.value if isinstance(literal.value, str) else repr(literal.value)
     key, labels = level_key(text), other.kind.labels

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Ints
 from jmreport.spec.syntax.levels import MISSING
@@ -37,6 +39,10 @@ class Cells:
 
     def as_list(self, rows: slice = slice(None)) -> list[str]:
         return list(self.distinct.take(self.codes[rows]).to_pylist())
+
+    def mapped(self, value_of: Callable[[str], object], dtype: type = float) -> NDArray[Any]:
+        """The value of each row's text. Each distinct text is looked up once."""
+        return np.array([value_of(text) for text in self.texts], dtype)[self.codes]
 
     def take(self, rows: Ints | Bools) -> "Cells":
         """These rows, without the texts that they do not use."""

@@ -86,11 +86,11 @@ def is_binary(numbers: Floats) -> bool:
 
 
 def as_levels(cells: Cells) -> tuple[Floats, tuple[str, ...]]:
-    texts = cells.texts
-    present = (text for text in texts if text.casefold() not in cells.missing_words)
+    """Each row's code, or NaN if it is missing, and the labels in alphabetical order."""
+    present = (text for text in cells.texts if text.casefold() not in cells.missing_words)
     labels = tuple(sorted(present, key=lambda text: (text.casefold(), text)))
     code = {label: float(i) for i, label in enumerate(labels)}
-    return np.array([code.get(text, math.nan) for text in texts])[cells.codes], labels
+    return cells.mapped(lambda text: code.get(text, math.nan)), labels
 
 
 def appearance(text: str) -> str:

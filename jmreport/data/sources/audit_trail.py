@@ -23,7 +23,7 @@ _SUFFIX = re.compile(r"\.[A-Za-z0-9]+( \(DataFrame\)$|$|(?= \[))")
 
 
 @dataclass(frozen=True)
-class Usage:
+class UsedData:
     inputs: tuple[Input, ...]
     cells: dict[str, dict[str, Cells]]
     sources: dict[KeyPath, SourceRows]
@@ -80,7 +80,7 @@ class AuditTrail:
                 rows = np.unique(np.concatenate([rows, *lent]))
             self.add_table(keys[selection.source], selection.table, rows, headers)
 
-    def usage(self, digests: dict[Table, str]) -> Usage:
+    def usage(self, digests: dict[Table, str]) -> UsedData:
         inputs: list[Input] = []
         cells: dict[str, dict[str, Cells]] = {}
         sources: dict[KeyPath, SourceRows] = {}
@@ -102,7 +102,7 @@ class AuditTrail:
             for whose, found in self._exclusions.items()
         }
         of_patients = {whose: found for whose, found in ordered.items() if whose is not None}
-        return Usage(tuple(inputs), cells, sources, ordered[None], of_patients)
+        return UsedData(tuple(inputs), cells, sources, ordered[None], of_patients)
 
 
 def _stored_name(name: str) -> str:

@@ -9,18 +9,14 @@ from jmreport.data.readers.column_request import ColumnRequest
 from jmreport.data.readers.table import Table
 from jmreport.data.sources.build_log import BuildLog
 from jmreport.data.sources.selection import Selection
-from jmreport.data.sources.times import Clock
+from jmreport.data.sources.times import TimeReader
 from jmreport.data.sources.where import meeting, require_a_row, split_where, within_bounds
 from jmreport.data.sources.wide import response_name, stacked
 from jmreport.data.storage.files import Files
 from jmreport.spec import Spec
 from jmreport.spec.document import KeyPath
 from jmreport.spec.sources import Source
-from jmreport.spec.syntax.expression import (
-    names_in,
-    parse_condition,
-    parse_statistic,
-)
+from jmreport.spec.syntax.expression import names_in, parse_condition, parse_statistic
 from jmreport.spec.syntax.formula import parse_formula
 from jmreport.spec.syntax.times import names_as_expression
 
@@ -91,12 +87,12 @@ def open_sources(
                 build_log.problems.append(spec_file.problem((*key, "sha256"), cause, remedy))
             # A run stores the stacked table.
             if source.wide and files.stored is None:
-                formulas = [spec.endpoints[n].formula for n, s in measured.items() if s == source]
+                read = [spec.endpoints[n].response for n, s in measured.items() if s == source]
                 with spec_file.at(*key, "wide"):
-                    response = response_name(formulas, table, None if roll is None else roll.table)
+                    response = response_name(read, table, None if roll is None else roll.table)
                     table = stacked(table, source, response)
                 files.digests[table] = digest
-            clock = Clock(roll, whole_file=files.stored is None and not new_patients)
+            clock = TimeReader(roll, whole_file=files.stored is None and not new_patients)
             selections[source] = _select(files, key, build_log, table, source, clock)
     if len(selections) < len(keys):
         build_log.problems.raise_any()
@@ -104,7 +100,7 @@ def open_sources(
 
 
 def _select(
-    files: Files, key: KeyPath, build_log: BuildLog, table: Table, source: Source, clock: Clock
+    files: Files, key: KeyPath, build_log: BuildLog, table: Table, source: Source, clock: TimeReader
 ) -> Selection:
     spec_file, n = files.spec_file, len(table.lines)
     everything = Selection(

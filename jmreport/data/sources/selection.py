@@ -165,8 +165,7 @@ class Selection:
         """Each row's position in `levels`. NaN where missing, or where a problem has been noted."""
         cells = self.cells(name)
         position = {level_key(level): i for i, level in enumerate(levels)}
-        found = [position.get(level_key(text), np.nan) for text in cells.texts]
-        codes = np.array(found, float)[cells.codes]
+        codes = cells.mapped(lambda text: position.get(level_key(text), np.nan))
         if (unlisted := np.isnan(codes) & ~cells.is_missing()).any():
             cause = f"{name} holds {self.examples(name, unlisted)}, which the spec does not list."
             self.refuse(unlisted, cause, f"The spec lists {listed(levels)}. {remedy}")

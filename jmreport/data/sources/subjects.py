@@ -67,7 +67,7 @@ def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:
     pairs = listed((" and ".join(map(quoted, texts)) for texts in twins), 3)
     for selection, cells in zip(selections, ids, strict=True):
         selection.refuse(
-            np.array([text in suspects for text in cells.texts], bool)[cells.codes],
+            cells.mapped(lambda text: text in suspects, bool),
             "Some ids differ only by leading zeros, letter case, spacing, invisible characters "
             f"or a final .0: {pairs}.",
             "Ids are text. Write each subject's id in the same way in every row and file.",
@@ -75,8 +75,7 @@ def _refuse_look_alikes(selections: list[Selection], known: set[str]) -> None:
 
 
 def _subjects(selection: Selection, index: dict[str, int]) -> Ints:
-    cells = selection.cells(selection.source.id)
-    return np.array([index.get(text, _UNKNOWN) for text in cells.texts], np.intp)[cells.codes]
+    return selection.cells(selection.source.id).mapped(lambda t: index.get(t, _UNKNOWN), np.intp)
 
 
 def _joined(selection: Selection, index: dict[str, int], roll_file: str) -> Selection:

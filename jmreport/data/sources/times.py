@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.data.formulas.interpreter import Bound, bind, evaluate, input_of, number
+from jmreport.data.formulas.interpreter import Expression, bind, evaluate, input_of, number
 from jmreport.data.readers.values import (
     BINARY,
     NUMBER,
@@ -69,7 +69,7 @@ def defined(rows: Selection) -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeReader:
     """Reads times at a source's rows. The subject table supplies the columns that it lacks."""
 
     subjects: Selection | None
@@ -82,17 +82,16 @@ class Clock:
     def of_visits(self, rows: Selection) -> Floats:
         source = rows.source
         if source.wide:
-            cells = rows.cells(COLUMN)
-            return np.array([source.wide[text] + 0.0 for text in cells.texts])[cells.codes]
+            return np.asarray(rows.cells(COLUMN).mapped(source.wide.get) + 0.0)
         return np.zeros(len(rows)) if source.time is None else self.read(source.time, rows)
 
     def read(self, text: str, rows: Selection) -> Floats:
         """NaN where a value that it needs is missing, and where a problem has been noted."""
         tree = time_tree(text, self.searched(rows))
         as_text, blank = _used_as_text(tree), np.full(len(rows), False)
-        unread: dict[Bound, tuple[Selection, Ints, Bools]] = {}
+        unread: dict[Expression, tuple[Selection, Ints, Bools]] = {}
 
-        def resolve(node: Name | Call) -> Bound:
+        def resolve(node: Name | Call) -> Expression:
             assert isinstance(node, Name)
             owner, places = self._owner(node.name, rows)
             cells = owner.cells(node.name)
@@ -127,7 +126,7 @@ class Clock:
             return rows, np.arange(len(rows))
         ids = self.subjects.cells(self.subjects.source.id).as_list()
         place, own = {text: i for i, text in enumerate(ids)}, rows.cells(rows.source.id)
-        return self.subjects, np.array([place.get(t, -1) for t in own.texts], np.intp)[own.codes]
+        return self.subjects, own.mapped(lambda text: place.get(text, -1), np.intp)
 
     def _levels(
         self, wanted: list[str], labels: tuple[str, ...], owner: Selection, name: str
@@ -152,7 +151,7 @@ def _used_as_text(tree: Node) -> dict[int, list[str]]:
     return found
 
 
-def _inputs_read(bound: Bound, rows: Bools) -> Iterator[tuple[Bound, Bools]]:
+def _inputs_read(bound: Expression, rows: Bools) -> Iterator[tuple[Expression, Bools]]:
     """Each input, with the rows whose result depends on it."""
     if bound.operation == "input":
         yield bound, rows

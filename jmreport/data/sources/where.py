@@ -10,7 +10,7 @@ import numpy as np
 
 from jmreport.data.formulas.interpreter import (
     COMPARISONS,
-    Bound,
+    Expression,
     bind,
     condition,
     evaluate,
@@ -19,7 +19,7 @@ from jmreport.data.formulas.interpreter import (
 from jmreport.data.readers.values import NUMBER, ValueKind
 from jmreport.data.sources.build_log import BuildLog
 from jmreport.data.sources.selection import Selection
-from jmreport.data.sources.times import Clock, time_tree
+from jmreport.data.sources.times import TimeReader, time_tree
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats
 from jmreport.spec.syntax.expression import Call, Constant, Name, Node, parse_condition, walk
@@ -27,7 +27,7 @@ from jmreport.spec.syntax.expression import Call, Constant, Name, Node, parse_co
 TimeBound = tuple[str, float]
 
 
-def split_where(rows: Selection, clock: Clock) -> tuple[list[Node], list[TimeBound]]:
+def split_where(rows: Selection, clock: TimeReader) -> tuple[list[Node], list[TimeBound]]:
     """The parts that `and` joins: the bounds on the time, after all the others."""
     source, others, bounds = rows.source, list[Node](), list[TimeBound]()
     time = time_tree(source.time, clock.searched(rows)) if source.time and not source.wide else None
@@ -48,13 +48,13 @@ def _joined_by_and(node: Node) -> list[Node]:
     return [node]
 
 
-def meeting(rows: Selection, conditions: list[Node], clock: Clock) -> Selection:
+def meeting(rows: Selection, conditions: list[Node], clock: TimeReader) -> Selection:
     if not conditions or not len(rows):
         return rows
     tree = Call("and", tuple(conditions))
     texts = [p.value for p in walk(tree) if isinstance(p, Constant) and isinstance(p.value, str)]
 
-    def resolve(node: Name | Call) -> Bound:
+    def resolve(node: Name | Call) -> Expression:
         assert isinstance(node, Name)
         if rows.has_computed_time and rows.filters_by_time(node.name):
             # Faults count only in the rows that are kept, whose times are read again.

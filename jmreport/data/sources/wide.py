@@ -11,7 +11,7 @@ from jmreport.data.readers.column_request import require_size
 from jmreport.data.readers.table import Table
 from jmreport.errors import RefusalError, listed, quoted, suggest
 from jmreport.spec.sources import Source
-from jmreport.spec.syntax.formula import parse_formula
+from jmreport.spec.syntax.formula import Variable
 
 COLUMN = "(wide column)"
 """The stacked table's column that says from which of the file's a row came."""
@@ -31,9 +31,8 @@ def stacked(table: Table, source: Source, response: str | None) -> Table:
     rows, visits = np.divmod(np.arange(n * len(names)), len(names))
     new = {COLUMN: Cells.of(names).take(visits)}
     if response is not None:
-        new[response] = _end_to_end([table.columns[str(h)] for h in headers]).take(
-            visits * n + rows
-        )
+        values = _end_to_end([table.columns[str(h)] for h in headers])
+        new[response] = values.take(visits * n + rows)
     columns = {header: cells.take(rows) for header, cells in table.columns.items()}
     return replace(
         table, header=(*table.header, *new), lines=table.lines[rows], columns=columns | new
@@ -48,12 +47,12 @@ def _end_to_end(parts: list[Cells]) -> Cells:
     return Cells(encoded.dictionary, np.asarray(encoded.indices, np.intp), doubtful, is_text)
 
 
-def response_name(formulas: Sequence[str], table: Table, subjects: Table | None) -> str | None:
+def response_name(
+    responses: Sequence[Variable], table: Table, subjects: Table | None
+) -> str | None:
     """What the formulas call the stacked values: the name in their responses that is no column."""
     found: dict[str, str] = {}
-    for text in formulas:
-        response = parse_formula(text).response
-        assert response is not None
+    for response in responses:
         free = [name for name in response.columns if table.find(name) is None]
         if not free:
             cause = f"The response {response.label} is in the file, so nothing reads these columns."

@@ -7,15 +7,15 @@ import numpy as np
 from jmreport.data.designs.responses import takes_zero_or_one
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Grouping, Time
-from jmreport.data.formulas.interpreter import Bound, bind, condition, input_of, number
+from jmreport.data.formulas.interpreter import Expression, bind, condition, input_of, number
 from jmreport.data.readers.values import BINARY, NUMBER, ValueKind
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import refuse_ties
 from jmreport.data.statistics.shared_visits import require_shared_visit
 from jmreport.data.statistics.statistic import (
+    CovariateInput,
     Discrepancy,
     EventInput,
-    Fixed,
     Groups,
     Level,
     Reduction,
@@ -35,7 +35,6 @@ from jmreport.spec.syntax.expression import (
     names_in,
     parse_statistic,
 )
-from jmreport.spec.syntax.formula import parse_formula
 
 _TAKE_CONDITIONS = ("ever", "always", "count", "odds_ratio")
 _KEEP_LEVELS = ("first", "last", "highest", "lowest")
@@ -86,10 +85,10 @@ class _Binder:
     involves_events: bool = False
     summaries: list[Reduction] = field(default_factory=list)
 
-    def resolve(self, node: Name | Call) -> Bound:
+    def resolve(self, node: Name | Call) -> Expression:
         return self._name(node.name) if isinstance(node, Name) else self._reduction(node)
 
-    def _name(self, name: str) -> Bound:
+    def _name(self, name: str) -> Expression:
         survival = self.spec.survival
         events = list(survival.events) if survival else []
         for j, endpoint in enumerate(self.endpoints):
@@ -102,7 +101,7 @@ class _Binder:
             self.involves_events = True
             return input_of(EventInput(events.index(name)), BINARY, name)
         if any(selection.is_time(name) for selection in self.scope.selections):
-            return input_of(Fixed(Time()), NUMBER, name)
+            return input_of(CovariateInput(Time()), NUMBER, name)
         if self._is_follow_up(name):
             if self._is_response(name):
                 cause = f"{name} is both the survival time and an endpoint's column."
@@ -110,19 +109,19 @@ class _Binder:
             self.involves_events = True
             return input_of(EventInput(None), NUMBER, name)
         if name == "time" and self.pool and not any(s.has(name) for s in self.scope.selections):
-            return input_of(Fixed(Time()), NUMBER, name)
+            return input_of(CovariateInput(Time()), NUMBER, name)
         self.scope.owner(name, [*self.spec.endpoints, *events])
         covariate = self.scope.covariate(name, carry_over_gaps=False)
         self._require_one_meaning(name)
-        return input_of(Fixed(self.scope.continued(name, covariate)), covariate.kind, name)
+        return input_of(CovariateInput(self.scope.continued(name, covariate)), covariate.kind, name)
 
     def _is_follow_up(self, name: str) -> bool:
         survival = self.spec.survival
         return survival is not None and name.casefold() == survival.time.casefold()
 
     def _is_response(self, name: str) -> bool:
-        responses = (parse_formula(e.formula).response for e in self.spec.endpoints.values())
-        return any(r and name.casefold() in map(str.casefold, r.columns) for r in responses)
+        columns = (c for e in self.spec.endpoints.values() for c in e.response.columns)
+        return name.casefold() in map(str.casefold, columns)
 
     def _require_one_meaning(self, name: str) -> None:
         """Two endpoints' sources may each have a column of this name, such as their baseline."""
@@ -134,7 +133,7 @@ class _Binder:
                 cause = f"{name} has different values in the sources of these endpoints."
                 raise RefusalError(cause, "Give the columns different names.")
 
-    def _reduction(self, call: Call) -> Bound:
+    def _reduction(self, call: Call) -> Expression:
         function = call.function
         arguments = tuple(self._argument(function, bind(a, self.resolve)) for a in call.arguments)
         if function == "quantile" and not _is_probability(call.arguments[1]):
@@ -165,24 +164,22 @@ class _Binder:
         kind = arguments[0].kind if function in (*_KEEP_LEVELS, "ever", "always") else NUMBER
         return input_of(reduction, kind, f"{function}(...)")
 
-    def _argument(self, function: str, value: Bound) -> Bound:
-        for part in value.parts():
-            if part.operation == "missing" and not all(isinstance(t, Fixed) for t in part.inputs()):
-                cause = (
-                    "Simulations copy the missing cells, so missing() can only take a covariate."
-                )
-                raise RefusalError(cause, "Remove it: a visit that lacks a value is left out.")
+    def _argument(self, function: str, value: Expression) -> Expression:
+        tested = (t for part in value.parts() if part.operation == "missing" for t in part.inputs())
+        if not all(isinstance(each, CovariateInput) for each in tested):
+            cause = "Simulations copy the missing cells, so missing() can only take a covariate."
+            raise RefusalError(cause, "Remove it: a visit that lacks a value is left out.")
         if function in _TAKE_CONDITIONS:
             return condition(value)
         keeps_levels = function in ("first", "last") or value.kind.declared
         return value if function in _KEEP_LEVELS and keeps_levels else number(value)
 
-    def _require_visits(self, function: str, arguments: tuple[Bound, ...]) -> None:
+    def _require_visits(self, function: str, arguments: tuple[Expression, ...]) -> None:
         if not self.pool:
             cause = f"{function}() is given a value that changes, but no endpoint has visits."
             raise RefusalError(cause, "Use a column with one value a subject.")
         for part in (part for argument in arguments for part in argument.parts()):
-            if isinstance(part.payload, Fixed) and self._is_follow_up(part.label):
+            if isinstance(part.payload, CovariateInput) and self._is_follow_up(part.label):
                 cause = f"{part.label} may be the time of a visit or the survival time here."
                 raise RefusalError(cause, "Give the two columns different names.")
 

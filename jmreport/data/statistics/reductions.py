@@ -39,7 +39,7 @@ def odds_ratio(owner: Ints, n: int, x: Floats, y: Floats) -> Floats:
 
 
 def quantile(owner: Ints, n: int, x: Floats, p: Floats) -> Floats:
-    """R's default, type 7."""
+    """Each owner's p-quantile, interpolated as by R's default (type 7)."""
     result = np.full(n, np.nan)
     if not len(x):
         return result

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from jmreport.data.formulas.covariates import Covariate, Grouping
-from jmreport.data.formulas.interpreter import Bound, evaluate
+from jmreport.data.formulas.interpreter import Expression, evaluate
 from jmreport.data.formulas.subject_times import distinct_moments
 from jmreport.data.statistics.reductions import DEFINED_WITHOUT_VISITS, REDUCTIONS
 from jmreport.model.arrays import Bools, Floats, Ints
@@ -44,7 +44,9 @@ def flat_codes(by: tuple[Grouping, ...], subjects: Ints, times: Floats) -> Ints:
 
 
 @dataclass(frozen=True)
-class Stack:
+class StackedData:
+    """Several data sets of the same subjects, one after another in one Dataset."""
+
     data: Dataset
     copies: int
     groups: Groups
@@ -54,7 +56,7 @@ class Stack:
 class Frame:
     """The visits, or the units, at which an expression is evaluated."""
 
-    stack: Stack
+    stack: StackedData
     unit: Ints
     time: Floats
     responses: dict[int, Floats] = field(default_factory=dict)
@@ -110,7 +112,7 @@ class EventInput:
 
 
 @dataclass(frozen=True)
-class Fixed:
+class CovariateInput:
     covariate: Covariate
 
     @property
@@ -125,7 +127,7 @@ class Fixed:
 @dataclass(frozen=True, eq=False)
 class Reduction:
     function: str
-    arguments: tuple[Bound, ...]
+    arguments: tuple[Expression, ...]
     level: Level
     matched: tuple[int, ...]
     """It runs over the visits that have all of these endpoints,"""
@@ -139,7 +141,7 @@ class Reduction:
             return values[cells], cells >= 0
         return values[frame.unit], self.function in DEFINED_WITHOUT_VISITS or had[frame.unit]
 
-    def reduce(self, stack: Stack) -> tuple[Floats, Bools]:
+    def reduce(self, stack: StackedData) -> tuple[Floats, Bools]:
         frame = self._frame(stack)
         owner, n = frame.unit, len(stack.data)
         if self.level == Level.STUDY:
@@ -154,7 +156,7 @@ class Reduction:
             result = REDUCTIONS[self.function](owner[keep], n, *kept)
         return result, np.bincount(owner[keep], minlength=n) > 0
 
-    def _frame(self, stack: Stack) -> Frame:
+    def _frame(self, stack: StackedData) -> Frame:
         measurements = stack.data.measurements
         if self.matched:
             own = measurements[self.matched[0]]
@@ -168,7 +170,7 @@ class Reduction:
         return Frame(stack, np.arange(len(stack.data)), np.zeros(len(stack.data)))
 
 
-def _needed(value: Bound) -> list[StatisticInput]:
+def _needed(value: Expression) -> list[StatisticInput]:
     if value.operation == "input":
         return [value.payload]
     return [] if value.operation == "missing" else [t for a in value.arguments for t in _needed(a)]
@@ -185,7 +187,7 @@ def _match(frame: Frame, endpoint: int) -> Frame:
 
 @dataclass(frozen=True, eq=False)
 class Discrepancy:
-    value: Bound
+    value: Expression
     grouping: Groups
     endpoints: tuple[int, ...]
     involves_events: bool
@@ -196,6 +198,6 @@ class Discrepancy:
 
     def __call__(self, dataset: Dataset, copies: int) -> Floats:
         """(copies, groups), NaN where undefined. Unit c * n + i is copy c of subject i."""
-        stack = Stack(dataset, copies, self.grouping)
+        stack = StackedData(dataset, copies, self.grouping)
         values = evaluate(self.value, lambda reduction: reduction.reduce(stack)[0])
         return np.where(np.isfinite(values), values, np.nan).reshape(copies, len(self.groups))

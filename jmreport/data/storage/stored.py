@@ -18,7 +18,7 @@ from jmreport.data.storage.records import Exclusion, Input, SourceRows, as_runs
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Bools
 from jmreport.results.base import Record
-from jmreport.results.tables import as_text
+from jmreport.results.tables import as_text, line_end
 from jmreport.spec.document import KeyPath
 from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
@@ -81,14 +81,12 @@ class DataIndex(Record):
 
 
 def stored_csv(columns: Mapping[str, Cells]) -> bytes:
-    # Before Python 3.13 the writer quotes only the line ends that it writes itself.
-    has_return = any(
-        "\r" in h or cells.matches(r"(?s).*\r.*").any() for h, cells in columns.items()
-    )
+    """The columns as CSV, with each text as it was read."""
+    returns = [text for c in columns.values() for text in c.take(c.matches(r"(?s).*\r.*")).texts]
     guarded = [c.rewritten(~c.matches(PLAIN_NUMBER.pattern), _guarded) for c in columns.values()]
     content = io.BytesIO()
     with io.TextIOWrapper(content, "utf-8", newline="") as text:
-        writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
+        writer = csv.writer(text, lineterminator=line_end([*columns, *returns]))
         writer.writerow(map(_guarded, columns))
         for start in range(0, len(guarded[0].codes), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)

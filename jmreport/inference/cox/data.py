@@ -42,7 +42,7 @@ class CoxData:
         return len(self.time)
 
     def terms(self, subjects: Ints, times: Floats) -> Floats:
-        """(rows, coefficients)"""
+        """The covariates of each subject at its time, as (rows, coefficients)."""
         fixed = self.covariates[subjects]
         if self.varying is None or not len(subjects):
             return fixed

@@ -1,11 +1,13 @@
 """The one-step deletion of every unit: one Newton step from the full fit, on the data left."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jmreport.inference.cox.fit import CoxFit
 from jmreport.inference.cox.information import inverse_root, uninformed
 from jmreport.inference.cox.likelihood import Members, PartialLikelihood
-from jmreport.inference.cox.parts import Parts, lasting_parts, listed_parts, part_keys
+from jmreport.inference.cox.parts import UnitParts, lasting_parts, listed_parts
 from jmreport.inference.cox.risk_sets import blocks
 from jmreport.inference.cox.series import ShareSeries
 from jmreport.inference.cox.sums import normalized
@@ -27,7 +29,7 @@ def one_step(fit: CoxFit, units: Ints) -> tuple[Floats, Floats]:
     """
     if units.shape != (len(fit.data),) or units.dtype.kind not in "iu" or units.min() < 0:
         raise ValueError("units must give each subject a whole number from 0")
-    changes = _Changes(fit, units.astype(np.intp))
+    changes = _DeletionChanges(fit, units.astype(np.intp))
     # In these coordinates the full information is the identity.
     root = inverse_root(changes.set_information.sum(axis=0))
     remaining = np.eye(len(root)) + root.T @ changes.information @ root
@@ -56,7 +58,7 @@ def _step_afresh(fit: CoxFit, removed: Ints, full_score: Floats) -> Floats:
     return np.array([root @ root.T @ (left.scores[0] - full_score), np.linalg.norm(root, axis=1)])
 
 
-class _Changes:
+class _DeletionChanges:
     """What deleting each unit adds to the score and to the information."""
 
     def __init__(self, fit: CoxFit, units: Ints) -> None:
@@ -69,27 +71,27 @@ class _Changes:
             self._delete_lasting(*lasting_parts(self.likelihood, units, fit.coefficients))
         else:
             for members in self.likelihood.all_members():
-                rest = members.take(~self._delete_lone_survivors(members))
-                for parts in listed_parts(
-                    rest, units, fit.coefficients, self.likelihood.block_rows
-                ):
-                    self._delete(parts)
+                self._delete_listed(members)
 
-    def _delete_lone_survivors(self, members: Members) -> Bools:
+    def _delete_listed(self, members: Members) -> None:
+        """With time-varying terms, each unit's part of each risk set is deleted separately."""
+        keys = self.units[members.subject] * len(members.sets) + members.position
+        keys, index, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        rest = ~self._delete_lone_survivors(members, sizes[index] == 1)
+        left = np.bincount(index[rest], minlength=len(keys)) > 0
+        listed = members.take(rest), keys[left], (np.cumsum(left) - 1)[index[rest]]
+        for parts in listed_parts(*listed, self.coefficients, self.likelihood.block_rows):
+            self._delete(parts)
+
+    def _delete_lone_survivors(self, members: Members, alone: Bools) -> Bools:
         """Most parts are one subject who survives a set with one event. Gives those members.
 
         With r its weight over the others', and d its terms less the set's mean, deleting it adds
         r d to the score, and r times the set's information less r (1 + r) d d' to the information.
         """
         sums, position = self.sums[members.sets], members.position
-        _, index, sizes = part_keys(members, self.units)
         share = np.exp(members.predictor(self.coefficients)) / sums.weight[position]
-        lone = (
-            (sizes[index] == 1)
-            & ~members.fails
-            & (sums.event_counts[position] == 1)
-            & (share < 0.5)
-        )
+        lone = alone & ~members.fails & (sums.event_counts[position] == 1) & (share < 0.5)
         odds, position = share[lone] / (1 - share[lone]), position[lone]
         units, unit = np.unique(self.units[members.subject[lone]], return_inverse=True)
         gaps = members.terms[lone] - normalized(sums.survivors + sums.failing)[position, 0, 1:]
@@ -99,7 +101,7 @@ class _Changes:
         self.information[units] += whole - squares.swapaxes(0, 1)
         return np.asarray(lone)
 
-    def _delete_lasting(self, parts: Parts, stops: Ints) -> None:
+    def _delete_lasting(self, parts: UnitParts, stops: Ints) -> None:
         # An event takes a denominator with it and changes Efron's fractions: no series for that.
         has_event = parts.sums.event_counts > 0
         self._delete(parts[has_event])
@@ -108,9 +110,9 @@ class _Changes:
         small, part, risk_set = series.split(parts.risk_set, stops, parts.sums.weight)
         self._add(parts.unit, *series.changes(small, parts.sums.survivors))
         for block in blocks(np.ones_like(part), self.likelihood.block_rows):
-            self._delete(Parts(parts.unit[part[block]], risk_set[block], parts.sums[part[block]]))
+            self._delete(replace(parts[part[block]], risk_set=risk_set[block]))
 
-    def _delete(self, parts: Parts) -> None:
+    def _delete(self, parts: UnitParts) -> None:
         whole = self.sums[parts.risk_set]
         left = whole - parts.sums
         score, information = derivatives(left, self.likelihood.ties)
@@ -125,7 +127,7 @@ class _Changes:
         information -= self.set_information[parts.risk_set]
         self._add(parts.unit, score, information)
 
-    def _derivatives_without(self, parts: Parts) -> tuple[Floats, Floats]:
+    def _derivatives_without(self, parts: UnitParts) -> tuple[Floats, Floats]:
         subject, position = self.likelihood.risk_sets.members(parts.risk_set)
         stays = self.units[subject] != parts.unit[position]
         members = self.likelihood.members(parts.risk_set, subject[stays], position[stays])

@@ -1,12 +1,12 @@
 """Maximizes the partial likelihood, with all subjects or without some."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
 from jmreport.inference.cox.data import CoxData, Ties
-from jmreport.inference.cox.failure import CoxNotConverged
 from jmreport.inference.cox.information import inverse_root, standard_errors, uninformed
 from jmreport.inference.cox.likelihood import PartialLikelihood
 from jmreport.inference.optimize import NotConverged, Objective, newton
@@ -25,6 +25,22 @@ STIFFEST = 3e6
 
 RUNS_OFF = "a coefficient runs off to infinity"
 NO_INFORMATION = "the risk sets hold no information on a coefficient"
+
+
+class CoxNotConverged(NotConverged):
+    """`running_off` indexes the coefficients that head for infinity, with the sign that they have
+    in `theta`. `uninformed` indexes those that the data cannot tell apart, or say nothing of."""
+
+    def __init__(
+        self,
+        cause: str,
+        theta: Floats,
+        running_off: Iterable[int] = (),
+        uninformed: Iterable[int] = (),
+    ) -> None:
+        super().__init__(cause, theta)
+        self.running_off = tuple(map(int, running_off))
+        self.uninformed = tuple(map(int, uninformed))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jmreport.inference.cox.sums import Sums, normalized
+from jmreport.inference.cox.sums import RiskSetSums, normalized
 from jmreport.model.arrays import Floats, Ints
 
 # Of the mean squares from which the information is left by subtraction.
@@ -10,7 +10,7 @@ SINGULAR = 1e-11
 SMALLEST_CURVATURE = 1e-15
 
 
-def uninformed(information: Floats, sums: Sums) -> Ints:
+def uninformed(information: Floats, sums: RiskSetSums) -> Ints:
     """The coefficients that take part in a direction with no information beyond rounding."""
     squares = np.diagonal(normalized(sums.survivors + sums.failing), axis1=1, axis2=2)[:, 1:]
     curvatures, axes, _ = _decomposed(information, sums.event_counts @ squares)

@@ -11,7 +11,7 @@ import numpy as np
 
 from jmreport.inference.cox.data import CoxData, Ties
 from jmreport.inference.cox.risk_sets import RiskSets, blocks
-from jmreport.inference.cox.sums import Sums, moments
+from jmreport.inference.cox.sums import RiskSetSums, moments
 from jmreport.inference.cox.ties import derivatives, log_likelihood
 from jmreport.inference.cox.tree import Spans
 from jmreport.model.arrays import Bools, Floats, Ints
@@ -47,15 +47,16 @@ class Members(CoxRows):
         terms, offset, position = self.terms[rows], self.offset[rows], self.position[rows]
         return Members(terms, offset, self.sets, position, self.subject[rows], self.fails[rows])
 
-    def sums_by(self, index: Ints, size: int, coefficients: Floats) -> Sums:
-        return Sums.of(index, self.fails, self.terms, self.predictor(coefficients), size)
+    def sums_by(self, index: Ints, size: int, coefficients: Floats) -> RiskSetSums:
+        return RiskSetSums.of(index, self.fails, self.terms, self.predictor(coefficients), size)
 
-    def sums(self, coefficients: Floats) -> Sums:
+    def sums(self, coefficients: Floats) -> RiskSetSums:
         return self.sums_by(self.position, len(self.sets), coefficients)
 
 
 class PartialLikelihood:
-    """It is no sum over subjects, so the optimizer sees it as that of a single one."""
+    """ℓ(β) = Σ over events of [xᵢ′β − log Σ over the risk set of exp(xⱼ′β)], with offsets, and
+    with ties as in ties.py. It is no sum over subjects, so the optimizer sees a single term."""
 
     def __init__(self, data: CoxData, ties: Ties, width: int) -> None:
         self.data, self.ties, self.width = data, ties, width
@@ -76,23 +77,23 @@ class PartialLikelihood:
     ) -> Evaluation:
         return self.total(self.sums(theta))
 
-    def total(self, sums: Sums) -> Evaluation:
+    def total(self, sums: RiskSetSums) -> Evaluation:
         scores, information = derivatives(sums, self.ties)
         value = np.array([log_likelihood(sums, self.ties)])
         return Evaluation(value, scores.sum(axis=0)[None], information.sum(axis=0), np.empty(0))
 
-    def sums(self, coefficients: Floats) -> Sums:
+    def sums(self, coefficients: Floats) -> RiskSetSums:
         if self.data.varying is not None:
-            return Sums.joined([members.sums(coefficients) for members in self.all_members()])
+            return RiskSetSums.joined([each.sums(coefficients) for each in self.all_members()])
         return self.fixed_sums(self.survived_sets, self.risk_sets.survived, coefficients)
 
-    def fixed_sums(self, survived: Spans, failed_at: Ints, coefficients: Floats) -> Sums:
+    def fixed_sums(self, survived: Spans, failed_at: Ints, coefficients: Floats) -> RiskSetSums:
         """Sums at each position, given those that a subject survives and where it fails."""
         terms, predictor = self.fixed.terms, self.fixed.predictor(coefficients)
         # Who is in no risk set must not be able to overflow.
         predictor = np.where(self.risk_sets.stop > self.risk_sets.first, predictor, 0.0)
         event = self.data.event
-        events = Sums.of(
+        events = RiskSetSums.of(
             failed_at[event], event[event], terms[event], predictor[event], survived.tree.positions
         )
         return replace(events, survivors=survived.sum_covering(moments(terms, np.exp(predictor))))

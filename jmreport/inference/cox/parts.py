@@ -6,44 +6,40 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.inference.cox.likelihood import Members, PartialLikelihood
-from jmreport.inference.cox.sums import Sums
+from jmreport.inference.cox.sums import RiskSetSums
 from jmreport.inference.cox.tree import Spans
 from jmreport.model.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Parts:
+class UnitParts:
     """Each row is what one unit adds to one risk set."""
 
     unit: Ints
     risk_set: Ints
-    sums: Sums
+    sums: RiskSetSums
 
-    def __getitem__(self, rows: Ints | Bools) -> "Parts":
-        return Parts(self.unit[rows], self.risk_set[rows], self.sums[rows])
-
-
-def part_keys(members: Members, units: Ints) -> tuple[Ints, Ints, Ints]:
-    """The distinct pairs of unit and position, each member's pair, and each pair's size."""
-    keys = units[members.subject] * len(members.sets) + members.position
-    return np.unique(keys, return_inverse=True, return_counts=True)
+    def __getitem__(self, rows: Ints | Bools) -> "UnitParts":
+        return UnitParts(self.unit[rows], self.risk_set[rows], self.sums[rows])
 
 
 def listed_parts(
-    members: Members, units: Ints, coefficients: Floats, at_once: int
-) -> Iterator[Parts]:
-    keys, index, sizes = part_keys(members, units)
-    order, stops, stride = np.argsort(index, kind="stable"), np.cumsum(sizes), len(members.sets)
+    members: Members, keys: Ints, index: Ints, coefficients: Floats, at_once: int
+) -> Iterator[UnitParts]:
+    """The parts, `at_once` at a time. `keys` holds unit × sets + position for each part, in rising
+    order, and `index` gives each member's part."""
+    sizes, stride = np.bincount(index), len(members.sets)
+    order, stops = np.argsort(index, kind="stable"), np.cumsum(sizes)
     for first in range(0, len(keys), at_once):
         own = keys[first : first + at_once]
         rows = order[stops[first] - sizes[first] : stops[first + len(own) - 1]]
         sums = members.take(rows).sums_by(index[rows] - first, len(own), coefficients)
-        yield Parts(own // stride, members.sets[own % stride], sums)
+        yield UnitParts(own // stride, members.sets[own % stride], sums)
 
 
 def lasting_parts(
     likelihood: PartialLikelihood, units: Ints, coefficients: Floats
-) -> tuple[Parts, Ints]:
+) -> tuple[UnitParts, Ints]:
     """With time-fixed terms, a unit's part stays the same until a subject of its own joins, fails
     or leaves. Gives each part at its first set, and the set before which it stops.
 
@@ -56,4 +52,4 @@ def lasting_parts(
     first, survived, _ = index.reshape(ends.shape)
     sums = likelihood.fixed_sums(Spans.between(first, survived, len(keys)), survived, coefficients)
     held = np.flatnonzero((sums.weight > 0) | (sums.event_counts > 0))
-    return Parts(keys[held] // stride, keys[held] % stride, sums[held]), keys[held + 1] % stride
+    return UnitParts(keys[held] // stride, keys[held] % stride, sums[held]), keys[held + 1] % stride

@@ -4,7 +4,7 @@ import numpy as np
 
 from jmreport.inference.cox.data import Ties
 from jmreport.inference.cox.fit import CoxFit
-from jmreport.inference.cox.sums import Sums
+from jmreport.inference.cox.sums import RiskSetSums
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import sum_by
 from jmreport.model.arrays import Floats
@@ -36,7 +36,7 @@ def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
     return own_event, at_risk
 
 
-def _increments(sums: Sums, ties: Ties) -> tuple[Floats, Floats, Floats]:
+def _increments(sums: RiskSetSums, ties: Ties) -> tuple[Floats, Floats, Floats]:
     """For each set: x̄ averaged over its events, and Σ (1, x̄) dΛ for a member who survives it and
     for one who fails in it."""
     denominators, size = Denominators.of(sums, ties), len(sums.weight)

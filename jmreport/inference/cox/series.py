@@ -12,7 +12,7 @@ the denominator's, and the latter can be summed over the nodes of a tree once fo
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
-from jmreport.inference.cox.sums import Sums, normalized
+from jmreport.inference.cox.sums import RiskSetSums, normalized
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import Spans, Tree, sum_by
 from jmreport.model.arrays import Floats, Ints
@@ -24,7 +24,7 @@ POWERS = 13
 
 
 class ShareSeries:
-    def __init__(self, sums: Sums, ties: Ties) -> None:
+    def __init__(self, sums: RiskSetSums, ties: Ties) -> None:
         self.denominators = Denominators.of(sums, ties)
         self.averages = self.denominators.averages(sums)
         self.tree = Tree(len(sums.weight))

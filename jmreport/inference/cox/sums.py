@@ -27,7 +27,7 @@ def normalized(summed: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Sums:
+class RiskSetSums:
     """One row for each set. A subject's weight w is its relative hazard."""
 
     survivors: Floats
@@ -38,27 +38,27 @@ class Sums:
     """Over the latter, the unweighted sums of 1, of x and of log w, side by side."""
 
     @staticmethod
-    def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> "Sums":
+    def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> "RiskSetSums":
         """From one row for each member, whose set is given by `index`."""
         extended = with_ones(terms)
         weighted = ByUnit(np.exp(predictor)[:, None] * extended, index + size * fails, 2 * size)
         both = weighted.sums(extended).swapaxes(0, 1)
         events = np.column_stack([extended[fails], predictor[fails]])
-        return Sums(both[:size], both[size:], sum_by(index[fails], events, size))
+        return RiskSetSums(both[:size], both[size:], sum_by(index[fails], events, size))
 
     @staticmethod
-    def joined(parts: list["Sums"]) -> "Sums":
-        return Sums(
+    def joined(parts: list["RiskSetSums"]) -> "RiskSetSums":
+        return RiskSetSums(
             np.concatenate([part.survivors for part in parts]),
             np.concatenate([part.failing for part in parts]),
             np.concatenate([part.events for part in parts]),
         )
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "Sums":
-        return Sums(self.survivors[rows], self.failing[rows], self.events[rows])
+    def __getitem__(self, rows: Ints | Bools | slice) -> "RiskSetSums":
+        return RiskSetSums(self.survivors[rows], self.failing[rows], self.events[rows])
 
-    def __sub__(self, part: "Sums") -> "Sums":
-        return Sums(
+    def __sub__(self, part: "RiskSetSums") -> "RiskSetSums":
+        return RiskSetSums(
             self.survivors - part.survivors, self.failing - part.failing, self.events - part.events
         )
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.inference.cox.data import Ties
-from jmreport.inference.cox.sums import Sums, normalized
+from jmreport.inference.cox.sums import RiskSetSums, normalized
 from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.stacks import outer
 
@@ -28,20 +28,20 @@ class Denominators:
     weight: Floats
 
     @staticmethod
-    def of(sums: Sums, ties: Ties) -> "Denominators":
+    def of(sums: RiskSetSums, ties: Ties) -> "Denominators":
         counts = sums.event_counts
         risk_set, rank = ranges(np.ones_like(counts), counts)
         fraction = rank / counts[risk_set] if ties == "efron" else np.ones(len(rank))
         weight = sums.survivors[risk_set, 0, 0] + fraction * sums.failing[risk_set, 0, 0]
         return Denominators(risk_set, fraction, weight)
 
-    def averages(self, sums: Sums) -> Floats:
+    def averages(self, sums: RiskSetSums) -> Floats:
         """The normalized moments of each denominator."""
         failing = self.fraction[:, None, None] * sums.failing[self.risk_set]
         return normalized(sums.survivors[self.risk_set] + failing)
 
 
-def log_likelihood(sums: Sums, ties: Ties) -> float:
+def log_likelihood(sums: RiskSetSums, ties: Ties) -> float:
     """NaN where a denominator is close to underflow, and the derivatives would be noise."""
     weights = Denominators.of(sums, ties).weight
     if weights.min() < LIGHTEST:
@@ -49,7 +49,7 @@ def log_likelihood(sums: Sums, ties: Ties) -> float:
     return float(sums.event_predictors.sum() - np.log(weights).sum())
 
 
-def derivatives(sums: Sums, ties: Ties) -> tuple[Floats, Floats]:
+def derivatives(sums: RiskSetSums, ties: Ties) -> tuple[Floats, Floats]:
     """Each set's score and information, at a cost that does not grow with its tied events.
 
     Every denominator is a mixture of the same two groups, so its mean and covariance follow from
@@ -72,7 +72,7 @@ def _covariance(averages: Floats) -> Floats:
     return averages[:, 1:, 1:] - outer(averages[:, 0, 1:], averages[:, 0, 1:])
 
 
-def _share_sums(sums: Sums, ties: Ties) -> tuple[Floats, Floats]:
+def _share_sums(sums: RiskSetSums, ties: Ties) -> tuple[Floats, Floats]:
     """Σ π and Σ π (1 − π), over each set's denominators."""
     counts = sums.event_counts
     # Rounding can leave an emptied group below zero, and the odds must stay finite.

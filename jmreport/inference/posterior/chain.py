@@ -6,6 +6,7 @@ takes. The Metropolis test keeps the chain exact whatever they are.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -21,6 +22,8 @@ TURN = (1.5, 2.0)
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 6
 FREEDOM, FREEDOM_A_PARAMETER = 1, 2
 
+Phase = Literal["pilot", "tuning", "sampling"]
+"""The first two adapt the number of steps, and a pilot also keeps its gradients."""
 Proposal = tuple[Point | None, float]
 """With the log of the factor, beside the posteriors' ratio, in its chance of being accepted."""
 
@@ -54,10 +57,13 @@ class NormalApproximation:
 
 
 @dataclass(frozen=True)
-class Walk:
+class Leg:
+    """One stretch of one chain."""
+
     thetas: Floats
+    """(draws, parameters)"""
     gradients: Floats
-    """Only while adapting."""
+    """Of the log posterior at each draw, in a pilot only."""
     acceptance: float
     steps: float
 
@@ -72,8 +78,9 @@ class Chain:
     """The parameters for which each draw also proposes a change of sign."""
 
     def walk(
-        self, start: Floats, count: int, steps: float, adapting: bool, rng: np.random.Generator
-    ) -> Walk:
+        self, start: Floats, count: int, steps: float, phase: Phase, rng: np.random.Generator
+    ) -> Leg:
+        """`count` draws from `start`, with `steps` leapfrog steps a trajectory on average."""
         point = self.posterior.start(start, 1, self.near)
         thetas, gradients, chances = np.empty((count, len(start))), [], []
         for k in range(count):
@@ -86,14 +93,15 @@ class Chain:
                 point, chance = _tested(point, *self._trajectory(point, whole_steps, rng), rng)
             for place in self.mirrors:
                 point = _tested(point, *self._mirrored(point, place), rng)[0]
-            if adapting:
+            if phase != "sampling":
                 steps *= np.exp((ACCEPTANCE - chance) / np.sqrt(1 + k))
                 steps = min(max(steps, 1.0), MOST_STEPS)
+            if phase == "pilot":
                 point = self._with_gradient(point)
                 gradients.append(point.gradient)
             thetas[k] = point.theta
             chances.append(chance)
-        return Walk(thetas, np.array(gradients), float(np.mean(chances)), steps)
+        return Leg(thetas, np.array(gradients), float(np.mean(chances)), steps)
 
     def _with_gradient(self, point: Point) -> Point:
         return point if point.gradient.size else self.posterior.start(point.theta, 1, self.near)

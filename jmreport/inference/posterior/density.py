@@ -19,7 +19,9 @@ Parts = Sequence[tuple[Model, Dataset]]
 
 
 @dataclass(frozen=True)
-class Penalised:
+class LogPosterior:
+    """log p(θ | data) = Σ log L(θ) + log p(θ), up to a constant, with its derivatives."""
+
     likelihoods: tuple[Likelihood, ...]
     prior: Prior
 
@@ -52,5 +54,5 @@ class Penalised:
 
 
 def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Objective:
-    penalised = Penalised(tuple(model.likelihood(data, rule) for model, data in parts), prior)
+    penalised = LogPosterior(tuple(model.likelihood(data, rule) for model, data in parts), prior)
     return Objective(penalised, np.ones(len(penalised)), np.eye(prior.size))

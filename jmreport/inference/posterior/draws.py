@@ -26,9 +26,9 @@ class Draws:
     def pooled(self) -> Floats:
         return self.thetas.reshape(-1, self.thetas.shape[2])
 
-    @property
+    @cached_property
     def reported(self) -> Floats:
-        """(parameters, chains, draws)"""
+        """The draws on the reported scale, as (parameters, chains, draws)."""
         return np.moveaxis(reported_values(self.model.reported, self.thetas), 2, 0)
 
     @cached_property

@@ -64,13 +64,10 @@ class Prior:
             moved = self.model.reported(theta + 1j * COMPLEX_STEP * np.eye(len(theta)))
             for term in self._chosen:
                 x, (mean, sd) = moved[term.parameter], term.arguments
-                log_density = (
-                    -0.5 * (((x if term.distribution == "normal" else np.log(x)) - mean) / sd) ** 2
-                )
-                value, gradient = (
-                    value + log_density[0].real,
-                    gradient + log_density.imag / COMPLEX_STEP,
-                )
+                x = x if term.distribution == "normal" else np.log(x)
+                log_density = -0.5 * ((x - mean) / sd) ** 2
+                value = value + log_density[0].real
+                gradient = gradient + log_density.imag / COMPLEX_STEP
         return value, gradient
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import Objective, Point, newton
-from jmreport.inference.posterior.chain import Chain, NormalApproximation, Walk
+from jmreport.inference.posterior.chain import Chain, Leg, NormalApproximation, Phase
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import LEAST_ESS, Draws
 from jmreport.inference.posterior.integration import first_rule, sufficient_rule
@@ -54,7 +54,7 @@ class Sampler:
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
 
-        def go_on(label: str, leg: int, after: list[Walk], least_steps: float = 1.0) -> list[Walk]:
+        def go_on(label: str, leg: int, after: list[Leg], least_steps: float = 1.0) -> list[Leg]:
             # Shared, so that one chain's unlucky tuning makes it neither slow nor sticky.
             steps = max(float(np.median([walk.steps for walk in after])), least_steps)
             starts = [(k, walk.thetas[-1]) for k, walk in enumerate(after)]
@@ -70,7 +70,7 @@ class Sampler:
         return draws
 
 
-def _kept(fit: Fit, walks: list[Walk], warm_up: int, change: float) -> Draws:
+def _kept(fit: Fit, walks: list[Leg], warm_up: int, change: float) -> Draws:
     acceptance = float(np.mean([walk.acceptance for walk in walks]))
     return Draws(fit.model, np.array([walk.thetas for walk in walks]), warm_up, acceptance, change)
 
@@ -101,26 +101,22 @@ class _Chains:
     mirrors: tuple[int, ...] = ()
 
     def _chain(self) -> Chain:
-        return Chain(
-            log_posterior(self.sampler.prior, self.parts, self.rule),
-            self.near,
-            self.normal,
-            self.mirrors,
-        )
+        posterior = log_posterior(self.sampler.prior, self.parts, self.rule)
+        return Chain(posterior, self.near, self.normal, self.mirrors)
 
-    def pilots(self, chains: Sequence[int]) -> list[Walk]:
+    def pilots(self, chains: Sequence[int]) -> list[Leg]:
         chain, walks = self._chain(), []
         for rng in (self.stream.generator(LEGS * index + PILOT_LEG) for index in chains):
             away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
             while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
                 away /= 2
-            walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, True, rng))
+            walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, "pilot", rng))
         return walks
 
-    def continued(self, leg: int, steps: float, starts: Sequence[tuple[int, Floats]]) -> list[Walk]:
-        chain, tuning = self._chain(), leg == TUNING_LEG
-        count = TUNING if tuning else self.sampler.draws
+    def continued(self, leg: int, steps: float, starts: Sequence[tuple[int, Floats]]) -> list[Leg]:
+        phase: Phase = "tuning" if leg == TUNING_LEG else "sampling"
+        chain, count = self._chain(), TUNING if leg == TUNING_LEG else self.sampler.draws
         return [
-            chain.walk(start, count, steps, tuning, self.stream.generator(LEGS * index + leg))
+            chain.walk(start, count, steps, phase, self.stream.generator(LEGS * index + leg))
             for index, start in starts
         ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.inference.cox import CoxData
+from jmreport.inference.cox.data import CoxData
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from jmreport.inference.cox import fit_cox, one_step, refit_without, score_residuals
+from jmreport.inference.cox.deletion import one_step
+from jmreport.inference.cox.fit import fit_cox, refit_without
+from jmreport.inference.cox.residuals import score_residuals
 from tests.inference.cox.cohorts import Lines, cohort
 
 HERE = Path(__file__).parent

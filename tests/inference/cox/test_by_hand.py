@@ -19,12 +19,9 @@ Efron: the second loses half of A and B, and becomes (3r + 5)/2.
 import numpy as np
 import pytest
 
-from jmreport.inference.cox import (
-    fit_cox,
-    one_step,
-    refit_without,
-    score_residuals,
-)
+from jmreport.inference.cox.deletion import one_step
+from jmreport.inference.cox.fit import fit_cox, refit_without
+from jmreport.inference.cox.residuals import score_residuals
 from tests.inference.cox.cohorts import cohort
 
 A, B, C, D, E, F = range(6)

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jmreport.inference.cox import fit_cox, likelihood, one_step, score_residuals
+from jmreport.inference.cox import likelihood
+from jmreport.inference.cox.deletion import one_step
+from jmreport.inference.cox.fit import fit_cox
+from jmreport.inference.cox.residuals import score_residuals
 from tests.inference.cox.cohorts import (
     brute_force_steps,
     cohort,

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jmreport.inference.cox import fit_cox, one_step, refit_without
+from jmreport.inference.cox.deletion import one_step
+from jmreport.inference.cox.fit import fit_cox, refit_without
 from jmreport.inference.optimize import NotConverged
 from tests.inference.cox.cohorts import Lines, cohort, score_and_information, simulated, subset
 

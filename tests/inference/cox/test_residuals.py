@@ -1,7 +1,8 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from jmreport.inference.cox import fit_cox, score_residuals
+from jmreport.inference.cox.fit import fit_cox
+from jmreport.inference.cox.residuals import score_residuals
 from tests.inference.cox.cohorts import simulated
 
 pytestmark = pytest.mark.parametrize("varying", [False, True])

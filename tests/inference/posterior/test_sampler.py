@@ -107,7 +107,7 @@ class TwoModes:
 def test_changes_of_sign_give_a_mirrored_mode_its_share():
     posterior, at_mode = Objective(TwoModes(), np.ones(1), np.eye(1)), np.array([6.0])
     chain = Chain(posterior, None, NormalApproximation(at_mode, np.eye(1)), (0,))
-    draws = chain.walk(at_mode, 2000, 1.0, False, np.random.default_rng(0)).thetas
+    draws = chain.walk(at_mode, 2000, 1.0, "sampling", np.random.default_rng(0)).thetas
     assert np.mean(draws < 0) == pytest.approx(0.3, abs=0.03)
     assert np.abs(draws).std() == pytest.approx(1, abs=0.1)
 
