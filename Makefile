@@ -30,6 +30,9 @@ benchmark: .venv/tools pango
 validate: .venv/product
 	$(BIN)/python -m validation
 	$(BIN)/python -m validation.estimates
+	$(BIN)/python -m validation.convergence age
+	$(BIN)/python -m validation.convergence sweep
+	$(BIN)/python -m validation.accuracy
 	$(BIN)/python -m validation.sampler
 	$(BIN)/python -m validation.monte_carlo_error
 
