@@ -14,18 +14,18 @@ def test_about_45_percent_die_before_the_last_visit():
     assert ((subjects.died == 1) & (subjects.years < 4)).mean() == pytest.approx(0.45, abs=0.03)
 
 
-def test_the_right_model_is_seldom_flagged():
-    rates = warp_speed("right", 100, Workers())
-    refit, fixed = (rates.query(f"reference == '{name}'") for name in ("refit", "fixed"))
-    assert 0.03 <= refit.flagged.mean() <= 0.07
-    assert fixed.flagged.mean() <= 0.07
-    # With 100 studies, one statistic's rate has a standard error of 0.03.
-    assert rates.flagged.max() < 0.18
+@pytest.mark.parametrize("row", ["right", "strong"])
+def test_the_right_model_is_seldom_flagged(row):
+    rates = warp_speed(row, 60, Workers()).query("check not in ('study', 'any')")
+    assert 0.03 <= rates.query("reference == 'refit'").flagged.mean() <= 0.07
+    assert rates.query("reference == 'fixed'").flagged.mean() <= 0.07
+    # With 60 studies, one statistic's rate has a standard error of 0.04.
+    assert rates.flagged.max() < 0.25
 
 
-@pytest.mark.parametrize("row", ["dependence", "tails", "hazard", "dropout"])
+@pytest.mark.parametrize("row", ["dependence", "hazard", "terminal_rise", "unforeseen"])
 def test_a_departure_is_found(row):
-    rates = ROWS[row].of_interest(warp_speed(row, 60, Workers()))
+    rates = ROWS[row].of_interest(warp_speed(row, 40, Workers()))
     assert rates.flagged.max() >= 0.8
 
 

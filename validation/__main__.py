@@ -14,7 +14,7 @@ from validation.study import warp_speed, whole_runs
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m validation")
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
-    parser.add_argument("--studies", type=int, default=3000)
+    parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=cpu_count())
     parser.add_argument("--out", type=Path, default=Path("output/validation"))
     parser.add_argument(

@@ -5,6 +5,7 @@ count have correlated random intercepts, and the marker's true value drives a We
 count is missing at one visit in twenty.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,10 @@ from scipy import special, stats
 
 SUBJECTS = 200
 VISITS = np.arange(5.0)
-END = 5.0
+END, RETEST_AFTER = 5.0, 0.1
+GRID = np.linspace(0, END, 501)
+
+Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -37,73 +41,131 @@ class Truth:
     """Correlation of the two endpoints' normal scores at one visit. The margins stay right."""
     copula_tails: float = np.inf
     """Degrees of freedom of a t copula with zero correlation. The margins stay right."""
+    classes: float = 0.0
+    """The share of the variance of the marker's intercept that lies between two equal classes."""
     early_hazard: float = 1.0
     """Multiplies the hazard from year 1 to year 2."""
-    leaving: float = 0.0
-    """Log odds ratio of withdrawing after a visit, for each unit of the marker seen there."""
-    skipping: float = 0.0
-    """The same, of missing the next visit."""
-    uncounted: float = 0.0
-    """The same, of the count being missing at this visit."""
+    crossing: float = 1.0
+    """Unless it is 1, this is the arm's hazard ratio up to year 2, and its inverse after that."""
+    association: Callable[[Array, Array], Array] = lambda marker, time: marker
+    """What the marker's true value adds to the log hazard."""
+    count_association: float = 0.0
+    """The same, for each unit of the count's log mean."""
+    terminal_rise: float = 0.0
+    """Added to the marker that is measured in the year before a death."""
+    log_hazard: float = -2.3
 
 
-def generate(truth: Truth, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
+@dataclass(frozen=True)
+class Seen:
+    """What a rule may look at: (subjects, visits), of which only the visits made are used."""
+
+    marker: Array
+    change: Array
+    """Since the last visit made, and zero at the first."""
+    arm: Array
+
+
+Rule = Callable[[Seen], Array | float]
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """Each rule gives a chance at each visit. The model stays right under any of them."""
+
+    withdraws: Rule = lambda seen: 0.0
+    """Before the next visit, which also ends follow-up."""
+    stops: Rule = lambda seen: 0.0
+    """Makes no more visits, but is still followed."""
+    retested: Rule = lambda seen: 0.0
+    uncounted: Rule = lambda seen: 0.05
+    visit_at_death: float = 0.0
+
+
+def generate(
+    truth: Truth, conduct: Conduct, rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The subject table and the visit table."""
     n, shape = SUBJECTS, (SUBJECTS, len(VISITS))
     arm, site, age = rng.integers(0, 2, n), rng.integers(0, 2, n), rng.normal(60, 10, n).round(1)
-    level, rate = (rng.standard_normal((n, 2)) @ np.linalg.cholesky([[1, 0.5], [0.5, 1]]).T).T
-    intercept = 0.8 * level - 0.3 * arm
-    first, second = _uniforms(truth, rng, shape)
-    errors = stats.t.ppf(first, truth.marker_tails) * np.exp(truth.spread_growth * (VISITS - 2))
-    omitted = truth.age_effect * (age - 60) / 10 + truth.site_effect * site
-    marker = (intercept + omitted)[:, None] + 0.2 * VISITS + truth.bend * (VISITS - 2) ** 2
-    marker = marker + 0.5 * errors
-    mean = np.exp(1.3 + 0.5 * rate[:, None] + 0.1 * VISITS)
-    if np.isfinite(truth.count_size):
-        mean = mean * rng.gamma(truth.count_size, 1 / truth.count_size, shape)
-    count = stats.poisson.ppf(second, mean) * (rng.random(shape) >= truth.extra_zeros)
-
-    death = _event_times(truth, rng, intercept, arm)
-    censoring = np.minimum(rng.exponential(20, n), END)
-    if truth.leaving:
-        leaves = rng.random(shape) < special.expit(-3 + truth.leaving * marker)
-        censoring = np.minimum(censoring, np.where(leaves, VISITS + 0.5, END).min(axis=1))
-    years = np.minimum(death, censoring)
-    missed = np.zeros(shape, bool)
-    missed[:, 1:] = rng.random((n, 4)) < special.expit(-2.2 + truth.skipping * marker[:, :-1])
-    subject, visit = np.nonzero(~missed & (years[:, None] >= VISITS))
-    count = np.where(
-        rng.random(shape) < special.expit(-3 + truth.uncounted * marker), np.nan, count
+    level = np.sqrt(1 - truth.classes) * rng.standard_normal(n)
+    level += np.sqrt(truth.classes) * rng.choice([-1, 1], n)
+    intercept, rate = (
+        0.8 * level - 0.3 * arm,
+        0.5 * (0.5 * level + 0.75**0.5 * rng.standard_normal(n)),
     )
-    subjects = {"id": np.arange(n), "years": years, "died": (death < censoring).astype(int)}
-    visits = {"id": subject, "year": VISITS[visit], "marker": marker[subject, visit]}
+    death = _event_times(truth, rng, intercept, rate, arm)
+
+    # Columns: the scheduled visits, a retest after each, and a visit at death.
+    times = np.column_stack(
+        [np.tile([*VISITS, *VISITS + RETEST_AFTER], (n, 1)), death.clip(0, END)]
+    )
+    first, second = _uniforms(truth, rng, times.shape)
+    errors = stats.t.ppf(first, truth.marker_tails) * np.exp(truth.spread_growth * (times - 2))
+    omitted = truth.age_effect * (age - 60) / 10 + truth.site_effect * site
+    marker = (intercept + omitted)[:, None] + 0.2 * times + truth.bend * (times - 2) ** 2
+    marker += 0.5 * errors + truth.terminal_rise * (death[:, None] - times < 1)
+    mean = np.exp(1.3 + rate[:, None] + 0.1 * times)
+    if np.isfinite(truth.count_size):
+        mean = mean * rng.gamma(truth.count_size, 1 / truth.count_size, times.shape)
+
+    attends = (rng.random(shape) > 0.1) | (VISITS == 0)
+    scheduled, places = (
+        marker[:, : len(VISITS)],
+        np.maximum.accumulate(attends * np.arange(shape[1]), axis=1),
+    )
+    before = np.take_along_axis(scheduled, np.hstack([places[:, :1], places[:, :-1]]), axis=1)
+    seen = Seen(scheduled, scheduled - before, arm[:, None])
+
+    def happens(rule: Rule) -> NDArray[np.bool_]:
+        return attends & (rng.random(shape) < rule(seen))
+
+    withdrawn = np.where(happens(conduct.withdraws), VISITS + rng.random(shape), END).min(axis=1)
+    censoring = np.minimum(rng.exponential(20, n), withdrawn)
+    years, died = np.minimum(death, censoring), death < censoring
+    attends &= np.where(happens(conduct.stops), VISITS, END).min(axis=1)[:, None] >= VISITS
+    at_death = died & (rng.random(n) < conduct.visit_at_death)
+    made = np.column_stack([attends, happens(conduct.retested), at_death]) & (
+        times <= years[:, None]
+    )
+    counted = rng.random(times.shape) > 0.05
+    counted[:, : len(VISITS)] = ~happens(conduct.uncounted)
+    subject, visit = np.nonzero(made)
+    count = stats.poisson.ppf(second[made], mean[made]) * (
+        rng.random(len(visit)) >= truth.extra_zeros
+    )
+    subjects = {"id": np.arange(n), "years": years, "died": died.astype(int)}
+    visits = {"id": subject, "year": times[made], "marker": marker[made]}
     return (
         pd.DataFrame(subjects | {"arm": arm, "site": site, "age": age}),
-        pd.DataFrame(visits | {"seizures": count[subject, visit]}),
+        pd.DataFrame(visits | {"seizures": np.where(counted[made], count, np.nan)}),
     )
 
 
-def _uniforms(
-    truth: Truth, rng: np.random.Generator, shape: tuple[int, int]
-) -> NDArray[np.float64]:
+def _uniforms(truth: Truth, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     first, second = rng.standard_normal((2, *shape))
-    for k in range(1, shape[1]):
+    for k in range(1, len(VISITS)):
         fresh = np.sqrt(1 - truth.autocorrelation**2) * first[:, k]
         first[:, k] = truth.autocorrelation * first[:, k - 1] + fresh
     second = truth.dependence * first + np.sqrt(1 - truth.dependence**2) * second
-    scale = 1.0
-    if np.isfinite(truth.copula_tails):
-        scale = np.sqrt(truth.copula_tails / rng.chisquare(truth.copula_tails, shape))
+    if np.isinf(truth.copula_tails):
+        return special.ndtr([first, second])
+    scale = np.sqrt(truth.copula_tails / rng.chisquare(truth.copula_tails, shape))
     return stats.t.cdf(scale * np.array([first, second]), truth.copula_tails)
 
 
 def _event_times(
-    truth: Truth, rng: np.random.Generator, intercept: NDArray[np.float64], arm: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """The hazard is a curve in time times a subject's constant, so one table inverts it."""
-    grid = np.linspace(0, END + 1, 6001)
-    middle = (grid[1:] + grid[:-1]) / 2
-    raised = np.where((middle > 1) & (middle < 2), truth.early_hazard, 1)
-    cumulative = np.cumsum(np.diff(grid**1.2) * np.exp(0.2 * middle) * raised)
-    relative = np.exp(-2.3 - 0.3 * arm + intercept)
-    return np.interp(rng.exponential(size=len(arm)) / relative, np.append(0, cumulative), grid)
+    truth: Truth, rng: np.random.Generator, intercept: Array, rate: Array, arm: Array
+) -> Array:
+    """By inverting each subject's cumulative hazard on a fine grid. Inf beyond the study's end."""
+    time = (GRID[1:] + GRID[:-1]) / 2
+    logs = truth.association(intercept[:, None] + 0.2 * time, time) + truth.log_hazard
+    logs += arm[:, None] * (
+        np.log(truth.crossing) * np.sign(2 - time) - 0.3 * (truth.crossing == 1)
+    )
+    logs += truth.count_association * rate[:, None] + np.log(truth.early_hazard) * (
+        (time > 1) & (time < 2)
+    )
+    cumulative = np.cumulative_sum(np.diff(GRID**1.2) * np.exp(logs), axis=1, include_initial=True)
+    pairs = zip(rng.exponential(size=len(arm)), cumulative, strict=True)
+    return np.array([np.interp(target, own, GRID, right=np.inf) for target, own in pairs])

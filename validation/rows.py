@@ -1,18 +1,27 @@
 """The rows of the validation study: a truth, and the statistics that exist to find it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
-from validation.generator import Truth
+from validation.generator import Conduct, Truth
 
 
 @dataclass(frozen=True)
 class Row:
     departure: str
-    truth: Truth
+    truth: Truth = field(default_factory=Truth)
     targets: tuple[tuple[str, str], ...] = ()
-    """Check and statistic. With none, every check runs, under both references."""
+    """Check and statistic. With none, every statistic is of interest."""
+    conduct: Conduct = field(default_factory=Conduct)
+    whole_report: bool = False
+    """Every check runs, although some are targets."""
+    also_fixed: bool = False
+    """Each `refit` check runs again with `fixed`."""
+    both_orderings: bool = False
+    marker_effects: str = "~ 1"
 
     def of_interest(self, table: pd.DataFrame) -> pd.DataFrame:
         pairs = zip(table.check, table.statistic, strict=True)
@@ -20,10 +29,118 @@ class Row:
 
 
 POPULATION, CONDITIONAL = "residuals.population", "residuals.conditional"
-SEQUENTIAL, PAIR = "sequential.orderings", "(marker, seizures)"
+SEQUENTIAL, ORDERINGS, PAIR = "residuals.sequential", "sequential.orderings", "(marker, seizures)"
+OVER_TIME, FORM, EFFECTS = "events.proportional_hazards", "events.form", "effects.distribution"
+
+# None of these rules is a logistic regression on hinges of normal scores, as the fitted process is.
+PATTERNS = {
+    "weak": Conduct(withdraws=lambda seen: ndtr(-1.12 + 0.2 * seen.marker)),
+    "strong": Conduct(withdraws=lambda seen: -np.expm1(-0.125 * np.exp(1.5 * seen.marker))),
+    "threshold": Conduct(withdraws=lambda seen: np.where(seen.marker > 0.9, 0.7, 0.05)),
+    "change": Conduct(withdraws=lambda seen: np.where(seen.change > 0.5, 0.6, 0.08)),
+    "stopping": Conduct(stops=lambda seen: ndtr(-1.2 + seen.marker)),
+    "retests": Conduct(retested=lambda seen: np.where(seen.marker > 0.6, 0.8, 0.02)),
+    "uncounted": Conduct(uncounted=lambda seen: np.where(seen.marker > 0.4, 0.7, 0.05)),
+    "visit_at_death": Conduct(visit_at_death=0.8),
+}
+AT_RANDOM = {
+    "withdrawing_at_random": Conduct(withdraws=lambda seen: 0.13),
+    "stopping_at_random": Conduct(stops=lambda seen: 0.13),
+    "uncounted_at_random": Conduct(uncounted=lambda seen: 0.25),
+    "complete": Conduct(),
+}
+"""Each loses as many measurements as the patterns that it stands beside."""
+BESIDE = dict.fromkeys(("weak", "strong", "threshold", "change"), "withdrawing_at_random") | {
+    "stopping": "stopping_at_random",
+    "uncounted": "uncounted_at_random",
+    "retests": "complete",
+    "visit_at_death": "complete",
+}
+SEVERAL_FAULTS = Row(
+    "several faults at once, each too small to be found every time",
+    Truth(
+        bend=0.06,
+        age_effect=0.3,
+        dependence=-0.2,
+        extra_zeros=0.04,
+        classes=0.8,
+        crossing=2.5,
+        early_hazard=2.3,
+    ),
+    (
+        (POPULATION, "trend(marker, age)"),
+        (POPULATION, "trend(marker, time)"),
+        (CONDITIONAL, "trend(marker, time)"),
+        (SEQUENTIAL, "trend(marker, time)"),
+        *(
+            (f"associations.{target}", "pearson" + PAIR)
+            for target in ("population", "conditional", "sequential")
+        ),
+        ("discrepancies.zeros", "discrepancy"),
+        ("discrepancies.correlation", "discrepancy"),
+        ("discrepancies.conditional_zeros", "discrepancy"),
+        ("events.incidence", "incidence(death)"),
+        (OVER_TIME, "proportional_hazards(death, arm)"),
+        (EFFECTS, "kurtosis(marker, Intercept)"),
+    ),
+)
 
 ROWS = {
-    "right": Row("none", Truth()),
+    "right": Row("none", also_fixed=True, both_orderings=True),
+    **{
+        name: Row(
+            "none",
+            conduct=conduct,
+            both_orderings=name == "uncounted",
+        )
+        for name, conduct in PATTERNS.items()
+    },
+    "boundary": Row(
+        "none; the model has a random slope whose variance is nil", marker_effects="~ year"
+    ),
+    **{
+        f"power_{name}": replace(SEVERAL_FAULTS, conduct=conduct)
+        for name, conduct in (PATTERNS | AT_RANDOM).items()
+    },
+    "crossing": Row(
+        "the arm's hazard ratio is 3 up to year 2, and then 1/3",
+        Truth(crossing=3, log_hazard=-1.98),
+        ((OVER_TIME, "proportional_hazards(death, arm)"),),
+        whole_report=True,
+    ),
+    "u_shape": Row(
+        "the log hazard rises with the square of the marker",
+        Truth(association=lambda marker, time: 0.6 * marker**2),
+        tuple((FORM, f"{kind}(death, value(marker))") for kind in ("form", "curvature")),
+        whole_report=True,
+    ),
+    "ending": Row(
+        "the association is 1.5 for a year, and then 0",
+        Truth(association=lambda marker, time: 1.5 * marker * (time < 1), log_hazard=-1.9),
+        ((OVER_TIME, "proportional_hazards(death, value(marker))"),),
+        whole_report=True,
+    ),
+    "mixture": Row(
+        "the marker's intercepts form two equal classes, four SDs apart",
+        Truth(classes=0.8),
+        tuple((EFFECTS, f"{kind}(marker, Intercept)") for kind in ("effect_qq", "kurtosis")),
+        whole_report=True,
+    ),
+    "missing_association": Row(
+        "each unit of the count's log mean adds 1.2 to the log hazard",
+        Truth(count_association=1.2),
+        (("events.association", "missing_association(death, value(seizures))"),),
+    ),
+    "terminal_rise": Row(
+        "the marker is higher by 0.5 in the year before a death",
+        Truth(terminal_rise=0.5),
+        (("events.last_visit", "last_residual(death, marker)"),),
+    ),
+    "unforeseen": Row(
+        "none; a high marker leads to withdrawal in one arm, and a low one in the other",
+        targets=(("dropout.outcomes", "leaving(marker)"),),
+        conduct=Conduct(withdraws=lambda seen: ndtr(-1.3 + seen.marker * (2 * seen.arm - 1))),
+    ),
     "distribution": Row(
         "marker errors t with 3 df; counts negative binomial with size 5",
         Truth(marker_tails=3, count_size=5),
@@ -61,7 +178,8 @@ ROWS = {
         Truth(dependence=0.35),
         (
             *(("associations.population", s + PAIR) for s in ("pearson", "spearman", "distance")),
-            (SEQUENTIAL, "pearson" + PAIR),
+            (ORDERINGS, "pearson" + PAIR),
+            ("associations.sequential", "pearson" + PAIR),
             ("discrepancies.correlation", "discrepancy"),
         ),
     ),
@@ -74,15 +192,5 @@ ROWS = {
         "hazard three times as high in the second year",
         Truth(early_hazard=3),
         (("events.incidence", "incidence(death)"), ("discrepancies.early_deaths", "discrepancy")),
-    ),
-    "dropout": Row(
-        "each unit of the marker quadruples the odds of withdrawing, and of missing the next visit",
-        Truth(leaving=1.4, skipping=1.4),
-        (("dropout.outcomes", "leaving(marker)"), ("dropout.outcomes", "visit_gap(marker)")),
-    ),
-    "missing": Row(
-        "each unit of the marker doubles the odds that the count is missing at that visit",
-        Truth(uncounted=0.7),
-        (("dropout.outcomes", "missing(marker, seizures)"),),
     ),
 }

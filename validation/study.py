@@ -1,25 +1,31 @@
-"""Runs one row: each simulated trial goes from CSV files through the product's own line."""
+"""Runs one row: each simulated trial goes from its two tables through the product's own line."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import yaml
 
-from jmreport.audit.warp_speed import ADJUSTED_LEVEL, Trial, flag_rates, run_trial
+from jmreport.audit.warp_speed import ADJUSTED_LEVEL, Trial, flag_rates, outcomes_of, run_trial
 from jmreport.checks.base import Check, Values
 from jmreport.checks.reference.battery import run_checks
-from jmreport.checks.reference.ranking import at_most
-from jmreport.checks.reference.simulation import measure
+from jmreport.checks.reference.simulation import observed_values
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sample import Sample
 from jmreport.checks.sequential import SequentialCheck
+from jmreport.data import build_cohort
+from jmreport.engine.planning import plan_for
 from jmreport.inference.study import Study
 from jmreport.parallel import Workers
-from validation.files import planned_from
+from jmreport.results.checks import at_most, flags_in_order
+from jmreport.spec import SpecFile, load_spec
 from validation.generator import generate
 from validation.rows import ROWS
 
@@ -27,21 +33,42 @@ SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
 FIXED = " (fixed)"
 
-Line = tuple[str, str, str, str, float | None, float | None]
+COLUMNS = ["reference", "check", "statistic", "group", "flagged", "inconclusive", "leading"]
+Line = tuple[str, str, str, str, float | None, float | None, float]
 
 
 def tables(row: str, index: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return generate(ROWS[row].truth, np.random.default_rng([zlib.crc32(row.encode()), index]))
+    rng = np.random.default_rng([zlib.crc32(row.encode()), index])
+    return generate(ROWS[row].truth, ROWS[row].conduct, rng)
 
 
-def fitted(row: str, index: int, replicates: int = REPLICATES) -> tuple[Study, list[Check]]:
+@cache
+def _spec(marker_effects: str) -> SpecFile:
+    spec = deepcopy(SPEC)
+    spec["endpoints"]["marker"]["random"] = marker_effects
+    with TemporaryDirectory() as folder:
+        Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+        return load_spec(Path(folder, "study.yaml"))
+
+
+def fitted(name: str, index: int, replicates: int = REPLICATES) -> tuple[Study, list[Check]]:
     """The fitted study, and the row's checks."""
-    planned = planned_from(SPEC, dict(zip(("subjects", "visits"), tables(row, index), strict=True)))
+    row, frames = (
+        ROWS[name],
+        dict(zip(("subjects.csv", "visits.csv"), tables(name, index), strict=True)),
+    )
+    planned = plan_for(_spec(row.marker_effects), build_cohort(_spec(row.marker_effects), frames))
     checks = [_changed(check, replicates=replicates) for check in planned.checks]
-    if wanted := {name for name, _ in ROWS[row].targets}:
-        checks = [_narrowed(c, ROWS[row].targets) for c in checks if c.plan.id in wanted]
-    else:
-        checks += [_as_fixed(check) for check in checks if check.plan.reference == "refit"]
+    if row.targets and not row.whole_report:
+        checks = [_narrowed(c, row.targets) for c in checks if c.plan.id in dict(row.targets)]
+    if not row.both_orderings:
+        checks = [
+            replace(c, orderings=c.orderings[:1]) if isinstance(c, SequentialCheck) else c
+            for c in checks
+        ]
+    if row.also_fixed:
+        held = not (planned.visits and planned.visits.dependences)
+        checks += [_as_fixed(check, held) for check in checks if check.plan.reference == "refit"]
     return replace(planned.fitted(), master_seed=index), checks
 
 
@@ -50,9 +77,7 @@ def _changed(check: Check, **settings: object) -> Check:
 
 
 def _narrowed(check: Check, targets: tuple[tuple[str, str], ...]) -> Check:
-    """Without the endpoints and orderings that no target reads, which saves half the time."""
-    if isinstance(check, SequentialCheck):
-        return replace(check, orderings=check.orderings[:1])
+    """Without the endpoints that no target reads, which saves half the time."""
     if isinstance(check, ResidualCheck):
         read = " ".join(statistic for name, statistic in targets if name == check.plan.id)
         names = list(SPEC["endpoints"])
@@ -60,8 +85,9 @@ def _narrowed(check: Check, targets: tuple[tuple[str, str], ...]) -> Check:
     return check
 
 
-def _as_fixed(check: Check) -> Check:
-    follow_up = "simulated" if getattr(check, "involves_events", False) else "held"
+def _as_fixed(check: Check, held: bool) -> Check:
+    with_events = check.plan.kind == "events" or getattr(check, "involves_events", False)
+    follow_up = "held" if held and not with_events else "simulated"
     return _changed(check, id=check.plan.id + FIXED, reference="fixed", follow_up=follow_up)
 
 
@@ -70,29 +96,49 @@ class WarpSpeed:
     row: str
     templates: dict[str, Values]
 
-    def __call__(self, indices: Sequence[int]) -> list[Trial | None]:
-        trials = []
-        for index in indices:
-            study, checks = fitted(self.row, index)
-            failed = study.fit.failure is not None
-            trials.append(None if failed else run_trial(study, checks, self.templates, 0))
-        return trials
+    def __call__(self, indices: Sequence[int]) -> list[tuple[Trial | None, dict[str, float]]]:
+        return [self._trial(*fitted(self.row, index)) for index in indices]
+
+    def _trial(self, study: Study, checks: list[Check]) -> tuple[Trial | None, dict[str, float]]:
+        fit, data = study.fit, study.fit.data
+        facts = {
+            "failed fit": fit.failure is not None,
+            "on a boundary": bool(fit.boundaries),
+            "visits depend on values": bool(study.visits and study.visits.dependences),
+            "measurements": data.visit_counts.sum(),
+            "events": data.follow_up.counts(0).sum(),
+        }
+        return None if fit.failure else run_trial(study, checks, self.templates, 0), facts
 
 
 def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:
-    """One replicate for each study, pooled as `jmreport calibrate` pools them."""
+    """One replicate for each study, pooled as `jmreport calibrate` pools them. The rows of the
+    check `study` give means over the studies in place of rates."""
     study, checks = fitted(row, 0)
     sample = Sample(study, study.fit.data, study.fit.theta, 0)
-    templates = {check.plan.id: measure(check, sample) for check in checks}
-    trials = workers.map(row, WarpSpeed(row, templates), range(studies))
-    rates, adjusted = flag_rates(checks, templates, trials, workers)
+    templates = {check.plan.id: observed_values(check, sample) for check in checks}
+    trials, facts = zip(*workers.map(row, WarpSpeed(row, templates), range(studies)), strict=True)
+    outcomes = outcomes_of(checks, templates, list(trials), workers)
+    rates, adjusted = flag_rates(checks, templates, outcomes, studies)
     references = {check.plan.id: check.plan.reference for check in checks}
+    leads = Counter(outcome.leading for outcome in outcomes)
     rows = [
-        (references[r.check], r.check, r.label.name, r.label.group, r.flagged, r.inconclusive)
-        for r in rates
+        (
+            references[r.check],
+            r.check,
+            r.label.name,
+            r.label.group,
+            r.flagged,
+            r.inconclusive,
+            leads[k] / studies,
+        )
+        for k, r in enumerate(rates)
     ]
-    rows += [(name, "any", "p_adjusted", "", rate, 0.0) for name, rate in adjusted.items()]
-    return _table(rows)
+    rows += [(name, "any", "p_adjusted", "", rate, 0.0, 0.0) for name, rate in adjusted.items()]
+    means = pd.DataFrame(facts).mean().to_dict()
+    means["some p_adjusted"] = sum(any(o.any_adjusted.values()) for o in outcomes) / studies
+    means["in doubt"] = sum(outcome.in_doubt for outcome in outcomes) / studies
+    return _table(rows + [("", "study", name, "", mean, 0.0, 0.0) for name, mean in means.items()])
 
 
 @dataclass(frozen=True)
@@ -109,10 +155,19 @@ class WholeRuns:
         results = run_checks(study, checks, Workers()).results
         found = [(check, statistic) for check in results for statistic in check.statistics]
         adjusted = any((s.p_adjusted or 1) <= at_most(ADJUSTED_LEVEL) for _, s in found)
+        leading = [flag for _, flag in flags_in_order(results)[:1]]
         return [
-            ("refit", c.id, s.label.name, s.label.group, s.verdict == "flagged", bool(s.reason))
+            (
+                "refit",
+                c.id,
+                s.label.name,
+                s.label.group,
+                s.verdict == "flagged",
+                bool(s.reason),
+                s in leading,
+            )
             for c, s in found
-        ] + [("refit", "any", "p_adjusted", "", adjusted, False)]
+        ] + [("refit", "any", "p_adjusted", "", adjusted, False, False)]
 
 
 def whole_runs(row: str, studies: int, replicates: int, workers: Workers) -> pd.DataFrame:
@@ -123,6 +178,5 @@ def whole_runs(row: str, studies: int, replicates: int, workers: Workers) -> pd.
 
 
 def _table(rows: Sequence[Line]) -> pd.DataFrame:
-    columns = ["reference", "check", "statistic", "group", "flagged", "inconclusive"]
-    table = pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(rows, columns=COLUMNS)
     return table.assign(check=table.check.str.removesuffix(FIXED))

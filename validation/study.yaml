@@ -15,13 +15,14 @@ survival:
   events:
     death: {status: [1], formula: ~ arm, association: {marker: [value]}}
 
-# The study runs each of these with `reference: refit`, and again with `fixed`.
 residuals:
   population: {target: population, against: [time, fitted, age], by: [site]}
   conditional: {target: conditional}
+  sequential: {target: sequential}
 associations:
   population: {target: population}
   conditional: {target: conditional}
+  sequential: {target: sequential}
   subjects: {pairing: subject}
 sequential:
   orderings: {orderings: [[marker, seizures], [seizures, marker]]}

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from jmreport.audit.departures import NONE, Departure, default_departures, parse_departure
-from jmreport.audit.warp_speed import Trial, flag_rates, run_trial
+from jmreport.audit.warp_speed import Trial, flag_rates, outcomes_of, run_trial
 from jmreport.checks.base import Check, Values
-from jmreport.checks.reference.simulation import measure
+from jmreport.checks.reference.simulation import observed_values
 from jmreport.checks.sample import Sample
 from jmreport.engine import Plan, plan, records
 from jmreport.engine.inputs import open_folder
@@ -20,6 +20,7 @@ from jmreport.errors import InputError, Problem, RefusalError, RunFailed
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study
+from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.results.calibration import Calibration, Scenario
@@ -64,6 +65,12 @@ class Trials:
             own = replace(self.study, fit=refitted(fit, data).as_fit())
         except NotConverged:
             return None
+        if own.visits is not None:
+            cohort = own.cohort
+            own = replace(
+                own,
+                visits=FittedProcess.of(cohort.endpoints, cohort.causes, data, cohort.own_visits),
+            )
         return run_trial(own, self.checks, self.templates, index)
 
 
@@ -142,12 +149,13 @@ def _calibration(
 ) -> Calibration:
     checks, spec = _calibrated(planned), planned.spec_file.spec
     sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
-    templates = {check.plan.id: measure(check, sample) for check in checks}
+    templates = {check.plan.id: observed_values(check, sample) for check in checks}
     scenarios = []
     for departure in departures:
         task = Trials(study, checks, templates, departure)
         trials = workers.map(f"Studies ({departure})", task, range(1, studies + 1))
-        rates, any_adjusted = flag_rates(checks, templates, trials, workers)
+        outcomes = outcomes_of(checks, templates, trials, workers)
+        rates, any_adjusted = flag_rates(checks, templates, outcomes, studies)
         found = {
             "name": str(departure),
             "kind": departure.kind,

@@ -58,11 +58,15 @@ def _trend(draft: Draft, endpoints: tuple[int, ...], size: float) -> None:
     """A bend, which neither a constant nor a line in time can follow."""
     (j,), fit = endpoints, draft.fit
     endpoint = fit.model.structure.endpoints[j]
-    bend = (midranks(draft.visits.schedule.measurements[j].time) - 0.5) ** 2
     observed = fit.data.measurements[j]
+    # A fixed function of time, since a study may be simulated a visit at a time.
+    times, bend = np.sort(observed.time), (midranks(np.sort(observed.time)) - 0.5) ** 2
+    bend = np.interp(
+        draft.visits.schedule.measurements[j].time, times, (bend - bend.mean()) / bend.std()
+    )
     family = endpoint.family_of(fit.data, observed)
     widths = family.transition(observed.y, fit.theta[endpoint.ancillary])[1]
-    draft.visits.predictors[j] += size * np.median(widths) * (bend - bend.mean()) / bend.std()
+    draft.visits.predictors[j] += size * np.median(widths) * bend
 
 
 @dataclass(frozen=True)

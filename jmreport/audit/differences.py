@@ -20,7 +20,7 @@ from jmreport.results.folder import (
     RunFolder,
 )
 from jmreport.results.provenance import Provenance
-from jmreport.spec.document import read_document
+from jmreport.spec import load_spec
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ class _Side:
         return _Side(folder, files, provenance, results)
 
     def spec(self) -> dict[str, object]:
-        text = self.folder.read(RESOLVED_SPEC).decode(errors="replace")
-        values = read_document(str(self.folder.path / RESOLVED_SPEC), text).values
+        # Loaded, so that a key which one release lacked has its default on both sides.
+        spec = load_spec(self.folder.file(RESOLVED_SPEC)).spec
+        values = spec.model_dump(mode="json", exclude_none=True)
         commit = self.provenance.git_commit
         origin = commit and commit + " with changes" * bool(self.provenance.git_dirty)
         given = {place: value for place, value in leaves(values) if value not in ([], {})}

@@ -10,7 +10,7 @@ import pandas as pd
 from jmreport.audit.comparison import Comparison, csv_rows
 from jmreport.checks.base import Check
 from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
-from jmreport.checks.reference.simulation import Layout, Reference, measure
+from jmreport.checks.reference.simulation import Layout, Reference, observed_values
 from jmreport.checks.sample import Sample
 from jmreport.engine.inputs import stored_plan
 from jmreport.engine.records import data_tables
@@ -67,7 +67,7 @@ def replay(folder: Path | str, check: str, replicate: int, out: Path | str | Non
         study = _at_stored_draw(study, stored, replicate)
     with one_core():
         layout = Layout.of(
-            measure(chosen, Sample(study, study.fit.data, study.fit.theta, OBSERVED))
+            observed_values(chosen, Sample(study, study.fit.data, study.fit.theta, OBSERVED))
         )
         reference = Reference(study, (chosen,), (layout,))
         data, reading = (

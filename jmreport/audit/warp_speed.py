@@ -12,8 +12,9 @@ import numpy as np
 
 from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.centring import RawCheck
-from jmreport.checks.reference.battery import judge_all, with_adjustment
-from jmreport.checks.reference.ranking import at_most
+from jmreport.checks.reference.battery import judge_all
+from jmreport.checks.reference.given_visits import explained_by_visits
+from jmreport.checks.reference.multiplicity import adjusted_across, adjusted_within
 from jmreport.checks.reference.simulation import (
     Layout,
     Reading,
@@ -27,7 +28,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
 from jmreport.results.calibration import Rate
-from jmreport.results.checks import CheckResult, Reason
+from jmreport.results.checks import CheckResult, Reason, at_most, flags_in_order
 
 ADJUSTED_LEVEL = 0.05
 STUDIES_A_REGRESSOR = 5
@@ -61,7 +62,7 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
             for readings in (observed, replicate):
                 reading = readings[check.plan.id]
                 readings[check.plan.id] = replace(reading, values=reading.values - centre)
-    return Trial(study.fit.estimates, bool(study.fit.boundaries), observed, replicate)
+    return Trial(study.fit.estimates, study.fit.is_irregular, observed, replicate)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class TrialOutcome:
     flagged: list[bool]
     reasons: list[Reason | None]
     any_adjusted: dict[str, bool]
+    """By reference."""
+    in_doubt: bool
+    leading: int | None
+    """The place of the leading flag."""
 
 
 @dataclass(frozen=True)
@@ -84,22 +89,30 @@ class PooledTrials:
     observed: dict[str, Floats]
     replicates: dict[str, Floats]
     noise: dict[str, Floats]
+    visits: dict[str, tuple[Floats, Floats]]
+    """For the checks that are judged given them: the studies' summaries, and their replicates'."""
 
     @staticmethod
     def of(
         checks: list[Check], templates: dict[str, Values], trials: list[Trial]
     ) -> "PooledTrials":
         regressors = _regressors(np.array([trial.estimates for trial in trials]))
-        observed, replicates, noise = {}, {}, {}
+        observed, replicates, noise, visits = {}, {}, {}, {}
         for name in templates:
             values = np.array([trial.replicate[name].values for trial in trials])
             expected = _expected_without_own(regressors, values)
             observed[name] = np.array([trial.observed[name].values for trial in trials]) - expected
             replicates[name] = values - expected
             noise[name] = np.array([trial.replicate[name].noise for trial in trials])
+            if trials[0].observed[name].visits is not None:
+                own = np.array([trial.observed[name].visits for trial in trials])
+                given = (trial.replicate[name].visits for trial in trials)
+                pool = np.array([np.nan * own[0] if each is None else each for each in given])
+                expected = _expected_without_own(regressors, pool)
+                visits[name] = own - expected, pool - expected
         on_boundary = [trial.on_boundary for trial in trials]
         plans = tuple(check.plan for check in checks)
-        return PooledTrials(plans, templates, on_boundary, observed, replicates, noise)
+        return PooledTrials(plans, templates, on_boundary, observed, replicates, noise, visits)
 
     def __call__(self, studies: Sequence[int]) -> list[TrialOutcome]:
         return [self._judge(study) for study in studies]
@@ -120,32 +133,46 @@ class PooledTrials:
                 for (label, value), part in zip(template.items(), parts, strict=True)
             }
             replicates, noise = self.replicates[name][rows], self.noise[name][rows]
-            judged[name] = judge_all(plans[name], own, replicates, noise, doubt)
-        results = with_adjustment(plans, judged).values()
+            values = np.vstack([self.observed[name][study], replicates])
+            by_visits = np.zeros(values.shape)
+            if name in self.visits:
+                summaries = np.vstack([self.visits[name][0][study], self.visits[name][1][rows]])
+                by_visits = explained_by_visits(values, summaries)
+            judged[name] = judge_all(plans[name], own, replicates, noise, doubt, by_visits)
+        results = adjusted_across(adjusted_within(plans, judged))
         statistics = [statistic for check in results for statistic in check.statistics]
         adjusted: dict[str, bool] = dict.fromkeys((check.reference for check in results), False)
         for check in results:
             least = min((s.p_adjusted or 1 for s in check.statistics), default=1)
             adjusted[check.reference] |= least <= at_most(ADJUSTED_LEVEL)
-        flagged = [statistic.verdict == "flagged" for statistic in statistics]
-        return TrialOutcome(flagged, [statistic.reason for statistic in statistics], adjusted)
+        leading = [flag for _, flag in flags_in_order(results)[:1]]
+        return TrialOutcome(
+            [statistic.verdict == "flagged" for statistic in statistics],
+            [statistic.reason for statistic in statistics],
+            adjusted,
+            any(check.in_doubt for check in results),
+            next((k for k, each in enumerate(statistics) if leading and each is leading[0]), None),
+        )
+
+
+def outcomes_of(
+    checks: list[Check], templates: dict[str, Values], trials: list[Trial | None], workers: Workers
+) -> list[TrialOutcome]:
+    """Of the studies whose fit did not fail, which None stands for."""
+    if not (done := [trial for trial in trials if trial is not None]):
+        return []
+    return workers.map("Verdicts", PooledTrials.of(checks, templates, done), range(len(done)))
 
 
 def flag_rates(
-    checks: list[Check], templates: dict[str, Values], trials: list[Trial | None], workers: Workers
+    checks: list[Check], templates: dict[str, Values], outcomes: list[TrialOutcome], total: int
 ) -> tuple[tuple[Rate, ...], dict[str, float | None]]:
-    """Each statistic's rate, and how often some adjusted p flags. None is a fit that failed."""
-    done, total = [trial for trial in trials if trial is not None], len(trials)
-    outcomes = (
-        workers.map("Verdicts", PooledTrials.of(checks, templates, done), range(len(done)))
-        if done
-        else []
-    )
+    """Among `total` studies: each statistic's rate, and how often some adjusted p flags."""
     places = [(check.plan, label) for check in checks for label in templates[check.plan.id]]
     rates = []
     for k, (plan, label) in enumerate(places):
         share = sum(outcome.flagged[k] for outcome in outcomes) / total
-        reasons: Counter[Reason] = Counter({"fit_failed": total - len(done)})
+        reasons: Counter[Reason] = Counter({"fit_failed": total - len(outcomes)})
         reasons.update(filter(None, (outcome.reasons[k] for outcome in outcomes)))
         rates.append(
             Rate(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import CheckResult, Label, Scatter
 from jmreport.seeds import OBSERVED, Stream
+from jmreport.spec.checks.reference import AutomaticChecks, SimulatedCheck
 
 SCATTER_POINTS = 1500
 # Statistics of n residuals vary by about 1/√n. Far less than that is the optimizer's tolerance.
@@ -87,13 +89,21 @@ class Check(ABC):
 
     @property
     def randomizes(self) -> bool:
+        """Whether `measure` draws from the generator that it is given."""
         return True
+
+    @property
+    def uses_effects(self) -> bool:
+        """Whether it reads `Sample.effects`."""
+        return self.plan.target == "conditional" and self.randomizes
 
     def streams(self, study: Study) -> dict[Stream, int]:
         """The random streams that the check draws from, each with its first index."""
         streams = {study.replicate_stream(self.plan.reference, self.scheme): 1}
         if self.randomizes:
             streams[study.randomization_stream(self.plan.id)] = OBSERVED
+        if self.uses_effects and study.fit.model.structure.n_effects:
+            streams[study.effects_stream] = OBSERVED
         if self.inner_scheme is not None:
             streams[study.expectation_stream(self.inner_scheme)] = OBSERVED
         return streams
@@ -102,8 +112,32 @@ class Check(ABC):
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         """Leaves out what does not apply to this data set."""
 
+    def duplicates(self, sample: Sample, rng: np.random.Generator) -> set[Label]:
+        """The statistics that on this design are others under another name."""
+        return set()
+
     def details(self, sample: Sample, rng: np.random.Generator) -> Details:
         return Details()
+
+
+def check_plan(
+    kind: str,
+    name: str,
+    settings: SimulatedCheck | AutomaticChecks,
+    target: Any = "population",
+    scheme: Scheme | None = None,
+    **others: Any,
+) -> CheckResult:
+    """A check's settings, as its result holds them. `others` are any further fields."""
+    usual = Scheme.SIMULATED if settings.reference == "refit" else Scheme.HELD
+    shared = settings.model_dump(include={"reference", "replicates", "level", "prespecified"})
+    return CheckResult(
+        id=f"{kind}.{name}",
+        kind=kind,
+        target=target,
+        follow_up=(scheme or usual).value,
+        **{"prespecified": True, "rests_on_visits": target != "sequential"} | shared | others,
+    )
 
 
 def scatter(of: tuple[str, ...], against: str, x: Floats, y: Floats) -> Scatter:

@@ -50,12 +50,12 @@ class RawCheck(Check):
             [self.statistics(sample, *part) for part in sample.simulations(scheme)]
         )
 
-    def values(self, sample: Sample, x: Floats | None = None) -> list[Value]:
+    def values(self, sample: Sample) -> list[Value]:
         own = self.statistics(sample, sample.data, 1)[0]
         if self.inner_scheme is None:
-            return [Value(values, x) for values in own]
+            return [Value(values) for values in own]
         inner = self.simulated(sample, self.inner_scheme)
-        return [Value(values, x).centred_on(inner[:, k]) for k, values in enumerate(own)]
+        return [Value(values).centred_on(inner[:, k]) for k, values in enumerate(own)]
 
 
 @dataclass(frozen=True)

@@ -1,80 +1,121 @@
-"""Whether a residual predicts leaving, the wait for the next visit, or another's missing value.
+"""Whether the observation process describes who was seen when.
 
-Every simulated reference assumes that it does not.
+A decision's *surprise* is whether it was made, less its chance under the process. If the process is
+right, nothing that was known by then predicts the surprise.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
+from scipy.special import ndtri
 
 from jmreport.checks.base import Check, Value, Values
-from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
-from jmreport.inference.summaries import binned_sums, correlation, midranks
-from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import FollowUp
+from jmreport.inference.study import Study
+from jmreport.inference.summaries import midranks
+from jmreport.model.arrays import Floats
+from jmreport.model.observation.decisions import Decision
+from jmreport.model.observation.event_visits import at_events
+from jmreport.model.observation.fitted import FittedProcess
+from jmreport.model.observation.past import ASPECTS
+from jmreport.model.observation.timetable import LATE, LEAVING, SOON, STOPPING
 from jmreport.results.checks import Label
+from jmreport.results.observation import DependenceRecord, ObservationRecord
 
-TIME_STRATA = 20
-Outcome = tuple[str, str, Ints, Floats]
-"""Its kind, the other endpoint if any, and its rows and values."""
+OPTIONS = {"leaving": [LEAVING, STOPPING], "visit_gap": [SOON, LATE], "missing": [1]}
+THRESHOLDS = ndtri([0.1, 0.25, 0.5, 0.75, 0.9])
+# A score with less variance than this many decisions have is mostly the luck of one of them.
+LEAST_VARIANCE = 1.0
+COVARIATES, GROUPS = 4, 5
 
 
 @dataclass(frozen=True)
 class DropoutCheck(Check):
-    endpoints: tuple[int, ...]
+    @property
+    def randomizes(self) -> bool:
+        return False
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
-        values: Values = {}
-        for j, found in residuals(sample, "population", self.endpoints, rng).items():
-            outcomes = chain(
-                _what_follows(found, sample.data.follow_up), _missing_beside(sample, j)
-            )
-            for kind, other, rows, outcome in outcomes:
-                strata = (midranks(found.rows.time[rows]) * TIME_STRATA).astype(np.intp)
-                surprise = _within(strata, outcome[None])
-                if np.abs(surprise).max(initial=0) > 1e-9:
-                    partial = correlation(_within(strata, found.values[:, rows]), surprise)
-                    label = Label(kind=kind, of=(sample.name(j),), against=other)
-                    values[label] = Value.averaged(partial, len(rows))
-        return values
+        process, values = sample.study.visits, Values()
+        assert process is not None
+        for decision, model, tested in zip(
+            sample.decisions, process.models, process.tested, strict=True
+        ):
+            chances = model.chances(decision.choices.strata, decision.choices.features)
+            surprise, cell = decision.choices.made(chances) - chances, decision.cell
+            for j in sorted({endpoint for _, endpoint in tested}):
+                directions = _directions(process, decision, j)
+                for kind in ("leaving", "visit_gap") if cell is None else ("missing",):
+                    if options := [k for k in OPTIONS[kind] if (k, j) in tested]:
+                        scores = _scores(
+                            decision, directions, surprise[:, options], chances[:, options]
+                        )
+                        against = "" if cell is None else sample.name(cell)
+                        label = Label(kind=kind, of=(sample.name(j),), against=against)
+                        values[label] = Value(np.abs(scores).max(initial=0)[None])
+        return dict(sorted(values.items(), key=lambda item: list(OPTIONS).index(item[0].kind)))
 
 
-def _what_follows(found: Residuals, follow_up: FollowUp | None) -> Iterator[Outcome]:
-    """Rows, and what came after each. A last visit before an event is the model's own business."""
-    unit, time, continued = found.rows.unit, found.rows.time, found.successive
-    if not len(continued):
-        return
-    last = np.ones(len(unit), bool)
-    last[continued] = False
-    ended_by_event = False if follow_up is None else ~follow_up.censored[unit]
-    # Of several measurements at one time, the last stands for the visit.
-    ends_visit = last | np.append(np.diff(time) > 0, True)
-    rows, continued = (
-        np.flatnonzero(ends_visit & ~(last & ended_by_event)),
-        continued[ends_visit[continued]],
+def _directions(process: FittedProcess, decision: Decision, j: int) -> Floats:
+    """(rows, directions): ways in which a decision could rest on endpoint j. Most are beyond the
+    process: thresholds in each aspect, and an effect that differs by time or by a covariate."""
+    aspects = decision.known[:, j, : len(ASPECTS)]
+    strata = decision.choices.strata
+    modifiers = [strata - strata.mean() if len(strata) else strata]
+    modifiers += list(process.decisions.past.covariates[decision.subjects, :COVARIATES].T)
+    beyond = (aspects[:, :, None] > THRESHOLDS).reshape(
+        len(aspects), len(ASPECTS) * len(THRESHOLDS)
     )
-    if not len(continued):
-        return
-    yield "leaving", "", rows, last[rows].astype(float)
-    gaps = np.diff(time)[continued]
-    yield "visit_gap", "", continued, midranks(np.round(gaps / gaps.max(), 6))
+    return np.column_stack([aspects, beyond, *(aspects[:, 0] * each for each in modifiers)])
 
 
-def _missing_beside(sample: Sample, j: int) -> Iterator[Outcome]:
-    """For each other endpoint, this one's rows and whether the other lacks a value there."""
-    endpoints, rows = sample.study.cohort.endpoints, sample.data.measurements[j]
-    for other, theirs in zip(endpoints, sample.data.measurements, strict=True):
-        if other.repeated == endpoints[j].repeated:
-            missing = np.ones(len(rows))
-            missing[rows.same_visits(theirs)[0]] = 0
-            if missing.any():
-                yield "missing", other.name, np.arange(len(rows)), missing
+def _scores(decision: Decision, directions: Floats, surprise: Floats, chances: Floats) -> Floats:
+    """Σ surprise · h / its SD, as (options, directions), with h centred in each stratum of time."""
+    totals, scores = decision.choices.totals, []
+    for own, variances in zip(surprise.T, (chances * (1 - chances)).T, strict=True):
+        means = totals(directions * variances[:, None]) / (totals(variances) + 1e-12)[:, None]
+        centred = directions - means[decision.choices.strata]
+        scores.append(own @ centred / np.sqrt(np.maximum(variances @ centred**2, LEAST_VARIANCE)))
+    return np.array(scores)
 
 
-def _within(strata: Ints, values: Floats) -> Floats:
-    """Values less the mean of their stratum, since late visits differ in both respects."""
-    counts = np.maximum(np.bincount(strata, minlength=TIME_STRATA), 1)
-    return np.asarray(values - (binned_sums(strata, TIME_STRATA, values) / counts)[:, strata])
+def observation_record(study: Study) -> ObservationRecord | None:
+    if study.visits is None:
+        return None
+    data = study.fit.data
+    pairs = zip(study.cohort.endpoints, data.measurements, strict=True)
+    units = {unit for e, rows in pairs for unit in rows.unit[at_events(e, rows, data.follow_up)]}
+    return ObservationRecord(
+        p_value=study.visits.p_value,
+        dependences=tuple(_dependences(study, study.visits)) if study.visits.dependences else (),
+        visits_at_events=len(units),
+    )
+
+
+def _dependences(study: Study, process: FittedProcess) -> Iterator[DependenceRecord]:
+    decisions, names = (
+        process.decisions.made_in(study.fit.data),
+        [e.name for e in study.cohort.endpoints],
+    )
+    for each in sorted(process.dependences, key=lambda each: each.p_value):
+        decision, model = decisions[each.decision], process.models[each.decision]
+        chances = model.chances(decision.choices.strata, decision.choices.features)
+        is_open = (chances[:, each.option] > 0) & (chances[:, each.option] < 1)
+        x = decision.known[is_open, each.endpoint, each.aspect]
+        groups = np.unique((midranks(x) * GROUPS).astype(np.intp), return_inverse=True)[1]
+        sizes = np.bincount(groups)
+        observed, fitted = (
+            np.bincount(groups, shares[is_open, each.option]) / sizes
+            for shares in (decision.choices.made(chances), chances)
+        )
+        yield DependenceRecord(
+            decision=decision.options[each.option],
+            cell="" if decision.cell is None else names[decision.cell],
+            endpoint=names[each.endpoint],
+            aspect=ASPECTS[each.aspect],
+            p_value=each.p_value,
+            visits=tuple(sizes.tolist()),
+            observed=tuple(observed),
+            fitted=tuple(fitted),
+        )

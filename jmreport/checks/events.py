@@ -1,13 +1,14 @@
-"""The distribution of the event times, against simulated follow-up."""
+"""The distribution of the event times, overall and in subgroups, against simulated follow-up."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from jmreport.checks.base import Values
 from jmreport.checks.centring import RawCheck
 from jmreport.checks.sample import Sample
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.hazards.kaplan_meier import at_risk, cumulative_incidence
 from jmreport.results.checks import Label
@@ -25,9 +26,17 @@ def time_grid(follow_up: FollowUp) -> Floats:
 
 
 @dataclass(frozen=True)
-class EventCheck(RawCheck):
+class Subgroup:
+    label: str
+    units: Ints
     grid: Floats
     """The curves start at its first time, among those who are then event-free."""
+
+
+@dataclass(frozen=True)
+class EventCheck(RawCheck):
+    groups: tuple[Subgroup, ...]
+    """All the subjects come first."""
 
     @property
     def involves_events(self) -> bool:
@@ -35,14 +44,28 @@ class EventCheck(RawCheck):
 
     def statistics(self, sample: Sample, stacked: Dataset, copies: int) -> Floats:
         assert stacked.follow_up is not None
-        since, n_causes = self.grid[0], len(sample.study.cohort.causes)
-        later = replace(stacked.follow_up, entry=np.maximum(stacked.follow_up.entry, since))
-        curves = []
-        for units in np.arange(len(stacked)).reshape(copies, -1):
-            one = later.take(units[later.time[units] > since])
-            curves.append(cumulative_incidence(one, n_causes, self.grid[1:]))
-        return np.array(curves)
+        n_causes, take = len(sample.study.cohort.causes), stacked.follow_up.take
+        return np.array(
+            [
+                np.vstack(
+                    [_incidence(take(first + g.units), n_causes, g.grid) for g in self.groups]
+                )
+                for first in range(0, len(stacked), len(sample.data))
+            ]
+        )
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
-        pairs = zip(sample.study.cohort.causes, self.values(sample, self.grid[1:]), strict=True)
-        return {Label(kind="incidence", of=(cause.name,)): value for cause, value in pairs}
+        places = product(self.groups, sample.study.cohort.causes)
+        return {
+            Label(kind="incidence", of=(cause.name,), group=group.label): replace(
+                value, x=group.grid[1:]
+            )
+            for (group, cause), value in zip(places, self.values(sample), strict=True)
+        }
+
+
+def _incidence(follow_up: FollowUp, n_causes: int, grid: Floats) -> Floats:
+    later = replace(follow_up, entry=np.maximum(follow_up.entry, grid[0]))
+    return cumulative_incidence(
+        later.take(np.flatnonzero(later.time > grid[0])), n_causes, grid[1:]
+    )

@@ -1,45 +1,53 @@
 """The checks that a spec asks for, and those that every report carries."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
-from typing import Any
 
 from jmreport.checks.associations import AssociationCheck, natural_pairing
-from jmreport.checks.base import Check
+from jmreport.checks.base import Check, check_plan
 from jmreport.checks.discrepancies import DiscrepancyCheck
 from jmreport.checks.dropout import DropoutCheck
-from jmreport.checks.events import EventCheck, time_grid
+from jmreport.checks.effects import EffectsCheck
+from jmreport.checks.events import EventCheck, Subgroup, time_grid
+from jmreport.checks.hazards import (
+    FormCheck,
+    LastVisitCheck,
+    MissingAssociationCheck,
+    ProportionalHazardsCheck,
+    absent_associations,
+    with_a_form,
+)
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sequential import SequentialCheck
 from jmreport.data import Cohort
+from jmreport.model.observation.decisions import by_completeness
+from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Scheme
-from jmreport.results.checks import CheckResult
+from jmreport.parallel import one_core
 from jmreport.spec import Spec
-from jmreport.spec.checks.reference import AutomaticChecks, SimulatedCheck
 
 
-def plan_checks(spec: Spec, cohort: Cohort) -> list[Check]:
-    builders = (_residuals, _associations, _sequential, _discrepancies, _automatic)
-    return [check for build in builders for check in build(spec, cohort)]
+def plan_checks(spec: Spec, cohort: Cohort) -> tuple[list[Check], FittedProcess | None]:
+    """With the observation process behind their references, which needs no fit of the model."""
+    builders = [_residuals, _associations, _sequential, _discrepancies]
+    builders += AUTOMATIC if spec.automatic_checks.reference != "none" else []
+    checks = [check for build in builders for check in build(spec, cohort)]
+    if not checks or not cohort.endpoints:
+        return checks, None
+    with one_core():
+        visits = FittedProcess.of(
+            cohort.endpoints, cohort.causes, cohort.dataset, cohort.own_visits
+        )
+    return [_unheld(check) if visits.dependences else check for check in checks], visits
 
 
-def _plan(
-    kind: Any,
-    name: str,
-    settings: SimulatedCheck | AutomaticChecks,
-    target: Any = "population",
-    scheme: Scheme | None = None,
-    **others: Any,
-) -> CheckResult:
-    usual = Scheme.SIMULATED if settings.reference == "refit" else Scheme.HELD
-    shared = settings.model_dump(include={"reference", "replicates", "level", "prespecified"})
-    return CheckResult(
-        id=f"{kind}.{name}",
-        kind=kind,
-        target=target,
-        follow_up=(scheme or usual).value,
-        **{"prespecified": True} | shared | others,
-    )
+def _unheld(check: Check) -> Check:
+    """Held visits would be those that the observed values brought about, not a replicate's."""
+    if check.scheme is not Scheme.HELD:
+        return check
+    return replace(check, plan=check.plan.model_copy(update={"follow_up": Scheme.SIMULATED.value}))
 
 
 def _places(spec: Spec, names: Sequence[str]) -> tuple[int, ...]:
@@ -48,7 +56,7 @@ def _places(spec: Spec, names: Sequence[str]) -> tuple[int, ...]:
 
 def _residuals(spec: Spec, cohort: Cohort) -> Iterator[Check]:
     for name, settings in spec.residuals.items():
-        plan = _plan("residuals", name, settings, settings.target)
+        plan = check_plan("residuals", name, settings, settings.target)
         yield ResidualCheck(plan, _places(spec, settings.endpoints), settings.against, settings.by)
 
 
@@ -60,14 +68,17 @@ def _associations(spec: Spec, cohort: Cohort) -> Iterator[Check]:
             (j, k, natural_pairing(rows[j], rows[k]) if chosen == "auto" else chosen)
             for j, k in combinations(endpoints, 2)
         )
-        plan = _plan("associations", name, settings, settings.target)
+        plan = check_plan("associations", name, settings, settings.target)
         yield AssociationCheck(plan, endpoints, pairs, settings.statistics)
 
 
 def _sequential(spec: Spec, cohort: Cohort) -> Iterator[Check]:
     for name, settings in spec.sequential.items():
         orderings = tuple(_places(spec, ordering) for ordering in settings.orderings)
-        yield SequentialCheck(_plan("sequential", name, settings, "sequential"), orderings)
+        # Any other ordering leaves out something that was known when a value was measured.
+        partial_view = orderings != (by_completeness(cohort.endpoints, cohort.dataset),)
+        plan = check_plan("sequential", name, settings, "sequential", rests_on_visits=partial_view)
+        yield SequentialCheck(plan, orderings)
 
 
 def _discrepancies(spec: Spec, cohort: Cohort) -> Iterator[Check]:
@@ -78,7 +89,7 @@ def _discrepancies(spec: Spec, cohort: Cohort) -> Iterator[Check]:
         elif statistic.involves_events:
             scheme = Scheme.SIMULATED
         words = {"expression": settings.statistic, "question": settings.question}
-        plan = _plan(
+        plan = check_plan(
             "discrepancies",
             name,
             settings,
@@ -90,17 +101,48 @@ def _discrepancies(spec: Spec, cohort: Cohort) -> Iterator[Check]:
         yield DiscrepancyCheck(plan, statistic)
 
 
-def _automatic(spec: Spec, cohort: Cohort) -> Iterator[Check]:
-    settings, follow_up = spec.automatic_checks, cohort.dataset.follow_up
-    if settings.reference == "none":
+def _events(spec: Spec, cohort: Cohort) -> Iterator[Check]:
+    data, causes = cohort.dataset, cohort.causes
+    if data.follow_up is None:
         return
-    if follow_up is not None:
-        plan = _plan("events", "incidence", settings, scheme=Scheme.SIMULATED)
-        yield EventCheck(plan, time_grid(follow_up))
+    plan = partial(check_plan, "events", settings=spec.automatic_checks, scheme=Scheme.SIMULATED)
+    groups = ({"": data.subjects} | cohort.subgroups).items()
+    yield EventCheck(
+        plan("incidence", rests_on_visits=bool(cohort.endpoints)),
+        tuple(Subgroup(label, who, time_grid(data.follow_up.take(who))) for label, who in groups),
+    )
+    scores = partial(plan, target="conditional", rests_on_visits=False)
+    if any(cause.covariate_names or cause.associations for cause in causes):
+        yield ProportionalHazardsCheck(scores("proportional_hazards"))
+    if any(cause.associations or with_a_form(cause) for cause in causes):
+        yield FormCheck(scores("form"))
+    if any(absent := tuple(absent_associations(c, cohort.endpoints, data) for c in causes)):
+        yield MissingAssociationCheck(scores("association"), absent)
+    if repeated := tuple(j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated):
+        yield LastVisitCheck(plan("last_visit", target="conditional"), repeated)
+
+
+def _effects(spec: Spec, cohort: Cohort) -> Iterator[Check]:
+    if any(endpoint.trajectory.random_names for endpoint in cohort.endpoints):
+        settings = spec.automatic_checks
+        yield EffectsCheck(
+            check_plan("effects", "distribution", settings, "conditional", rests_on_visits=False)
+        )
+
+
+def _dropout(spec: Spec, cohort: Cohort) -> Iterator[Check]:
     rows = cohort.dataset.measurements
     once = [len(r) for r, e in zip(rows, cohort.endpoints, strict=True) if not e.repeated]
-    gaps = len(once) > 1 and min(once) < len(cohort.dataset)
-    if tested := tuple(
-        j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated or gaps
-    ):
-        yield DropoutCheck(_plan("dropout", "outcomes", settings), tested)
+    if len(once) < len(rows) or (len(once) > 1 and min(once) < len(cohort.dataset)):
+        plan = check_plan(
+            "dropout",
+            "outcomes",
+            spec.automatic_checks,
+            alternative="greater",
+            rests_on_visits=False,
+        )
+        yield DropoutCheck(plan)
+
+
+AUTOMATIC = [_events, _effects, _dropout]
+"""Each yields those of its checks that apply to a study, and every report carries them."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from jmreport.inference.summaries import in_parts, randomization_parts
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
+from jmreport.model.observation.decisions import by_completeness
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.distributions import KnownPredictor, UncertainPredictor, normal_score
 from jmreport.model.protocol import Predictive, Scheme
@@ -60,8 +62,8 @@ class Residuals:
     jump: CdfJump
     """For the conditional target, that of the first few draws of b."""
     fitted: Floats
-    """The linear predictor: at b = 0, or for the conditional target at each draw of b."""
-    predictive: Predictive | None
+    """The linear predictor: at b = 0, at each draw of b, or at its likeliest given the past."""
+    predictive: Predictive
 
     @cached_property
     def successive(self) -> Ints:
@@ -72,11 +74,15 @@ class Residuals:
 def residuals(
     sample: Sample, target: str, endpoints: tuple[int, ...], rng: np.random.Generator
 ) -> dict[int, Residuals]:
-    fit, count = sample.study.fit, sample.study.randomizations
-    if target == "population" or not fit.model.structure.n_effects:
+    if target == "sequential":
+        order = by_completeness(sample.study.cohort.endpoints, sample.study.cohort.dataset)
+        found = next(sequential_residuals(sample, [order], rng, endpoints))
+        return {j: found[j] for j in endpoints}
+    if target == "population" or not sample.study.fit.model.structure.n_effects:
         return {j: _population(sample, j, rng) for j in endpoints}
-    effects = fit.model.effects(sample.theta, sample.data, fit.rule, count, rng)
-    return {j: _conditional(sample, j, effects, rng) for j in endpoints}
+    return {
+        j: conditional_residuals(sample, j, sample.data.measurements[j], rng) for j in endpoints
+    }
 
 
 def simulated_residuals(
@@ -87,7 +93,6 @@ def simulated_residuals(
         # With follow-up held, the simulations share the sample's own predictive distributions.
         memo, part = sample.memo if copies == INNER_SIMULATIONS else Memo(), {}
         for j, found in own.items():
-            assert found.predictive is not None
             y, family = (
                 stacked.measurements[j].y,
                 sample.study.fit.model.structure.endpoints[j].family,
@@ -102,36 +107,55 @@ def simulated_residuals(
 
 
 def sequential_residuals(
-    sample: Sample, orderings: Sequence[tuple[int, ...]], rng: np.random.Generator
+    sample: Sample,
+    orderings: Sequence[tuple[int, ...]],
+    rng: np.random.Generator,
+    only: tuple[int, ...] | None = None,
 ) -> Iterator[dict[int, Residuals]]:
     """For each ordering: given earlier visits of its endpoints, and this visit of those before."""
     fit, data = sample.study.fit, sample.data
-    wanted = [
-        ConditioningSet(j, order[k:], order[:k]) for order in orderings for k, j in enumerate(order)
-    ]
-    predictives = iter(fit.model.predictives(sample.theta, data, fit.rule, wanted))
+    wanted = tuple(
+        ConditioningSet(j, order[k:], order[:k])
+        for order in orderings
+        for k, j in enumerate(order)
+        if only is None or j in only
+    )
+    predictives = sample.memo.once(
+        wanted, lambda: fit.model.predictives(sample.theta, data, fit.rule, wanted)
+    )
+    each = zip(wanted, predictives, strict=True)
     for ordering in orderings:
         found = {}
-        for j in ordering:
-            rows, family = data.measurements[j], fit.model.structure.endpoints[j].family
-            jump = CdfJump.of(next(predictives), family, rows.y)
+        for given, predictive in islice(each, len(only or ordering)):
+            rows, endpoint = (
+                data.measurements[given.endpoint],
+                fit.model.structure.endpoints[given.endpoint],
+            )
+            jump = CdfJump.of(predictive, endpoint.family, rows.y)
             values = jump.randomized(sample.study.randomizations, rng)
-            found[j] = Residuals(rows, values, jump, _predictor(sample, j), None)
+            if isinstance(predictive, UncertainPredictor):
+                fitted = predictive.density.centre
+            else:
+                fitted = endpoint.predictor(sample.theta, data, rows)
+            found[given.endpoint] = Residuals(rows, values, jump, fitted, predictive)
         yield found
 
 
-def _predictor(sample: Sample, j: int, effects: Floats | None = None) -> Floats:
-    endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
-    return endpoint.predictor(sample.theta, sample.data, rows, effects)
-
-
-def _conditional(sample: Sample, j: int, effects: Floats, rng: np.random.Generator) -> Residuals:
-    endpoint, rows = sample.study.fit.model.structure.endpoints[j], sample.data.measurements[j]
-    family, eta = endpoint.family_of(sample.data, rows), _predictor(sample, j, effects)
+def conditional_residuals(
+    sample: Sample, j: int, rows: Measurements, rng: np.random.Generator
+) -> Residuals:
+    """Of some rows of endpoint j, with one draw of b for each randomization."""
+    endpoint = sample.study.fit.model.structure.endpoints[j]
+    family = endpoint.family_of(sample.data, rows)
+    eta = endpoint.predictor(sample.theta, sample.data, rows, sample.effects)
     predictive = KnownPredictor(family, sample.theta[endpoint.ancillary], eta)
     values, jumps = np.empty_like(eta), list[CdfJump]()
-    for part in randomization_parts(*eta.shape):
-        jumps[1:] = [CdfJump.of(replace(predictive, eta=eta[part]), family, rows.y[None])]
+    parts = randomization_parts(*eta.shape)
+    for part in parts:
+        # Checks share the jumps, unless they are too large to keep.
+        memo = sample.memo if len(parts) == 1 and rows is sample.data.measurements[j] else Memo()
+        make = partial(CdfJump.of, replace(predictive, eta=eta[part]), family, rows.y[None])
+        jumps[1:] = [memo.once(("conditional", j), make)]
         values[part] = jumps[-1].randomized(len(eta[part]), rng)
     return Residuals(rows, values, jumps[0], eta, predictive)
 
@@ -143,7 +167,11 @@ def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
         return fit.model.predictives(sample.theta, sample.data, fit.rule, [ConditioningSet(j)])[0]
 
     predictive = sample.by_schedule.once(("population", j), predict)
-    family = fit.model.structure.endpoints[j].family
-    jump = sample.memo.once(("population", j), lambda: CdfJump.of(predictive, family, rows.y))
+    endpoint = fit.model.structure.endpoints[j]
+    jump = sample.memo.once(
+        ("population", j), lambda: CdfJump.of(predictive, endpoint.family, rows.y)
+    )
     values = jump.randomized(sample.study.randomizations, rng)
-    return Residuals(rows, values, jump, _predictor(sample, j), predictive)
+    return Residuals(
+        rows, values, jump, endpoint.predictor(sample.theta, sample.data, rows), predictive
+    )

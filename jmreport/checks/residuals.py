@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ class ResidualCheck(DependenceCheck):
                 values[Label(kind="zeros", of=of)] = _excess_zeros(found)
             for axis in self.against:
                 x = _axis(sample, j, found, axis)
-                if np.ptp(x) > 1e-9 * np.abs(x).max():
+                if _varies(x):
                     at, mean, sd = summaries.smooth(found.values, x)
                     values[Label(kind="trend", of=of, against=axis)] = Value.averaged(
                         mean, rows, at
@@ -81,6 +82,18 @@ class ResidualCheck(DependenceCheck):
                 for group, value in _group_means(sample, j, found, column):
                     values[Label(kind="mean", of=of, group=group)] = value
         return values
+
+    def duplicates(self, sample: Sample, rng: np.random.Generator) -> set[Label]:
+        """An axis counts through its ranks, and under `~ time` the fitted value has time's."""
+        repeated = set()
+        for j, found in residuals(sample, self.plan.target, self.endpoints, rng).items():
+            axes = {axis: np.atleast_2d(_axis(sample, j, found, axis))[0] for axis in self.against}
+            ranks = {a: summaries.axis_ranks(x) for a, x in axes.items() if _varies(x)}
+            for first, second in combinations(sorted(ranks, key=lambda a: a == "fitted"), 2):
+                if any(np.allclose(ranks[first], r) for r in (ranks[second], 1 - ranks[second])):
+                    label = partial(Label, of=(sample.name(j),), against=second)
+                    repeated |= {label(kind="trend"), label(kind="spread")}
+        return repeated
 
     def details(self, sample: Sample, rng: np.random.Generator) -> Details:
         cohort, tables, scatters = sample.study.cohort, [], []
@@ -103,6 +116,10 @@ class ResidualCheck(DependenceCheck):
         return Details(tuple(scatters), pd.concat(tables, ignore_index=True))
 
 
+def _varies(x: Floats) -> bool:
+    return bool(x.size and np.ptp(x) > 1e-9 * np.abs(x).max())
+
+
 def _axis(sample: Sample, j: int, found: Residuals, name: str) -> Floats:
     built_in = {"time": found.rows.time, "fitted": found.fitted}
     if name in built_in:
@@ -113,7 +130,6 @@ def _axis(sample: Sample, j: int, found: Residuals, name: str) -> Floats:
 
 def _excess_zeros(found: Residuals) -> Value:
     """The share of zeros, less the share that the model predicts."""
-    assert found.predictive is not None
     y = found.rows.y
     predicted = np.atleast_2d(found.predictive.tails(np.zeros(len(y)))[0]).mean(axis=1)
     # A share moves in steps of 1/n, not 1/√n: one zero where none is due is a finding.

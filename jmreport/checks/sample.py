@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.observation.decisions import Decision
 from jmreport.model.protocol import Scheme
 
 INNER_SIMULATIONS = 20
@@ -35,6 +36,17 @@ class Sample:
 
     def name(self, endpoint: int) -> str:
         return self.study.cohort.endpoints[endpoint].name
+
+    @cached_property
+    def effects(self) -> Floats:
+        """(randomizations, units, effects): draws of b, given all of each subject's data."""
+        fit, rng = self.study.fit, self.study.effects_stream.generator(self.index)
+        return fit.model.effects(self.theta, self.data, fit.rule, self.study.randomizations, rng)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        """Who was seen when, and what was known by then."""
+        return self.study.visits.decisions.made_in(self.data) if self.study.visits else []
 
     def simulations(self, scheme: Scheme) -> Iterator[tuple[Dataset, int]]:
         """The inner simulations at this sample's θ: stacked data sets, each with its count."""

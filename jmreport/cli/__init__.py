@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, VERDICT, INTERRUPTED = 1, 2, 3, 130
 BOTH_FORMATS = "html,pdf"
 Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="The study spec, a YAML file.")]
 Out = Annotated[
@@ -35,6 +36,12 @@ Scheduler = Annotated[
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Formats = Annotated[str, typer.Option(help="html, pdf, both with a comma, or none.")]
+
+
+class FailOn(StrEnum):
+    FLAGGED = "flagged"
+    ADJUSTED = "adjusted"
+    INCONCLUSIVE = "inconclusive"
 
 
 @contextmanager
@@ -78,6 +85,14 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="Finish an interrupted run. Needs no SPEC.")
     ] = None,
     scheduler: Scheduler = None,
+    fail_on: Annotated[
+        list[FailOn] | None,
+        typer.Option(
+            metavar="VERDICT",
+            help="Exit 3 if any statistic is flagged, adjusted (flagged after adjustment too) or "
+            "inconclusive; may be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Fit the model, run the checks, and write a run folder with its reports."""
     from jmreport import engine
@@ -102,6 +117,8 @@ def run(
     show(terminal.findings(done))
     if not done.results.complete:
         raise typer.Exit(FAILED)
+    if found := list(terminal.verdicts_met(done.results, fail_on or ())):
+        _stop(VERDICT, *found)
 
 
 @app.command()

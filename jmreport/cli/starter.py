@@ -38,7 +38,7 @@ endpoints:
 _CHECKS = """\
 # Each check has a name of your choice, and is judged against data simulated from the fit.
 residuals:
-  population: {target: population, replicates: 200}
+  sequential: {target: sequential, replicates: 200}
 
 # Which subjects move the estimates most.
 # deletions:

@@ -1,13 +1,14 @@
 """What the commands print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from jmreport.audit.calibration import CalibrationRun
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.engine import Plan, Run
 from jmreport.engine.workload import dear_parts
 from jmreport.errors import listed
-from jmreport.results.checks import CheckResult
+from jmreport.results import Results
+from jmreport.results.checks import CheckResult, flags_in_order
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import DeletionResult
 from jmreport.results.posterior import PosteriorResult
@@ -69,8 +70,15 @@ def findings(run: Run) -> Iterator[str]:
         )
     for check in results.checks:
         yield f"  {check.id}: {_verdicts(check)}"
-    if any(check.in_doubt for check in results.checks):
-        yield "Visits or dropout seem to depend on outcomes, so other flags may be false alarms."
+    for check, leading in flags_in_order(results.checks)[:1]:
+        name = " ".join(filter(None, (check.id, leading.label.name, leading.label.group)))
+        yield f"Leading flag: {name}, adjusted p {leading.rank[0]:.3f}."
+    if count.out_of_reach:
+        yield f"Too few replicates to flag after adjustment: {listed(count.out_of_reach)}."
+    if results.observation is not None and results.observation.dependences:
+        yield "Visits or dropout depend on earlier values, and do so in the replicates too."
+    if doubted := [check.id for check in results.checks if check.in_doubt]:
+        yield f"In doubt, since the observation process fails its own check: {listed(doubted)}."
     for deletion in results.deletions:
         yield f"{deletion.id}: {_influence(deletion)}"
     for prediction in results.predictions:
@@ -78,6 +86,23 @@ def findings(run: Run) -> Iterator[str]:
     yield f"Run folder: {run.folder}"
     for name, path in run.reports.items():
         yield f"{name.upper()} report: {path}"
+
+
+def verdicts_met(results: Results, verdicts: Iterable[str]) -> Iterator[str]:
+    """Those of `--fail-on` that the run has. To have judged nothing is no pass."""
+    count = results.multiplicity
+    found = {
+        "flagged": count.flagged,
+        "adjusted": count.flagged_after_adjustment,
+        "inconclusive": count.inconclusive,
+    }
+    for verdict in dict.fromkeys(verdicts):
+        if found[verdict]:
+            yield f"--fail-on {verdict}: {found[verdict]:,} of {count.statistics:,} statistics."
+        elif count.statistics == count.inconclusive:
+            yield f"--fail-on {verdict}: no statistic was judged."
+        elif verdict == "adjusted" and count.out_of_reach:
+            yield f"--fail-on {verdict}: some checks have too few replicates to be so flagged."
 
 
 def rates(run: CalibrationRun) -> Iterator[str]:

@@ -6,7 +6,9 @@ from functools import partial
 
 import pandas as pd
 
-from jmreport.checks.reference.battery import Group, multiplicity, run_checks
+from jmreport.checks.dropout import observation_record
+from jmreport.checks.reference.battery import Group, run_checks
+from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.engine import records
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
@@ -65,6 +67,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             fit=records.fit_result(study.fit),
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
+            observation=observation_record(study),
             follow_up=follow_up_records(study),
             deletions=tuple(deletions),
             cases=case_cards(study, deletions),

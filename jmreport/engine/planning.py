@@ -19,6 +19,7 @@ from jmreport.inference.posterior import Draws, Sampler
 from jmreport.inference.study import Study
 from jmreport.model.copula import CopulaModel
 from jmreport.model.joint import JointModel
+from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
 from jmreport.parallel import one_core
@@ -33,6 +34,7 @@ class Plan:
     spec_file: SpecFile
     cohort: Cohort
     checks: list[Check]
+    visits: FittedProcess | None
     posterior: Sampler | Draws | None = None
     """How to sample it, or its draws if they were made elsewhere."""
 
@@ -61,7 +63,7 @@ class Plan:
             found = fit(model, data) if given is None else imported_fit(model, data, given)
         # Workers get the study, and have no use for the files' cells.
         cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=())
-        return Study(cohort, found, seeds.master, seeds.randomizations)
+        return Study(cohort, found, seeds.master, seeds.randomizations, visits=self.visits)
 
 
 def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
@@ -76,7 +78,7 @@ def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
 
 
 def plan_for(spec_file: SpecFile, cohort: Cohort) -> Plan:
-    planned = Plan(spec_file, cohort, plan_checks(spec_file.spec, cohort))
+    planned = Plan(spec_file, cohort, *plan_checks(spec_file.spec, cohort))
     if cohort.imported_estimates is not None:
         internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
     if spec_file.spec.posterior is None:

@@ -43,12 +43,20 @@ def _checks(planned: Plan) -> Iterator[str]:
                 names = ", ".join(check.plan.id for check in group)
                 yield f"{names}: the model is refitted to each of {refits:,} replicates."
     most_visits = planned.cohort.dataset.visit_counts.max(axis=1, initial=0)
-    for name, check in planned.spec_file.spec.sequential.items():
+    spec = planned.spec_file.spec
+    checked = {f"sequential.{name}": sum(c.orderings, ()) for name, c in spec.sequential.items()}
+    for kind in ("residuals", "associations"):
+        named = getattr(spec, kind).items()
+        checked |= {f"{kind}.{name}": c.endpoints for name, c in named if c.target == "sequential"}
+    for name, endpoints in checked.items():
         for endpoint, visits in zip(planned.cohort.endpoints, most_visits, strict=True):
-            checked = any(endpoint.name in ordering for ordering in check.orderings)
-            if checked and endpoint.family.name != "gaussian" and visits >= MANY_VISITS:
+            if (
+                endpoint.name in endpoints
+                and endpoint.family.name != "gaussian"
+                and visits >= MANY_VISITS
+            ):
                 yield (
-                    f"sequential.{name}: the work grows with the square of a subject's visits, "
+                    f"{name}: the work grows with the square of a subject's visits, "
                     f"and one has {visits:,} of {endpoint.name}."
                 )
 

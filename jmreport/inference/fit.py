@@ -54,6 +54,14 @@ class Fit:
         return list(self.model.reported(self.theta))
 
     @property
+    def is_irregular(self) -> bool:
+        """On a boundary at which simulated references are not known to hold. They do hold where
+        random effects have a zero variance or a singular covariance."""
+        singular = ("zero_variance", "perfect_correlation", "singular_covariance")
+        has_effects = self.model.structure.n_effects > 0
+        return any(b.kind not in singular or not has_effects for b in self.boundaries)
+
+    @property
     def subject_rule(self) -> Rule:
         """For one subject's numbers, whose errors do not average out: finer, if that is cheap."""
         return self.rule_within(FEW_NODES, 1)

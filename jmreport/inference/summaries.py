@@ -111,10 +111,14 @@ def smooth(residuals: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
     return positions.mean(axis=0), mean, sd
 
 
+def axis_ranks(x: Floats) -> Floats:
+    # Rounding keeps ties that the last bit of a matrix product would split.
+    return midranks(np.round((x - x.min()) / np.ptp(x), 10))
+
+
 @in_parts
 def _local_moments(residuals: Floats, x: Floats) -> Floats:
-    # Rounding keeps ties that the last bit of a matrix product would split.
-    bins = (midranks(np.round((x - x.min()) / np.ptp(x), 10)) * SMOOTH_BINS).astype(np.intp)
+    bins = (axis_ranks(x) * SMOOTH_BINS).astype(np.intp)
     mass = binned_sums(bins, SMOOTH_BINS) @ _KERNEL
     positions, mean, square = (
         binned_sums(bins, SMOOTH_BINS, values) @ _KERNEL / mass

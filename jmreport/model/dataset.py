@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Bools, Floats, Ints, ranges
 
 CENSORED = -1
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class FollowUp:
     def censored(self) -> Bools:
         return np.asarray(self.cause == CENSORED)
 
+    def has_event_at(self, units: Ints, times: Floats) -> Bools:
+        """Whether these units' follow-up ended in an event at these times, up to rounding."""
+        return np.asarray(~self.censored[units] & (times >= self.time[units] * (1 - ROUNDING)))
+
     def occurrences(self, event: int) -> Occurrences:
         unit = np.flatnonzero(self.cause == event)
         return Occurrences(unit, self.time[unit], self.time[unit])
@@ -153,6 +158,11 @@ class Dataset:
         return Dataset(
             self.subjects[units], measurements, self.follow_up and self.follow_up.take(units)
         )
+
+    def then(self, later: Iterable[Measurements]) -> "Dataset":
+        """With later rows of each endpoint."""
+        pairs = zip(self.measurements, later, strict=True)
+        return replace(self, measurements=tuple(a.then(b) if len(b) else a for a, b in pairs))
 
     def with_values(self, values: Iterable[Floats]) -> "Dataset":
         pairs = zip(self.measurements, values, strict=True)

@@ -67,7 +67,8 @@ class JointModel(Model):
             late_entry = data.follow_up.entry.any()
             given = survival_to_entry(data) if late_entry else replace(given, follow_up=None)
         effects = self.effects(theta, given, rule, copies, rng)
-        return Courses(self.structure, theta, data, effects, quadrature_of(self.structure, rule))
+        nodes = quadrature_of(self.structure, rule)
+        return Courses(self.structure, theta, data, effects, nodes, scheme is not Scheme.SIMULATED)
 
     def predictives(
         self, theta: Floats, data: Dataset, rule: Rule, wanted: Sequence[ConditioningSet]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from jmreport.results.checks import CheckResult, Statistic
+from jmreport.results.checks import CheckResult, Statistic, flags_in_order
 
 ROUNDING = 1e-12
 
@@ -27,9 +27,8 @@ def tally(check: CheckResult, statistics: Sequence[Statistic] | None = None) -> 
         [statistic for statistic in chosen if statistic.verdict == verdict]
         for verdict in ("flagged", "not flagged", "inconclusive")
     )
-    bound = 1 - check.level + ROUNDING
-    firm = [statistic for statistic in flagged if _adjusted(statistic) <= bound]
-    weak = [statistic for statistic in flagged if _adjusted(statistic) > bound]
+    firm = [statistic for statistic in flagged if check.holds(statistic)]
+    weak = [statistic for statistic in flagged if not check.holds(statistic)]
     return Tally(flagged, firm, weak, unflagged, inconclusive)
 
 
@@ -43,10 +42,9 @@ def ran(checks: Iterable[CheckResult]) -> list[CheckResult]:
 
 
 def most_flagged(checks: Iterable[CheckResult]) -> list[tuple[CheckResult, Statistic]]:
-    """For each kind of check that has a flag, the one with the least adjusted p; least first."""
-    flags = [(check, statistic) for check in checks for statistic in tally(check).flagged]
+    """The leading flag of each kind of check that has one, with the leading one of all first."""
     first: dict[str, tuple[CheckResult, Statistic]] = {}
-    for check, statistic in sorted(flags, key=lambda flag: _adjusted(flag[1])):
+    for check, statistic in flags_in_order(checks):
         first.setdefault(check.kind, (check, statistic))
     return list(first.values())
 
@@ -63,7 +61,7 @@ def flagged_first(groups: Iterable[list[Statistic]], most: int) -> list[list[Sta
     """All the groups in their order, or as many as are allowed, by their least adjusted p."""
 
     def strength(group: list[Statistic]) -> float:
-        return min((_adjusted(s) for s in group if s.verdict == "flagged"), default=2.0)
+        return min((s.rank[0] for s in group if s.verdict == "flagged"), default=2.0)
 
     groups = list(groups)
     return groups if len(groups) <= most else sorted(groups, key=strength)[:most]
@@ -109,7 +107,3 @@ def excursions(statistic: Statistic) -> Excursions:
         if y is not None and lower is not None and y < lower - ROUNDING:
             found.below.append(k)
     return found
-
-
-def _adjusted(statistic: Statistic) -> float:
-    return 1.0 if statistic.p_adjusted is None else statistic.p_adjusted

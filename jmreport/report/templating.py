@@ -19,6 +19,7 @@ from jmreport.report.outline import Outline
 from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
+from jmreport.results.checks import flags_in_order
 from jmreport.results.posterior import ParameterPosterior, PosteriorResult
 
 # No font draws a control character, and PDF/A forbids a missing glyph.
@@ -46,7 +47,7 @@ FILTERS = (
     *(formats.exactly, formats.letter, formats.breakable, formats.probability, formats.lexicon),
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
-    *(findings.flagged_first, formats.brief, formats.shift, is_haze),
+    *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
     *(shifts.leading_crossings, misses, unmixed, parameters.blocks, data_uri),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),

@@ -1,5 +1,6 @@
 """A check: statistics of the observed data, each judged against simulated replicates."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
@@ -24,8 +25,9 @@ Reason = Literal[
 class Label(Record):
     kind: str
     """qq, histogram, dispersion, zeros, serial_correlation, trend, spread, mean; pearson, spearman,
-    upper_tail, lower_tail, distance; discrepancy; incidence; leaving, visit_gap, missing; or
-    `all`, the one row of a check that could not run."""
+    upper_tail, lower_tail, distance; discrepancy; incidence, proportional_hazards, form,
+    curvature, missing_association, last_residual; effect_qq, skewness, kurtosis; leaving,
+    visit_gap, missing; or `all`, the one row of a check that could not run."""
     of: tuple[str, ...] = ()
     """The endpoints, or the event."""
     against: str = ""
@@ -61,6 +63,9 @@ class Statistic(Record):
     p_error: Number = None
     """The Monte Carlo standard error of `p_value`."""
     p_adjusted: Number = None
+    """Over the whole report."""
+    distance: Number = None
+    """From the mean of all data sets, in their SDs; for a curve, the largest along it."""
     randomization_sd: Number = None
     """The SD over single randomizations; for a curve, the largest along it."""
     replicates_used: int = 0
@@ -68,6 +73,11 @@ class Statistic(Record):
     curve: Curve | None = None
     replicate_values: Numbers = ()
     """For a discrepancy: the first 1,000, on the statistic's own scale."""
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Many flags share the least p that the replicates allow, and then the farthest leads."""
+        return 1.0 if self.p_adjusted is None else self.p_adjusted, -(self.distance or 0.0)
 
 
 class Scatter(Record):
@@ -81,7 +91,8 @@ class Scatter(Record):
 
 class CheckResult(Record):
     id: str
-    kind: Literal["residuals", "associations", "sequential", "discrepancies", "events", "dropout"]
+    kind: str
+    """The start of its id, and the name of its template."""
     target: Literal["population", "conditional", "sequential"]
     reference: Literal["refit", "fixed", "posterior"]
     follow_up: Literal["held", "simulated", "conditional"]
@@ -97,13 +108,30 @@ class CheckResult(Record):
     """By cause."""
     failure: str | None = None
     """Why the check could not be run at all."""
+    rests_on_visits: bool = False
+    """Its statistics would move if visits or dropout depended on outcomes in another way."""
     in_doubt: bool = False
-    """Leaving the study depends on outcomes, which this check's reference assumes it does not."""
+    """It rests on the observation process, and that failed its own check after adjustment."""
     statistics: tuple[Statistic, ...] = ()
     scatters: tuple[Scatter, ...] = ()
 
     def count(self, verdict: Verdict) -> int:
         return sum(statistic.verdict == verdict for statistic in self.statistics)
+
+    def holds(self, statistic: Statistic) -> bool:
+        """Whether it is flagged after adjustment too."""
+        return statistic.verdict == "flagged" and statistic.rank[0] <= at_most(1 - self.level)
+
+
+def at_most(alpha: float) -> float:
+    """The bound for `p <= alpha`, where alpha is 1 − level and carries its rounding."""
+    return alpha + 1e-12
+
+
+def flags_in_order(checks: Iterable[CheckResult]) -> list[tuple[CheckResult, Statistic]]:
+    """The leading flag comes first."""
+    flags = [(c, s) for c in checks for s in c.statistics if s.verdict == "flagged"]
+    return sorted(flags, key=lambda flag: flag[1].rank)
 
 
 class Multiplicity(Record):
@@ -112,3 +140,7 @@ class Multiplicity(Record):
     inconclusive: int
     expected_by_chance: float
     flagged_after_adjustment: int
+    groups: int | None = None
+    """How many sets of replicates the adjustment spans. None where it works within each alone."""
+    out_of_reach: tuple[str, ...] = ()
+    """The checks with too few replicates for any flag to hold after adjustment."""

@@ -31,6 +31,7 @@ def exhibits_of(
         "events": results.data.events,
         "estimates": results.fit.estimates,
         "priors": results.posterior.priors if results.posterior else (),
+        "observation": results.observation.dependences if results.observation else (),
         "inputs": provenance.inputs,
         "settings": settings,
     }

@@ -9,6 +9,7 @@ from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
 from jmreport.results.migration import with_typed_parameters
+from jmreport.results.observation import ObservationRecord
 from jmreport.results.overview import as_html
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
@@ -111,6 +112,7 @@ class Results(Record):
     fit: FitResult
     checks: tuple[CheckResult, ...]
     multiplicity: Multiplicity
+    observation: ObservationRecord | None = None
     follow_up: FollowUpRecords | None
     deletions: tuple[DeletionResult, ...]
     cases: tuple[CaseCard, ...]

@@ -106,6 +106,11 @@ def _checks(spec: Spec) -> Conflicts:
                 if check.target == "conditional":
                     cause = "The model has no random effects to condition on."
                     yield (section, name, "target"), cause, "Use `target: population`."
+    if spec.automatic_checks.by and (
+        spec.survival is None or spec.automatic_checks.reference == "none"
+    ):
+        cause = "`by` splits the check of the events' incidence, and there is no such check."
+        yield ("automatic_checks", "by"), cause, "Remove it, or give `by` to a check of residuals."
     events = set(spec.survival.events) if spec.survival else set()
     for name, discrepancy in spec.discrepancies.items():
         used = names_in(parse_statistic(discrepancy.statistic))

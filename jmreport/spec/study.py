@@ -26,7 +26,11 @@ from jmreport.spec.survival import Survival
 FORMAT_VERSION = 1
 _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
 _NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
-_FIXED_PARTS = ("summary", "model", "posterior", "events.incidence", "dropout.outcomes")
+_EVENT_CHECKS = ("incidence", "proportional_hazards", "form", "association", "last_visit")
+_FIXED_PARTS = (
+    *("summary", "model", "posterior", "effects.distribution", "dropout.outcomes"),
+    *(f"events.{name}" for name in _EVENT_CHECKS),
+)
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 

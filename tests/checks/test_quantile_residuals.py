@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,7 @@ from jmreport.checks.quantile_residuals import CdfJump, residuals, sequential_re
 from jmreport.checks.sample import Sample
 from jmreport.inference.fit import Fit
 from jmreport.inference.study import Study
+from jmreport.model.dataset import Measurements
 from jmreport.model.families import FAMILIES
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.distributions import KnownPredictor
@@ -23,7 +25,10 @@ def grid(request):
 def sample_of(grid, data=None, randomizations=5):
     data = data or grid.data
     fit = Fit(grid.model, data, grid.rule, grid.theta, 0.0)
-    return Sample(Study(SimpleNamespace(), fit, 0, randomizations), data, grid.theta, 0)
+    cohort = SimpleNamespace(
+        endpoints=[e.source for e in grid.model.structure.endpoints], dataset=data
+    )
+    return Sample(Study(cohort, fit, 0, randomizations), data, grid.theta, 0)
 
 
 def assert_jump(grid, found, j, given):
@@ -51,6 +56,26 @@ def test_sequential_residuals_condition_on_the_past_and_on_earlier_endpoints(gri
             return seen * grid.survival(i, now)
 
         assert_jump(grid, found[j], j, given)
+
+
+def test_the_sequential_target_is_given_every_endpoint_and_the_commoner_one_first(grid):
+    first, second = grid.data.measurements
+    data = replace(grid.data, measurements=(first.where(first.unit % 3 > 0), second))
+    (found,) = sequential_residuals(sample_of(grid, data), [(1, 0)], np.random.default_rng(0))
+    alone = residuals(sample_of(grid, data), "sequential", (0,), np.random.default_rng(0))
+    np.testing.assert_allclose(alone[0].values, found[0].values, atol=2e-3)
+
+
+def test_a_residual_at_an_event_is_given_that_event():
+    grid = OnGrid("bernoulli", entry=True)
+    follow_up, dead = grid.data.follow_up, np.flatnonzero(~grid.data.follow_up.censored)
+    rows = Measurements(dead, follow_up.time[dead], np.full(len(dead), 0.5))
+    data = replace(grid.data, measurements=(rows, Measurements.none()))
+    found = residuals(sample_of(grid, data), "population", (0,), np.random.default_rng(0))[0]
+    expected = [
+        grid.mean(grid.law(0, follow_up.time[i]).cdf(0.5), grid.event_record(i)) for i in dead
+    ]
+    np.testing.assert_allclose(found.jump.upper, expected, atol=1e-3)
 
 
 def test_long_histories_in_parts_give_the_same_residuals(grid, monkeypatch):

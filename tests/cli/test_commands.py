@@ -10,6 +10,7 @@ from jmreport.cli import app
 from tests.studies import spec_path, variant
 
 ZEROS = {"zeros": {"statistic": "count(seizures == 0)", "alternative": "greater", "replicates": 39}}
+POISSON = {"family": "poisson", "formula": "seizures ~ 1", "random": "~ 1"}
 
 
 def jmreport(*arguments):
@@ -36,6 +37,42 @@ def test_run_prints_its_findings_and_render_rebuilds_the_same_reports(spec):
     manifest = json.loads((folder / "manifest.json").read_text())
     assert {"report.html", "report.pdf"} <= set(manifest["files"])
     assert "render" in manifest["timings"]
+
+
+@pytest.mark.parametrize(
+    ("checks", "verdicts", "status"),
+    [
+        (ZEROS, ["flagged"], 3),
+        (ZEROS, ["adjusted"], 3),
+        (ZEROS, ["inconclusive"], 0),
+        (
+            ZEROS | {"few": {"statistic": "count(seizures > 9)", "replicates": 5}},
+            ["inconclusive"],
+            3,
+        ),
+        (
+            {
+                "many": {
+                    "statistic": "count(seizures == 0)",
+                    "alternative": "less",
+                    "replicates": 39,
+                }
+            },
+            ["flagged", "inconclusive"],
+            0,
+        ),
+        ({}, ["flagged"], 3),
+        (ZEROS, ["flaged"], 2),
+    ],
+)
+def test_fail_on_exits_3_on_such_a_verdict_or_on_none_at_all(tmp_path, checks, verdicts, status):
+    spec = variant("epilepsy", tmp_path, discrepancies=checks, endpoints={"seizures": POISSON})
+    options = [word for verdict in verdicts for word in ("--fail-on", verdict)]
+    done = jmreport(
+        "run", spec, "--jobs", 1, "--formats", "none", "--out", tmp_path / "run", *options
+    )
+    assert done.exit_code == status
+    assert (tmp_path / "run/results.json").exists() == (status != 2)
 
 
 def test_a_run_never_overwrites_another(spec):

@@ -52,8 +52,8 @@ _BATCH = TypeAdapter(list[dict[str, _Packed | Failure]])
 
 def _packed(replicate: Replicate) -> dict[str, _Packed | Failure]:
     def one(reading: Reading) -> _Packed:
-        given = {"values": reading.values, "noise": reading.noise, "observed": reading.observed}
-        arrays = {name: a.astype(float).tobytes() for name, a in given.items() if a is not None}
+        given = vars(reading).items()
+        arrays = {name: a.astype(float).tobytes() for name, a in given if isinstance(a, np.ndarray)}
         return _Packed(arrays=arrays, failure=reading.failure, seconds=reading.seconds)
 
     return {name: r if isinstance(r, Failure) else one(r) for name, r in replicate.items()}

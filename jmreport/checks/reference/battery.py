@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
 
@@ -11,15 +11,17 @@ import pandas as pd
 
 from jmreport.checks.base import Check, Details, Values
 from jmreport.checks.reference.batches import BatchStore, replicates_of
-from jmreport.checks.reference.ranking import adjust, at_most
+from jmreport.checks.reference.given_visits import explained_by_visits
+from jmreport.checks.reference.multiplicity import adjusted_across, adjusted_within
 from jmreport.checks.reference.replicates import Replicates
 from jmreport.checks.reference.simulation import (
     Layout,
     Reading,
     Reference,
-    measure,
+    observed_values,
     paired,
     sharing_replicates,
+    summaries_for,
 )
 from jmreport.checks.reference.verdicts import Judged, judge
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample
@@ -27,7 +29,7 @@ from jmreport.failures import Failure, attempt
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.parallel import Workers
-from jmreport.results.checks import CheckResult, Label, Multiplicity, Reason, Statistic
+from jmreport.results.checks import CheckResult, Label, Reason, Statistic
 from jmreport.seeds import OBSERVED, Stream
 
 
@@ -73,20 +75,8 @@ def run_checks(
         name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
         work = partial(_run_group, study, group, workers, store or BatchStore(), name)
         found |= {result.id: result for result in once(name, work)}
-    battery.results = _with_doubts([found[check.plan.id] for check in checks])
+    battery.results = adjusted_across([found[check.plan.id] for check in checks])
     return battery
-
-
-def multiplicity(results: list[CheckResult]) -> Multiplicity:
-    every = [(statistic, 1 - check.level) for check in results for statistic in check.statistics]
-    able = [(s, alpha) for s, alpha in every if s.p_adjusted is not None]
-    return Multiplicity(
-        statistics=len(every),
-        flagged=sum(s.verdict == "flagged" for s, _ in every),
-        inconclusive=sum(s.verdict == "inconclusive" for s, _ in every),
-        expected_by_chance=round(sum(alpha for _, alpha in able), 10),
-        flagged_after_adjustment=sum((s.p_adjusted or 1) <= at_most(alpha) for s, alpha in able),
-    )
 
 
 def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckResult:
@@ -110,7 +100,9 @@ def _run_group(
     workers.progress(label, len(checks), len(checks))
     del sample  # its simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
-    reference = Reference(study, sound, tuple(Layout.of(values) for values, _ in observed.values()))
+    reference = Reference(
+        study, sound, tuple(Layout.of(values) for values, *_ in observed.values())
+    )
     replicates = replicates_of(reference, workers, store, stage) if sound else []
     plans, judged = {}, {}
     for check in sound:
@@ -127,16 +119,19 @@ def _run_group(
         for c in checks
         if c.plan.id in failures
     )
-    group.results = (*with_adjustment(plans, judged).values(), *failed)
+    group.results = (*adjusted_within(plans, judged), *failed)
     return group
 
 
-def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Details]:
+def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Details, Floats | None]:
     study, plan, started = sample.study, check.plan, perf_counter()
     stream = study.randomization_stream(plan.id)
-    values, details = measure(check, sample), check.details(sample, stream.generator(OBSERVED))
+    values, details = (
+        observed_values(check, sample),
+        check.details(sample, stream.generator(OBSERVED)),
+    )
     group.seconds[plan.id] = perf_counter() - started
-    return values, details
+    return values, details, summaries_for(check, sample)
 
 
 def _judged(
@@ -144,6 +139,7 @@ def _judged(
     study: Study,
     values: Values,
     details: Details,
+    visits: Floats | None,
     attempts: list[Reading | Failure],
     group: Group,
 ) -> tuple[CheckResult, list[Judged]] | Failure:
@@ -152,7 +148,7 @@ def _judged(
         return next(each for each in attempts if isinstance(each, Failure))
     name, layout = check.plan.id, Layout.of(values)
     stored, first_row = [r.stored for r in readings], layout.read(values).values
-    doubt: Reason | None = "fit_on_boundary" if study.fit.boundaries else None
+    doubt: Reason | None = "fit_on_boundary" if study.fit.is_irregular else None
     if study.posterior is not None and check.plan.reference == "posterior":
         values, readings = paired(values, readings)
         doubt = None if study.posterior.mixed else "chain_not_mixed"
@@ -165,8 +161,16 @@ def _judged(
         }
     )
     flat, noise = np.array([r.values for r in readings]), np.array([r.noise for r in readings])
-    judged = judge_all(plan, values, flat, noise, doubt)
-    group.replicates[name] = Replicates.of(layout, first_row, stored, [r.failure for r in readings])
+    failures, by_visits = [r.failure for r in readings], np.zeros((len(flat) + 1, flat.shape[1]))
+    if visits is not None:
+        summaries = [visits, *(np.nan * visits if r.visits is None else r.visits for r in readings)]
+        by_visits = explained_by_visits(np.vstack([first_row, flat]), np.array(summaries))
+    judged = judge_all(plan, values, flat, noise, doubt, by_visits)
+    group.replicates[name] = Replicates.of(layout, first_row, stored, failures)
+    if by_visits.any():
+        group.replicates[f"{name}.by-visits"] = Replicates.of(
+            layout, by_visits[0], by_visits[1:], failures
+        )
     group.seconds[name] += sum(reading.seconds for reading in readings)
     if details.table is not None:
         group.tables[name] = details.table
@@ -174,40 +178,19 @@ def _judged(
 
 
 def judge_all(
-    plan: CheckResult, observed: Values, flat: Floats, noise: Floats, doubt: Reason | None
+    plan: CheckResult,
+    observed: Values,
+    flat: Floats,
+    noise: Floats,
+    doubt: Reason | None,
+    by_visits: Floats,
 ) -> list[Judged]:
-    """`flat` and `noise` hold one reading in each row."""
-    columns, noises = Layout.of(observed).split(flat), noise.T
-    return [
-        judge(plan, label, value, replicates, noise, doubt)
-        for (label, value), replicates, noise in zip(observed.items(), columns, noises, strict=True)
-    ]
-
-
-def with_adjustment(
-    plans: dict[str, CheckResult], judged: dict[str, list[Judged]]
-) -> dict[str, CheckResult]:
-    """Statistics with the same replicates, and a verdict, form one family."""
-    statistics = {name: [one.statistic for one in found] for name, found in judged.items()}
-    families = {name: (p.reference, p.follow_up, p.replicates) for name, p in plans.items()}
-    for shared in set(families.values()):
-        family = {
-            (name, k): (one.ranking, one.defined)
-            for name, found in judged.items()
-            for k, one in enumerate(found)
-            if families[name] == shared
-            and one.ranking is not None
-            and one.statistic.reason in (None, "fit_on_boundary")
-        }
-        for (name, k), p in zip(family, adjust(list(family.values()), shared[-1] + 1), strict=True):
-            statistics[name][k] = statistics[name][k].model_copy(update={"p_adjusted": p})
-    return {
-        name: plan.model_copy(update={"statistics": tuple(statistics[name])})
-        for name, plan in plans.items()
-    }
-
-
-def _with_doubts(results: list[CheckResult]) -> list[CheckResult]:
-    if not any(check.kind == "dropout" and check.count("flagged") for check in results):
-        return results
-    return [check.model_copy(update={"in_doubt": check.kind != "dropout"}) for check in results]
+    """`flat` and `noise` hold one reading in each row. `by_visits` is what the visits explain of
+    the observed values and then of those readings, and is taken out of each."""
+    layout, judged = Layout.of(observed), []
+    each = zip(observed.items(), layout.split(flat), layout.split(by_visits), noise.T, strict=True)
+    for (label, value), replicates, explained, own_noise in each:
+        if explained.any():
+            value = replace(value, expectation=value.values - value.centred + explained[0])
+        judged.append(judge(plan, label, value, replicates - explained[1:], own_noise, doubt))
+    return judged

@@ -6,7 +6,7 @@ import numpy as np
 
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Floats, Ints
-from jmreport.results.checks import Alternative
+from jmreport.results.checks import Alternative, at_most
 
 # Rank alone cannot tell a point far beyond every other curve from one just beyond them.
 FAR_OUT = 4.0
@@ -32,11 +32,6 @@ class Ranking:
     def p_error(self) -> float:
         one_side = min(float(self.p_values[0]) / self.sides, 1.0)
         return float(self.sides * np.sqrt(one_side * (1 - one_side) / (len(self.p_values) - 1)))
-
-
-def at_most(alpha: float) -> float:
-    """The bound for `p <= alpha`, where alpha is 1 − level and carries its rounding."""
-    return alpha + 1e-12
 
 
 def rank_number(values: Floats, alternative: Alternative, alpha: float) -> Ranking:
@@ -82,8 +77,7 @@ def adjust(rankings: list[tuple[Ranking, Ints]], rows: int) -> list[float]:
     least = p.min(axis=0, initial=1)
     farthest = np.where(p == least, far, np.inf).min(axis=0, initial=0)
     as_extreme = (least < p[:, :1]) | ((least == p[:, :1]) & (farthest <= far[:, :1]))
-    own = [ranking.p_values[0] for ranking, _ in rankings]
-    return [float(value) for value in np.maximum(as_extreme.mean(axis=1), own)]
+    return [float(value) for value in as_extreme.mean(axis=1)]
 
 
 def _levelled(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.reference.given_visits import visit_summaries
 from jmreport.checks.sample import Memo, Sample
 from jmreport.failures import Failure, attempt
 from jmreport.inference.optimize import NotConverged
@@ -32,6 +33,8 @@ class Reading:
     seconds: float = field(default=0.0, compare=False)
     observed: Floats | None = None
     """Under `posterior`: the observed data's statistics, at this replicate's draw."""
+    visits: Floats | None = None
+    """How the visits followed the outcomes, if the check is judged given that."""
 
     @property
     def stored(self) -> Floats:
@@ -68,13 +71,28 @@ def measure(check: Check, sample: Sample) -> Values:
     return check.measure(sample, rng)
 
 
+def observed_values(check: Check, sample: Sample) -> Values:
+    """They settle which statistics the check has, and each of those counts once."""
+    rng = sample.study.randomization_stream(check.plan.id).generator(sample.index)
+    duplicates = check.duplicates(sample, rng)
+    return {label: v for label, v in measure(check, sample).items() if label not in duplicates}
+
+
+def summaries_for(check: Check, sample: Sample) -> Floats | None:
+    """Under any other reference, the error of the estimates swamps what they would explain."""
+    wanted = check.plan.rests_on_visits and check.plan.reference == "refit"
+    return sample.memo.once("visits", lambda: visit_summaries(sample)) if wanted else None
+
+
 def read(check: Check, layout: Layout, sample: Sample, seconds_before: float = 0.0) -> Reading:
     started, failure = perf_counter(), None
     try:
         values = measure(check, sample)
     except (FloatingPointError, np.linalg.LinAlgError):
         values, failure = {}, TOO_EXTREME
-    return layout.read(values, failure, seconds_before + perf_counter() - started)
+    visits = summaries_for(check, sample)
+    reading = layout.read(values, failure, seconds_before + perf_counter() - started)
+    return replace(reading, visits=visits)
 
 
 def sharing_replicates(checks: Sequence[Check]) -> list[tuple[Check, ...]]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.checks.base import Value
-from jmreport.checks.reference.ranking import Ranking, at_most, rank_curve, rank_number
+from jmreport.checks.reference.ranking import Ranking, rank_curve, rank_number
 from jmreport.model.arrays import Floats, Ints
-from jmreport.results.checks import CheckResult, Curve, Label, Reason, Statistic
+from jmreport.results.checks import CheckResult, Curve, Label, Reason, Statistic, at_most
 
 MOST_FAILURES = 0.05
 MATCHED_VARIANCE = 1.5
@@ -74,6 +74,7 @@ def judge(
         "reason": reason,
         "p_value": ranking.p_values[0],
         "p_error": ranking.p_error,
+        "distance": ranking.distances[0],
     }
     shown = _on_own_scale(label, own, values[1:], ranking)
     return Judged(Statistic.model_validate(dict(base) | found | shown), ranking, defined)

@@ -13,6 +13,7 @@ from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, contin
 from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
+from jmreport.data.cohort.subgroups import subgroups
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.designs.scope import Scope
@@ -32,6 +33,7 @@ from jmreport.data.storage.files import Files, Frames
 from jmreport.data.storage.stored import StoredData
 from jmreport.errors import Problems
 from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.observation.event_visits import scheduled
 from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.spec import Spec, SpecFile, limits
 from jmreport.spec.sources import Source
@@ -99,6 +101,7 @@ def build_cohort(
         with problems.gathering():
             statistics[name] = build_statistic(spec_file, name, scope, sources, endpoints, dataset)
     axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
+    groups = subgroups(spec_file, events, problems)
     units = deletion_units(spec_file, scope, problems)
     # A stored run has these failures on record, and must still open.
     if stored is None:
@@ -128,7 +131,7 @@ def build_cohort(
         dataset=dataset,
         endpoints=tuple(continued),
         causes=causes,
-        own_visits=scope.continuation.own_visits(measurements)
+        own_visits=scope.continuation.own_visits(scheduled(endpoints, dataset).measurements)
         if scope.continuation
         else OwnVisits(),
         splines={
@@ -149,6 +152,7 @@ def build_cohort(
         statistics=statistics,
         axes=axes,
         groupings=groupings,
+        subgroups=groups,
         deletion_units=units,
         used_cells=usage.cells,
         source_rows=usage.sources,

@@ -41,6 +41,8 @@ class Cohort:
     statistics: dict[str, Discrepancy]
     axes: dict[tuple[str, int], Covariate]
     groupings: dict[tuple[str, int], Grouping]
+    subgroups: dict[str, Ints]
+    """The subjects of each group in which incidence is checked, by its label."""
     deletion_units: Units
     used_cells: dict[str, dict[str, Cells]]
     """The rows and columns that the analysis used, by `Input.name`."""

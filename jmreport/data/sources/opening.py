@@ -155,4 +155,5 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
         yield from (*residuals.against, *residuals.by)
     for discrepancy in spec.discrepancies.values():
         yield from (*names_in(parse_statistic(discrepancy.statistic)), *discrepancy.by)
+    yield from spec.automatic_checks.by
     yield from (deletion.unit for deletion in spec.deletions.values())

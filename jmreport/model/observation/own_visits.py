@@ -7,6 +7,7 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.hazards.kaplan_meier import draw_censoring
+from jmreport.model.observation.event_visits import event_visits, scheduled
 from jmreport.model.simulation.courses import Courses
 
 DONOR_TRIES = 20
@@ -21,22 +22,30 @@ class OwnVisits:
     Otherwise each simulation draws its donors at random."""
 
     def observe(self, courses: Courses, rng: np.random.Generator) -> Dataset:
-        observed, sources = courses.origin, courses.sources
+        observed = courses.origin
         if observed.follow_up is None:
             return courses.measured(observed, rng)
-        follow_up = courses.followed(draw_censoring(observed.follow_up, sources, rng), rng)
+        follow_up = courses.followed(draw_censoring(observed.follow_up, courses.sources, rng), rng)
+        planned = self.planned(courses, follow_up, rng)
+        brought = event_visits(courses.endpoints, observed, follow_up, rng)
+        return courses.measured(planned.then(brought), rng)
+
+    def planned(self, courses: Courses, follow_up: FollowUp, rng: np.random.Generator) -> Dataset:
+        """The visits within this follow-up, apart from any at an event."""
+        observed, sources = scheduled(courses.endpoints, courses.origin), courses.sources
+        assert observed.follow_up is not None
         seen_until, subjects = observed.follow_up.time[sources], observed.subjects[sources]
         outliving = np.flatnonzero(follow_up.time > seen_until)
         span = seen_until[outliving], follow_up.time[outliving]
         donors = subjects[outliving] if self.lent else _draw_donors(observed.follow_up, *span, rng)
         schedule = [rows.take(sources) for rows in observed.measurements]
         for j, lenders in enumerate(self.lent or observed.measurements):
-            if courses.structure.endpoints[j].source.repeated:
+            if courses.endpoints[j].repeated:
                 lent = lenders.take(donors)
                 lent = Measurements(outliving[lent.unit], lent.time, lent.y)
                 rows = schedule[j].then(lent.where(lent.time > seen_until[lent.unit]))
                 schedule[j] = rows.where(rows.time <= follow_up.time[rows.unit])
-        return courses.measured(Dataset(subjects, tuple(schedule), follow_up), rng)
+        return Dataset(subjects, tuple(schedule), follow_up)
 
 
 def _draw_donors(

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, ranges
-from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp
 from jmreport.model.likelihood.blocks import (
     hazard_blocks,
     like_sized,
@@ -68,12 +68,15 @@ class Histories:
                     yield given, place[block], integrand, placement
 
     def _survival(self, units: Ints, times: Floats) -> Iterator[tuple[Ints, list[Exposure]]]:
-        """Groups of visits. Whoever is measured has survived to that visit, and to entry."""
+        """Groups of visits. Whoever is measured has survived to that visit, and to entry. At a
+        visit that an event brings about, the event is known too."""
         structure, subjects, nodes = self.structure, self.data.subjects[units], self.quadrature
         if not structure.linked or self.data.follow_up is None:
             yield np.arange(len(units)), []
             return
-        at_risk = FollowUp.event_free(np.maximum(times, self.data.follow_up.entry[units]))
+        follow_up = self.data.follow_up
+        cause = np.where(follow_up.has_event_at(units, times), follow_up.cause[units], CENSORED)
+        at_risk = FollowUp(np.zeros(len(times)), np.maximum(times, follow_up.entry[units]), cause)
         for group in hazard_blocks(structure, subjects, at_risk, nodes.time_points):
             hazards = selecting_hazards(structure, subjects[group], at_risk.take(group), nodes)
             yield group, [hazard.at(self.theta) for hazard in hazards]

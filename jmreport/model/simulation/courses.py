@@ -7,6 +7,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.design import Endpoint
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.simulation.event_times import Hazards
@@ -33,6 +34,8 @@ class Courses:
     """(copies, units of `origin`, effects)"""
     quadrature: Quadrature | None = None
     """For the hazards, if there are any."""
+    keeps_events: bool = False
+    """The effects were drawn given the follow-up in `origin`, so that stands as far as it goes."""
     scores: Floats | None = None
     """(copies, units of `origin`, endpoints): a copula's normal scores."""
     alter: Callable[[Unmeasured, np.random.Generator], None] | None = None
@@ -43,6 +46,10 @@ class Courses:
         """The unit of `origin` that each is a copy of."""
         return np.tile(np.arange(len(self.origin)), len(self.effects))
 
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [endpoint.source for endpoint in self.structure.endpoints]
+
     def some(self, copies: slice) -> "Courses":
         scores = None if self.scores is None else self.scores[copies]
         return replace(self, effects=self.effects[copies], scores=scores)
@@ -51,16 +58,25 @@ class Courses:
         """Each unit from its entry to its first event, or to `until`."""
         assert self.origin.follow_up is not None
         assert self.quadrature is not None
-        subjects, entry = (
+        subjects, known = (
             self.origin.subjects[self.sources],
-            self.origin.follow_up.entry[self.sources],
+            self.origin.follow_up.take(self.sources),
         )
         effects = self.effects.reshape(len(subjects), self.structure.n_effects)
         # The fit's rule was measured on the observed follow-up, and this can be longer.
-        points = self.quadrature.time_points + 4
-        return Hazards(self.structure, self.theta, points, subjects, effects, entry).draw(
+        points, since = (
+            self.quadrature.time_points + 4,
+            known.time if self.keeps_events else known.entry,
+        )
+        drawn = Hazards(self.structure, self.theta, points, subjects, effects, since).draw(
             until, rng
         )
+        kept = ~known.censored & self.keeps_events
+        time, cause = (
+            np.where(kept, known.time, drawn.time),
+            np.where(kept, known.cause, drawn.cause),
+        )
+        return FollowUp(known.entry, time, cause)
 
     def measured(self, schedule: Dataset, rng: np.random.Generator) -> Dataset:
         """With a value in each row. The schedule has every unit, or one copy that all share."""

@@ -13,7 +13,7 @@ def envelope(statistic: Statistic, y_label: str, size: str) -> Picture:
     assert curve is not None
     x = floats(curve.x)
     # On the diagonal of a small QQ plot, the envelope would be thinner than the line.
-    base = x if statistic.label.kind == "qq" else 0.0
+    base = x if statistic.label.kind in ("qq", "effect_qq") else 0.0
     observed, expected, lower, upper = (
         floats(values) - base
         for values in (curve.observed, curve.expected, curve.lower, curve.upper)

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from jmreport.errors import RefusalError
-from jmreport.spec.checks.reference import SimulatedCheck, Target
+from jmreport.spec.checks.reference import SimulatedCheck
 from jmreport.spec.fields import Several, Text, parsed_by
 from jmreport.spec.syntax.expression import parse_statistic
 
 
 class DiscrepancySettings(SimulatedCheck):
     statistic: Annotated[Text, parsed_by(parse_statistic)]
-    target: Target = "population"
+    target: Literal["population", "conditional"] = "population"
     by: Several[Text] = ()
     alternative: Literal["two_sided", "greater", "less"] = "two_sided"
     question: Text | None = None

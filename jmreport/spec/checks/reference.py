@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from jmreport.spec import limits
-from jmreport.spec.fields import Section
+from jmreport.spec.fields import Section, Several, Text
 
-Target = Literal["population", "conditional"]
+Target = Literal["population", "conditional", "sequential"]
 Replicates = Annotated[int, Field(ge=1, le=limits.REPLICATES)]
 Level = Annotated[float, Field(ge=0.5, lt=1)]
 
@@ -33,11 +33,13 @@ class SimulatedCheck(Section):
 
 
 class AutomaticChecks(Section):
-    """The checks of event times and dropout that every report carries."""
+    """The checks of the hazards, the random effects and dropout that every report carries."""
 
     reference: Literal["refit", "fixed", "posterior", "none"] = "refit"
     replicates: Replicates = 200
     level: Level = 0.95
+    by: Several[Text] = ()
+    """Columns within whose groups the incidence is checked, beside the hazards' own factors."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:

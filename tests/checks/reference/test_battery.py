@@ -7,6 +7,7 @@ import yaml
 from scipy import stats
 
 from jmreport.inference.optimize import NotConverged
+from tests.report.examples import wording
 from tests.studies import analysed, own_study, spec_path, variant
 
 MINERS = yaml.safe_load(spec_path("miners").read_text())["discrepancies"]
@@ -130,22 +131,74 @@ def test_failed_refits_are_counted_and_leave_no_verdict(tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.parametrize("threshold", [1.0, np.inf])
-def test_leaving_after_a_high_value_puts_the_other_verdicts_in_doubt(tmp_path, threshold):
+def with_leaving(folder, leaves, **sections):
+    """A right model, whose subjects leave after a visit by `leaves(values, arm)`."""
     rng = np.random.default_rng(0)
-    y = rng.normal(size=(150, 1)) + rng.normal(size=(150, 4))
-    leaves = (y > threshold) | (rng.random(y.shape) < 0.1)
-    subject, visit = np.nonzero(np.cumsum(leaves, axis=1) - leaves == 0)
+    y, arm = rng.normal(size=(300, 1)) + rng.normal(size=(300, 4)), np.arange(300) % 2
+    gone = leaves(y, arm[:, None]) | (rng.random(y.shape) < 0.05)
+    who, visit = np.nonzero(np.cumsum(gone, axis=1) - gone == 0)
     spec = own_study(
-        tmp_path,
-        {"visits": {"id": subject, "t": visit, "y": y[subject, visit]}},
-        endpoints={"y": {"family": "gaussian", "formula": "y ~ t", "random": "~ 1"}},
-        discrepancies={
-            "high": {"statistic": "mean(y > 2)", "replicates": 39, "prespecified": False}
+        folder,
+        {"visits": {"id": who, "t": visit, "y": y[who, visit], "arm": arm[who]}},
+        endpoints={"y": {"family": "gaussian", "formula": "y ~ t + arm", "random": "~ 1"}},
+        residuals={
+            target: {"target": target, "replicates": 59} for target in ("population", "sequential")
         },
-        automatic_checks={"replicates": 39},
+        automatic_checks={"replicates": 59},
+        **sections,
     )
-    analysis = analysed(spec)
-    assert (only(analysis, "dropout.outcomes").verdict == "flagged") == (threshold == 1)
-    row = analysis.tables["checks"].set_index("check").loc["discrepancies.high"]
-    assert (row.in_doubt, row.prespecified) == (threshold == 1, False)
+    return analysed(spec).results
+
+
+def test_leaving_after_a_high_value_raises_neither_flag_nor_doubt(tmp_path):
+    late = {"statistic": "mean(y)", "reference": "fixed", "replicates": 59}
+    results = with_leaving(tmp_path, lambda y, arm: y > 1, discrepancies={"level": late})
+    assert results.observation.dependences[0].decision == "leaving"
+    assert results.check("discrepancies.level").follow_up == "simulated"
+    assert not results.multiplicity.flagged_after_adjustment
+    assert not any(check.in_doubt for check in results.checks)
+    (trend,) = [
+        s
+        for s in results.check("residuals.population").statistics
+        if s.label.name == "trend(y, time)"
+    ]
+    assert trend.curve.observed[-1] < -0.25, "those who stay are low, and the replicates know it"
+    assert "whether the subject leaves depends on the last value of y" in wording(results)
+
+
+def test_a_rule_beyond_the_process_puts_only_what_rests_on_it_in_doubt(tmp_path):
+    results = with_leaving(tmp_path, lambda y, arm: y * (2 * arm - 1) > 1)
+    assert [check.id for check in results.checks if check.in_doubt] == ["residuals.population"]
+
+
+def steady(folder, formula="y ~ t", random="~ 1", seed=0):
+    rng = np.random.default_rng(seed)
+    y, (who, t) = rng.normal(size=(80, 1)) + rng.normal(size=(80, 4)), np.indices((80, 4))
+    visits = {"id": who.ravel(), "t": t.ravel(), "y": y.ravel(), "arm": who.ravel() % 2}
+    endpoints = {"y": {"family": "gaussian", "formula": formula, "random": random}}
+    return analysed(
+        own_study(
+            folder, {"visits": visits}, endpoints=endpoints, residuals={"r": {"replicates": 39}}
+        )
+    ).results
+
+
+@pytest.mark.parametrize(
+    ("formula", "axes"), [("y ~ t", 1), ("y ~ log(5 - t)", 1), ("y ~ t + arm", 2)]
+)
+def test_an_axis_with_the_ranks_of_another_counts_once(tmp_path, formula, axes):
+    trends = [
+        s.label.against
+        for s in steady(tmp_path, formula).checks[0].statistics
+        if s.label.kind == "trend"
+    ]
+    assert trends == ["time", "fitted"][:axes]
+
+
+def test_a_slope_without_variance_keeps_its_note_and_gets_verdicts(tmp_path):
+    results = next(
+        r for seed in range(9) if (r := steady(tmp_path, random="~ t", seed=seed)).fit.boundaries
+    )
+    assert results.checks[0].count("not flagged")
+    assert "fit_on_boundary" not in {s.reason for s in results.checks[0].statistics}
+    assert "The fit lies on a boundary" in wording(results)

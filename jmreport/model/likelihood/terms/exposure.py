@@ -56,11 +56,17 @@ class NegativeHazardIncrements:
 class Exposure(BoundTerm):
     """At each time node, the log hazard is `loadings` @ (1, b). Arrays are (units, times, ...)."""
 
-    def __init__(self, loadings: Floats, time_weights: Floats) -> None:
-        self.loadings, self.time_weights = loadings, time_weights
+    def __init__(self, loadings: Floats, time_weights: Floats, at_events: Floats) -> None:
+        """`at_events` is the loadings summed over each unit's occurrences, (units, 1 + effects)."""
+        self.loadings, self.time_weights, self.at_events = loadings, time_weights, at_events
 
     def take(self, units: Ints) -> "Exposure":
-        return Exposure(self.loadings.take(units, axis=0), self.time_weights.take(units, axis=0))
+        parts = self.loadings, self.time_weights, self.at_events
+        return Exposure(*(part.take(units, axis=0) for part in parts))
+
+    def add_quadratic(self, form: Floats) -> None:
+        form[0] -= self.at_events.T
+        form[:, 0] -= self.at_events.T
 
     def cumulative(self, values: Floats) -> Floats:
         """The cumulative hazard, for `values` of (1, b) with shape (units, ·, nodes)."""

@@ -128,12 +128,8 @@ class BoundHazard(Exposure):
             for effect, column in enumerate(indices(data.places[k][2])):
                 self.log_hazard[:, :, column] += self.alpha[k] * rows.random[:, :, effect]
         self.log_hazard[:, :, 0] = level
-        super().__init__(self.log_hazard[self.at_nodes], data.time_weights)
-
-    def add_quadratic(self, form: Floats) -> None:
-        at_events = self._at_events(self.log_hazard).T
-        form[0] -= at_events
-        form[:, 0] -= at_events
+        at_events = self._at_events(self.log_hazard)
+        super().__init__(self.log_hazard[self.at_nodes], data.time_weights, at_events)
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         increments = self.increments(nodes)

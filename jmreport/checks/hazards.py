@@ -1,0 +1,122 @@
+"""The terms of each hazard: whether they hold over time, have the right form, and are all there."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.martingales import Martingales
+from jmreport.checks.quantile_residuals import conditional_residuals
+from jmreport.checks.sample import Sample
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Association, Cause, Endpoint
+from jmreport.model.parameters.scaled_cause import links_of
+from jmreport.results.checks import Label
+
+
+@dataclass(frozen=True)
+class HazardCheck(Check):
+    """Each statistic is a score of the likelihood, so it has mean zero however visits are made."""
+
+    @property
+    def randomizes(self) -> bool:
+        return False
+
+    @property
+    def uses_effects(self) -> bool:
+        return True
+
+    @abstractmethod
+    def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
+        """Each with its kind and its term."""
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        causes = (
+            Martingales.of(sample, cause) for cause in sample.study.fit.model.structure.causes
+        )
+        return {
+            Label(kind=kind, of=(found.cause.source.name,), against=term): value
+            for found in filter(None, causes)
+            for kind, term, value in self.statistics(sample, found)
+        }
+
+
+class ProportionalHazardsCheck(HazardCheck):
+    def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
+        terms = {
+            name: found.covariate(k) for k, name in enumerate(found.cause.source.covariate_names)
+        }
+        terms |= {a.label.term: found.trajectory(a) * found.modifier(a) for a in found.cause.links}
+        for term, x in terms.items():
+            yield "proportional_hazards", term, Value(found.score_over_time(x), found.ends)
+
+
+class FormCheck(HazardCheck):
+    def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
+        names = found.cause.source.covariate_names
+        terms = {names[k]: found.covariate(k) for k in with_a_form(found.cause.source)}
+        terms |= {link.label.stem: found.trajectory(link) for link in found.cause.links}
+        for term, x in terms.items():
+            yield "form", term, Value(*found.against(x))
+            yield "curvature", term, Value(found.curvature(x))
+
+
+def with_a_form(cause: Cause) -> list[int]:
+    """The covariates with more than two values. Any line fits two."""
+    everyone = np.arange(len(cause.design.breaks))
+    columns = cause.design.at(everyone, np.zeros((len(everyone), 1))).covariates[:, 0].T
+    return [k for k, x in enumerate(columns) if ((x > x.min()) & (x < x.max())).any()]
+
+
+@dataclass(frozen=True)
+class MissingAssociationCheck(HazardCheck):
+    candidates: tuple[tuple[Association, ...], ...]
+    """For each cause."""
+
+    def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
+        endpoints = sample.study.fit.model.structure.endpoints
+        for link in links_of(self.candidates[found.cause.index], endpoints):
+            score = found.standardized_score(found.trajectory(link))
+            yield "missing_association", link.label.term, Value(score)
+
+
+def absent_associations(
+    cause: Cause, endpoints: Sequence[Endpoint], data: Dataset
+) -> tuple[Association, ...]:
+    """The value and the slope of each endpoint that differs between subjects in them, unless the
+    hazard has that term already, or the endpoint's random effects themselves."""
+    present, absent = {(a.endpoint, a.form) for a in cause.associations}, []
+    for j, (endpoint, rows) in enumerate(zip(endpoints, data.measurements, strict=True)):
+        if not endpoint.trajectory.random_names or (j, "random_effects") in present:
+            continue
+        forms = ["random_effects"]
+        if endpoint.repeated and endpoint.between_visits:
+            late = rows.time > 0
+            slopes = endpoint.trajectory.slope(data.subjects[rows.unit[late]], rows.time[late])
+            forms = ["value", *["slope"] * bool(slopes.random.any())]
+        absent += [Association(j, form) for form in forms if (j, form) not in present]
+    return tuple(absent)
+
+
+@dataclass(frozen=True)
+class LastVisitCheck(Check):
+    """The mean conditional residual at the last visit before each event. The hazard follows the
+    trajectory, so a value that jumps shortly before an event is beyond the model."""
+
+    endpoints: tuple[int, ...]
+
+    def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
+        follow_up, values = sample.data.follow_up, Values()
+        assert follow_up is not None
+        for j in self.endpoints:
+            rows = sample.data.measurements[j]
+            is_last = np.diff(rows.unit, append=len(sample.data)) > 0
+            rows = rows.where(is_last & ~follow_up.censored[rows.unit])
+            residuals = conditional_residuals(sample, j, rows, rng).values
+            for k, cause in enumerate(sample.study.cohort.causes):
+                if (own := follow_up.counts(k)[rows.unit] > 0).any():
+                    label = Label(kind="last_residual", of=(cause.name,), against=sample.name(j))
+                    values[label] = Value.averaged(residuals[:, own].mean(axis=1), int(own.sum()))
+        return values

@@ -1,0 +1,164 @@
+"""Martingale residuals over time, from which each check of a hazard's terms is summed.
+
+Follow-up is cut into periods with equally many events. In each, a subject's residual dM is its
+events less its cumulative hazard, at a draw of its random effects. The hazard is rescaled so that
+dM sums to zero in each period and stratum, as under Cox's baseline. A wrong baseline is then blamed
+on none of the terms.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from jmreport.checks.sample import Sample
+from jmreport.inference.summaries import ratio
+from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.dataset import CENSORED, FollowUp
+from jmreport.model.design import HazardColumns
+from jmreport.model.likelihood.blocks import hazard_blocks
+from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE
+from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
+
+PERIODS, FORM_POINTS = 12, 15
+MOST_DRAWS, VALUES_AT_ONCE = 8, 2_000_000
+
+
+@dataclass(frozen=True)
+class Martingales:
+    """One row for each stretch of time at risk, and one for each event."""
+
+    theta: Floats
+    cause: ScaledCause
+    ends: Floats
+    """Of each period but the last."""
+    subjects: Ints
+    times: Floats
+    effects: Floats
+    """(rows, effects, draws)"""
+    cells: Ints
+    """stratum × PERIODS + period"""
+    events: Floats
+    expected: Floats
+    """(rows, draws): the rescaled cumulative hazard."""
+
+    @staticmethod
+    def of(sample: Sample, cause: ScaledCause) -> "Martingales | None":
+        """None without an event. The checks of a sample share it."""
+        assert sample.data.follow_up is not None
+        if not sample.data.follow_up.counts(cause.index).any():
+            return None
+        return sample.memo.once(("martingales", cause.index), partial(_martingales, sample, cause))
+
+    def covariate(self, k: int) -> Floats:
+        """(rows, 1)"""
+        return self._columns.covariates[:, :, k]
+
+    def modifier(self, link: AssociationTerm) -> Floats:
+        return self._columns.modifiers[:, :, link.modifier]
+
+    def trajectory(self, link: AssociationTerm) -> Floats:
+        """(rows, draws)"""
+        return link.values(self.theta, self.subjects, self.times[:, None], self.effects)[:, 0]
+
+    def scores(self, x: Floats) -> tuple[Floats, Floats]:
+        """In each period, U = Σ x dM and its variance, Σ (x − x̄)² dH with x̄ the risk set's mean."""
+        x = x - x.mean()
+        weighted = self.expected * x
+        count, first, second, seen = (
+            np.bincount(self.cells, part.mean(axis=1), (self.cause.strata.max() + 1) * PERIODS)
+            for part in (self.expected, weighted, weighted * x, self.events[:, None] * x)
+        )
+        variances = second - first**2 / np.maximum(count, 1e-300)
+        # What is left of a term that only the period or the stratum decides is rounding.
+        variances *= variances > 1e-9 * second
+        return (seen - first).reshape(-1, PERIODS).sum(0), variances.reshape(-1, PERIODS).sum(0)
+
+    def standardized_score(self, x: Floats) -> Floats:
+        """U over its SD, for all periods together."""
+        score, variance = (part.sum(keepdims=True) for part in self.scores(x))
+        return ratio(score, np.sqrt(variance))
+
+    def curvature(self, x: Floats) -> Floats:
+        """That score for the part of x² which is no straight line in x."""
+        weights = self.expected / self.expected.sum()
+        x = x - np.sum(weights * x)
+        squares = x * x
+        slope = np.sum(weights * squares * x) / max(np.sum(weights * squares), 1e-300)
+        return self.standardized_score(squares - slope * x)
+
+    def score_over_time(self, x: Floats) -> Floats:
+        """The running U in SDs of the whole, less its share of the whole, at each period's end."""
+        scores, variances = map(np.cumsum, self.scores(x))
+        tied_down = scores - ratio(variances, variances[-1:]) * scores[-1]
+        return ratio(tied_down, np.sqrt(variances[-1:]))[:-1]
+
+    def against(self, x: Floats) -> tuple[Floats, Floats]:
+        """Σ dM over the rows with x up to each cut, over √events, and the cuts. They are quantiles
+        of x at the events."""
+        cuts = np.quantile(x[self.events > 0], (np.arange(FORM_POINTS) + 0.5) / FORM_POINTS)
+        residuals = self.events[:, None] - self.expected
+        bins = np.broadcast_to(np.searchsorted(cuts, x), residuals.shape)
+        sums = np.bincount(bins.ravel(), residuals.ravel(), FORM_POINTS + 1) / residuals.shape[1]
+        return np.cumsum(sums)[:-1] / np.sqrt(self.events.sum()), cuts
+
+    @cached_property
+    def _columns(self) -> HazardColumns:
+        return self.cause.source.design.at(self.subjects, self.times[:, None])
+
+
+def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
+    structure, follow_up, theta = (
+        sample.study.fit.model.structure,
+        sample.data.follow_up,
+        sample.theta,
+    )
+    assert follow_up is not None
+    ends = np.quantile(
+        follow_up.occurrences(cause.index).exact_times, np.arange(1, PERIODS) / PERIODS
+    )
+    first, last = (
+        np.searchsorted(ends, follow_up.entry, "right"),
+        np.searchsorted(ends, follow_up.time),
+    )
+    units, periods = ranges(first, np.maximum(last - first + 1, 0))
+    edges = np.concatenate([[0], ends, [np.inf]])
+    stretches = FollowUp(
+        np.maximum(follow_up.entry[units], edges[periods]),
+        np.minimum(follow_up.time[units], edges[periods + 1]),
+        np.where(periods == last[units], follow_up.cause[units], CENSORED),
+    )
+    draws = int(np.clip(VALUES_AT_ONCE // len(units), 1, MOST_DRAWS if structure.n_effects else 1))
+    effects, subjects, parts = (
+        sample.effects[:draws].transpose(1, 2, 0),
+        sample.data.subjects[units],
+        [],
+    )
+    for block in hazard_blocks(structure, subjects, stretches, 1):
+        span = subjects[block], stretches.take(block), 1, theta
+        hazard = Hazard.of(cause, structure.n_effects, *span)
+        weights = np.hstack([hazard.time_weights, 0 * hazard.events])
+        events = np.hstack([0 * hazard.time_weights, hazard.events])
+        used = np.nonzero(weights + events)
+        loadings = hazard.at(theta).log_hazard[used]
+        parts.append((block[used[0]], hazard.times[used], weights[used], events[used], loadings))
+    rows, times, weights, events, loadings = map(np.concatenate, zip(*parts, strict=True))
+    effects = effects[units[rows]]
+    logs = loadings[:, :1] + np.einsum("ri,rid->rd", loadings[:, 1:], effects)
+    expected = weights[:, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATE))
+    cells = cause.strata[subjects[rows]] * PERIODS + periods[rows]
+    scale = np.bincount(cells, events) / np.maximum(
+        np.bincount(cells, expected.mean(axis=1)), 1e-300
+    )
+    return Martingales(
+        theta,
+        cause,
+        ends,
+        subjects[rows],
+        times,
+        effects,
+        cells,
+        events,
+        expected * scale[cells, None],
+    )
