@@ -33,6 +33,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         EndpointRecord(
             name=endpoint.name,
             levels=cohort.levels.get(endpoint.name, ()),
+            discrete=endpoint.family.discrete,
             repeated=endpoint.repeated,
             computed_time=cohort.computed_times.get(endpoint.name, ()),
             measurements=len(rows),

@@ -1,4 +1,4 @@
-"""Types the parameters of a results.json that has only their names, as 0.2.0 wrote it.
+"""Fills in what a results.json of 0.2.0 lacks: typed parameters, and which endpoints are discrete.
 
 This knows the names of that release and no others, so a new family or baseline adds nothing here.
 """
@@ -19,6 +19,17 @@ _NO_COLUMN = {
     "piecewise": r"baseline\d+",
     "spline": r"baseline\d+",
 }
+_CONTINUOUS = ("gaussian", "student_t", "gamma", "beta")
+
+
+def with_discreteness(stored: Any) -> Any:
+    """An endpoint that says whether it is discrete keeps its own word."""
+    try:
+        old = stored["data"]["endpoints"]
+        endpoints = [{"discrete": each["family"] not in _CONTINUOUS} | each for each in old]
+    except (TypeError, KeyError):
+        return stored
+    return stored | {"data": stored["data"] | {"endpoints": endpoints}}
 
 
 def with_typed_parameters(stored: Any) -> Any:

@@ -8,7 +8,7 @@ from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
-from jmreport.results.migration import with_typed_parameters
+from jmreport.results.migration import with_discreteness, with_typed_parameters
 from jmreport.results.observation import ObservationRecord
 from jmreport.results.overview import as_html
 from jmreport.results.posterior import PosteriorResult
@@ -29,6 +29,7 @@ class EndpointRecord(Record):
     name: str
     label: str
     family: str
+    discrete: bool
     link: str
     formula: str
     random: str | None
@@ -123,7 +124,7 @@ class Results(Record):
     @model_validator(mode="before")
     @classmethod
     def _migrated(cls, stored: Any) -> Any:
-        return with_typed_parameters(stored)
+        return with_discreteness(with_typed_parameters(stored))
 
     @property
     def complete(self) -> bool:

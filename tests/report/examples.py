@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
+from jmreport.model.families import FAMILIES
 from jmreport.report import Report
 from jmreport.report.presentation import Presentation
 from jmreport.results import Results
@@ -88,6 +89,7 @@ def changed(record, **fields):
 def endpoint(name="pain", **fields):
     usual = {"label": name, "family": "gaussian", "link": "identity", "levels": ()}
     usual |= {"formula": f"{name} ~ week", "random": "~ 1", "repeated": True}
+    usual["discrete"] = getattr(FAMILIES.get(fields.get("family")), "discrete", False)
     return EndpointRecord(name=name, measurements=12, subjects=4, **usual | fields)
 
 

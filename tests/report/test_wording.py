@@ -161,3 +161,10 @@ def test_each_kind_of_boundary_is_described():
     text = wording(results(fit=examples.fit(boundaries=boundaries)))
     assert "singular, although no single correlation is near ±1" in text
     assert "pain.week cannot be estimated from these data" in text
+
+
+@pytest.mark.parametrize("discrete", [True, False])
+def test_the_note_on_randomized_residuals_follows_the_record_and_not_the_familys_name(discrete):
+    found = results(check("residuals.population", statistic()))
+    data = changed(found.data, endpoints=(examples.endpoint(family="new", discrete=discrete),))
+    assert ("randomized within the jumps" in wording(changed(found, data=data))) == discrete
