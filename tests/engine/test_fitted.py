@@ -157,6 +157,35 @@ def test_a_simulation_repeats_by_its_seed_and_replicate(linear):
     assert longer["value"].is_unique
 
 
+def test_visits_that_rest_on_values_are_held_or_simulated_as_asked_whatever_the_checks(tmp_path):
+    visits = TRIAL["visits"]
+    high = (visits["y"] > 6).groupby(visits["id"]).shift(fill_value=False)
+    visits = visits[~high.groupby(visits["id"]).cummax()]
+    drawn = []
+    for reference in ("fixed", "none"):
+        (tmp_path / reference).mkdir()
+        settings = {"endpoints": LINEAR, "automatic_checks": {"reference": reference}}
+        model = jmreport.fit(
+            own_study(tmp_path / reference, TRIAL | {"visits": visits}, **settings)
+        )
+        held = model.simulate(follow_up="held").measurements
+        assert list(held["subject"].astype(int)) == list(visits["id"])
+        assert list(held["time"]) == list(visits["t"])
+        drawn.append(model.simulate().measurements)
+    pd.testing.assert_frame_equal(*drawn)
+    went_on = drawn[0].duplicated("subject", keep="last")
+    assert went_on[drawn[0]["value"] > 7].mean() < 0.1
+
+
+def test_an_id_may_come_from_a_row_of_numbers(linear):
+    assert list(linear.predict(1, subjects=np.array([2.0, 7.0]))["subject"]) == ["2", "7"]
+
+
+def test_a_frame_must_say_which_file_it_stands_in_for(tmp_path):
+    with pytest.raises(jmreport.InputError, match="dict of DataFrames by file"):
+        jmreport.fit(own_study(tmp_path, TRIAL, endpoints=LINEAR), TRIAL["visits"])
+
+
 def test_survival_alone_follows_the_weibull_formula(weibull):
     level, effect, shape = weibull.estimates["estimate"]
     risks = weibull.risks(4, 2)
@@ -255,6 +284,8 @@ def test_a_time_that_a_factor_lacks_is_refused(tmp_path):
         ("linear", lambda m: m.predict(subjects=["1", "nobody"]), "no 'nobody'"),
         ("linear", lambda m: m.predict(subjects=[]), "empty"),
         ("linear", lambda m: m.predict([1, np.nan]), "finite numbers"),
+        ("linear", lambda m: m.predict(pd.DataFrame({"t": [1], "x": [50]})), "A table"),
+        ("linear", lambda m: m.predict(subjects=2.5), "no '2.5'"),
         ("linear", lambda m: m.predict("subject"), "finite numbers"),
         ("linear", lambda m: m.predict(level="marginal"), "'population'"),
         ("linear", lambda m: m.predict(patients="clinic"), "no 'clinic'"),

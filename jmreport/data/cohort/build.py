@@ -46,7 +46,7 @@ def build_cohort(
 ) -> Cohort:
     """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
     spec, build_log, trail = spec_file.spec, BuildLog(), AuditTrail()
-    files, problems = Files(spec_file, frames or {}, stored), build_log.problems
+    files, problems = Files(spec_file, {} if frames is None else frames, stored), build_log.problems
     files.require_frames_among(named_files(spec))
     roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
     own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}

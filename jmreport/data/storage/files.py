@@ -42,6 +42,10 @@ class Files:
 
     def require_frames_among(self, files: list[str]) -> None:
         """Under a misspelt name, the file on disk would be analysed in the frame's place."""
+        if not isinstance(self.frames, Mapping):
+            cause = f"A {type(self.frames).__name__} does not say which file it stands in for."
+            remedy = f"Give a dict of DataFrames by file, such as {{{files[0]!r}: frame}}."
+            Problems([Problem("data", cause, remedy)]).raise_any()
         Problems(
             Problem("data", f"The spec names no file {quoted(str(n))}.", suggest(str(n), files))
             for n in self.frames

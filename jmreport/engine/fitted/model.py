@@ -1,6 +1,7 @@
 """`jmreport.fit`, and the fitted model that it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from html import escape
 from math import log
 from pathlib import Path
@@ -17,6 +18,7 @@ from jmreport.engine.fitted.risks import event_risks
 from jmreport.engine.planning import plan
 from jmreport.errors import RunFailed
 from jmreport.inference.study import Study
+from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Boundary, Scheme
 from jmreport.parallel import one_core
 from jmreport.results.overview import html_tables
@@ -152,8 +154,9 @@ class FittedModel:
     ) -> Simulated:
         """New studies of the same subjects, with new random effects.
 
-        `seed` defaults to the spec's master seed. With `follow_up="held"`, each subject keeps its
-        visits and its event record, and its random effects are drawn given that record.
+        `seed` defaults to the spec's master seed. Visits and dropout follow the fitted observation
+        process. With `follow_up="held"`, each subject instead keeps its visits and its event
+        record, and its random effects are drawn given that record.
         """
         study, count = self._study, arguments.whole_number("replicates", replicates, 1)
         scheme = Scheme(arguments.one_of("follow_up", follow_up, ("simulated", "held")))
@@ -161,6 +164,8 @@ class FittedModel:
         stream = Stream(master, f"simulate/{scheme}", "simulated data set")
         parts: dict[str, list[pd.DataFrame]] = {}
         with one_core():
+            # A study with an observation process would redraw even the visits that are held.
+            study = replace(study, visits=self._visits if scheme is Scheme.SIMULATED else None)
             for k in range(1, count + 1):
                 data = study.simulated(self._fit.theta, scheme, stream.generator(k))
                 for name, table in records.data_tables(study.cohort, data).items():
@@ -171,6 +176,14 @@ class FittedModel:
         return Simulated(
             None if measured is None else self._with_responses(measured), tables.get("follow_up")
         )
+
+    @cached_property
+    def _visits(self) -> FittedProcess | None:
+        """A spec with no check has not fitted it, and must still give the same simulations."""
+        cohort = self._study.cohort
+        if self._study.visits or not cohort.endpoints:
+            return self._study.visits
+        return FittedProcess.of(cohort.endpoints, cohort.causes, cohort.dataset, cohort.own_visits)
 
     def _with_responses(self, table: pd.DataFrame) -> pd.DataFrame:
         """Says which scale the values are on, such as `log(bili)`."""
