@@ -45,13 +45,13 @@ PATTERNS = {
 }
 AT_RANDOM = {
     "withdrawing_at_random": Conduct(withdraws=lambda seen: 0.13),
-    "stopping_at_random": Conduct(stops=lambda seen: 0.13),
     "uncounted_at_random": Conduct(uncounted=lambda seen: 0.25),
     "complete": Conduct(),
 }
 """Each loses as many measurements as the patterns that it stands beside."""
-BESIDE = dict.fromkeys(("weak", "strong", "threshold", "change"), "withdrawing_at_random") | {
-    "stopping": "stopping_at_random",
+BESIDE = dict.fromkeys(
+    ("weak", "strong", "threshold", "change", "stopping"), "withdrawing_at_random"
+) | {
     "uncounted": "uncounted_at_random",
     "retests": "complete",
     "visit_at_death": "complete",

@@ -59,6 +59,7 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
             own = check.simulated(sample, Scheme.CONDITIONAL)
             centre = Value(own[0].ravel()).centred_on(own).expectation
             assert centre is not None
+            centre = centre - np.concatenate([v.values - v.centred for v in check.values(sample)])
             for readings in (observed, replicate):
                 reading = readings[check.plan.id]
                 readings[check.plan.id] = replace(reading, values=reading.values - centre)

@@ -41,7 +41,9 @@ class RawCheck(Check):
 
     @property
     def inner_scheme(self) -> Scheme | None:
-        if self.plan.reference != "refit":
+        """Redrawn visits lose whatever of a subject's own design the process does not know, such
+        as its site's cut-off. The inner simulations keep it, so it cancels under any reference."""
+        if self.plan.reference != "refit" and not self.plan.redraws_visits:
             return None
         return Scheme.SIMULATED if self.involves_events else Scheme.HELD
 

@@ -6,8 +6,10 @@ right, nothing that was known by then predicts the surprise.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from jmreport.checks.base import Check, Value, Values
@@ -18,7 +20,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.observation.decisions import Decision
 from jmreport.model.observation.event_visits import at_events
 from jmreport.model.observation.fitted import FittedProcess
-from jmreport.model.observation.past import ASPECTS
+from jmreport.model.observation.past import ASPECTS, COUNT
 from jmreport.model.observation.timetable import LATE, LEAVING, SOON, STOPPING
 from jmreport.results.checks import Label
 from jmreport.results.observation import DependenceRecord, ObservationRecord
@@ -49,12 +51,51 @@ class DropoutCheck(Check):
                 for kind in ("leaving", "visit_gap") if cell is None else ("missing",):
                     if options := [k for k in OPTIONS[kind] if (k, j) in tested]:
                         scores = _scores(
-                            decision, directions, surprise[:, options], chances[:, options]
+                            decision,
+                            directions,
+                            surprise[:, options],
+                            (chances * (1 - chances))[:, options],
                         )
                         against = "" if cell is None else sample.name(cell)
                         label = Label(kind=kind, of=(sample.name(j),), against=against)
                         values[label] = Value(np.abs(scores).max(initial=0)[None])
-        return dict(sorted(values.items(), key=lambda item: list(OPTIONS).index(item[0].kind)))
+        values = dict(sorted(values.items(), key=lambda item: list(OPTIONS).index(item[0].kind)))
+        return values | dict(_covariate_changes(sample, process))
+
+
+def _covariate_changes(sample: Sample, process: FittedProcess) -> Iterator[tuple[Label, Value]]:
+    """Replicates hold each covariate's course. That is wrong of one which responds to the values,
+    as rescue medication does, and its next change is then predicted by them."""
+    decision = sample.decisions[-1]
+    totals, strata = decision.choices.totals, decision.choices.strata
+    goes_on = (decision.times[:, 1] > decision.times[:, 0]).astype(float)
+
+    def centred(x: NDArray[Any]) -> Floats:
+        return np.asarray(
+            (x - (totals(x * goes_on) / np.maximum(totals(goes_on), 1))[strata]) * goes_on
+        )
+
+    for name, steps in sample.study.cohort.carried_forward.items():
+        now, then = (np.nan_to_num(steps.at(decision.subjects, t)) for t in decision.times.T)
+        change, now = (
+            centred(1.0 * (then != now) if steps.kind.labels else then - now),
+            centred(now),
+        )
+        surprise = change - now * (now @ change) / max(float(now @ now), 1e-300)
+        if (size := float(np.abs(surprise).max(initial=0))) <= 1e-9 * np.abs(then).max(initial=0):
+            continue
+        variances = (
+            goes_on * (totals((surprise / size) ** 2) / np.maximum(totals(goes_on), 1))[strata]
+        )
+        for j in range(decision.known.shape[1]):
+            scores = _scores(
+                decision,
+                _directions(process, decision, j),
+                surprise[:, None] / size,
+                variances[:, None],
+            )
+            label = Label(kind="covariate_change", of=(sample.name(j),), against=name)
+            yield label, Value(np.abs(scores).max()[None])
 
 
 def _directions(process: FittedProcess, decision: Decision, j: int) -> Floats:
@@ -70,13 +111,13 @@ def _directions(process: FittedProcess, decision: Decision, j: int) -> Floats:
     return np.column_stack([aspects, beyond, *(aspects[:, 0] * each for each in modifiers)])
 
 
-def _scores(decision: Decision, directions: Floats, surprise: Floats, chances: Floats) -> Floats:
+def _scores(decision: Decision, directions: Floats, surprise: Floats, variances: Floats) -> Floats:
     """Σ surprise · h / its SD, as (options, directions), with h centred in each stratum of time."""
     totals, scores = decision.choices.totals, []
-    for own, variances in zip(surprise.T, (chances * (1 - chances)).T, strict=True):
-        means = totals(directions * variances[:, None]) / (totals(variances) + 1e-12)[:, None]
+    for own, weights in zip(surprise.T, variances.T, strict=True):
+        means = totals(directions * weights[:, None]) / (totals(weights) + 1e-12)[:, None]
         centred = directions - means[decision.choices.strata]
-        scores.append(own @ centred / np.sqrt(np.maximum(variances @ centred**2, LEAST_VARIANCE)))
+        scores.append(own @ centred / np.sqrt(np.maximum(weights @ centred**2, LEAST_VARIANCE)))
     return np.array(scores)
 
 
@@ -102,6 +143,7 @@ def _dependences(study: Study, process: FittedProcess) -> Iterator[DependenceRec
         decision, model = decisions[each.decision], process.models[each.decision]
         chances = model.chances(decision.choices.strata, decision.choices.features)
         is_open = (chances[:, each.option] > 0) & (chances[:, each.option] < 1)
+        is_open &= decision.known[:, each.endpoint, COUNT] > (ASPECTS[each.aspect] != "last")
         x = decision.known[is_open, each.endpoint, each.aspect]
         groups = np.unique((midranks(x) * GROUPS).astype(np.intp), return_inverse=True)[1]
         sizes = np.bincount(groups)

@@ -45,9 +45,9 @@ def plan_checks(spec: Spec, cohort: Cohort) -> tuple[list[Check], FittedProcess 
 
 def _unheld(check: Check) -> Check:
     """Held visits would be those that the observed values brought about, not a replicate's."""
-    if check.scheme is not Scheme.HELD:
-        return check
-    return replace(check, plan=check.plan.model_copy(update={"follow_up": Scheme.SIMULATED.value}))
+    scheme = Scheme.SIMULATED if check.scheme is Scheme.HELD else check.scheme
+    changed = {"follow_up": scheme.value, "redraws_visits": True}
+    return replace(check, plan=check.plan.model_copy(update=changed))
 
 
 def _places(spec: Spec, names: Sequence[str]) -> tuple[int, ...]:

@@ -70,7 +70,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         censored=int(follow_up.censored.sum()),
         late_entries=int(np.count_nonzero(follow_up.entry)),
         longest_follow_up=follow_up.time.max() if events else None,
-        carried_forward=cohort.carried_forward,
+        carried_forward=tuple(cohort.carried_forward),
         exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in reasons),
         factor_levels=cohort.factor_levels,
         knots=knot_records(cohort),

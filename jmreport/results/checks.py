@@ -27,7 +27,7 @@ class Label(Record):
     """qq, histogram, dispersion, zeros, serial_correlation, trend, spread, mean; pearson, spearman,
     upper_tail, lower_tail, distance; discrepancy; incidence, proportional_hazards, form,
     curvature, missing_association, last_residual; effect_qq, skewness, kurtosis; leaving,
-    visit_gap, missing; or `all`, the one row of a check that could not run."""
+    visit_gap, missing, covariate_change; or `all`, the one row of a check that could not run."""
     of: tuple[str, ...] = ()
     """The endpoints, or the event."""
     against: str = ""
@@ -108,6 +108,8 @@ class CheckResult(Record):
     """By cause."""
     failure: str | None = None
     """Why the check could not be run at all."""
+    redraws_visits: bool = False
+    """Visits depend on measured values, so its replicates follow the fitted process."""
     rests_on_visits: bool = False
     """Its statistics would move if visits or dropout depended on outcomes in another way."""
     in_doubt: bool = False

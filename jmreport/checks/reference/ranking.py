@@ -91,5 +91,8 @@ def _standardized(values: Floats) -> Floats:
 
 def _share_as_extreme(keys: Floats) -> Floats:
     """The share of rows that come no later than each row, in dictionary order."""
-    _, position, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    return np.asarray(np.cumsum(counts)[position] / len(keys))
+    order = np.lexsort(keys.T[::-1])
+    run = np.cumsum(np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1))
+    shares = np.empty(len(keys))
+    shares[order] = np.searchsorted(run, run, "right") / len(keys)
+    return shares

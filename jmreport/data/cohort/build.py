@@ -123,6 +123,7 @@ def build_cohort(
             patients[name] = build_patients(files, name, study, trail)
     problems.raise_any()
 
+    continuation = scope.continuation
     usage = trail.usage(files.digests)
     # The stored data no longer hold the rows that were left out.
     origin = stored or usage
@@ -131,8 +132,8 @@ def build_cohort(
         dataset=dataset,
         endpoints=tuple(continued),
         causes=causes,
-        own_visits=scope.continuation.own_visits(scheduled(endpoints, dataset).measurements)
-        if scope.continuation
+        own_visits=continuation.own_visits(scheduled(endpoints, dataset).measurements)
+        if continuation
         else OwnVisits(),
         splines={
             (name, term.label): block.basis
@@ -141,7 +142,11 @@ def build_cohort(
             if isinstance(block.basis, Spline)
         },
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
-        carried_forward=tuple(dict.fromkeys(c for each in built for c in each.carried_forward)),
+        carried_forward={
+            name: continuation.with_visits(steps) if continuation else steps
+            for name, steps in columns
+            if steps.varies
+        },
         computed_times={
             name: defined(rows) for name, (rows, _) in measured.items() if rows.has_computed_time
         },

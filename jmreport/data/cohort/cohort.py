@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from jmreport.data.cohort.deletion_units import Units
 from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
-from jmreport.data.formulas.covariates import Covariate, Grouping
+from jmreport.data.formulas.covariates import Covariate, Grouping, Steps
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
@@ -28,8 +28,8 @@ class Cohort:
     """By endpoint or event, and by the term as it is written."""
     levels: dict[str, tuple[str, ...]]
     """Of each ordinal endpoint, in the order of their codes."""
-    carried_forward: tuple[str, ...]
-    """The formulas' covariates that change within a subject."""
+    carried_forward: dict[str, Steps]
+    """The formulas' covariates that change within a subject, also past its follow-up."""
     computed_times: dict[str, tuple[str, str]]
     """By endpoint, where the time is no column: its name and its definition."""
     factor_levels: dict[str, dict[str, int]]

@@ -8,10 +8,11 @@ from jmreport.data.cohort.causes import BuiltCause
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Grouping
 from jmreport.data.formulas.design import Indicators
-from jmreport.errors import Problems
+from jmreport.errors import Problems, RefusalError
 from jmreport.model.arrays import Ints
 from jmreport.spec import SpecFile
 
+FEWEST_A_GROUP = 5
 MOST_LEVELS = 10
 """Of a hazard's factor. One with more, such as the site, is used only if `by` lists it."""
 
@@ -42,4 +43,8 @@ def subgroups(
 
 def _listed(name: str, scope: Scope) -> Grouping:
     scope.require_constant(name, scope.covariate(name), "`by` needs one group for each subject")
-    return scope.grouping(name, np.zeros(1))
+    grouping = scope.grouping(name, np.zeros(1))
+    if FEWEST_A_GROUP * len(grouping.values) > len(scope.subject_ids):
+        cause = f"The groups of {name} have under {FEWEST_A_GROUP} subjects on average."
+        raise RefusalError(cause, "Add a column of broader groups to the data.")
+    return grouping

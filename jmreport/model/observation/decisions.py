@@ -1,7 +1,7 @@
 """The decisions that a study makes about each subject, each with the past that it could rest on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from jmreport.model.design import Cause, Endpoint
 from jmreport.model.observation.choices import Choices
 from jmreport.model.observation.past import Past
 from jmreport.model.observation.timetable import STEPS, USUAL, Timetable
-from jmreport.model.observation.visit_table import VisitTable
+from jmreport.model.observation.visit_table import VisitTable, scheduled_from_first_visit
 
 CELLS = ("measured", "missing")
 
@@ -24,6 +24,8 @@ class Decision:
     """Whether to measure this endpoint; or None, for what follows a visit."""
     choices: Choices
     subjects: Ints
+    times: Floats
+    """(rows, 2): of the visit and of the next, or twice the same where there is no next."""
     known: Floats
     """As `Past` holds it."""
 
@@ -45,6 +47,7 @@ class Decisions:
 
     endpoints: tuple[Endpoint, ...]
     order: tuple[int, ...]
+    from_first_visit: bool
     timetable: Timetable
     past: Past
     repeats: tuple[Ints, ...]
@@ -52,10 +55,12 @@ class Decisions:
 
     @staticmethod
     def of(endpoints: Sequence[Endpoint], causes: Sequence[Cause], data: Dataset) -> "Decisions":
-        table = VisitTable.of(endpoints, data)
+        from_first_visit = scheduled_from_first_visit(endpoints, data)
+        table = VisitTable.of(endpoints, data, from_first_visit)
         return Decisions(
             tuple(endpoints),
             by_completeness(endpoints, data),
+            from_first_visit,
             Timetable.of(table, data.follow_up),
             Past.of(endpoints, causes, table, len(data)),
             tuple(
@@ -65,16 +70,20 @@ class Decisions:
 
     def made_in(self, data: Dataset) -> list[Decision]:
         """One for each endpoint's cell, in the spec's order, and then the one after a visit."""
-        table = VisitTable.of(self.endpoints, data)
+        table = VisitTable.of(self.endpoints, data, self.from_first_visit)
         real, subjects, present = table.number > 0, data.subjects[table.unit], table.repeats > 0
         strata, after = real * self.timetable.strata(table.clock), self.past.after_visits(table)
         before = np.roll(after, 1, axis=0) * real[:, None, None]
         last_steps = np.where(table.number > 1, np.roll(self.timetable.steps(table), 1), USUAL)
 
+        times = np.column_stack(
+            [table.time, np.where(table.is_last, table.time, np.roll(table.time, -1))]
+        )
+
         def decision(cell: int | None, rows: Bools, known: Floats, seen: Floats) -> Decision:
             features = self.past.features(subjects[rows], last_steps[rows], known[rows])
             choices = Choices(len(self.timetable.usual_waits), strata[rows], features, seen[rows])
-            return Decision(cell, choices, subjects[rows], known[rows])
+            return Decision(cell, choices, subjects[rows], times[rows], known[rows])
 
         cells = []
         for j, endpoint in enumerate(self.endpoints):
@@ -83,6 +92,15 @@ class Decisions:
             seen = np.column_stack([present[:, j], ~present[:, j]]).astype(float)
             cells.append(decision(j, rows, self.known_at(j, before, after), seen))
         return [*cells, decision(None, real, after, self.timetable.likelihoods(table))]
+
+    def only_where_measured(self, data: Dataset, cells: Iterable[int]) -> "Decisions":
+        """With these endpoints barred to a subject who had the chance of a value and has none, as
+        one outside a substudy."""
+        measurable, counts = self.past.measurable.copy(), data.visit_counts
+        visited = counts[[endpoint.repeated for endpoint in self.endpoints]].any(axis=0)
+        for j in cells:
+            measurable[:, j] &= (counts[j] > 0) | (self.endpoints[j].repeated & ~visited)
+        return replace(self, past=replace(self.past, measurable=measurable))
 
     def known_at(self, cell: int, before: Floats, after: Floats) -> Floats:
         """Within a visit, the endpoints that come earlier in the order are already known."""

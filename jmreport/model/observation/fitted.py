@@ -12,8 +12,8 @@ from jmreport.model.hazards.kaplan_meier import draw_censoring
 from jmreport.model.observation.decisions import Decisions
 from jmreport.model.observation.event_visits import event_visits
 from jmreport.model.observation.own_visits import OwnVisits
-from jmreport.model.observation.selection import SelectedModels, select
-from jmreport.model.observation.timetable import LEAVING, USUAL
+from jmreport.model.observation.selection import SelectedModels, select, without_dependence
+from jmreport.model.observation.timetable import LATE, LEAVING, SHORT_WAIT, SOON, STOPPING, USUAL
 from jmreport.model.simulation.courses import Courses
 
 
@@ -30,43 +30,59 @@ class FittedProcess(SelectedModels):
     ) -> "FittedProcess":
         decisions = Decisions.of(endpoints, causes, data)
         found = select(decisions.made_in(data), decisions.past)
+        by_design = set(range(len(endpoints))) - {each.decision for each in found.dependences}
+        narrower = decisions.only_where_measured(data, by_design)
+        if found.dependences and (narrower.past.measurable != decisions.past.measurable).any():
+            made = narrower.made_in(data)
+            models = (
+                without_dependence(made[k], narrower.past) if k in by_design else model
+                for k, model in enumerate(found.models)
+            )
+            decisions, found = narrower, replace(found, models=tuple(models))
         return FittedProcess(**vars(found), decisions=decisions, own_visits=own_visits)
+
+    @property
+    def decides_the_end(self) -> bool:
+        """Whether leaving or stopping depends on values. If not, each subject keeps its own."""
+        return any(each.option >= LEAVING for each in self.dependences)
 
     def observe(self, courses: Courses, rng: np.random.Generator) -> Dataset:
         if not self.dependences:
             return self.own_visits.observe(courses, rng)
         walk, origin = _Walk(self, courses, rng), courses.origin
-        units, (time, until) = np.arange(len(walk.subjects)), self._first_visits(courses, rng)
+        time, last, until = self._own_spans(courses, rng)
+        units, timetable = np.arange(len(time)), self.decisions.timetable
         walk.measure(units, np.zeros(len(units)), None)
-        fate, start = None, np.zeros(len(units))
+        start = np.where(np.isfinite(time) & self.decisions.from_first_visit, time, 0)
+        fate, limit = None, np.full(len(units), np.finfo(float).max)
         if origin.follow_up is not None:
             fate = courses.followed(np.full(len(units), origin.follow_up.time.max()), rng)
-            start = np.where(np.isfinite(time) & origin.follow_up.entry.any(), time, 0)
-        limit = np.full(len(units), np.finfo(float).max) if fate is None else fate.time
-        while len(units := units[time[units] <= limit[units]]):
-            clocks, timetable = time[units] - start[units], self.decisions.timetable
-            walk.measure(units, time[units], timetable.strata(clocks))
-            steps = walk.step(units, timetable.strata(clocks))
+            limit = fate.time
+        while len(units := units[time[units] <= np.minimum(limit, until)[units]]):
+            clocks = time[units] - start[units]
+            walk.measure(units, time[units], strata := timetable.strata(clocks))
+            going_on = time[units] + SHORT_WAIT * timetable.usual_waits[strata] <= last[units]
+            steps = walk.step(units, strata, None if self.decides_the_end else going_on)
             waits = timetable.draw_waits(clocks, steps, rng)
             following = np.where(steps >= LEAVING, np.inf, timetable.next_visits(clocks, waits))
-            until[units] = np.where(np.isinf(following), time[units] + waits, np.inf)
+            if self.decides_the_end:
+                until[units] = np.where(np.isinf(following), time[units] + waits, np.inf)
             time[units] = start[units] + following
         if fate is None:
             return walk.data(None)
         until = np.maximum(until, np.nextafter(fate.entry, np.inf))
         cause = np.where(fate.time <= until, fate.cause, CENSORED)
-        data = walk.data(FollowUp(fate.entry, np.minimum(fate.time, until), cause))
-        assert data.follow_up is not None
-        brought = event_visits(courses.endpoints, origin, data.follow_up, rng)
-        return data.then(
-            courses.measured(replace(data, measurements=tuple(brought)), rng).measurements
-        )
+        follow_up = FollowUp(fate.entry, np.minimum(fate.time, until), cause)
+        brought = tuple(event_visits(courses.endpoints, origin, follow_up, rng))
+        at_events = courses.measured(Dataset(walk.subjects, brought, follow_up), rng)
+        return walk.data(follow_up).then(at_events.measurements)
 
-    def _first_visits(self, courses: Courses, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """No value bears on a first visit, so each subject keeps its own. Gives its time, and the
-        censoring of those who have none."""
+    def _own_spans(
+        self, courses: Courses, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each subject's own first and last visit, and its censoring, had it no event."""
         origin, sources = courses.origin, courses.sources
-        time, until = np.full((2, len(sources)), np.inf)
+        first, last, until = np.multiply.outer([1, -1, 1], np.full(len(sources), np.inf))
         planned = origin.take(sources)
         if origin.follow_up is not None:
             until = draw_censoring(origin.follow_up, sources, rng)
@@ -74,8 +90,9 @@ class FittedProcess(SelectedModels):
             planned = self.own_visits.planned(courses, unending, rng)
         for endpoint, rows in zip(courses.endpoints, planned.measurements, strict=True):
             if endpoint.repeated:
-                np.minimum.at(time, rows.unit, rows.time)
-        return time, np.where(np.isinf(time), until, np.inf)
+                np.minimum.at(first, rows.unit, rows.time)
+                np.maximum.at(last, rows.unit, rows.time)
+        return first, last, until
 
 
 class _Walk:
@@ -102,14 +119,29 @@ class _Walk:
         absent = decisions.past.updated(before, np.full_like(values, np.nan))
         for j in decisions.order:
             known = decisions.known_at(j, before, np.where(present[:, :, None], after, absent))
-            skipped = self._choose(j, units, 0 * units if strata is None else strata, known) > 0
+            skipped = (
+                self._choose(
+                    self._chances(j, units, 0 * units if strata is None else strata, known)
+                )
+                > 0
+            )
             present[:, j] = possible[:, j] & (~skipped | decisions.is_forced(j, present))
             kept = present[np.searchsorted(units, drawn[j].unit), j]
             self.rows[j].append(drawn[j].where(kept))
         self.known[units] = np.where(present[:, :, None], after, absent)
 
-    def step(self, units: Ints, strata: Ints) -> Ints:
-        self.last_steps[units] = self._choose(-1, units, strata, self.known[units])
+    def step(self, units: Ints, strata: Ints, going_on: Bools | None) -> Ints:
+        """Where `going_on` says who has a further scheduled visit, that overrules the choice."""
+        chances = self._chances(-1, units, strata, self.known[units])
+        if going_on is not None:
+            scheduled = chances[:, [USUAL, LATE]]
+            total, rest = scheduled.sum(axis=1), 1 - chances[:, SOON]
+            going_on = going_on & (total > 0)
+            chances[:, [USUAL, LATE]] = (
+                scheduled * (going_on * rest / np.maximum(total, 1e-300))[:, None]
+            )
+            chances[:, LEAVING], chances[:, STOPPING] = 0, rest * ~going_on
+        self.last_steps[units] = self._choose(chances)
         return self.last_steps[units]
 
     def data(self, follow_up: FollowUp | None) -> Dataset:
@@ -131,9 +163,12 @@ class _Walk:
             values[place, j] = drawn[j].y
         return drawn, values
 
-    def _choose(self, decision: int, units: Ints, strata: Ints, known: Floats) -> Ints:
+    def _chances(self, decision: int, units: Ints, strata: Ints, known: Floats) -> Floats:
         features = self.decisions.past.features(self.subjects[units], self.last_steps[units], known)
-        running = np.cumsum(self.models[decision].chances(strata, features), axis=1)
+        return self.models[decision].chances(strata, features)
+
+    def _choose(self, chances: Floats) -> Ints:
+        running = np.cumsum(chances, axis=1)
         return np.asarray(
-            np.sum(running < self.rng.random((len(units), 1)) * running[:, -1:], axis=1)
+            np.sum(running < self.rng.random((len(running), 1)) * running[:, -1:], axis=1)
         )

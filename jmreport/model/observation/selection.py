@@ -11,8 +11,9 @@ from jmreport.model.observation.choices import ChoiceModel
 from jmreport.model.observation.decisions import Decision
 from jmreport.model.observation.past import ASPECTS, Past
 
-ANY_DEPENDENCE, FURTHER_DEPENDENCE = 0.05, 0.01
-FEWEST_CHOICES = 5
+LEVEL = 0.05
+# With fewer choices than these, one far value would decide a score test.
+FEWEST_CHOICES, FEWEST_FOR_HINGES = 5, 20
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,14 @@ def select(decisions: Sequence[Decision], past: Past) -> SelectedModels:
     tested = tuple(frozenset((c.option, c.endpoint) for c in s.candidates) for s in searches)
     p_values = [each.p_value for search in searches for each in search.candidates]
     overall = min(min(p_values) * len(p_values), 1.0) if p_values else np.nan
-    if overall <= ANY_DEPENDENCE:
-        for search in searches:
-            search.grow(max(FURTHER_DEPENDENCE, min(p_values)))
+    for search in searches:
+        search.grow(LEVEL / max(len(p_values), 1))
     chosen = tuple(each for search in searches for each in search.chosen)
     return SelectedModels(tuple(search.model for search in searches), tested, chosen, overall)
+
+
+def without_dependence(decision: Decision, past: Past) -> ChoiceModel:
+    return _Search(0, decision, past).model
 
 
 class _Search:
@@ -62,18 +66,16 @@ class _Search:
         open_to = np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(axis=0)
         # The first option is the one that the others are compared with.
         self.options = [k for k in range(1, len(open_to)) if open_to[k] >= FEWEST_CHOICES]
+        self.few = open_to < FEWEST_FOR_HINGES
         self.free = np.zeros((choices.features.shape[1], len(open_to)), bool)
         self.free[: past.neutral, self.options] = True
         self._refit()
 
     def grow(self, level: float) -> None:
-        """Each round gives each option its strongest candidate, while any reaches the level."""
-        while found := sorted(
-            (c for c in self.candidates if c.p_value <= level), key=lambda c: -c.p_value
-        ):
-            for each in {candidate.option: candidate for candidate in found}.values():
-                self.chosen.append(each)
-                self.free |= self._slopes(each.option, each.endpoint, each.aspect)
+        """One at a time, since an option that becomes likelier makes all the others less so."""
+        while found := [each for each in self.candidates if each.p_value <= level]:
+            self.chosen.append(best := min(found, key=lambda each: each.p_value))
+            self.free |= self._slopes(best.option, best.endpoint, best.aspect)
             self._refit()
 
     def _refit(self) -> None:
@@ -86,7 +88,11 @@ class _Search:
             if known[:, place[1], place[2]].any() and not self.free[self._slopes(*place)].any()
         ]
         # A straight line has the most power where it is right, and the hinges where it is not.
-        sets = [self._slopes(*place, straight) for place in places for straight in (True, False)]
+        sets = [
+            self._slopes(*place, straight)
+            for place in places
+            for straight in (True, self.few[place[0]])
+        ]
         p_values = choices.score_tests(self.model, self.free, sets) if sets else np.empty(0)
         least = np.minimum(2 * p_values.reshape(-1, 2).min(axis=1), 1)
         self.candidates = [

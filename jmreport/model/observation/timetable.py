@@ -14,7 +14,7 @@ STEPS = ("usual", "soon", "late", "leaving", "stopping")
 """The next visit comes after a usual, short or long wait. Or there is none, and follow-up ends
 before one was overdue (leaving) or goes on without visits (stopping)."""
 USUAL, SOON, LATE, LEAVING, STOPPING = range(len(STEPS))
-# Of the median wait at that time.
+# Of the usual wait.
 SHORT_WAIT, LONG_WAIT, GAP = 0.6, 1.5, 0.25
 VISITS_A_STRATUM, MOST_STRATA = 40, 30
 TOKEN_WEIGHT = 1e-3
@@ -41,9 +41,10 @@ class Timetable:
         clocks, counts = np.unique(table.clock[real], return_counts=True)
         cuts = _cuts(clocks, counts, GAP * usual)
         strata, n_strata = real * (1 + np.searchsorted(cuts, table.clock)), len(cuts) + 2
-        own = (table.wait[returning & (strata == s)] for s in range(n_strata))
-        usual_waits = np.array([np.median(waits) if len(waits) else usual for waits in own])
         known = real & ~table.cut_short
+        usual_waits = np.array(
+            [_usual(table.wait[known & (strata == s)], usual) for s in range(n_strata)]
+        )
         steps = _steps(table.wait / usual_waits[strata], table.is_last)
         keys = (strata * len(STEPS) + steps + 1j * table.wait)[known]
         weights, longest = np.ones(len(keys)), 0.0
@@ -96,6 +97,14 @@ def _steps(relative_waits: Floats, is_last: Bools) -> Ints:
     long = relative_waits > LONG_WAIT
     returning = np.select([long, relative_waits < SHORT_WAIT], [LATE, SOON], USUAL)
     return np.where(is_last, LEAVING + long, returning)
+
+
+def _usual(waits: Floats, otherwise: float) -> float:
+    """The lower quartile of the time spent waiting. A median of the waits themselves would be a
+    retest's where those are many, as after the last scheduled visit."""
+    if not waits.any():
+        return otherwise
+    return float(np.quantile(waits, 0.25, weights=waits, method="inverted_cdf"))
 
 
 def _cuts(clocks: Floats, counts: Ints, gap: float) -> Floats:

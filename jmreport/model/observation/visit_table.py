@@ -23,7 +23,7 @@ class VisitTable:
     """Counted within the unit, from 0 for the opening row."""
     time: Floats
     clock: Floats
-    """The time or, with delayed entry, the time since the unit's first visit."""
+    """The time on which visits are scheduled: the study's own, or that since the first visit."""
     values: Floats
     """(rows, endpoints), NaN where missing. Of several at one time, the last."""
     repeats: Ints
@@ -35,7 +35,7 @@ class VisitTable:
     """An event came before whatever was to follow this visit."""
 
     @staticmethod
-    def of(endpoints: Sequence[Endpoint], data: Dataset) -> "VisitTable":
+    def of(endpoints: Sequence[Endpoint], data: Dataset, from_first: bool) -> "VisitTable":
         pairs = list(zip(endpoints, scheduled(endpoints, data).measurements, strict=True))
         opens = Measurements(
             np.arange(len(data)), np.full(len(data), BEFORE_ALL), np.zeros(len(data))
@@ -49,10 +49,29 @@ class VisitTable:
             place = np.searchsorted(visits, keys[j])
             values[place, j], repeats[:, j] = rows.y, np.bincount(place, minlength=len(visits))
         opening, is_last = np.searchsorted(unit, unit), np.diff(unit, append=len(data)) > 0
-        follow_up, clock, end, cut_short = data.follow_up, time, time, np.zeros(len(unit), bool)
+        follow_up, end, cut_short = data.follow_up, time, np.zeros(len(unit), bool)
+        clock = time - time.take(opening + 1, mode="clip") * from_first
         if follow_up is not None:
             end, cut_short = follow_up.time[unit], is_last & ~follow_up.censored[unit]
-            clock = time - time.take(opening + 1, mode="clip") * follow_up.entry.any()
         wait = np.maximum(np.where(is_last, end, np.roll(time, -1)) - time, 0)
         number = np.arange(len(unit)) - opening
         return VisitTable(unit, number, time, clock, values, repeats, wait, is_last, cut_short)
+
+
+def scheduled_from_first_visit(endpoints: Sequence[Endpoint], data: Dataset) -> bool:
+    """With delayed entry, visits may follow each subject's first one, as on the age scale, or a
+    calendar that all share. They bunch more tightly on the clock that they follow."""
+    is_late = data.follow_up is not None and data.follow_up.entry.any()
+    if not is_late or not all(endpoint.between_visits for endpoint in endpoints):
+        return False
+    table = VisitTable.of(endpoints, data, True)
+    later = table.number > 1
+    if not later.any():
+        return True
+    width = np.median(np.diff(table.time)[later[1:]]) / 5
+    counts = (
+        np.unique(np.round(t[later] / width), return_counts=True)[1]
+        for t in (table.clock, table.time)
+    )
+    since_first, on_calendar = (each @ np.log(each) for each in counts)
+    return bool(since_first > on_calendar)

@@ -171,6 +171,33 @@ def test_a_rule_beyond_the_process_puts_only_what_rests_on_it_in_doubt(tmp_path)
     assert [check.id for check in results.checks if check.in_doubt] == ["residuals.population"]
 
 
+@pytest.mark.parametrize("responds", [True, False])
+def test_a_covariate_that_responds_to_the_values_puts_population_checks_in_doubt(
+    tmp_path, responds
+):
+    rng = np.random.default_rng(0)
+    y, rescue = rng.normal(size=(200, 1)) + rng.normal(size=(200, 5)), np.zeros((200, 5))
+    for k in range(1, 5):
+        starts = y[:, k - 1] > 1 if responds else rng.random(200) < 0.2
+        rescue[:, k] = np.maximum(rescue[:, k - 1], starts)
+        y[:, k] -= rescue[:, k]
+    who, t = np.indices(y.shape).reshape(2, -1)
+    spec = own_study(
+        tmp_path,
+        {"visits": {"id": who, "t": t, "y": y.ravel(), "rescue": rescue.ravel()}},
+        endpoints={"y": {"family": "gaussian", "formula": "y ~ t + rescue", "random": "~ 1"}},
+        residuals={
+            target: {"target": target, "replicates": 59} for target in ("population", "sequential")
+        },
+        automatic_checks={"replicates": 59},
+    )
+    results = analysed(spec).results
+    assert [check.id for check in results.checks if check.in_doubt] == [
+        "residuals.population"
+    ] * responds
+    assert ("such as rescue medication" in wording(results)) == responds
+
+
 def steady(folder, formula="y ~ t", random="~ 1", seed=0):
     rng = np.random.default_rng(seed)
     y, (who, t) = rng.normal(size=(80, 1)) + rng.normal(size=(80, 4)), np.indices((80, 4))

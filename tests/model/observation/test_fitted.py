@@ -122,6 +122,34 @@ def test_deaths_that_cut_long_waits_short_are_no_dependence(tmp_path, seed):
     assert not trial(tmp_path, missing_visits, seed=seed).visits.dependences
 
 
+def test_only_what_depends_on_values_is_reported(tmp_path):
+    found = observation_record(trial(tmp_path, retesting)).dependences
+    assert {each.decision for each in found} == {"soon"}
+
+
+def test_a_cut_off_and_a_substudy_stay_with_their_subjects(tmp_path):
+    def conduct(visits, subjects, rng):
+        subjects.loc[::2, "end"] = np.minimum(subjects.end[::2], 1.5)
+        visits = retesting(visits[visits.t <= subjects.end[visits.id].to_numpy()], subjects, rng)
+        return visits.assign(z=visits.z.where(visits.id % 3 == 0))
+
+    study = trial(tmp_path, conduct, seed=1)
+    data, own = replicate(study), study.fit.data.follow_up
+    assert (data.follow_up.time <= own.time)[own.censored].all()
+    assert (data.measurements[1].unit % 3 == 0).all()
+    np.testing.assert_allclose(summary(data), summary(study.fit.data), atol=0.07)
+
+
+def test_late_entry_to_a_shared_schedule_keeps_that_schedule(tmp_path):
+    def conduct(visits, subjects, rng):
+        visits = leaving(visits, subjects, rng)
+        late = (subjects.id % 3 == 0) & (subjects.end > 1)
+        subjects["start"] = 0.5 * late
+        return visits[visits.t >= subjects.start[visits.id].to_numpy()]
+
+    assert np.isin(replicate(trial(tmp_path, conduct)).measurements[0].time, TIMES).all()
+
+
 def test_repeated_assays_stay_repeated(tmp_path):
     def in_duplicate(visits, subjects, rng):
         visits = leaving(visits, subjects, rng)
