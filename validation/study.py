@@ -14,6 +14,7 @@ import pandas as pd
 import yaml
 
 from jmreport.audit.warp_speed import ADJUSTED_LEVEL, Trial, flag_rates, outcomes_of, run_trial
+from jmreport.checks.associations import AssociationCheck
 from jmreport.checks.base import Check, Values
 from jmreport.checks.reference.battery import run_checks
 from jmreport.checks.reference.simulation import observed_values
@@ -77,11 +78,15 @@ def _changed(check: Check, **settings: object) -> Check:
 
 
 def _narrowed(check: Check, targets: tuple[tuple[str, str], ...]) -> Check:
-    """Without the endpoints that no target reads, which saves half the time."""
+    """Without the endpoints, axes and statistics that no target reads, which saves time."""
+    read = " ".join(statistic for name, statistic in targets if name == check.plan.id)
+    if isinstance(check, AssociationCheck):
+        return replace(check, statistics=tuple(s for s in check.statistics if s in read))
     if isinstance(check, ResidualCheck):
-        read = " ".join(statistic for name, statistic in targets if name == check.plan.id)
         names = list(SPEC["endpoints"])
-        return replace(check, endpoints=tuple(j for j in check.endpoints if names[j] in read))
+        endpoints = tuple(j for j in check.endpoints if names[j] in read)
+        against = tuple(axis for axis in check.against if axis in read)
+        return replace(check, endpoints=endpoints, against=against, by=check.by * ("mean" in read))
     return check
 
 

@@ -162,7 +162,8 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             return candidate
         path.append(optimum.last)
         if names := _growing_for_nothing(model, path):
-            return replace(candidate, failure=f"{', '.join(names)} runs off without end")
+            cause = f"{', '.join(names)} runs off at almost no gain in likelihood"
+            return replace(candidate, failure=cause)
         # A direction at the end of its ladder stays, while others or further steps can still help.
         left = [k for k in rough if can_be_measured(model, rule.refined([k]))]
         if left or (optimum.stalled and patience == PATIENCE):
@@ -185,7 +186,8 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
 def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
     """The large associations that finer rules have let triple, at no gain in likelihood.
 
-    There is then no maximum, and to climb the whole ladder after it would take minutes.
+    There is then no maximum, or one too flat to place, and to climb the whole ladder after it would
+    take minutes.
     """
     last, links = path[-1], model.structure.association_places
     alike = [point.theta[links] for point in path if abs(point.value - last.value) < 1]
