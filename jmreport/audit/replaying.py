@@ -70,10 +70,8 @@ def replay(folder: Path | str, check: str, replicate: int, out: Path | str | Non
             observed_values(chosen, Sample(study, study.fit.data, study.fit.theta, OBSERVED))
         )
         reference = Reference(study, (chosen,), (layout,))
-        data, reading = (
-            reference.simulated(replicate)[0],
-            reference.readings(replicate, [chosen])[check],
-        )
+        data = reference.simulated(replicate)[0]
+        reading = reference.readings(replicate, [chosen])[check]
     form = Replicates.of(layout, reading.stored, [], [])
     again = dict(zip(form.names, form.texts(reading.stored), strict=True))
     comparison = Comparison.against(stored.load(PROVENANCE, Provenance))

@@ -120,6 +120,19 @@ class Check(ABC):
         return Details()
 
 
+@dataclass(frozen=True)
+class GivenEffectsCheck(Check):
+    """Its only randomness is in `Sample.effects`."""
+
+    @property
+    def randomizes(self) -> bool:
+        return False
+
+    @property
+    def uses_effects(self) -> bool:
+        return True
+
+
 def check_plan(
     kind: str,
     name: str,

@@ -14,22 +14,18 @@ from scipy.special import ndtri
 
 from jmreport.checks.base import Check, Value, Values
 from jmreport.checks.sample import Sample
-from jmreport.inference.study import Study
-from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Floats
 from jmreport.model.observation.decisions import Decision
-from jmreport.model.observation.event_visits import at_events
 from jmreport.model.observation.fitted import FittedProcess
-from jmreport.model.observation.past import ASPECTS, COUNT
+from jmreport.model.observation.past import ASPECTS
 from jmreport.model.observation.timetable import LATE, LEAVING, SOON, STOPPING
 from jmreport.results.checks import Label
-from jmreport.results.observation import DependenceRecord, ObservationRecord
 
 OPTIONS = {"leaving": [LEAVING, STOPPING], "visit_gap": [SOON, LATE], "missing": [1]}
 THRESHOLDS = ndtri([0.1, 0.25, 0.5, 0.75, 0.9])
 # A score with less variance than this many decisions have is mostly the luck of one of them.
 LEAST_VARIANCE = 1.0
-COVARIATES, GROUPS = 4, 5
+COVARIATES = 4
 
 
 @dataclass(frozen=True)
@@ -45,18 +41,13 @@ class DropoutCheck(Check):
             sample.decisions, process.models, process.tested, strict=True
         ):
             chances = model.chances(decision.choices.strata, decision.choices.features)
-            surprise, cell = decision.choices.made(chances) - chances, decision.cell
+            surprise, variances = decision.choices.made(chances) - chances, chances * (1 - chances)
+            against = "" if decision.cell is None else sample.name(decision.cell)
             for j in sorted({endpoint for _, endpoint in tested}):
                 directions = _directions(process, decision, j)
-                for kind in ("leaving", "visit_gap") if cell is None else ("missing",):
-                    if options := [k for k in OPTIONS[kind] if (k, j) in tested]:
-                        scores = _scores(
-                            decision,
-                            directions,
-                            surprise[:, options],
-                            (chances * (1 - chances))[:, options],
-                        )
-                        against = "" if cell is None else sample.name(cell)
+                for kind in ("missing",) if against else ("leaving", "visit_gap"):
+                    if ks := [k for k in OPTIONS[kind] if (k, j) in tested]:
+                        scores = _scores(decision, directions, surprise[:, ks], variances[:, ks])
                         label = Label(kind=kind, of=(sample.name(j),), against=against)
                         values[label] = Value(np.abs(scores).max(initial=0)[None])
         values = dict(sorted(values.items(), key=lambda item: list(OPTIONS).index(item[0].kind)))
@@ -77,10 +68,8 @@ def _covariate_changes(sample: Sample, process: FittedProcess) -> Iterator[tuple
 
     for name, steps in sample.study.cohort.carried_forward.items():
         now, then = (np.nan_to_num(steps.at(decision.subjects, t)) for t in decision.times.T)
-        change, now = (
-            centred(1.0 * (then != now) if steps.kind.labels else then - now),
-            centred(now),
-        )
+        change = centred(1.0 * (then != now) if steps.kind.labels else then - now)
+        now = centred(now)
         surprise = change - now * (now @ change) / max(float(now @ now), 1e-300)
         if (size := float(np.abs(surprise).max(initial=0))) <= 1e-9 * np.abs(then).max(initial=0):
             continue
@@ -119,45 +108,3 @@ def _scores(decision: Decision, directions: Floats, surprise: Floats, variances:
         centred = directions - means[decision.choices.strata]
         scores.append(own @ centred / np.sqrt(np.maximum(weights @ centred**2, LEAST_VARIANCE)))
     return np.array(scores)
-
-
-def observation_record(study: Study) -> ObservationRecord | None:
-    if study.visits is None:
-        return None
-    data = study.fit.data
-    pairs = zip(study.cohort.endpoints, data.measurements, strict=True)
-    units = {unit for e, rows in pairs for unit in rows.unit[at_events(e, rows, data.follow_up)]}
-    return ObservationRecord(
-        p_value=study.visits.p_value,
-        dependences=tuple(_dependences(study, study.visits)) if study.visits.dependences else (),
-        visits_at_events=len(units),
-    )
-
-
-def _dependences(study: Study, process: FittedProcess) -> Iterator[DependenceRecord]:
-    decisions, names = (
-        process.decisions.made_in(study.fit.data),
-        [e.name for e in study.cohort.endpoints],
-    )
-    for each in sorted(process.dependences, key=lambda each: each.p_value):
-        decision, model = decisions[each.decision], process.models[each.decision]
-        chances = model.chances(decision.choices.strata, decision.choices.features)
-        is_open = (chances[:, each.option] > 0) & (chances[:, each.option] < 1)
-        is_open &= decision.known[:, each.endpoint, COUNT] > (ASPECTS[each.aspect] != "last")
-        x = decision.known[is_open, each.endpoint, each.aspect]
-        groups = np.unique((midranks(x) * GROUPS).astype(np.intp), return_inverse=True)[1]
-        sizes = np.bincount(groups)
-        observed, fitted = (
-            np.bincount(groups, shares[is_open, each.option]) / sizes
-            for shares in (decision.choices.made(chances), chances)
-        )
-        yield DependenceRecord(
-            decision=decision.options[each.option],
-            cell="" if decision.cell is None else names[decision.cell],
-            endpoint=names[each.endpoint],
-            aspect=ASPECTS[each.aspect],
-            p_value=each.p_value,
-            visits=tuple(sizes.tolist()),
-            observed=tuple(observed),
-            fitted=tuple(fitted),
-        )

@@ -9,22 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.base import GivenEffectsCheck, Value, Values
 from jmreport.checks.sample import Sample
 from jmreport.inference.summaries import qq_positions, quantiles, ratio
 from jmreport.results.checks import Label
 
 
 @dataclass(frozen=True)
-class EffectsCheck(Check):
-    @property
-    def randomizes(self) -> bool:
-        return False
-
-    @property
-    def uses_effects(self) -> bool:
-        return True
-
+class EffectsCheck(GivenEffectsCheck):
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         covariance, count = sample.study.fit.model.structure.covariance, len(sample.data)
         positions, values = qq_positions(count), Values()

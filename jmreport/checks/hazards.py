@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.checks.base import Check, Value, Values
+from jmreport.checks.base import Check, GivenEffectsCheck, Value, Values
 from jmreport.checks.martingales import Martingales
 from jmreport.checks.quantile_residuals import conditional_residuals
 from jmreport.checks.sample import Sample
@@ -17,16 +17,8 @@ from jmreport.results.checks import Label
 
 
 @dataclass(frozen=True)
-class HazardCheck(Check):
+class HazardCheck(GivenEffectsCheck):
     """Each statistic is a score of the likelihood, so it has mean zero however visits are made."""
-
-    @property
-    def randomizes(self) -> bool:
-        return False
-
-    @property
-    def uses_effects(self) -> bool:
-        return True
 
     @abstractmethod
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:

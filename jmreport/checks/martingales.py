@@ -109,19 +109,15 @@ class Martingales:
 
 
 def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
-    structure, follow_up, theta = (
-        sample.study.fit.model.structure,
-        sample.data.follow_up,
-        sample.theta,
-    )
+    structure = sample.study.fit.model.structure
+    follow_up = sample.data.follow_up
+    theta = sample.theta
     assert follow_up is not None
     ends = np.quantile(
         follow_up.occurrences(cause.index).exact_times, np.arange(1, PERIODS) / PERIODS
     )
-    first, last = (
-        np.searchsorted(ends, follow_up.entry, "right"),
-        np.searchsorted(ends, follow_up.time),
-    )
+    first = np.searchsorted(ends, follow_up.entry, "right")
+    last = np.searchsorted(ends, follow_up.time)
     units, periods = ranges(first, np.maximum(last - first + 1, 0))
     edges = np.concatenate([[0], ends, [np.inf]])
     stretches = FollowUp(
@@ -130,11 +126,9 @@ def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
         np.where(periods == last[units], follow_up.cause[units], CENSORED),
     )
     draws = int(np.clip(VALUES_AT_ONCE // len(units), 1, MOST_DRAWS if structure.n_effects else 1))
-    effects, subjects, parts = (
-        sample.effects[:draws].transpose(1, 2, 0),
-        sample.data.subjects[units],
-        [],
-    )
+    effects = sample.effects[:draws].transpose(1, 2, 0)
+    subjects = sample.data.subjects[units]
+    parts = []
     for block in hazard_blocks(structure, subjects, stretches, 1):
         span = subjects[block], stretches.take(block), 1, theta
         hazard = Hazard.of(cause, structure.n_effects, *span)

@@ -93,10 +93,8 @@ def simulated_residuals(
         # With follow-up held, the simulations share the sample's own predictive distributions.
         memo, part = sample.memo if copies == INNER_SIMULATIONS else Memo(), {}
         for j, found in own.items():
-            y, family = (
-                stacked.measurements[j].y,
-                sample.study.fit.model.structure.endpoints[j].family,
-            )
+            y = stacked.measurements[j].y
+            family = sample.study.fit.model.structure.endpoints[j].family
             many_cuts = found.predictive
             if family.normal_errors and isinstance(many_cuts, UncertainPredictor):
                 many_cuts = many_cuts.interpolated
@@ -127,10 +125,8 @@ def sequential_residuals(
     for ordering in orderings:
         found = {}
         for given, predictive in islice(each, len(only or ordering)):
-            rows, endpoint = (
-                data.measurements[given.endpoint],
-                fit.model.structure.endpoints[given.endpoint],
-            )
+            rows = data.measurements[given.endpoint]
+            endpoint = fit.model.structure.endpoints[given.endpoint]
             jump = CdfJump.of(predictive, endpoint.family, rows.y)
             values = jump.randomized(sample.study.randomizations, rng)
             if isinstance(predictive, UncertainPredictor):

@@ -6,10 +6,10 @@ from functools import partial
 
 import pandas as pd
 
-from jmreport.checks.dropout import observation_record
 from jmreport.checks.reference.battery import Group, run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.engine import records
+from jmreport.engine.observation_records import observation_record
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
 from jmreport.engine.stages import Findings, StageOutput, Stages, Timings

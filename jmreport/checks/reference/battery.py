@@ -126,10 +126,8 @@ def _run_group(
 def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Details, Floats | None]:
     study, plan, started = sample.study, check.plan, perf_counter()
     stream = study.randomization_stream(plan.id)
-    values, details = (
-        observed_values(check, sample),
-        check.details(sample, stream.generator(OBSERVED)),
-    )
+    values = observed_values(check, sample)
+    details = check.details(sample, stream.generator(OBSERVED))
     group.seconds[plan.id] = perf_counter() - started
     return values, details, summaries_for(check, sample)
 

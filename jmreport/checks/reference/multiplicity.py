@@ -52,10 +52,8 @@ def adjusted_across(checks: Sequence[CheckResult]) -> list[CheckResult]:
 
 
 def multiplicity(checks: Sequence[CheckResult]) -> Multiplicity:
-    every, groups = (
-        [(check, each) for check in checks for each in check.statistics],
-        _groups(checks),
-    )
+    every = [(check, each) for check in checks for each in check.statistics]
+    groups = _groups(checks)
     able = [(check, each) for check, each in every if each.p_adjusted is not None]
     few = (c.id for c, _ in able if groups / (c.replicates + 1) > at_most(1 - c.level))
     return Multiplicity(

@@ -49,10 +49,8 @@ def sufficient_rule(
 
     every = range(len(rule.rungs))
     if model.structure.causes:
-        own, anchor = (
-            indices(*(cause.omega for cause in model.structure.causes)),
-            rule.anchor.copy(),
-        )
+        own = indices(*(cause.omega for cause in model.structure.causes))
+        anchor = rule.anchor.copy()
         # Time nodes that suit one Weibull shape serve larger ones better than smaller ones.
         anchor[own] = np.quantile(thetas[:, own], SMALL_SHAPE, axis=0)
         ends = np.column_stack([thetas[:, own].argmin(axis=0), thetas[:, own].argmax(axis=0)])

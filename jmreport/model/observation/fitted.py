@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.hazards.kaplan_meier import draw_censoring
 from jmreport.model.observation.decisions import Decisions
 from jmreport.model.observation.event_visits import event_visits
 from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.model.observation.selection import SelectedModels, select, without_dependence
-from jmreport.model.observation.timetable import LATE, LEAVING, SHORT_WAIT, SOON, STOPPING, USUAL
+from jmreport.model.observation.timetable import LEAVING, SHORT_WAIT
+from jmreport.model.observation.walk import Walk
 from jmreport.model.simulation.courses import Courses
 
 
@@ -49,7 +50,7 @@ class FittedProcess(SelectedModels):
     def observe(self, courses: Courses, rng: np.random.Generator) -> Dataset:
         if not self.dependences:
             return self.own_visits.observe(courses, rng)
-        walk, origin = _Walk(self, courses, rng), courses.origin
+        walk, origin = Walk(self.decisions, self.models, courses, rng), courses.origin
         time, last, until = self._own_spans(courses, rng)
         units, timetable = np.arange(len(time)), self.decisions.timetable
         walk.measure(units, np.zeros(len(units)), None)
@@ -93,82 +94,3 @@ class FittedProcess(SelectedModels):
                 np.minimum.at(first, rows.unit, rows.time)
                 np.maximum.at(last, rows.unit, rows.time)
         return first, last, until
-
-
-class _Walk:
-    """One simulation as it goes from visit to visit: what is known, and the rows so far."""
-
-    def __init__(self, process: FittedProcess, courses: Courses, rng: np.random.Generator) -> None:
-        self.decisions, self.models = process.decisions, process.models
-        self.courses, self.rng, self.subjects = (
-            courses,
-            rng,
-            courses.origin.subjects[courses.sources],
-        )
-        self.known = self.decisions.past.nothing(len(self.subjects))
-        self.last_steps = np.full(len(self.subjects), USUAL)
-        self.rows: list[list[Measurements]] = [[] for _ in courses.endpoints]
-
-    def measure(self, units: Ints, times: Floats, strata: Ints | None) -> None:
-        """A visit of these units or, without `strata`, the endpoints that are measured once."""
-        decisions, before = self.decisions, self.known[units]
-        due = np.array([e.repeated == (strata is not None) for e in decisions.endpoints])
-        possible = decisions.past.measurable[self.subjects[units]] & due
-        drawn, values = self._drawn(units, times, possible)
-        after, present = decisions.past.updated(before, values), np.zeros_like(possible)
-        absent = decisions.past.updated(before, np.full_like(values, np.nan))
-        for j in decisions.order:
-            known = decisions.known_at(j, before, np.where(present[:, :, None], after, absent))
-            skipped = (
-                self._choose(
-                    self._chances(j, units, 0 * units if strata is None else strata, known)
-                )
-                > 0
-            )
-            present[:, j] = possible[:, j] & (~skipped | decisions.is_forced(j, present))
-            kept = present[np.searchsorted(units, drawn[j].unit), j]
-            self.rows[j].append(drawn[j].where(kept))
-        self.known[units] = np.where(present[:, :, None], after, absent)
-
-    def step(self, units: Ints, strata: Ints, going_on: Bools | None) -> Ints:
-        """Where `going_on` says who has a further scheduled visit, that overrules the choice."""
-        chances = self._chances(-1, units, strata, self.known[units])
-        if going_on is not None:
-            scheduled = chances[:, [USUAL, LATE]]
-            total, rest = scheduled.sum(axis=1), 1 - chances[:, SOON]
-            going_on = going_on & (total > 0)
-            chances[:, [USUAL, LATE]] = (
-                scheduled * (going_on * rest / np.maximum(total, 1e-300))[:, None]
-            )
-            chances[:, LEAVING], chances[:, STOPPING] = 0, rest * ~going_on
-        self.last_steps[units] = self._choose(chances)
-        return self.last_steps[units]
-
-    def data(self, follow_up: FollowUp | None) -> Dataset:
-        rows = tuple(Measurements.none().then(*parts) for parts in self.rows)
-        return Dataset(self.subjects, rows, follow_up)
-
-    def _drawn(
-        self, units: Ints, times: Floats, possible: Bools
-    ) -> tuple[tuple[Measurements, ...], Floats]:
-        """Every endpoint that could be measured, and its last value as (units, endpoints)."""
-        places = [
-            np.repeat(np.arange(len(units)), self.rng.choice(repeats, len(units)) * possible[:, j])
-            for j, repeats in enumerate(self.decisions.repeats)
-        ]
-        schedule = tuple(Measurements(units[place], times[place], times[place]) for place in places)
-        drawn = self.courses.measured(Dataset(self.subjects, schedule, None), self.rng).measurements
-        values = np.full(possible.shape, np.nan)
-        for j, place in enumerate(places):
-            values[place, j] = drawn[j].y
-        return drawn, values
-
-    def _chances(self, decision: int, units: Ints, strata: Ints, known: Floats) -> Floats:
-        features = self.decisions.past.features(self.subjects[units], self.last_steps[units], known)
-        return self.models[decision].chances(strata, features)
-
-    def _choose(self, chances: Floats) -> Ints:
-        running = np.cumsum(chances, axis=1)
-        return np.asarray(
-            np.sum(running < self.rng.random((len(running), 1)) * running[:, -1:], axis=1)
-        )

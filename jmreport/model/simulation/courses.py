@@ -58,33 +58,25 @@ class Courses:
         """Each unit from its entry to its first event, or to `until`."""
         assert self.origin.follow_up is not None
         assert self.quadrature is not None
-        subjects, known = (
-            self.origin.subjects[self.sources],
-            self.origin.follow_up.take(self.sources),
-        )
+        subjects = self.origin.subjects[self.sources]
+        known = self.origin.follow_up.take(self.sources)
         effects = self.effects.reshape(len(subjects), self.structure.n_effects)
         # The fit's rule was measured on the observed follow-up, and this can be longer.
-        points, since = (
-            self.quadrature.time_points + 4,
-            known.time if self.keeps_events else known.entry,
-        )
+        points = self.quadrature.time_points + 4
+        since = known.time if self.keeps_events else known.entry
         drawn = Hazards(self.structure, self.theta, points, subjects, effects, since).draw(
             until, rng
         )
         kept = ~known.censored & self.keeps_events
-        time, cause = (
-            np.where(kept, known.time, drawn.time),
-            np.where(kept, known.cause, drawn.cause),
-        )
+        time = np.where(kept, known.time, drawn.time)
+        cause = np.where(kept, known.cause, drawn.cause)
         return FollowUp(known.entry, time, cause)
 
     def measured(self, schedule: Dataset, rng: np.random.Generator) -> Dataset:
         """With a value in each row. The schedule has every unit, or one copy that all share."""
         shape = (len(self.sources) // len(schedule), len(schedule))
-        effects, endpoints = (
-            self.effects.reshape(*shape, self.effects.shape[2]),
-            self.structure.endpoints,
-        )
+        effects = self.effects.reshape(*shape, self.effects.shape[2])
+        endpoints = self.structure.endpoints
         draft = Unmeasured(schedule.stacked(shape[0]), [], [])
         for j, (endpoint, rows) in enumerate(zip(endpoints, schedule.measurements, strict=True)):
             draft.predictors.append(endpoint.predictor(self.theta, schedule, rows, effects).ravel())

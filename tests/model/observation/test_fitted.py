@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jmreport.checks.dropout import observation_record
 from jmreport.engine import plan
+from jmreport.engine.observation_records import observation_record
 from jmreport.model.protocol import Scheme
 from tests.studies import own_study
 
