@@ -32,6 +32,8 @@ from validation.rows import ROWS
 
 SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
+POOL_FOR_POWER = 400
+"""A rate near 5% needs every study's replicate to place the pool's tails. Power needs fewer."""
 FIXED = " (fixed)"
 
 COLUMNS = ["reference", "check", "statistic", "group", "flagged", "inconclusive", "leading"]
@@ -102,9 +104,11 @@ class WarpSpeed:
     templates: dict[str, Values]
 
     def __call__(self, indices: Sequence[int]) -> list[tuple[Trial | None, dict[str, float]]]:
-        return [self._trial(*fitted(self.row, index)) for index in indices]
+        return [self._trial(*fitted(self.row, index), index) for index in indices]
 
-    def _trial(self, study: Study, checks: list[Check]) -> tuple[Trial | None, dict[str, float]]:
+    def _trial(
+        self, study: Study, checks: list[Check], index: int
+    ) -> tuple[Trial | None, dict[str, float]]:
         fit, data = study.fit, study.fit.data
         facts = {
             "failed fit": fit.failure is not None,
@@ -113,7 +117,8 @@ class WarpSpeed:
             "measurements": data.visit_counts.sum(),
             "events": data.follow_up.counts(0).sum(),
         }
-        return None if fit.failure else run_trial(study, checks, self.templates, 0), facts
+        lends = index < POOL_FOR_POWER or not ROWS[self.row].targets
+        return None if fit.failure else run_trial(study, checks, self.templates, 0, lends), facts
 
 
 def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:

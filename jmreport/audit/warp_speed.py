@@ -24,7 +24,7 @@ from jmreport.checks.reference.simulation import (
 )
 from jmreport.checks.sample import Sample
 from jmreport.inference.study import Study
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
 from jmreport.results.calibration import Rate
@@ -44,13 +44,16 @@ class Trial:
     replicate: dict[str, Reading]
 
 
-def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], index: int) -> Trial:
-    """Takes indices 2 · index and 2 · index + 1 of the study's streams."""
+def run_trial(
+    study: Study, checks: list[Check], templates: dict[str, Values], index: int, lends: bool = True
+) -> Trial:
+    """Takes indices 2 · index and 2 · index + 1 of the study's streams. A study that `lends`
+    nothing to the pool has no replicate."""
     sample = Sample(study, study.fit.data, study.fit.theta, 2 * index)
     layouts = {name: Layout.of(values) for name, values in templates.items()}
     observed = {check.plan.id: read(check, layouts[check.plan.id], sample) for check in checks}
     replicate: dict[str, Reading] = {}
-    for group in sharing_replicates(checks):
+    for group in sharing_replicates(checks) if lends else ():
         reference = Reference(study, group, tuple(layouts[check.plan.id] for check in group))
         replicate |= reference.readings(2 * index + 1, group)
     for check in checks:
@@ -60,7 +63,7 @@ def run_trial(study: Study, checks: list[Check], templates: dict[str, Values], i
             centre = Value(own[0].ravel()).centred_on(own).expectation
             assert centre is not None
             centre = centre - np.concatenate([v.values - v.centred for v in check.values(sample)])
-            for readings in (observed, replicate):
+            for readings in filter(None, (observed, replicate)):
                 reading = readings[check.plan.id]
                 readings[check.plan.id] = replace(reading, values=reading.values - centre)
     return Trial(study.fit.estimates, study.fit.is_irregular, observed, replicate)
@@ -87,6 +90,8 @@ class PooledTrials:
     templates: dict[str, Values]
     """Each check on one data set: which statistics it has, and of what kind."""
     on_boundary: list[bool]
+    lenders: Ints
+    """The studies that have a replicate."""
     observed: dict[str, Floats]
     replicates: dict[str, Floats]
     noise: dict[str, Floats]
@@ -99,32 +104,37 @@ class PooledTrials:
     ) -> "PooledTrials":
         regressors = _regressors(np.array([trial.estimates for trial in trials]))
         observed, replicates, noise, visits = {}, {}, {}, {}
-        for name in templates:
-            values = np.array([trial.replicate[name].values for trial in trials])
+        for name, template in templates.items():
+            none = Layout.of(template).read({})
+            readings = [trial.replicate.get(name, none) for trial in trials]
+            values = np.array([each.values for each in readings])
             expected = _expected_without_own(regressors, values)
             observed[name] = np.array([trial.observed[name].values for trial in trials]) - expected
             replicates[name] = values - expected
-            noise[name] = np.array([trial.replicate[name].noise for trial in trials])
+            noise[name] = np.array([each.noise for each in readings])
             if trials[0].observed[name].visits is not None:
                 own = np.array([trial.observed[name].visits for trial in trials])
-                given = (trial.replicate[name].visits for trial in trials)
+                given = (each.visits for each in readings)
                 pool = np.array([np.nan * own[0] if each is None else each for each in given])
                 expected = _expected_without_own(regressors, pool)
                 visits[name] = own - expected, pool - expected
         on_boundary = [trial.on_boundary for trial in trials]
         plans = tuple(check.plan for check in checks)
-        return PooledTrials(plans, templates, on_boundary, observed, replicates, noise, visits)
+        lenders = np.flatnonzero([bool(trial.replicate) for trial in trials])
+        return PooledTrials(
+            plans, templates, on_boundary, lenders, observed, replicates, noise, visits
+        )
 
     def __call__(self, studies: Sequence[int]) -> list[TrialOutcome]:
         return [self._judge(study) for study in studies]
 
     def _judge(self, study: int) -> TrialOutcome:
         """As a full run would, with as many of the pool's replicates as the spec asks for."""
-        size, plans, judged = len(self.on_boundary), {}, {}
+        size, plans, judged = len(self.lenders), {}, {}
         doubt: Reason | None = "fit_on_boundary" if self.on_boundary[study] else None
         for plan in self.plans:
             name, template = plan.id, self.templates[plan.id]
-            rows = (study + 1 + np.arange(min(plan.replicates, size))) % size
+            rows = self.lenders[(study + 1 + np.arange(min(plan.replicates, size))) % size]
             plans[name] = plan.model_copy(update={"replicates": len(rows)})
             parts = Layout.of(template).split(self.observed[name][study])
             own = {

@@ -41,7 +41,7 @@ def test_units_of_time_and_of_covariates_rescale_the_estimates(tmp_path):
     np.testing.assert_allclose(days, years, rtol=1e-6)
 
 
-def test_a_variance_at_zero_is_named_and_nothing_reads_as_passed(tmp_path):
+def test_a_variance_at_zero_is_named_and_its_checks_are_judged(tmp_path):
     y = np.random.default_rng(0).normal(size=(40, 4))
     y -= 0.8 * y.mean(axis=1, keepdims=True)
     spec = balanced(
@@ -53,7 +53,8 @@ def test_a_variance_at_zero_is_named_and_nothing_reads_as_passed(tmp_path):
     ]
     assert [e.se is None for e in results.fit.estimates] == [False, False, True]
     assert results.fit.estimates[1].estimate == pytest.approx(y.std(), rel=1e-3)
-    assert results.checks[0].count("not flagged") == 0
+    verdicts = {s.label.kind: s.verdict for s in results.checks[0].statistics}
+    assert (verdicts["serial_correlation"], verdicts["qq"]) == ("flagged", "not flagged")
     assert results.checks[0].failed_replicates == {}
     assert results.deletions[0].failed_refits == ()
 

@@ -183,7 +183,7 @@ def paired(observed: Values, readings: list[Reading]) -> tuple[Values, list[Read
     defined = np.isfinite(owns)
     mean = ratio(np.sum(owns, axis=0, where=defined), defined.sum(axis=0).astype(float))
     parts = zip(observed.items(), Layout.of(observed).split(mean), strict=True)
-    values = {label: replace(value, values=part) for (label, value), part in parts}
+    values = {label: replace(v, values=part + (v.values - v.centred)) for (label, v), part in parts}
     moved = (
         replace(r, values=r.values + (mean - own)) for r, own in zip(readings, owns, strict=True)
     )

@@ -95,11 +95,11 @@ def test_a_changing_covariate_is_carried_forward(tmp_path):
     rows = built.design(np.array([0, 0, 0, 1, 2, 2, 3]), np.array([2.99, 3, 9, 1, 1, 1.5, 2]))
     assert rows.fixed[:, 1].tolist() == [10, 20, 20, 5, 0, 5, 7]
     assert built.breaks.tolist() == [[3], [np.inf], [1.5], [np.inf]]
-    assert cohort.carried_forward == ("dose",)
+    assert list(cohort.carried_forward) == ["dose"]
 
 
 def test_a_step_in_time_is_a_break(tmp_path):
     cohort = build(tmp_path, spec=with_formula("y ~ I(t > 0.5) + I(age / 50 < t)"))
     expected = [[0.5, age / 50] for age in (50.5, 61, 47, 70)]
     assert cohort.endpoints[0].trajectory.breaks.tolist() == expected
-    assert cohort.carried_forward == ()
+    assert not cohort.carried_forward
