@@ -18,8 +18,8 @@ class Row:
     conduct: Conduct = field(default_factory=Conduct)
     whole_report: bool = False
     """Every check runs, although some are targets."""
-    also_fixed: bool = False
-    """Each `refit` check runs again with `fixed`."""
+    fixed: bool = False
+    """Each `refit` check runs with `fixed` instead."""
     both_orderings: bool = False
     marker_effects: str = "~ 1"
 
@@ -86,7 +86,8 @@ SEVERAL_FAULTS = Row(
 )
 
 ROWS = {
-    "right": Row("none", also_fixed=True, both_orderings=True),
+    "right": Row("none", both_orderings=True),
+    "right_fixed": Row("none", fixed=True),
     **{
         name: Row(
             "none",

@@ -34,7 +34,6 @@ SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
 POOL_FOR_POWER = 400
 """A rate near 5% needs every study's replicate to place the pool's tails. Power needs fewer."""
-FIXED = " (fixed)"
 
 COLUMNS = ["reference", "check", "statistic", "group", "flagged", "inconclusive", "leading"]
 Line = tuple[str, str, str, str, float | None, float | None, float]
@@ -69,9 +68,9 @@ def fitted(name: str, index: int, replicates: int = REPLICATES) -> tuple[Study, 
             replace(c, orderings=c.orderings[:1]) if isinstance(c, SequentialCheck) else c
             for c in checks
         ]
-    if row.also_fixed:
+    if row.fixed:
         held = not (planned.visits and planned.visits.dependences)
-        checks += [_as_fixed(check, held) for check in checks if check.plan.reference == "refit"]
+        checks = [_as_fixed(c, held) if c.plan.reference == "refit" else c for c in checks]
     return replace(planned.fitted(), master_seed=index), checks
 
 
@@ -95,7 +94,7 @@ def _narrowed(check: Check, targets: tuple[tuple[str, str], ...]) -> Check:
 def _as_fixed(check: Check, held: bool) -> Check:
     with_events = check.plan.kind == "events" or getattr(check, "involves_events", False)
     follow_up = "held" if held and not with_events else "simulated"
-    return _changed(check, id=check.plan.id + FIXED, reference="fixed", follow_up=follow_up)
+    return _changed(check, reference="fixed", follow_up=follow_up)
 
 
 @dataclass(frozen=True)
@@ -188,5 +187,4 @@ def whole_runs(row: str, studies: int, replicates: int, workers: Workers) -> pd.
 
 
 def _table(rows: Sequence[Line]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    return table.assign(check=table.check.str.removesuffix(FIXED))
+    return pd.DataFrame(rows, columns=COLUMNS)
