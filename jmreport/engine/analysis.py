@@ -9,19 +9,20 @@ import pandas as pd
 from jmreport.checks.reference.battery import Group, run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.engine import records
+from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
 from jmreport.engine.observation_records import observation_record
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
+from jmreport.engine.predictions import prediction_stage
 from jmreport.engine.stages import Findings, StageOutput, Stages, Timings
 from jmreport.failures import Failure, attempt
-from jmreport.inference.posterior import Draws, Sampler
+from jmreport.inference.posterior import Draws
 from jmreport.inference.study import Study
 from jmreport.influence.cases import case_cards, follow_up_records
 from jmreport.influence.deletions import run_deletion
 from jmreport.parallel import Workers, one_core
-from jmreport.predictions.running import Prediction
-from jmreport.predictions.sources import ParameterSources
 from jmreport.results import Results
+from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
 from jmreport.results.predictions import PredictionResult
@@ -45,6 +46,10 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
     workers.progress("Fit", 1, 1)
     stages.start_from(study.fit.theta)
     with one_core():
+        alternatives: tuple[ModelResult, ...] = ()
+        if others := fitted_alternatives(planned, workers):
+            work = partial(alternatives_stage, planned, study, others, workers)
+            alternatives = stages.once("alternatives", work).findings.alternatives
         posterior = None
         if planned.posterior is not None:
             work = partial(posterior_stage, study, planned.posterior, planned.checks, workers)
@@ -59,12 +64,13 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             deletions += stages.once(f"deletions.{name}", work).findings.deletions
         predictions: list[PredictionResult] = []
         for name in spec.predictions:
-            work = partial(_prediction, planned, study, name, workers)
+            work = partial(prediction_stage, planned, study, others, name, workers)
             predictions += stages.once(f"predictions.{name}", work).findings.predictions
         results = Results(
             study=StudyRecord(**dict(spec.study)),
             data=planned.data,
             fit=records.fit_result(study.fit),
+            alternatives=alternatives,
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
             observation=observation_record(study),
@@ -98,17 +104,3 @@ def _deletion(planned: Plan, study: Study, name: str, workers: Workers) -> Stage
         return StageOutput(Findings(deletions=(failed,)))
     result, table = found
     return StageOutput(Findings(deletions=(result,)), {result.id: table})
-
-
-def _prediction(planned: Plan, study: Study, name: str, workers: Workers) -> StageOutput:
-    settings, patients = planned.spec_file.spec.predictions[name], study.cohort.patients[name]
-    sampler = planned.posterior if isinstance(planned.posterior, Sampler) else None
-    sources = ParameterSources(study, f"predictions.{name}", sampler, workers)
-    prediction = Prediction(settings, patients, sources)
-    found = attempt(prediction.run)
-    streams = Findings.spans(sources.streams)
-    if isinstance(found, Failure):
-        failed = prediction.plan.model_copy(update={"failure": found.cause})
-        return StageOutput(Findings(predictions=(failed,), streams=streams))
-    result, table = found
-    return StageOutput(Findings(predictions=(result,), streams=streams), {result.id: table})

@@ -13,7 +13,9 @@ from jmreport.engine import records
 from jmreport.engine.posterior import plan_posterior
 from jmreport.engine.report_inputs import read_report_inputs
 from jmreport.errors import Problems
+from jmreport.estimands.planning import require_estimands
 from jmreport.inference.fit import fit
+from jmreport.inference.held import holding
 from jmreport.inference.imported import imported_fit, internal_values
 from jmreport.inference.posterior import Draws, Sampler
 from jmreport.inference.study import Study
@@ -54,7 +56,8 @@ class Plan:
         cohort, dependence = self.cohort, self.spec_file.spec.dependence
         correlated = dependence == "correlated"
         structure = Structure.of(cohort.endpoints, cohort.causes, cohort.dataset, correlated)
-        return CopulaModel(structure) if dependence == "copula" else JointModel(structure)
+        model = CopulaModel(structure) if dependence == "copula" else JointModel(structure)
+        return holding(model, cohort.dataset, self.spec_file)
 
     def fitted(self) -> Study:
         seeds = self.spec_file.spec.seeds
@@ -79,6 +82,8 @@ def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
 
 def plan_for(spec_file: SpecFile, cohort: Cohort) -> Plan:
     planned = Plan(spec_file, cohort, *plan_checks(spec_file.spec, cohort))
+    if spec_file.spec.fixed or spec_file.spec.estimands:
+        require_estimands(spec_file, cohort, planned.model())
     if cohort.imported_estimates is not None:
         internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
     if spec_file.spec.posterior is None:

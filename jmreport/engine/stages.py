@@ -11,6 +11,7 @@ from pydantic import Field
 from jmreport.checks.reference.batches import BatchStore
 from jmreport.checks.reference.replicates import Replicates
 from jmreport.model.arrays import Floats
+from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.base import Record
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
@@ -29,6 +30,7 @@ class Timings(dict[str, float]):
 
 class Findings(Record):
     posterior: PosteriorResult | None = None
+    alternatives: tuple[ModelResult, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     deletions: tuple[DeletionResult, ...] = ()
     predictions: tuple[PredictionResult, ...] = ()

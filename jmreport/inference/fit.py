@@ -89,6 +89,30 @@ class Fit:
         return reported_values(self.model.reported, self.theta)
 
     @cached_property
+    def free(self) -> Floats:
+        """(parameters, free parameters): the directions in which θ was free to move."""
+        return np.eye(len(self.theta))
+
+    @cached_property
+    def covariance_root(self) -> Floats:
+        """R, (parameters, free parameters), where R R' is the covariance of θ. It is NaN where
+        the fit has no information."""
+        if self.failure is not None or self.information is None:
+            return np.full(self.free.shape, np.nan)
+        curvatures, axes = np.linalg.eigh(self.free.T @ self.information @ self.free)
+        return np.asarray(self.free @ axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-200)))
+
+    @cached_property
+    def influences(self) -> Floats:
+        """(subjects, parameters): each subject's pull on θ, I⁻¹ times its score. The sum of their
+        outer products is the sandwich estimate of the covariance."""
+        root = self.covariance_root
+        if not np.isfinite(root).all():
+            return np.full((len(self.data), len(root)), np.nan)
+        scores = self.model.likelihood(self.data, self.rule).evaluate(self.theta, 1).scores
+        return np.asarray((scores - scores.mean(axis=0)) @ root @ root.T)
+
+    @cached_property
     def standard_errors(self) -> Floats:
         """NaN without convergence, and for a parameter on a boundary."""
         if self.imported_errors is not None:

@@ -4,6 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from jmreport.results.answer.alternatives import ModelResult
+from jmreport.results.answer.estimands import (
+    EstimandResult,
+    Overturning,
+    ReplicatedEstimate,
+    TippingResult,
+)
 from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
@@ -111,6 +118,12 @@ class Results(Record):
     study: StudyRecord
     data: DataRecord
     fit: FitResult
+    estimands: tuple[EstimandResult, ...] = ()
+    replicated_estimates: tuple[ReplicatedEstimate, ...] = ()
+    overturning: tuple[Overturning, ...] = ()
+    tipping_points: tuple[TippingResult, ...] = ()
+    alternatives: tuple[ModelResult, ...] = ()
+    """With any alternative, the primary model comes first."""
     checks: tuple[CheckResult, ...]
     multiplicity: Multiplicity
     observation: ObservationRecord | None = None

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from jmreport.results.answer.alternatives import alternatives_table
 from jmreport.results.calibration import Calibration
 from jmreport.results.overview import checks_table, estimates_table
 from jmreport.results.study import Results, SeedRecords
@@ -36,6 +37,8 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
         columns = ["parameter", "mean", "sd", "ess_bulk", "ess_tail", "r_hat", "lower", "upper"]
         summaries = [parameter.model_dump() for parameter in results.posterior.parameters]
         tables["posterior"] = pd.DataFrame(summaries, columns=columns)
+    if results.alternatives:
+        tables["alternatives"] = alternatives_table(results.alternatives)
     if results.predictions:
         tables["accuracy"] = _accuracy(results)
     return tables

@@ -18,6 +18,9 @@ DRAWS = 200_000
 """Over all chains."""
 LANDMARKS = 50
 FOLDS = 20
+ESTIMAND_TIMES = 50
+ARMS = 12
+SHIFTS = 200
 FILE_BYTES = 256 * 2**20
 COLUMNAR_FILE_BYTES = 5 * 2**30
 """SAS and Parquet files, of which only the columns that the spec names are held."""

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
+from jmreport.spec.answer.estimands import EstimandSettings, TippingSettings
 from jmreport.spec.checks.associations import AssociationSettings
 from jmreport.spec.checks.discrepancies import DiscrepancySettings
 from jmreport.spec.checks.reference import AutomaticChecks
@@ -16,7 +17,7 @@ from jmreport.spec.checks.sequential import SequentialSettings
 from jmreport.spec.deletions import DeletionSettings
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
-from jmreport.spec.fields import Named, Section, Several, Text, choose, not_supported
+from jmreport.spec.fields import Keyed, Named, Section, Several, Text, choose, not_supported
 from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
 from jmreport.spec.predictions import PredictionSettings
 from jmreport.spec.report import ReportSettings
@@ -28,7 +29,7 @@ _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
 _NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
 _EVENT_CHECKS = ("incidence", "proportional_hazards", "form", "association", "last_visit")
 _FIXED_PARTS = (
-    *("summary", "model", "posterior", "effects.distribution", "dropout.outcomes"),
+    *("summary", "model", "estimands", "posterior", "effects.distribution", "dropout.outcomes"),
     *(f"events.{name}" for name in _EVENT_CHECKS),
 )
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
@@ -70,6 +71,10 @@ class Spec(Section):
     endpoints: Named[EndpointSettings] = Field(default_factory=dict)
     dependence: Literal["correlated", "independent", "copula"] = "correlated"
     survival: Survival | None = None
+    fixed: Keyed[Text, float] = Field(default_factory=dict)
+    estimands: Named[EstimandSettings] = Field(default_factory=dict)
+    """The first is the primary one."""
+    tipping_points: Named[TippingSettings] = Field(default_factory=dict)
     residuals: Named[ResidualSettings] = Field(default_factory=dict)
     associations: Named[AssociationSettings] = Field(default_factory=dict)
     sequential: Named[SequentialSettings] = Field(default_factory=dict)

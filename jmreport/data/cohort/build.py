@@ -10,6 +10,7 @@ from jmreport.data.cohort.causes import BuiltCause, build_cause
 from jmreport.data.cohort.cohort import Cohort
 from jmreport.data.cohort.deletion_units import deletion_units, require_estimable_deletions
 from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
+from jmreport.data.cohort.estimands import build_estimands
 from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
@@ -123,6 +124,8 @@ def build_cohort(
             patients[name] = build_patients(files, name, study, trail)
     problems.raise_any()
 
+    estimands = build_estimands(spec_file, study)
+
     continuation = scope.continuation
     usage = trail.usage(files.digests)
     # The stored data no longer hold the rows that were left out.
@@ -163,6 +166,7 @@ def build_cohort(
         source_rows=usage.sources,
         everyone=everyone,
         patients=patients,
+        estimands=estimands,
         imported_estimates=estimates,
         imported_draws=draws,
     )

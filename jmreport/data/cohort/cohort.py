@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jmreport.data.cohort.deletion_units import Units
+from jmreport.data.cohort.estimands import Standardization
 from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
 from jmreport.data.formulas.covariates import Covariate, Grouping, Steps
@@ -10,6 +11,7 @@ from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
 from jmreport.data.storage.records import Exclusion, Input, SourceRows
+from jmreport.errors import Problem
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
@@ -51,6 +53,8 @@ class Cohort:
     """The study's own subjects, with no covariate from a donor."""
     patients: dict[str, Patients]
     """By the name of the prediction."""
+    estimands: dict[str, Standardization | tuple[Problem, ...]]
+    """Or why this model does not define it."""
     imported_estimates: Imported | None
     imported_draws: Imported | None
 

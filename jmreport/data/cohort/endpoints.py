@@ -36,6 +36,7 @@ _NO_RANDOM_EFFECTS = "~ 0"
 class BuiltEndpoint:
     endpoint: Endpoint
     measurements: Measurements
+    rows: Selection
     scope: Scope
     blocks: dict[str, dict[Variable, TermColumns]]
     """Of `formula` and of `random`."""
@@ -121,6 +122,13 @@ def endpoint_for_patients(
     return _built(spec_file, endpoint, scope, rows, y, blocks)
 
 
+def designs_like(spec_file: SpecFile, study: BuiltEndpoint, scope: Scope) -> Endpoint:
+    """The study's endpoint, on other values of its own subjects' covariates."""
+    endpoint, rows = study.endpoint, study.rows
+    trajectory = _trajectory(spec_file, endpoint.name, endpoint.family, scope, rows, None, study)[0]
+    return replace(endpoint, trajectory=trajectory)
+
+
 def _built(
     spec_file: SpecFile,
     endpoint: Endpoint,
@@ -135,7 +143,7 @@ def _built(
             trials = read_trials(column, scope, rows, y)
         endpoint = replace(endpoint, trials=trials.at)
     measurements = Measurements(rows.subjects, rows.times, y)
-    return BuiltEndpoint(endpoint, measurements, scope, blocks, trials)
+    return BuiltEndpoint(endpoint, measurements, rows, scope, blocks, trials)
 
 
 def _measured(

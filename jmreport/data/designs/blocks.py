@@ -84,9 +84,7 @@ def reuse_block(
 
 def require_defined(variable: Variable, block: TermColumns, subjects: Ints, times: Floats) -> None:
     """A donor's value and the subject's own may combine as they do in no row of the data."""
-    values = block.value.at(subjects, times)
-    levels = block.basis.levels if isinstance(block.basis, Indicators) else None
-    if not (np.isfinite(values) if levels is None else np.isin(values, levels)).all():
+    if not block.has_value(subjects, times).all():
         raise RefusalError(
             f"{variable.label} is not finite, or has a new level, where simulated follow-up "
             "continues a subject with the changing values of another.",

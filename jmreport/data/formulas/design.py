@@ -11,7 +11,7 @@ from jmreport.data.formulas.covariates import Steps, Time
 from jmreport.data.formulas.derivatives import time_derivative
 from jmreport.data.formulas.interpreter import Expression
 from jmreport.data.formulas.splines import Spline
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.design import Rows
 
 Change = Callable[[Steps], Steps]
@@ -64,6 +64,13 @@ class TermColumns:
     def at(self, subjects: Ints, times: Floats) -> Floats:
         values = self.value.at(subjects, times)
         return values[:, None] if self.basis is None else self.basis(values)
+
+    def has_value(self, subjects: Ints, times: Floats) -> Bools:
+        """A level that a factor lacks has no indicator, and so would pass for the reference."""
+        values = self.value.at(subjects, times)
+        if isinstance(self.basis, Indicators):
+            return np.isin(values, self.basis.levels)
+        return np.isfinite(values)
 
     def slope(self, subjects: Ints, times: Floats) -> Floats:
         inner = np.broadcast_to(time_derivative(self.value, subjects, times), len(times))[:, None]

@@ -156,4 +156,5 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     for discrepancy in spec.discrepancies.values():
         yield from (*names_in(parse_statistic(discrepancy.statistic)), *discrepancy.by)
     yield from spec.automatic_checks.by
+    yield from (estimand.treatment for estimand in spec.estimands.values())
     yield from (deletion.unit for deletion in spec.deletions.values())

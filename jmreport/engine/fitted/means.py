@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jmreport.data import Patients
-from jmreport.data.formulas.design import FormulaTrajectory, Indicators
+from jmreport.data.formulas.design import FormulaTrajectory
 from jmreport.engine.fitted.arguments import refusal
 from jmreport.errors import listed
 from jmreport.inference.fit import Fit
@@ -140,15 +140,10 @@ class _Means:
 
 
 def _require_defined(endpoint: ScaledEndpoint, subjects: Ints, times: Floats) -> None:
-    """A level that a factor lacks has no indicator, and so would pass for the reference level."""
     design = endpoint.source.trajectory
     assert isinstance(design, FormulaTrajectory)
     for block, _ in (*design.fixed.changing, *design.random.changing, *design.offsets.changing):
-        values, basis = block.value.at(subjects, times), block.basis
-        good = (
-            np.isin(values, basis.levels) if isinstance(basis, Indicators) else np.isfinite(values)
-        )
-        if not good.all():
+        if not (good := block.has_value(subjects, times)).all():
             at = listed(f"{time:g}" for time in np.unique(times[~good]))
             cause = f"The formula of {endpoint.source.name} has no value at the time {at}."
             remedy = "Give times at which each term is finite, and each factor has a fitted level."

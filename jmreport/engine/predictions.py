@@ -1,0 +1,26 @@
+"""One `predictions` section, as a stage of a run."""
+
+from jmreport.engine.planning import Plan
+from jmreport.engine.stages import Findings, StageOutput
+from jmreport.failures import Failure, attempt
+from jmreport.inference.posterior import Sampler
+from jmreport.inference.study import Study
+from jmreport.parallel import Workers
+from jmreport.predictions.running import Prediction
+from jmreport.predictions.sources import ParameterSources
+
+
+def prediction_stage(
+    planned: Plan, study: Study, others: dict[str, Study | Failure], name: str, workers: Workers
+) -> StageOutput:
+    settings, patients = planned.spec_file.spec.predictions[name], study.cohort.patients[name]
+    sampler = planned.posterior if isinstance(planned.posterior, Sampler) else None
+    sources = ParameterSources(study, f"predictions.{name}", sampler, workers)
+    prediction = Prediction(settings, patients, sources)
+    found = attempt(prediction.run)
+    streams = Findings.spans(sources.streams)
+    if isinstance(found, Failure):
+        failed = prediction.plan.model_copy(update={"failure": found.cause})
+        return StageOutput(Findings(predictions=(failed,), streams=streams))
+    result, table = found
+    return StageOutput(Findings(predictions=(result,), streams=streams), {result.id: table})

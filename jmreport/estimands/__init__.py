@@ -1,0 +1,1 @@
+"""What the treatment did: standardized means and risks, and what would overturn them."""

@@ -1,0 +1,1 @@
+"""The trial's answer: the estimands, and the alternative models."""

@@ -1,0 +1,119 @@
+"""What the treatment did, and what it would take to overturn that."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from jmreport.results.base import Number, Record
+
+Quantity = Literal["value", "difference", "ratio", "direct", "indirect"]
+
+
+class EstimandRow(Record):
+    time: float | None = None
+    level: str = ""
+    """Of the treatment."""
+    category: str = ""
+    """Of an ordinal endpoint: the row is about this level or a higher one."""
+    quantity: Quantity = "value"
+    estimate: Number = None
+    se: Number = None
+    se_robust: Number = None
+    lower: Number = None
+    upper: Number = None
+    p_value: Number = None
+    extrapolated: bool = False
+
+    def name(self, estimand: str) -> str:
+        """As it stands among the parameters, such as `deaths[difference, active, at 5]`."""
+        category = f"{self.category} or higher" * bool(self.category)
+        time = "" if self.time is None else f"at {self.time:g}"
+        return f"{estimand}[{', '.join(filter(None, (self.quantity, self.level, category, time)))}]"
+
+
+class EstimandResult(Record):
+    name: str
+    kind: Literal["mean", "risk", "rmst", "contrast"]
+    of: str = ""
+    """Its endpoint or event."""
+    response: str = ""
+    """Of a mean: the left side of the endpoint's formula."""
+    scale: Literal["identity", "log", "logit"] = "identity"
+    """On which the interval of each arm's value is symmetric."""
+    is_chance: bool = False
+    treatment: str = ""
+    reference: str = ""
+    among: Literal["everyone", "event_free"] = "everyone"
+    since: float = 0.0
+    subjects: int = 0
+    """Those over whose covariates it is averaged."""
+    weights: dict[str, float] = Field(default_factory=dict)
+    failure: str | None = None
+    """Why it has no rows."""
+    rows: tuple[EstimandRow, ...] = ()
+    lead: int = 0
+    """The row that stands for it: the first arm's difference at the last time."""
+
+    @property
+    def leading(self) -> EstimandRow | None:
+        return self.rows[self.lead] if self.rows else None
+
+
+class ReplicatedEstimate(Record):
+    """How one estimate behaves over studies that were simulated from the fit and refitted."""
+
+    name: str
+    estimand: str = ""
+    """Empty for a parameter."""
+    truth: Number
+    bias: Number
+    bias_error: Number
+    """Its Monte Carlo standard error."""
+    sd: Number
+    mean_se: Number
+    coverage: Number
+    replicates: int
+
+
+class Overturning(Record):
+    """The fewest units found whose removal carries the primary interval across zero."""
+
+    unit: str
+    units: int
+    searched: int
+    """The most units that the search would remove."""
+    failure: str | None = None
+    removed: tuple[str, ...] = ()
+    """Empty where no such set was found."""
+    after: EstimandRow | None = None
+    """Refitted without them."""
+    one_step: int | None = None
+    """The count that one-step shifts alone give. None is more than `searched`."""
+    right_model: tuple[int | None, ...] = ()
+    """The 5%, 50% and 95% points of that count, in studies simulated from the fit."""
+
+
+class TippingRow(Record):
+    shift: float
+    estimate: Number
+    lower: Number
+    upper: Number
+
+
+class TippingResult(Record):
+    name: str
+    estimand: str
+    level: str
+    compared: str
+    time: float | None
+    category: str = ""
+    on: Literal["values", "predictor", "hazard"]
+    """What is shifted. For a hazard the shift is a factor, and 1 is no change."""
+    leavers: int
+    subjects: int
+    """Of that arm."""
+    window: float | None = None
+    failure: str | None = None
+    rows: tuple[TippingRow, ...] = ()
+    tipping_point: TippingRow | None = None
+    """None where no shift among the rows carries the interval across zero."""
