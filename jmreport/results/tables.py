@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from jmreport.results.answer.accuracy import accuracy_table
 from jmreport.results.answer.alternatives import alternatives_table
 from jmreport.results.calibration import Calibration
 from jmreport.results.overview import checks_table, estimates_table
@@ -40,7 +41,7 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
     if results.alternatives:
         tables["alternatives"] = alternatives_table(results.alternatives)
     if results.predictions:
-        tables["accuracy"] = _accuracy(results)
+        tables["accuracy"] = accuracy_table(results.predictions)
     return tables
 
 
@@ -85,23 +86,6 @@ def _curves(results: Results) -> pd.DataFrame:
         for point in zip(*(getattr(statistic.curve, name) for name in numbers), strict=True)
     ]
     return pd.DataFrame(rows, columns=["check", "statistic", "group", *numbers])
-
-
-def _accuracy(results: Results) -> pd.DataFrame:
-    rows = [
-        (prediction.id, at.landmark, risks.event, measure, *dict(interval).values(), predicted)
-        for prediction in results.predictions
-        for at in prediction.landmarks
-        for risks in at.events
-        if risks.accuracy
-        for measure, interval, predicted in (
-            ("auc", risks.accuracy.auc, None),
-            ("brier", risks.accuracy.brier, None),
-            *(("observed_risk", g.observed, g.predicted) for g in risks.accuracy.groups),
-        )
-    ]
-    columns = ["check", "landmark", "event", "measure", "value", "lower", "upper", "predicted"]
-    return pd.DataFrame(rows, columns=columns)
 
 
 def calibration_table(calibration: Calibration) -> pd.DataFrame:
