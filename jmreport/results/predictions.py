@@ -17,6 +17,8 @@ Doubt = Literal[
 """Why a prediction is inconclusive. Its weights are unstable where k̂ is above 0.7, or cannot be
 computed, and there is no refit to be had, as with imported draws."""
 
+PRIMARY, BASELINE_ONLY = "primary", "baseline only"
+
 
 class Interval(Record):
     """With a 95% bootstrap interval over subjects, which holds the predictions fixed."""
@@ -48,6 +50,38 @@ class Accuracy(Record):
     method: Literal["pooled", "pairwise"] = "pooled"
     """`pooled` is the biased method of version 0.2.0, which ranked risks from different parameters
     against each other, under one censoring curve."""
+    calibration_slope: Interval | None = None
+    """Of the outcome on the logit of the risk. It has no value where the risks do not vary, or
+    part all cases from all controls. This and the next are None in runs from before them."""
+    observed_over_expected: Interval | None = None
+
+
+class Validation(Record):
+    """The new patients at risk at a landmark, each counted under the first of these that fits."""
+
+    in_study: int
+    """They cannot be told apart from the study's own subjects."""
+    no_outcome: int
+    in_doubt: int
+    usable: int
+    withheld: Literal["listed", "in_doubt"] | None = None
+    """Why even those are not scored: `subjects` chose among them, or too many are in doubt."""
+
+
+class AccuracyDifference(Record):
+    """One model's accuracy out of sample, and that less the primary model's."""
+
+    landmark: float
+    event: str
+    model: str
+    failure: str | None = None
+    subjects: int | None = None
+    auc: Number = None
+    brier: Number = None
+    auc_difference: Interval | None = None
+    brier_difference: Interval | None = None
+    on_boundary: bool = False
+    """Some of the estimates behind its risks lie on a boundary."""
 
 
 class EventRisks(Record):
@@ -85,6 +119,8 @@ class LandmarkResult(Record):
     effects_r_hat: Number
     effects_ess: Number
     """The worst over all subjects' random effects."""
+    validation: Validation | None = None
+    """For new patients, if any of them has an outcome or is one of the study's subjects."""
 
 
 class RiskCurve(Record):
@@ -123,3 +159,8 @@ class PredictionResult(Record):
     landmarks: tuple[LandmarkResult, ...] = ()
     forecasts: tuple[Forecast, ...] = ()
     """For the first few subjects listed, or else the first few by id at the last landmark."""
+    differences: tuple[AccuracyDifference, ...] = ()
+    """With `alternatives`: by landmark and event, the primary model, each alternative, and the
+    baseline-only model."""
+    difference_folds: int | None = None
+    """None for new patients, who need no folds."""

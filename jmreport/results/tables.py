@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from jmreport.results.answer.accuracy import accuracy_table
+from jmreport.results.answer.accuracy import accuracy_tables
 from jmreport.results.answer.alternatives import alternatives_table
 from jmreport.results.calibration import Calibration
 from jmreport.results.overview import checks_table, estimates_table
@@ -41,7 +41,7 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
     if results.alternatives:
         tables["alternatives"] = alternatives_table(results.alternatives)
     if results.predictions:
-        tables["accuracy"] = accuracy_table(results.predictions)
+        tables |= accuracy_tables(results.predictions)
     return tables
 
 
