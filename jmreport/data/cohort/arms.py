@@ -60,7 +60,7 @@ def build_arms(
     column = min(columns, key=lambda steps: np.isnan(steps.values).sum())
     arms = []
     for code in _chosen_codes(spec_file, key, settings, column):
-        level = level_label(code, column.kind)
+        level = _label(code, column)
 
         def treated(scope: Scope, level: str = level) -> Scope:
             return _Treated(**vars(scope), study=scope, treatment=treatment, level=level)
@@ -80,9 +80,14 @@ def build_arms(
     return tuple(arms)
 
 
+def _label(code: float, column: Steps) -> str:
+    words = column.kind.words
+    return words[int(code)] if words else level_label(code, column.kind)
+
+
 def _labels(column: Steps) -> dict[float, str]:
     present: Floats = np.unique(column.values[~np.isnan(column.values)])
-    return {code: level_label(code, column.kind) for code in present.tolist()}
+    return {code: _label(code, column) for code in present.tolist()}
 
 
 def _code(level: str, name: str, column: Steps, labels: dict[float, str]) -> float:

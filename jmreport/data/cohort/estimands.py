@@ -31,8 +31,11 @@ class Standardization:
     """Each subject's pattern of covariates, or −1 for one with neither those nor a measurement."""
     category: int = 0
     """The leading level of an ordinal endpoint."""
-    unaffected: bool = False
-    """The treatment is in none of the formulas behind it."""
+    through_endpoints: bool = False
+    through_hazards: bool = False
+    """Whether the treatment is in those of the formulas behind this estimand."""
+    in_model: bool = True
+    """Whether it is in any formula at all."""
 
 
 def build_estimands(
@@ -75,10 +78,14 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
         with spec_file.at(*key):
             category = _category(settings, spec.endpoints[list(spec.endpoints)[part]].levels)
             columns += _trials(settings, study.endpoints[part])
-    blocks = [block for j in endpoints for block in _blocks(study.endpoints[j])]
-    blocks += [block for each in study.causes * hazards for block in each.blocks.values()]
-    columns += [column for block in blocks for column in block.columns]
+    of_endpoints = [block for j in endpoints for block in _blocks(study.endpoints[j])]
+    of_hazards = [block for each in study.causes for block in each.blocks.values()]
+    columns += [c for block in of_endpoints + of_hazards * hazards for c in block.columns]
     treatment = (settings.treatment or "").casefold()
+
+    def acts_in(blocks: list[TermColumns]) -> bool:
+        return any(label.casefold() == treatment for b in blocks for label, _ in b.columns)
+
     others = [(label, steps) for label, steps in columns if label.casefold() != treatment]
     with spec_file.at(*key):
         _require_baseline(others)
@@ -92,8 +99,9 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
     kept = kept & ~np.isnan(table).any(axis=1)
     patterns = np.full(len(table), -1)
     patterns[kept] = np.unique(table[kept], axis=0, return_inverse=True)[1].ravel()
-    unaffected = bool(treatment) and len(others) == len(columns)
-    return Standardization(part, arms, patterns, category, unaffected)
+    anywhere = acts_in(of_hazards + [block for each in study.endpoints for block in _blocks(each)])
+    paths = acts_in(of_endpoints), acts_in(of_hazards * hazards)
+    return Standardization(part, arms, patterns, category, *paths, anywhere or not treatment)
 
 
 def _place(name: str | None, kind: str, names: list[str]) -> int:

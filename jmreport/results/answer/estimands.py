@@ -38,8 +38,6 @@ class EstimandResult(Record):
     """Its endpoint or event."""
     response: str = ""
     """Of a mean: the left side of the endpoint's formula."""
-    scale: Literal["identity", "log", "logit"] = "identity"
-    """On which the interval of each arm's value is symmetric."""
     is_chance: bool = False
     treatment: str = ""
     reference: str = ""
@@ -47,6 +45,8 @@ class EstimandResult(Record):
     since: float = 0.0
     subjects: int = 0
     """Those over whose covariates it is averaged."""
+    zero_by_design: bool = False
+    """The treatment is in none of the formulas behind it."""
     weights: dict[str, float] = Field(default_factory=dict)
     failure: str | None = None
     """Why it has no rows."""

@@ -62,7 +62,18 @@ class Hazard:
         events[seen.unit, slot], slots[seen.unit, slot] = 1, seen.exact_times
         # A covariate first seen at the very time of the event has had no time to act.
         times = np.column_stack([nodes, np.nextafter(slots, 0)])
-        times[times <= 0] = cause.baseline.time_scale  # such nodes have no weight
+        return Hazard.on_nodes(cause, n_effects, subjects, times, weights, events)
+
+    @staticmethod
+    def on_nodes(
+        cause: ScaledCause,
+        n_effects: int,
+        subjects: Ints,
+        times: Floats,
+        weights: Floats,
+        events: Floats,
+    ) -> "Hazard":
+        times = np.where(times > 0, times, cause.baseline.time_scale)  # such nodes have no weight
         columns = cause.columns(subjects, times)
         centres = cause.link_centres[0] + stack_times(columns.covariates, cause.link_centres[1:])
         links = tuple(
@@ -165,8 +176,13 @@ class BoundHazard(Exposure):
     def _means(
         self, increments: NegativeHazardIncrements, posterior: Posterior
     ) -> tuple[Floats, Floats]:
-        """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) u']."""
-        residuals, u_to_b = self._mean_residuals(increments, posterior), posterior.nodes.u_to_b
+        return self.chain(self._mean_residuals(increments, posterior), posterior.nodes.u_to_b)
+
+    def chain(self, residuals: Floats, u_to_b: Floats) -> tuple[Floats, Floats]:
+        """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) u'], from `residuals` E[dM (1, u)].
+
+        That is the gradient of anything whose derivative by the log hazard at each time is dM.
+        """
         score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             along_b = stack_times(residuals, u_to_b[effects].T)

@@ -1,0 +1,168 @@
+"""Means over the subjects and their random effects, under one treatment, with their derivatives.
+
+A *jet* is a number followed, on the last axis, by its derivatives: by θ, and then by the count of
+each pattern of covariates. Sums and differences of jets are jets.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from jmreport.estimands.effect_nodes import effect_nodes
+from jmreport.estimands.event_curves import (
+    POINTS_A_CELL,
+    Curve,
+    EventCurves,
+    Stretch,
+    hazard_masses,
+)
+from jmreport.estimands.responses import Response
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.likelihood.louis import Louis
+from jmreport.model.likelihood.terms.hazard import BoundHazard
+from jmreport.model.parameters.structure import Structure
+
+ROWS_AT_ONCE, NUMBERS_AT_ONCE = 20_000, 100_000
+Quantity = Callable[[EventCurves], Curve]
+
+
+def quotient(above: Floats, below: Floats) -> Floats:
+    """Of two jets."""
+    with np.errstate(all="ignore"):
+        value = above[..., :1] / below[..., :1]
+        slopes = (above[..., 1:] - value * below[..., 1:]) / below[..., :1]
+    return np.concatenate([value, slopes], axis=-1)
+
+
+@dataclass(frozen=True)
+class Population:
+    """One subject for each pattern of covariates, with the number who share it."""
+
+    structure: Structure
+    subjects: Ints
+    counts: Floats
+    cells: int
+    """Of the time axis."""
+    anchor: Floats
+
+    def size(self, theta: Floats) -> Floats:
+        """The number of subjects, as a jet."""
+        return np.concatenate([[self.counts.sum()], 0 * theta, np.ones(len(self.counts))])
+
+    def event_sums(self, theta: Floats, times: Floats, *quantities: Quantity) -> Floats:
+        """(quantities, times) jets: each summed over subjects, and averaged over b."""
+        sums = _Sums(self, theta, (len(quantities), len(times)))
+        for part in self._parts(len(times)):
+            stretch, hazards = self._hazards(theta, part, times)
+            nodes, weights = effect_nodes(sums.loadings(hazards))
+            for some, curves in _in_cache(stretch, hazards, sums.u_to_b @ nodes, times):
+                for k, quantity in enumerate(quantities):
+                    sums.add_curve(k, part[some], curves, quantity(curves), nodes, weights)
+            sums.chain(hazards)
+        return sums.jets()
+
+    def mean_sums(
+        self, theta: Floats, endpoint: int, time: float, per_trial: bool, surviving: bool
+    ) -> Floats:
+        """(categories) jets: the mean at `time`, times survival to then if `surviving`."""
+        scaled = self.structure.endpoints[endpoint]
+        categories, ancillary = max(scaled.family.n_levels - 1, 1), theta[scaled.ancillary]
+        sums, times = _Sums(self, theta, (categories, 1)), np.array([time])
+        for part in self._parts(categories):
+            response = Response.of(scaled, self.subjects[part], time, per_trial)
+            loadings = response.loadings(sums.factor)
+            if surviving:
+                stretch, hazards = self._hazards(theta, part, times)
+                loadings = np.vstack([loadings, sums.loadings(hazards)])
+            nodes, weights = effect_nodes(loadings)
+            eta = response.predictor(theta, sums.u_to_b @ nodes)
+            means, survival = response.means(eta, ancillary), np.ones((len(part), 1, len(weights)))
+            if surviving:
+                for some, curves in _in_cache(stretch, hazards, sums.u_to_b @ nodes, times):
+                    survival[some] = curves.survival().values
+                    for k, both in enumerate((means[some] * survival[some]).swapaxes(0, 1)):
+                        curve = Curve(both[:, None], both[:, None])
+                        sums.add_curve(k, part[some], curves, curve, nodes, weights)
+                sums.chain(hazards)
+            else:
+                sums.values[:, 0, part] = (means @ weights).T
+            slopes = (response.slopes(eta, ancillary) * survival) @ (nodes * weights).T
+            sums.add_response(response, slopes * self.counts[part, None, None])
+        return sums.jets()[:, 0]
+
+    def _parts(self, outputs: int) -> list[Ints]:
+        nodes = POINTS_A_CELL * (self.cells + outputs)
+        count = -(-len(self.subjects) * nodes * outputs // (4 * ROWS_AT_ONCE))
+        return np.array_split(np.arange(len(self.subjects)), min(count, len(self.subjects)))
+
+    def _hazards(
+        self, theta: Floats, part: Ints, times: Floats
+    ) -> tuple[Stretch, list[BoundHazard]]:
+        start = np.full(len(part), min(cause.origin for cause in self.structure.causes))
+        stretch = Stretch.of(
+            self.structure, self.subjects[part], start, times, self.cells, self.anchor
+        )
+        return stretch, [hazard.at(theta) for hazard in stretch.hazards]
+
+
+def _in_cache(
+    stretch: Stretch, hazards: list[BoundHazard], effects: Floats, times: Floats
+) -> Iterator[tuple[Ints, EventCurves]]:
+    """A few subjects at a time, since every time node meets every node of the effects."""
+    units, nodes = stretch.nodes.shape
+    count = -(-units * nodes * effects.shape[1] * len(hazards) // NUMBERS_AT_ONCE)
+    for some in np.array_split(np.arange(units), min(count, units)):
+        masses = hazard_masses([hazard.take(some) for hazard in hazards], effects)
+        yield some, EventCurves(stretch.start[some], stretch.nodes[some], masses, times)
+
+
+class _Sums:
+    """Gathers jets of this shape, from derivatives by log hazards and by a predictor."""
+
+    def __init__(self, population: Population, theta: Floats, shape: tuple[int, int]) -> None:
+        self.counts, self.covariance = population.counts, population.structure.covariance
+        self.factor = self.covariance.factor(theta)
+        self.u_to_b = block_diag(np.ones((1, 1)), self.factor)
+        self.values = np.zeros((*shape, len(self.counts)))
+        self.by_theta = np.zeros((*shape, len(theta)))
+        self.by_factor = np.zeros((*shape, *self.factor.shape))
+        self.by_log_hazard: list[list[Floats]] = [[] for _ in range(shape[0])]
+
+    def loadings(self, hazards: list[BoundHazard]) -> Floats:
+        rows = np.concatenate([hazard.loadings for hazard in hazards])
+        return np.asarray(rows.reshape(-1, len(self.u_to_b))[:, 1:] @ self.factor)
+
+    def add_curve(
+        self, k: int, part: Ints, curves: EventCurves, curve: Curve, nodes: Floats, weights: Floats
+    ) -> None:
+        self.values[k][:, part] = (curve.values @ weights).T
+        slopes = curves.by_log_hazard(curve, (nodes * weights).T)
+        self.by_log_hazard[k].append(slopes * self.counts[part, None, None])
+
+    def chain(self, hazards: list[BoundHazard]) -> None:
+        """From the log hazards of the curves added since the last call, to θ."""
+        for k, pieces in enumerate(self.by_log_hazard):
+            for hazard, by_time in zip(hazards, np.concatenate(pieces, axis=2), strict=True):
+                for t, slopes in enumerate(by_time):
+                    by_theta, by_factor = hazard.chain(slopes, self.u_to_b)
+                    self.by_theta[k, t, hazard.data.parameters] += by_theta.sum(axis=0)
+                    self.by_factor[k, t] += by_factor.sum(axis=0)
+            pieces.clear()
+
+    def add_response(self, response: Response, slopes: Floats) -> None:
+        """`slopes` is (predictor and ancillaries, subjects, categories, 1 + effects)."""
+        endpoint, rows = response.endpoint, response.rows
+        self.by_theta[:, 0, endpoint.beta] += slopes[0, :, :, 0].T @ rows.fixed
+        self.by_theta[:, 0, endpoint.ancillary] += slopes[1:, :, :, 0].sum(axis=1).T
+        by_factor = np.einsum("nb,ncu->cbu", rows.random, slopes[0, :, :, 1:])
+        self.by_factor[:, 0, endpoint.effects] += by_factor
+
+    def jets(self) -> Floats:
+        covariance, by_theta = self.covariance, self.by_theta.copy()
+        steps = Louis(covariance, self.factor, by_theta.shape[-1]).steps
+        by_entry = self.by_factor[:, :, covariance.rows, covariance.columns]
+        by_theta[:, :, covariance.places] = by_entry * steps
+        totals = self.values @ self.counts
+        return np.concatenate([totals[..., None], by_theta, self.values], axis=-1)
