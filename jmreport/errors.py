@@ -18,13 +18,17 @@ class Problem:
     rows: tuple[int, ...] = ()
     """Line numbers of a data file."""
 
-    def __str__(self) -> str:
+    @property
+    def place(self) -> str:
         place = self.file
         if self.line is not None:
             place += f", line {self.line}"
         if self.rows:
             place += f", row{'s' if len(self.rows) > 1 else ''} {listed(self.rows)}"
-        return f"{place}: {self.cause}\n  {self.remedy}"
+        return place
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}\n  {self.remedy}"
 
 
 class InputError(Exception):

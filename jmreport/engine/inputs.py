@@ -1,6 +1,7 @@
 """What a run folder holds before anything is computed, and the plan that a rerun makes of it."""
 
 import hashlib
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -80,10 +81,19 @@ def stored_plan(folder: RunFolder) -> Plan:
     # The resolved spec keeps the defaults of the release that made the run.
     spec_file = load_spec(folder.file(RESOLVED_SPEC))
     index, predictions = folder.load(DATA_INDEX, DataIndex), spec_file.spec.predictions
-    stored = StoredData(
-        index,
-        {name: read(f"data/{name}") for name in index.tables},
-        exclusions("exclusions"),
-        {name: exclusions(f"exclusions.{name}") for name, p in predictions.items() if p.data},
-    )
+    contents = {name: read(f"data/{name}") for name in index.tables}
+
+    def data_of(*under: str) -> StoredData:
+        table = ".".join(("exclusions", *under))
+        # An alternative has no table for new patients whom it cannot serve.
+        new = [
+            name
+            for name, prediction in predictions.items()
+            if prediction.data and (not under or f"tables/{table}.{name}.csv" in hashes)
+        ]
+        patients = {name: exclusions(f"{table}.{name}") for name in new}
+        return StoredData(index, contents, exclusions(table), patients, under)
+
+    alternatives = {name: data_of("alternatives", name) for name in spec_file.alternatives}
+    stored = replace(data_of(), alternatives=alternatives)
     return plan_for(spec_file, build_cohort(spec_file, stored=stored))

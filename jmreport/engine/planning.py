@@ -1,6 +1,6 @@
 """A spec and its data, found sound and ready to be fitted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +39,7 @@ class Plan:
     visits: FittedProcess | None
     posterior: Sampler | Draws | None = None
     """How to sample it, or its draws if they were made elsewhere."""
+    alternatives: dict[str, "Plan"] = field(default_factory=dict)
 
     @property
     def data(self) -> DataRecord:
@@ -50,6 +51,9 @@ class Plan:
         for name, own in self.cohort.patient_exclusions.items():
             patients = replace(self.cohort, exclusions=own)
             tables[f"exclusions.{name}"] = records.exclusions_table(patients)
+        for name, alternative in self.alternatives.items():
+            for key, table in alternative.exclusion_tables.items():
+                tables[key.replace("exclusions", f"exclusions.alternatives.{name}", 1)] = table
         return tables
 
     def model(self) -> Model:
@@ -65,7 +69,7 @@ class Plan:
             model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
             found = fit(model, data) if given is None else imported_fit(model, data, given)
         # Workers get the study, and have no use for the files' cells.
-        cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=())
+        cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=(), alternatives={})
         return Study(cohort, found, seeds.master, seeds.randomizations, visits=self.visits)
 
 
@@ -86,6 +90,21 @@ def plan_for(spec_file: SpecFile, cohort: Cohort) -> Plan:
         require_estimands(spec_file, cohort, planned.model())
     if cohort.imported_estimates is not None:
         internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)
+    planned = replace(planned, alternatives=_alternatives(spec_file, cohort))
     if spec_file.spec.posterior is None:
         return planned
     return replace(planned, posterior=plan_posterior(spec_file, cohort, planned.model()))
+
+
+def _alternatives(spec_file: SpecFile, cohort: Cohort) -> dict[str, Plan]:
+    problems, plans = Problems(), {}
+    for name, own in spec_file.alternatives.items():
+        data = cohort.alternatives[name]
+        made = {key: each for key, each in own.spec.predictions.items() if key in data.patients}
+        spec = own.spec.model_copy(update={"predictions": made})
+        plans[name] = Plan(replace(own, spec=spec), data, [], None)
+        # Refuses a value that cannot be held.
+        with problems.gathering(), spec_file.in_alternative(name):
+            plans[name].model()
+    problems.raise_any()
+    return plans

@@ -165,6 +165,9 @@ def _imported_estimates(spec: Spec) -> Conflicts:
     if spec.estimates is None:
         return
     as_they_stand = "Imported estimates are checked as they stand"
+    if spec.alternatives:
+        cause = f"{as_they_stand}. They are no maximum, so no fit can be compared with them."
+        yield ("alternatives",), cause, "Remove `estimates`, so that every model is fitted here."
     for path, reference in spec.references():
         if reference == "refit":
             yield path, f"{as_they_stand}, so nothing is refitted.", "Use `reference: fixed`."

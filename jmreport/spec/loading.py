@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
 from pydantic import ValidationError
 
-from jmreport.errors import InputError, Problem, RefusalError
+from jmreport.errors import InputError, Problem, Problems, RefusalError
 from jmreport.spec import limits
+from jmreport.spec.answer.alternatives import (
+    MODEL_SECTIONS,
+    Values,
+    alternative_values,
+    changes_from,
+    refused_changes,
+)
 from jmreport.spec.consistency import conflicts
 from jmreport.spec.document import KeyPath, read_document
 from jmreport.spec.messages import explain
@@ -23,6 +30,8 @@ class SpecFile:
     content: bytes
     spec: Spec
     lines: dict[KeyPath, int]
+    alternatives: dict[str, "SpecFile"] = field(default_factory=dict)
+    """Each merged over this spec. Its lines are those inside the alternative."""
 
     def resolved_yaml(self) -> str:
         """The spec with every default filled in. It loads to an equal spec."""
@@ -42,6 +51,21 @@ class SpecFile:
         except RefusalError as refusal:
             raise InputError([self.problem(key_path, refusal.cause, refusal.remedy)]) from None
 
+    @contextmanager
+    def in_alternative(self, name: str) -> Iterator[None]:
+        """Names the alternative in each problem raised inside. One of a data file goes to the
+        alternative's line, since the primary model has no quarrel with that file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(self._of_alternative(name, each) for each in error.problems) from None
+
+    def _of_alternative(self, name: str, problem: Problem) -> Problem:
+        if problem.file == str(self.path):
+            return replace(problem, cause=f"alternatives.{name}: {problem.cause}")
+        cause = f"{problem.place}: {problem.cause}"
+        return self.problem(("alternatives", name), cause, problem.remedy)
+
 
 def load_spec(path: Path | str) -> SpecFile:
     path = Path(path)
@@ -55,17 +79,53 @@ def load_spec(path: Path | str) -> SpecFile:
     if not isinstance(values, dict):
         remedy = "A spec is a YAML file that starts with `jmreport: 1`."
         raise InputError([Problem(str(path), "This is not a study spec.", remedy, 1)])
+    spec, found = _validated(values)
+    problems = document.problems + [_problem(path, document.lines, *each) for each in found]
+    if problems or spec is None:
+        raise InputError(sorted(problems, key=lambda problem: problem.line or 0))
+    return _with_alternatives(SpecFile(path, content, spec, document.lines), values)
+
+
+def _validated(values: Values) -> tuple[Spec | None, list[tuple[KeyPath, str, str]]]:
+    """The resolved spec, if its sections are valid, and all that is wrong with it."""
     endpoints = values.get("endpoints")
     context = {"endpoints": tuple(endpoints) if isinstance(endpoints, dict) else ()}
     try:
         spec = Spec.model_validate(values, context=context).resolved()
-        found = list(conflicts(spec))
     except ValidationError as error:
-        found = list(explain(error))
-    problems = document.problems + [_problem(path, document.lines, *each) for each in found]
-    if problems:
-        raise InputError(sorted(problems, key=lambda problem: problem.line or 0))
-    return SpecFile(path, content, spec, document.lines)
+        return None, list(explain(error))
+    return spec, list(conflicts(spec))
+
+
+def _with_alternatives(primary: SpecFile, written: Values) -> SpecFile:
+    problems, alternatives = Problems(), {}
+    for name in primary.spec.alternatives:
+        with problems.gathering(), primary.in_alternative(name):
+            alternatives[name] = _alternative(primary, written, name)
+    problems.raise_any()
+    # The changes as written would mean something else over a spec whose defaults are filled in.
+    own, *others = (
+        each.spec.model_dump(mode="json", exclude_none=True, include=set(MODEL_SECTIONS))
+        for each in (primary, *alternatives.values())
+    )
+    changes = {n: changes_from(own, other) for n, other in zip(alternatives, others, strict=True)}
+    spec = primary.spec.model_copy(update={"alternatives": changes})
+    return replace(primary, spec=spec, alternatives=alternatives)
+
+
+def _alternative(primary: SpecFile, written: Values, name: str) -> SpecFile:
+    changes, key = primary.spec.alternatives[name], ("alternatives", name)
+    lines = {path[2:]: line for path, line in primary.lines.items() if path[:2] == key}
+    spec, found = None, list(refused_changes(name, changes, primary.spec.model_dump()))
+    if not found:
+        spec, found = _validated(alternative_values(written, changes))
+    # A prediction that the primary model can make, and this one cannot, is left to the primary.
+    unmade = {path[1] for path, _, _ in found if spec and path[:1] == ("predictions",)}
+    found = [each for each in found if not (unmade and each[0][:1] == ("predictions",))]
+    if found or spec is None:
+        raise InputError(_problem(primary.path, lines, *each) for each in found)
+    made = {name: each for name, each in spec.predictions.items() if name not in unmade}
+    return replace(primary, spec=spec.model_copy(update={"predictions": made}), lines=lines)
 
 
 def _problem(

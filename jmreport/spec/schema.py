@@ -7,6 +7,7 @@ from pydantic_core import core_schema
 
 from jmreport.model.families import FAMILIES
 from jmreport.model.hazards.baselines import BASELINES
+from jmreport.spec.answer.alternatives import MODEL_SECTIONS, PRIMARY
 from jmreport.spec.study import FORMAT_VERSION, Spec
 
 
@@ -44,4 +45,10 @@ def json_schema() -> JsonSchemaValue:
     }
     sections["EventSettings"]["baseline"] = {"anyOf": [kind, with_knots]}
     sections["PredictionSettings"]["data"]["anyOf"].append({"$ref": "#/$defs/Source"})
+    # Any key of these sections may be absent or null, so only the merged spec can be judged.
+    changes = {"properties": {key: {} for key in MODEL_SECTIONS}, "additionalProperties": False}
+    schema["properties"]["alternatives"] |= {
+        "additionalProperties": {"type": ["object", "null"], **changes},
+        "propertyNames": {"not": {"const": PRIMARY}},
+    }
     return {"$schema": _AsWritten.schema_dialect, **schema, "title": "A jmreport study spec"}

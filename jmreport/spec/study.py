@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
+from jmreport.spec.answer.alternatives import Alternatives
 from jmreport.spec.answer.estimands import EstimandSettings, TippingSettings
 from jmreport.spec.checks.associations import AssociationSettings
 from jmreport.spec.checks.discrepancies import DiscrepancySettings
@@ -29,7 +30,8 @@ _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
 _NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
 _EVENT_CHECKS = ("incidence", "proportional_hazards", "form", "association", "last_visit")
 _FIXED_PARTS = (
-    *("summary", "model", "estimands", "posterior", "effects.distribution", "dropout.outcomes"),
+    *("summary", "model", "estimands", "alternatives", "posterior"),
+    *("effects.distribution", "dropout.outcomes"),
     *(f"events.{name}" for name in _EVENT_CHECKS),
 )
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
@@ -74,6 +76,8 @@ class Spec(Section):
     fixed: Keyed[Text, float] = Field(default_factory=dict)
     estimands: Named[EstimandSettings] = Field(default_factory=dict)
     """The first is the primary one."""
+    alternatives: Alternatives = Field(default_factory=dict)
+    """In a loaded spec, each holds all that differs once both models have their defaults."""
     tipping_points: Named[TippingSettings] = Field(default_factory=dict)
     residuals: Named[ResidualSettings] = Field(default_factory=dict)
     associations: Named[AssociationSettings] = Field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,13 +18,14 @@ from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, 
 from jmreport.data.cohort.subgroups import subgroups
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
+from jmreport.data.designs.raw_responses import raw_responses
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Steps
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.values import level_label
 from jmreport.data.sources.audit_trail import AuditTrail
 from jmreport.data.sources.build_log import BuildLog
-from jmreport.data.sources.opening import named_files, open_sources, source_keys
+from jmreport.data.sources.opening import column_names, named_files, open_sources, source_keys
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.subjects import join_subjects
 from jmreport.data.sources.times import defined
@@ -32,7 +34,7 @@ from jmreport.data.statistics.residual_columns import residual_columns
 from jmreport.data.statistics.shared_visits import require_copula_pairs, require_visit_pairs
 from jmreport.data.storage.files import Files, Frames
 from jmreport.data.storage.stored import StoredData
-from jmreport.errors import Problems
+from jmreport.errors import InputError, Problems
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.observation.event_visits import scheduled
 from jmreport.model.observation.own_visits import OwnVisits
@@ -46,9 +48,35 @@ def build_cohort(
     spec_file: SpecFile, frames: Frames | None = None, stored: StoredData | None = None
 ) -> Cohort:
     """Raises InputError for anything in the spec or its data that stands in the way of a fit."""
-    spec, build_log, trail = spec_file.spec, BuildLog(), AuditTrail()
-    files, problems = Files(spec_file, {} if frames is None else frames, stored), build_log.problems
-    files.require_frames_among(named_files(spec))
+    specs = [each.spec for each in (spec_file, *spec_file.alternatives.values())]
+    files = Files(spec_file, {} if frames is None else frames, stored, column_names(specs))
+    files.require_frames_among([file for spec in specs for file in named_files(spec)])
+    trail, problems, alternatives = AuditTrail(), Problems(), {}
+    cohort = _cohort(files, trail)
+    for name in spec_file.alternatives:
+        with problems.gathering(), spec_file.in_alternative(name):
+            own = files.of_alternative(name), trail.of_alternative(name)
+            alternatives[name] = _cohort(*own, is_alternative=True)
+    problems.raise_any()
+    usage = trail.usage(files.digests)
+    return replace(
+        cohort,
+        inputs=(stored or usage).inputs,
+        used_cells=usage.cells,
+        source_rows=usage.sources,
+        alternatives=alternatives,
+    )
+
+
+def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) -> Cohort:
+    """Of one model, and without the record of the files, which all models share."""
+    spec_file, spec, stored, build_log = (
+        files.spec_file,
+        files.spec_file.spec,
+        files.stored,
+        BuildLog(),
+    )
+    problems = build_log.problems
     roll = spec.data.subjects or (spec.survival.data if spec.survival else None)
     own_sources = {name: endpoint.data for name, endpoint in spec.endpoints.items()}
     opened = open_sources(files, source_keys(spec), build_log, spec.data.subjects, own_sources)
@@ -120,16 +148,16 @@ def build_cohort(
     study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
     patients = {}
     for name in spec.predictions:
-        with problems.gathering():
+        # An alternative stands without a prediction for which it lacks the patients or columns.
+        with suppress(InputError) if is_alternative else problems.gathering():
             patients[name] = build_patients(files, name, study, trail)
     problems.raise_any()
 
     estimands = build_estimands(spec_file, study)
 
     continuation = scope.continuation
-    usage = trail.usage(files.digests)
     # The stored data no longer hold the rows that were left out.
-    origin = stored or usage
+    origin = stored or trail.left_out(files.digests)
     return Cohort(
         subject_ids=subject_ids,
         dataset=dataset,
@@ -156,19 +184,22 @@ def build_cohort(
         factor_levels=_factor_levels(columns),
         exclusions=origin.exclusions,
         patient_exclusions=origin.patient_exclusions,
-        inputs=origin.inputs,
+        inputs=(),
         statistics=statistics,
         axes=axes,
         groupings=groupings,
         subgroups=groups,
         deletion_units=units,
-        used_cells=usage.cells,
-        source_rows=usage.sources,
+        used_cells={},
+        source_rows={},
         everyone=everyone,
         patients=patients,
         estimands=estimands,
         imported_estimates=estimates,
         imported_draws=draws,
+        raw_responses=raw_responses(
+            spec, responses, [(each.scope, each.rows, each.measurements.y) for each in built]
+        ),
     )
 
 

@@ -1,11 +1,12 @@
 """The validated data of a study, ready for the model and the checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jmreport.data.cohort.deletion_units import Units
 from jmreport.data.cohort.estimands import Standardization
 from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
+from jmreport.data.designs.raw_responses import RawResponse
 from jmreport.data.formulas.covariates import Covariate, Grouping, Steps
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
@@ -57,6 +58,10 @@ class Cohort:
     """Or why this model does not define it."""
     imported_estimates: Imported | None
     imported_draws: Imported | None
+    raw_responses: tuple[RawResponse, ...] = ()
+    """Of each endpoint, in the order of its measurements."""
+    alternatives: dict[str, "Cohort"] = field(default_factory=dict)
+    """Their files, rows and columns are among this cohort's `inputs` and `used_cells`."""
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

@@ -1,19 +1,31 @@
-"""The derivative in time of a formula's expression. Covariates and conditions only jump."""
+"""Derivatives of a formula's expression. Conditions only jump, and so do covariates in time."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from jmreport.data.formulas.covariates import Time
-from jmreport.data.formulas.interpreter import Expression
+from jmreport.data.formulas.interpreter import Expression, evaluate
 from jmreport.model.arrays import Floats, Ints
 
 
 def time_derivative(bound: Expression, subjects: Ints, times: Floats) -> Floats | float:
+    return derivative(
+        bound, lambda covariate: covariate.at(subjects, times), lambda each: isinstance(each, Time)
+    )
+
+
+def derivative(
+    bound: Expression, lookup: Callable[[Any], Floats], moves: Callable[[Any], bool]
+) -> Floats | float:
+    """By the input whose payload `moves`. `lookup` gives each input's values."""
     if bound.operation == "input":
-        return float(isinstance(bound.payload, Time))
-    slopes = [time_derivative(part, subjects, times) for part in bound.arguments]
+        return float(moves(bound.payload))
+    slopes = [derivative(part, lookup, moves) for part in bound.arguments]
     if not any(np.any(slope) for slope in slopes):
         return 0.0
-    values = [part.at(subjects, times) for part in bound.arguments]
+    values = [evaluate(part, lookup) for part in bound.arguments]
     with np.errstate(all="ignore"):
         # A part that stands still adds nothing, even where its factor is infinite.
         parts = zip(_partials(bound.operation, values), slopes, strict=True)

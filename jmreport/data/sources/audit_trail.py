@@ -27,19 +27,28 @@ class UsedData:
     inputs: tuple[Input, ...]
     cells: dict[str, dict[str, Cells]]
     sources: dict[KeyPath, SourceRows]
+
+
+@dataclass(frozen=True)
+class LeftOut:
     exclusions: tuple[Exclusion, ...]
     patient_exclusions: dict[str, tuple[Exclusion, ...]]
 
 
 @dataclass
 class AuditTrail:
-    """A file that serves the study and new patients too is one input, with the rows of both."""
+    """A file that also serves new patients or an alternative is one input, with the rows of all."""
 
+    _under: KeyPath = ()
     _sources: dict[KeyPath, tuple[Table, Ints]] = field(default_factory=dict)
     _headers: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))
     _exclusions: dict[str | None, list[Exclusion]] = field(
         default_factory=lambda: defaultdict(list)
     )
+
+    def of_alternative(self, name: str) -> "AuditTrail":
+        """Adds to the same rows and columns, but has exclusions of its own."""
+        return AuditTrail(("alternatives", name), self._sources, self._headers)
 
     def add_table(
         self,
@@ -49,7 +58,7 @@ class AuditTrail:
         headers: Iterable[str],
         left_out: Iterable[Exclusion] = (),
     ) -> None:
-        self._sources[key] = table, rows
+        self._sources[(*self._under, *key)] = table, rows
         self._headers[table].update(headers)
         self._exclusions[None] += left_out
 
@@ -96,13 +105,16 @@ class AuditTrail:
             inputs.append(Input(table.file, digest, len(np.unique(table.lines)), name))
             for key, rows in own.items():
                 sources[key] = SourceRows(name, np.searchsorted(used, np.sort(rows)))
+        return UsedData(tuple(inputs), cells, sources)
+
+    def left_out(self, digests: dict[Table, str]) -> LeftOut:
         files = [table.file for table in digests]
         ordered = {
             whose: tuple(sorted(found, key=lambda each: (files.index(each.file), each.row)))
             for whose, found in self._exclusions.items()
         }
         of_patients = {whose: found for whose, found in ordered.items() if whose is not None}
-        return UsedData(tuple(inputs), cells, sources, ordered[None], of_patients)
+        return LeftOut(ordered[None], of_patients)
 
 
 def _stored_name(name: str) -> str:

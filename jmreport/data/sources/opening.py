@@ -1,6 +1,6 @@
 """Opening the spec's sources: each file is read once, and `where` is applied."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +48,10 @@ def named_files(spec: Spec) -> list[str]:
     return [*(source.file for source in _all_sources(spec)), *imports]
 
 
+def column_names(specs: Iterable[Spec]) -> frozenset[str]:
+    return frozenset(name.casefold() for spec in specs for name in _mentioned_names(spec) if name)
+
+
 def _all_sources(spec: Spec) -> list[Source]:
     new = [source for name in spec.predictions for source in patient_source_keys(spec, name)]
     return [*source_keys(spec), *new]
@@ -75,12 +79,11 @@ def open_sources(
     `subjects` comes first among the `keys`, and `measured` gives each endpoint's source.
     """
     spec_file, spec = files.spec_file, files.spec_file.spec
-    names = frozenset(name.casefold() for name in _mentioned_names(spec) if name)
     selections: dict[Source, Selection] = {}
     for source, key in keys.items():
         roll = selections.get(subjects) if subjects else None
         with build_log.problems.gathering():
-            table = files.read(key, source.options, ColumnRequest(names, new_patients))
+            table = files.read(key, source.options, ColumnRequest(files.names, new_patients))
             if source.sha256 not in (None, digest := files.digests[table]):
                 cause = f"{source.file} is not the pinned file: its SHA-256 is {digest}."
                 remedy = "Restore the file, or update `sha256` if the change is meant."
@@ -90,7 +93,9 @@ def open_sources(
                 read = [spec.endpoints[n].response for n, s in measured.items() if s == source]
                 with spec_file.at(*key, "wide"):
                     response = response_name(read, table, None if roll is None else roll.table)
-                    table = stacked(table, source, response)
+                    if (stack := (table, source, response)) not in files.stacks:
+                        files.stacks[stack] = stacked(*stack)
+                    table = files.stacks[stack]
                 files.digests[table] = digest
             clock = TimeReader(roll, whole_file=files.stored is None and not new_patients)
             selections[source] = _select(files, key, build_log, table, source, clock)

@@ -1,7 +1,7 @@
 """The files that a spec names, as tables, each read once and with its SHA-256."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os.path import realpath
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from jmreport.data.storage.stored import StoredData
 from jmreport.errors import Problem, Problems, RefusalError, quoted, suggest
 from jmreport.spec import SpecFile
 from jmreport.spec.document import KeyPath
-from jmreport.spec.sources import FileOptions
+from jmreport.spec.sources import FileOptions, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,17 @@ class Files:
     frames: Frames = field(default_factory=dict)
     stored: StoredData | None = None
     """With this, no path in the spec is ever opened."""
+    names: frozenset[str] = frozenset()
+    """In folded case, all that any model may take for a column. No other column is held."""
     digests: dict[Table, str] = field(default_factory=dict)
+    stacks: dict[tuple[Table, Source, str | None], Table] = field(default_factory=dict)
+    """What `wide` made of a table, by its source and its response's name."""
     _tables: dict[tuple[Hashable, ...], Table] = field(default_factory=dict)
+
+    def of_alternative(self, name: str) -> "Files":
+        """Shares the tables that have been read."""
+        stored = self.stored and self.stored.alternatives[name]
+        return replace(self, spec_file=self.spec_file.alternatives[name], stored=stored)
 
     def read(self, key: KeyPath, options: FileOptions, wanted: ColumnRequest) -> Table:
         with self.spec_file.at(*key, "file"):

@@ -129,6 +129,9 @@ class StoredData:
     contents: Mapping[str, bytes]
     exclusions: tuple[Exclusion, ...]
     patient_exclusions: dict[str, tuple[Exclusion, ...]]
+    under: KeyPath = ()
+    """Where an alternative's sources stand in the index."""
+    alternatives: dict[str, "StoredData"] = field(default_factory=dict)
     _tables: dict[str, Table] = field(default_factory=dict)
 
     @property
@@ -137,7 +140,7 @@ class StoredData:
 
     def table(self, key: KeyPath) -> tuple[Table, str]:
         """With the SHA-256 of its original."""
-        source = self.index.sources.get(_dotted(key))
+        source = self.index.sources.get(_dotted((*self.under, *key)))
         if source is None or source.table not in self.index.tables:
             raise RefusalError("The run folder holds no data for this source.", _RESTORE)
         if source.table not in self._tables:
@@ -146,7 +149,7 @@ class StoredData:
 
     def selected(self, key: KeyPath) -> Bools:
         selected = np.full(len(self.table(key)[0].lines), False)
-        for text in self.index.sources[_dotted(key)].rows.split():
+        for text in self.index.sources[_dotted((*self.under, *key))].rows.split():
             run = _RUN.fullmatch(text)
             if run is None or int(run[2] or run[1]) > len(selected):
                 raise RefusalError("The stored data lack rows of this source.", _RESTORE)

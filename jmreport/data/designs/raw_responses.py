@@ -1,0 +1,92 @@
+"""The measured column behind a transformed response, on whose scale models are compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.data.designs.scope import Scope
+from jmreport.data.formulas.derivatives import derivative
+from jmreport.data.formulas.interpreter import Expression, bind, input_of, number
+from jmreport.data.readers.values import BINARY, NUMBER, as_numbers, is_binary
+from jmreport.data.sources.selection import Selection
+from jmreport.model.arrays import Floats
+from jmreport.spec import Spec
+from jmreport.spec.syntax.expression import Call, Name
+from jmreport.spec.syntax.formula import Variable
+
+_SMOOTH = ("input", "+", "-", "*", "/", "**", "log", "exp", "sqrt", "abs", "if")
+"""`if` is, unless its condition compares the column. `abs` is, where its slope keeps one sign."""
+
+
+@dataclass(frozen=True, eq=False)
+class RawResponse:
+    """The response is g(values) in each row, where g is smooth and one-to-one, and may involve
+    covariates. Where there is no such g, the response stands for itself."""
+
+    label: str
+    values: Floats
+    slopes: Floats
+    """g′(values). The raw column's density is the response's times |g′|."""
+    is_column: bool = True
+
+
+def raw_responses(
+    spec: Spec, columns: dict[str, list[str]], measured: Sequence[tuple[Scope, Selection, Floats]]
+) -> tuple[RawResponse, ...]:
+    """`columns` and `measured` give each endpoint's response columns, and its rows and values."""
+    pairs = zip(spec.endpoints, measured, strict=True)
+    chosen = {name: _measured_column(columns[name], rows) for name, (_, rows, _) in pairs}
+    taken = {column.casefold() for column in chosen.values() if column}
+    found = []
+    for (name, settings), (scope, rows, y) in zip(spec.endpoints.items(), measured, strict=True):
+        response, column = settings.response, chosen[name]
+        raw = RawResponse(response.label, y, np.ones(len(y)))
+        if not isinstance(response.node, Name):
+            # Responses that mix their columns have a Jacobian that is no product of slopes.
+            mixed = any(c != column and c.casefold() in taken for c in columns[name])
+            undone = None if column is None or mixed else _undone(response, column, scope, rows)
+            raw = undone or replace(raw, is_column=False)
+        found.append(raw)
+    return tuple(found)
+
+
+def _measured_column(columns: list[str], rows: Selection) -> str | None:
+    """In `I(base - y)`, y is the one that changes between a subject's visits."""
+    if len(columns) == 1:
+        return columns[0]
+    again = np.diff(rows.subjects) == 0
+    changing = [name for name in columns if np.diff(rows.column(name)[0])[again].any()]
+    return None if len(changing) > 1 else (changing or columns)[0]
+
+
+def _undone(response: Variable, column: str, scope: Scope, rows: Selection) -> RawResponse | None:
+    values = as_numbers(rows.cells(column))
+    if np.isnan(values).any():
+        return None
+    kind = BINARY if is_binary(values) else NUMBER
+
+    def resolve(node: Name | Call) -> Expression:
+        assert isinstance(node, Name)
+        if node.name.casefold() == column.casefold():
+            return input_of(values, kind, node.name)
+        if rows.has_column(node.name) and not rows.is_time(node.name):
+            # With all the source's rows, among which a level was looked up the first time.
+            source = scope.selections[0]
+            others, other_kind = scope.column(source, node.name)
+            order = np.argsort(source.rows)
+            places = order[np.searchsorted(source.rows, rows.rows, sorter=order)]
+            return input_of(others[places], other_kind, node.name)
+        covariate = scope.covariate(node.name)
+        return input_of(covariate.at(rows.subjects, rows.times), covariate.kind, node.name)
+
+    def is_raw(payload: object) -> bool:
+        return payload is values
+
+    bound = number(bind(response.node, resolve))
+    jumps = (part for part in bound.parts() if part.operation not in _SMOOTH)
+    if any(is_raw(each) for part in jumps for each in part.inputs()):
+        return None
+    slopes = derivative(bound, lambda payload: payload, is_raw) + np.zeros(len(values))
+    monotone = np.isfinite(slopes).all() and ((slopes > 0).all() or (slopes < 0).all())
+    return RawResponse(column, values, slopes) if monotone else None

@@ -1,0 +1,102 @@
+"""An alternative is a set of changes to the spec. These merge them over it, and find them again."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from jmreport.errors import RefusalError, quoted, suggest
+from jmreport.spec import limits
+from jmreport.spec.document import KeyPath
+from jmreport.spec.fields import Keyed, Named
+
+PRIMARY = "primary"
+MODEL_SECTIONS = ("data", "endpoints", "dependence", "survival", "fixed")
+_KEPT_SECTIONS = ("jmreport", "study", "seeds", "estimands", "predictions")
+
+Values = dict[str, Any]
+
+
+def _few(alternatives: dict[str, Values]) -> dict[str, Values]:
+    if len(alternatives) > limits.ALTERNATIVES:
+        raise RefusalError(f"There are more than {limits.ALTERNATIVES} alternatives.", "Use fewer.")
+    return alternatives
+
+
+Alternatives = Annotated[Named[Keyed[str, Any]], AfterValidator(_few)]
+
+
+def refused_changes(
+    name: str, changes: Values, whole: Values
+) -> Iterator[tuple[KeyPath, str, str]]:
+    """The place, cause and remedy of each. `whole` is the spec with every key that it can have."""
+    if name.lower() == PRIMARY:
+        yield (), f"The name {quoted(name)} stands for the spec's own model.", "Choose another."
+    for key, value in changes.items():
+        if key in MODEL_SECTIONS:
+            yield from _idle_nulls(value, whole[key], (key,))
+        elif key in whole:
+            cause = (
+                f"An alternative changes only the model and its data, and not `{key}`, so that "
+                "every model answers the same question."
+            )
+            yield (key,), cause, "Remove it, or run it as a spec of its own."
+        else:
+            yield (key,), f"The key {quoted(key)} is unknown.", suggest(key, MODEL_SECTIONS)
+
+
+def _idle_nulls(
+    changes: object, whole: object, path: KeyPath
+) -> Iterator[tuple[KeyPath, str, str]]:
+    """A misspelt key would remove nothing, and the alternative would seem to change nothing."""
+    if isinstance(changes, dict) and isinstance(whole, dict):
+        for key, value in changes.items():
+            if value is None and key not in whole:
+                yield (*path, key), f"The spec has no {quoted(key)} to remove.", suggest(key, whole)
+            yield from _idle_nulls(value, whole.get(key), (*path, key))
+
+
+def alternative_values(written: Values, changes: Values) -> Values:
+    """The alternative as a spec of its own, which has no checks and samples no posterior."""
+    kept = {key: written[key] for key in (*_KEPT_SECTIONS, *MODEL_SECTIONS) if key in written}
+    values = _merged(kept, changes)
+    endpoints = values.get("endpoints") or ()
+    predictions = {
+        name: _for_endpoints(settings, endpoints) | {"parameters": "estimates"}
+        for name, settings in (values.get("predictions") or {}).items()
+    }
+    return values | {"predictions": predictions, "automatic_checks": {"reference": "none"}}
+
+
+def _merged(base: Values, changes: Values) -> Values:
+    """Keys merge, null removes one, and any other value replaces what was there."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            old = base.get(key)
+            # `baseline: spline` is short for `baseline: {kind: spline}`.
+            old = {"kind": old} if key == "baseline" and isinstance(old, str) else old
+            merged[key] = _merged(old if isinstance(old, dict) else {}, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _for_endpoints(prediction: Values, endpoints: Any) -> Values:
+    """Without the new patients' sources of endpoints that the alternative lacks."""
+    sources = (prediction.get("data") or {}).get("endpoints") or {}
+    gone = {name: None for name in sources if name not in endpoints}
+    return _merged(prediction, {"data": {"endpoints": gone}}) if gone else prediction
+
+
+def changes_from(before: Values, after: Values) -> Values:
+    """What gives `after` when it is merged over `before`."""
+    changes: Values = {key: None for key in before if key not in after}
+    for key, value in after.items():
+        old = before.get(key)
+        if value != old:
+            nested = isinstance(value, dict) and isinstance(old, dict)
+            changes[key] = changes_from(before[key], value) if nested else value
+    return changes
