@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
+from jmreport.inference.refit import Refit
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
@@ -33,6 +34,8 @@ class Sample:
     by_schedule: Memo = field(default_factory=Memo)
     """For what depends only on θ, visits and follow-up; samples that share those share this."""
     memo: Memo = field(default_factory=Memo)
+    refit: Refit | None = None
+    """Where θ was estimated from these data."""
 
     def name(self, endpoint: int) -> str:
         return self.study.cohort.endpoints[endpoint].name

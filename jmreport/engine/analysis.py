@@ -1,6 +1,7 @@
 """Fit → posterior → checks → deletions → predictions → results, a stage at a time."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,11 +11,14 @@ from jmreport.checks.reference.battery import Group, run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.engine import records
 from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
+from jmreport.engine.answer.estimands import overturning_stage, tipping_stage, with_reestimates
 from jmreport.engine.observation_records import observation_record
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
 from jmreport.engine.predictions import prediction_stage
 from jmreport.engine.stages import Findings, StageOutput, Stages, Timings
+from jmreport.estimands.replicated import Reestimation
+from jmreport.estimands.running import Estimated, estimate, results_of
 from jmreport.failures import Failure, attempt
 from jmreport.inference.posterior import Draws
 from jmreport.inference.study import Study
@@ -23,6 +27,7 @@ from jmreport.influence.deletions import run_deletion
 from jmreport.parallel import Workers, one_core
 from jmreport.results import Results
 from jmreport.results.answer.alternatives import ModelResult
+from jmreport.results.answer.estimands import Overturning, TippingResult
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
 from jmreport.results.predictions import PredictionResult
@@ -46,6 +51,10 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
     workers.progress("Fit", 1, 1)
     stages.start_from(study.fit.theta)
     with one_core():
+        with stages.timings.of("estimands") if spec.estimands else nullcontext():
+            estimands = estimate(spec, study.cohort, study.fit)
+        estimated = {e.result.name: e for e in estimands if isinstance(e, Estimated)}
+        overturning, tipping = _attempts_to_overturn(planned, study, estimated, workers, stages)
         alternatives: tuple[ModelResult, ...] = ()
         if others := fitted_alternatives(planned, workers):
             work = partial(alternatives_stage, planned, study, others, workers)
@@ -57,10 +66,12 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             posterior = sampled.findings.posterior
             if sampled.draws is not None:
                 study = replace(study, posterior=Draws(study.fit.model, sampled.draws))
-        battery = run_checks(study, planned.checks, workers, partial(_group, stages), stages)
+        again = Reestimation(study.fit, tuple(estimated.values())) if estimated else None
+        once = partial(_group, stages, again)
+        battery = run_checks(study, planned.checks, workers, once, stages, again)
         deletions: list[DeletionResult] = []
         for name in spec.deletions:
-            work = partial(_deletion, planned, study, name, workers)
+            work = partial(_deletion, planned, study, name, workers, tuple(estimated.values()))
             deletions += stages.once(f"deletions.{name}", work).findings.deletions
         predictions: list[PredictionResult] = []
         for name in spec.predictions:
@@ -70,6 +81,10 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             study=StudyRecord(**dict(spec.study)),
             data=planned.data,
             fit=records.fit_result(study.fit),
+            estimands=results_of(estimands),
+            replicated_estimates=stages.replicated,
+            overturning=overturning,
+            tipping_points=tipping,
             alternatives=alternatives,
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
@@ -86,18 +101,38 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
     return Analysis(results, tables, stages.timings)
 
 
-def _group(stages: Stages, name: str, work: Callable[[], Group]) -> tuple[CheckResult, ...]:
+def _attempts_to_overturn(
+    planned: Plan, study: Study, estimated: dict[str, Estimated], workers: Workers, stages: Stages
+) -> tuple[tuple[Overturning, ...], tuple[TippingResult, ...]]:
+    spec, removals, shifts = planned.spec_file.spec, Findings(), Findings()
+    primary = estimated.get(next(iter(spec.estimands), ""))
+    # Only a row that is tested against zero has a conclusion to overturn.
+    if primary and primary.result.rows[primary.result.lead].p_value is not None:
+        work = partial(overturning_stage, planned, study, primary, workers)
+        removals = stages.once("overturning", work).findings
+    if spec.tipping_points:
+        work = partial(tipping_stage, planned, study, estimated)
+        shifts = stages.once("tipping_points", work).findings
+    return removals.overturning, shifts.tipping_points
+
+
+def _group(
+    stages: Stages, again: Reestimation | None, name: str, work: Callable[[], Group]
+) -> tuple[CheckResult, ...]:
     def outcome() -> StageOutput:
         group = work()
         findings = Findings(checks=group.results, seconds=group.seconds)
-        return StageOutput(findings, group.tables, group.replicates)
+        output = StageOutput(findings, group.tables, group.replicates)
+        return with_reestimates(output, group, again) if again and group.reestimates else output
 
     return stages.once(name, outcome).findings.checks
 
 
-def _deletion(planned: Plan, study: Study, name: str, workers: Workers) -> StageOutput:
+def _deletion(
+    planned: Plan, study: Study, name: str, workers: Workers, estimands: tuple[Estimated, ...]
+) -> StageOutput:
     settings = planned.spec_file.spec.deletions[name]
-    found = attempt(lambda: run_deletion(study, name, settings, workers))
+    found = attempt(lambda: run_deletion(study, name, settings, workers, estimands))
     if isinstance(found, Failure):
         asked = settings.model_dump(include={"kind", "ties", "unit"})
         failed = DeletionResult(id=f"deletions.{name}", failure=found.cause, **asked)

@@ -86,7 +86,7 @@ def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
 
 def plan_for(spec_file: SpecFile, cohort: Cohort) -> Plan:
     planned = Plan(spec_file, cohort, *plan_checks(spec_file.spec, cohort))
-    if spec_file.spec.fixed or spec_file.spec.estimands:
+    if spec_file.spec.fixed or spec_file.spec.estimands or spec_file.spec.tipping_points:
         require_estimands(spec_file, cohort, planned.model())
     if cohort.imported_estimates is not None:
         internal_values(planned.model(), cohort.dataset, cohort.imported_estimates)

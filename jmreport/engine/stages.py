@@ -12,6 +12,7 @@ from jmreport.checks.reference.batches import BatchStore
 from jmreport.checks.reference.replicates import Replicates
 from jmreport.model.arrays import Floats
 from jmreport.results.answer.alternatives import ModelResult
+from jmreport.results.answer.estimands import Overturning, ReplicatedEstimate, TippingResult
 from jmreport.results.base import Record
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
@@ -31,6 +32,9 @@ class Timings(dict[str, float]):
 class Findings(Record):
     posterior: PosteriorResult | None = None
     alternatives: tuple[ModelResult, ...] = ()
+    overturning: tuple[Overturning, ...] = ()
+    tipping_points: tuple[TippingResult, ...] = ()
+    replicated: tuple[ReplicatedEstimate, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     deletions: tuple[DeletionResult, ...] = ()
     predictions: tuple[PredictionResult, ...] = ()
@@ -57,6 +61,7 @@ class Stages(BatchStore):
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     streams: dict[Stream, range] = field(default_factory=dict)
+    replicated: tuple[ReplicatedEstimate, ...] = ()
     timings: Timings = field(default_factory=Timings)
 
     def start_from(self, theta: Floats) -> None:
@@ -72,6 +77,7 @@ class Stages(BatchStore):
         outcome = self.outcome(name, timed)
         self.tables |= outcome.tables
         self.streams |= {s: range(start, stop) for s, start, stop in outcome.findings.streams}
+        self.replicated += outcome.findings.replicated
         self.timings.update(outcome.findings.seconds)
         return outcome
 

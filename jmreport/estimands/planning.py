@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from jmreport.data import Cohort
 from jmreport.data.cohort.estimands import Standardization
 from jmreport.errors import Problems, RefusalError, quoted, suggest
+from jmreport.estimands.leavers import Leavers
 from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Model
 from jmreport.spec import SpecFile
@@ -25,6 +26,10 @@ def require_estimands(spec_file: SpecFile, cohort: Cohort, model: Model) -> None
             problems.append(spec_file.problem((*key, "treatment"), cause, remedy))
         for place, refusal in _conflicts(settings, model):
             problems.append(spec_file.problem((*key, *place), refusal.cause, refusal.remedy))
+    problems.raise_any()
+    for name in spec_file.spec.tipping_points:
+        with problems.gathering():
+            Leavers.of(spec_file, name, cohort)
     problems.raise_any()
 
 

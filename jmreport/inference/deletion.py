@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import Protocol
 
 import numpy as np
 
@@ -37,6 +38,22 @@ BOUNDARY_WORDS = {
 }
 
 
+class Derived(Protocol):
+    """Functions of θ that a deletion follows after the parameters, such as estimands."""
+
+    @property
+    def estimates(self) -> Floats: ...
+
+    @property
+    def standard_errors(self) -> Floats: ...
+
+    def at(self, theta: Floats, kept: Floats) -> tuple[Floats, Floats]:
+        """Their values, and their derivatives by θ. `kept` is 1 or 0 for each subject."""
+
+    def unaveraged(self, units: Ints) -> Floats:
+        """(units, functions): how they change with θ held, for want of each unit's covariates."""
+
+
 @dataclass(frozen=True)
 class LikelihoodDeletion:
     """Deletions from one fit, in which θ moves along the columns of `directions`."""
@@ -47,18 +64,19 @@ class LikelihoodDeletion:
     """Each subject's unit."""
     base: Point
     """The full data's maximum under the rule that the refits use, so that its error cancels."""
+    derived: Derived
 
     @staticmethod
-    def of(fit: Fit, directions: Floats, units: Ints) -> "LikelihoodDeletion":
+    def of(fit: Fit, directions: Floats, units: Ints, derived: Derived) -> "LikelihoodDeletion":
         objective = objective_of(fit.model, fit.data, fit.subject_rule, directions)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
         base = newton(objective, objective.start(fit.theta, 2), tolerance).last
-        return LikelihoodDeletion(fit, directions, units, base)
+        return LikelihoodDeletion(fit, directions, units, base, derived)
 
     def one_step(self) -> Floats:
         """One Newton step without each unit: (20) in docs/algorithm.md.
 
-        The result is (2, units, reported parameters): the changes, and the factors by which
+        The result is (2, units, parameters and derived): the changes, and the factors by which
         standard errors grow. It is NaN where the information left is not positive definite.
         """
         found = np.empty((2, self.units.max() + 1, len(self._slopes)))
@@ -68,6 +86,7 @@ class LikelihoodDeletion:
             left[~solvable] = np.eye(left.shape[1])
             spread = self._slopes @ np.linalg.inv(left)
             changes = -np.vecdot(spread, (score @ self._axes)[:, None])
+            changes[:, len(self.fit.names) :] += self._unaveraged[units]
             both = [changes, self._growth(np.vecdot(spread, self._slopes))]
             found[:, units] = np.where(solvable[:, None], both, np.nan)
         return found
@@ -85,12 +104,12 @@ class LikelihoodDeletion:
         for unit, information in removed:
             objective = replace(whole, weights=1.0 * (self.units != unit))
             try:
-                outcomes.append(self._refit(objective, information))
+                outcomes.append(self._refit(objective, unit, information))
             except NotConverged as stopped:
                 outcomes.append(stopped.cause)
         return outcomes
 
-    def _refit(self, objective: Objective, removed: Floats) -> Floats:
+    def _refit(self, objective: Objective, unit: int, removed: Floats) -> Floats:
         model, base = self.fit.model, self.base
         shares, axes = np.linalg.eigh(self._left(removed))
         if (lost := np.abs(shares) < NO_INFORMATION).any():
@@ -101,24 +120,32 @@ class LikelihoodDeletion:
         reached = set(boundaries_at(model, optimum)) - set(self.fit.boundaries)
         if causes := sorted(f"{b.parameter} {BOUNDARY_WORDS[b.kind]}" for b in reached):
             raise NotConverged("; ".join(causes), optimum.theta)
-        changes = reported_values(model.reported, optimum.theta) - self._reported
+        (values, slopes), count = self._at_base, len(self.fit.names)
+        changes = np.append(
+            reported_values(model.reported, optimum.theta) - values[:count],
+            slopes[count:] @ (optimum.theta - base.theta) + self._unaveraged[unit],
+        )
         growth = self._growth_under(self._slopes, information)
         if self._may_cross(changes, growth):
             final = objective.start(optimum.theta, 2, optimum.last.evaluation)
-            slopes = jacobian(model.reported, optimum.theta) @ self._axes
-            growth = self._growth_under(slopes, final.evaluation.information)
+            moved, slopes = self._at(optimum.theta, objective.weights)
+            changes = moved - values
+            growth = self._growth_under(slopes @ self._axes, final.evaluation.information)
         return np.array([changes, growth])
 
     def _may_cross(self, changes: Floats, growth: Floats) -> bool:
         """Whether the refit's own standard errors, which cost another pass, could matter: after a
-        small move they are within a few percent of those at the full estimates."""
+        small move they are within a few percent of those at the full estimates, and what is derived
+        from θ moves in a straight line."""
         fit = self.fit
-        before = np.abs(fit.estimates) / fit.standard_errors
-        after = np.abs(fit.estimates + changes) / fit.standard_errors / growth
+        estimates = np.append(fit.estimates, self.derived.estimates)
+        errors = np.append(fit.standard_errors, self.derived.standard_errors)
+        before, after = np.abs(estimates) / errors, np.abs(estimates + changes) / errors / growth
         crosses = (after > WALD_95) != (before > WALD_95)
         near = crosses | (np.abs(after / WALD_95 - 1) < NEAR_THE_EDGE)
-        near &= np.isfinite(after) & np.isin(fit.names, fit.model.structure.coefficient_names)
-        return bool((np.abs(changes) > SMALL_MOVE * fit.standard_errors).any() or near.any())
+        near[: len(fit.names)] &= np.isin(fit.names, fit.model.structure.coefficient_names)
+        large = np.abs(changes) > SMALL_MOVE * errors
+        return bool(large.any() or (near & np.isfinite(after)).any())
 
     def _growth_under(self, slopes: Floats, information: Floats) -> Floats:
         return self._growth(delta_method(slopes, self._axes.T @ information @ self._axes) ** 2)
@@ -130,11 +157,21 @@ class LikelihoodDeletion:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return jacobian(self.fit.model.reported, self.base.theta) @ self._axes
+        return self._at_base[1] @ self._axes
 
     @cached_property
-    def _reported(self) -> Floats:
-        return reported_values(self.fit.model.reported, self.base.theta)
+    def _at_base(self) -> tuple[Floats, Floats]:
+        return self._at(self.base.theta, np.ones(len(self.units)))
+
+    @cached_property
+    def _unaveraged(self) -> Floats:
+        return self.derived.unaveraged(self.units)
+
+    def _at(self, theta: Floats, kept: Floats) -> tuple[Floats, Floats]:
+        """The parameters and what is derived from them, with their derivatives by θ."""
+        reported, (values, slopes) = self.fit.model.reported, self.derived.at(theta, kept)
+        values = np.append(reported_values(reported, theta), values)
+        return values, np.vstack([jacobian(reported, theta), slopes])
 
     @cached_property
     def _axes(self) -> Floats:

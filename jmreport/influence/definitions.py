@@ -1,12 +1,14 @@
 """The three definitions of a deletion, behind one interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from jmreport.estimands.running import Estimated
 from jmreport.inference.deletion import LikelihoodDeletion
 from jmreport.inference.fit import Fit
+from jmreport.influence.leading_rows import LeadingRows
 from jmreport.model.arrays import Floats, Ints
 from jmreport.parallel import Mapper
 
@@ -25,26 +27,36 @@ class CaseDeletion:
     """For each of these sorted units, the exact rows, or why there are none."""
     score_parts: tuple[Floats, Floats] | None = None
     """The score residual's parts: own events, and time at risk."""
+    estimands: tuple[str, ...] = ()
+    """The estimand behind each of the first names. Parameters follow them."""
 
 
-def full(fit: Fit, units: Ints) -> CaseDeletion:
+def full(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
     """Removes all of a unit's data, and lets every parameter move."""
-    deletion = LikelihoodDeletion.of(fit, np.eye(len(fit.theta)), units)
-    return CaseDeletion(
-        fit.names, fit.estimates, fit.standard_errors, deletion.one_step(), deletion.exact
+    return _on_likelihood(
+        fit, fit.free, units, fit.names, LeadingRows.of(estimands, fit.free, True)
     )
 
 
-def conditional(fit: Fit, units: Ints) -> CaseDeletion:
+def conditional(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
     """Removes a unit's event records, and lets only the survival parameters move."""
     structure = fit.model.structure
-    deletion = LikelihoodDeletion.of(fit, structure.survival_directions, units)
-    names = structure.survival_names
-    last = slice(-len(names), None)
+    directions = structure.survival_directions
+    rows = LeadingRows.of(estimands, directions, False)
+    return _on_likelihood(fit, directions, units, structure.survival_names, rows)
+
+
+def _on_likelihood(
+    fit: Fit, directions: Floats, units: Ints, parameters: list[str], rows: LeadingRows
+) -> CaseDeletion:
+    deletion = LikelihoodDeletion.of(fit, directions, units, rows)
+    own = [fit.names.index(name) for name in parameters]
+    order = np.append(len(fit.names) + np.arange(len(rows.names)), own)
     return CaseDeletion(
-        names,
-        fit.estimates[last],
-        fit.standard_errors[last],
-        deletion.one_step()[..., last],
-        lambda *asked: [o if isinstance(o, str) else o[:, last] for o in deletion.exact(*asked)],
+        [*rows.names, *parameters],
+        np.append(rows.estimates, fit.estimates[own]),
+        np.append(rows.standard_errors, fit.standard_errors[own]),
+        deletion.one_step()[..., order],
+        lambda *asked: [o if isinstance(o, str) else o[:, order] for o in deletion.exact(*asked)],
+        estimands=rows.estimands,
     )

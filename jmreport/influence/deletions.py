@@ -1,12 +1,13 @@
 """Runs one deletion definition: one-step shifts for all units, and exact ones as asked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from jmreport.estimands.running import Estimated
 from jmreport.inference.fit import WALD_95
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.study import Study
@@ -41,23 +42,29 @@ class _UnitShifts:
 
 
 def run_deletion(
-    study: Study, name: str, settings: DeletionSettings, workers: Workers
+    study: Study,
+    name: str,
+    settings: DeletionSettings,
+    workers: Workers,
+    estimands: Sequence[Estimated] = (),
 ) -> tuple[DeletionResult, pd.DataFrame]:
     plan = DeletionResult(
         id=f"deletions.{name}", kind=settings.kind, ties=settings.ties, unit=settings.unit
     )
     units, labels = study.cohort.units(settings.unit)
     try:
-        deleter = _deleter(study, settings, units)
+        deleter = _deleter(study, settings, units, estimands)
     except NotConverged as stopped:
         empty = pd.DataFrame(columns=[settings.unit, *COLUMNS])
         return plan.model_copy(update={"failure": stopped.cause}), empty
     structure = study.fit.model.structure
     shown = np.isin(deleter.names, structure.survival_names or structure.coefficient_names)
     is_coefficient = np.isin(deleter.names, structure.coefficient_names)
+    shown[: len(deleter.estimands)] = is_coefficient[: len(deleter.estimands)] = True
     found = _shifts(deleter, labels, settings, plan.id, workers)
     distances = np.nan_to_num(np.abs(found.best))
-    sizes, by_parameter = distances.max(axis=1), distances.max(axis=0)
+    sizes = distances[:, 0] if deleter.estimands else distances.max(axis=1)
+    by_parameter = distances.max(axis=0)
     shown[
         [by_parameter.argmax(), (by_parameter + is_coefficient * by_parameter.max()).argmax()]
     ] = True
@@ -76,13 +83,16 @@ def run_deletion(
     return plan.model_copy(update=result), _table(found, settings.unit)
 
 
-def _deleter(study: Study, settings: DeletionSettings, units: Ints) -> CaseDeletion:
+def _deleter(
+    study: Study, settings: DeletionSettings, units: Ints, estimands: Sequence[Estimated]
+) -> CaseDeletion:
     fit = study.fit
     if fit.failure is not None:
         raise NotConverged("the model's own fit did not converge", fit.theta)
     if settings.kind == "risk_set":
         return risk_sets.risk_set(fit, units, settings.ties)
-    return (definitions.full if settings.kind == "full" else definitions.conditional)(fit, units)
+    definition = definitions.full if settings.kind == "full" else definitions.conditional
+    return definition(fit, units, estimands)
 
 
 def _shifts(
@@ -97,7 +107,12 @@ def _shifts(
     # A unit with no one-step value has taken all the information on something, so it goes first.
     sizes = np.where(np.isnan(changes), np.inf, np.nan_to_num(np.abs(one_step))).max(axis=1)
     count = len(labels) if settings.refit == "all" else settings.refit
-    chosen = np.sort(np.argsort(-sizes, kind="stable")[:count])
+    order = np.argsort(-sizes, kind="stable")
+    if deleter.estimands:
+        # The leaders in the first estimand and those in anything take turns.
+        leaders = np.argsort(-np.abs(one_step[:, 0]), kind="stable")
+        order = np.array(list(dict.fromkeys(np.column_stack([leaders, order]).ravel())))
+    chosen = np.sort(order[:count])
     outcomes = deleter.exact(chosen, partial(workers.map, check_id))
     exact, failures = np.full_like(one_step, np.nan), {}
     for unit, outcome in zip(chosen.tolist(), outcomes, strict=True):
@@ -118,6 +133,7 @@ def _by_parameter(found: _UnitShifts, shown: Bools, is_coefficient: Bools) -> It
             columns |= zip(("score_own_event", "score_at_risk"), deleter.score_parts, strict=True)
         yield Shifts(
             parameter=name,
+            estimand=deleter.estimands[k] if k < len(deleter.estimands) else "",
             estimate=deleter.estimates[k],
             se=deleter.standard_errors[k],
             is_coefficient=bool(is_coefficient[k]),

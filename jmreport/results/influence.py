@@ -21,6 +21,8 @@ class Shifts(Record):
     """One parameter under a deletion. Shifts are in full-data standard errors."""
 
     parameter: str
+    estimand: str = ""
+    """Set where this is a row of an estimand. Those come first, and the primary one leads."""
     estimate: Number
     se: Number
     is_coefficient: bool
@@ -66,7 +68,7 @@ class DeletionResult(Record):
     failed_refits: tuple[FailedRefit, ...] = ()
     crossings: tuple[Crossing, ...] = ()
     leaders: tuple[str, ...] = ()
-    """The units with the largest shift in any parameter, largest first."""
+    """The units with the largest shift in the first estimand or, with none, in any parameter."""
 
 
 class TrajectoryRecord(Record):

@@ -142,7 +142,8 @@ class Results(Record):
     @property
     def complete(self) -> bool:
         """False where a part of the run failed. A flag or a single failed refit is a finding."""
-        failures = [part.failure for part in self.checks + self.deletions + self.predictions]
+        parts = self.estimands + self.tipping_points + self.checks + self.deletions
+        failures = [part.failure for part in parts + self.predictions]
         return self.fit.converged and not any(
             [*failures, self.posterior and self.posterior.failure]
         )

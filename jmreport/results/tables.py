@@ -9,6 +9,7 @@ import pandas as pd
 
 from jmreport.results.answer.accuracy import accuracy_tables
 from jmreport.results.answer.alternatives import alternatives_table
+from jmreport.results.answer.tables import estimands_table, overturning_table, tipping_table
 from jmreport.results.calibration import Calibration
 from jmreport.results.overview import checks_table, estimates_table
 from jmreport.results.study import Results, SeedRecords
@@ -38,6 +39,15 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
         columns = ["parameter", "mean", "sd", "ess_bulk", "ess_tail", "r_hat", "lower", "upper"]
         summaries = [parameter.model_dump() for parameter in results.posterior.parameters]
         tables["posterior"] = pd.DataFrame(summaries, columns=columns)
+    if results.estimands:
+        others = {model.name: model.estimands for model in results.alternatives}
+        tables["estimands"] = estimands_table(others | {"primary": results.estimands})
+    if results.replicated_estimates:
+        tables["bias"] = pd.DataFrame([dict(each) for each in results.replicated_estimates])
+    if results.overturning:
+        tables["overturning"] = overturning_table(results.overturning)
+    if results.tipping_points:
+        tables["tipping_points"] = tipping_table(results.tipping_points)
     if results.alternatives:
         tables["alternatives"] = alternatives_table(results.alternatives)
     if results.predictions:

@@ -15,8 +15,10 @@ from jmreport.checks.reference.given_visits import explained_by_visits
 from jmreport.checks.reference.multiplicity import adjusted_across, adjusted_within
 from jmreport.checks.reference.replicates import Replicates
 from jmreport.checks.reference.simulation import (
+    REESTIMATES,
     Layout,
     Reading,
+    Reestimate,
     Reference,
     observed_values,
     paired,
@@ -28,6 +30,7 @@ from jmreport.checks.sample import INNER_SIMULATIONS, Sample
 from jmreport.failures import Failure, attempt
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
+from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
 from jmreport.results.checks import CheckResult, Label, Reason, Statistic
 from jmreport.seeds import OBSERVED, Stream
@@ -48,6 +51,8 @@ class Group:
     replicates: dict[str, Replicates] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     """Summed over workers, with an equal share of the replicates' own cost."""
+    reestimates: list[Floats | None] = field(default_factory=list)
+    """Of each replicate, if any were asked for. None where its refit failed."""
 
 
 Once = Callable[[str, Callable[[], Group]], Sequence[CheckResult]]
@@ -60,6 +65,7 @@ def run_checks(
     workers: Workers,
     once: Once = lambda name, work: work().results,
     store: BatchStore | None = None,
+    reestimate: Reestimate | None = None,
 ) -> Battery:
     battery = Battery()
     found = {check.plan.id: _not_run(check, "fit_failed") for check in checks}
@@ -73,7 +79,9 @@ def run_checks(
             battery.streams[stream] = range(first, check.plan.replicates + 1)
     for group in sharing_replicates(runnable):
         name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
-        work = partial(_run_group, study, group, workers, store or BatchStore(), name)
+        whole = group[0].plan.reference == "refit" and group[0].scheme is Scheme.SIMULATED
+        again = reestimate if whole else None
+        work = partial(_run_group, study, group, workers, store or BatchStore(), name, again)
         found |= {result.id: result for result in once(name, work)}
     battery.results = adjusted_across([found[check.plan.id] for check in checks])
     return battery
@@ -85,7 +93,12 @@ def _not_run(check: Check, reason: Reason, failure: str | None = None) -> CheckR
 
 
 def _run_group(
-    study: Study, checks: tuple[Check, ...], workers: Workers, store: BatchStore, stage: str
+    study: Study,
+    checks: tuple[Check, ...],
+    workers: Workers,
+    store: BatchStore,
+    stage: str,
+    reestimate: Reestimate | None,
 ) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
@@ -101,9 +114,12 @@ def _run_group(
     del sample  # its simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
     reference = Reference(
-        study, sound, tuple(Layout.of(values) for values, *_ in observed.values())
+        study, sound, tuple(Layout.of(values) for values, *_ in observed.values()), reestimate
     )
     replicates = replicates_of(reference, workers, store, stage) if sound else []
+    for replicate in replicates if reestimate else ():
+        numbers = replicate.get(REESTIMATES)
+        group.reestimates.append(numbers.values if isinstance(numbers, Reading) else None)
     plans, judged = {}, {}
     for check in sound:
         name = check.plan.id

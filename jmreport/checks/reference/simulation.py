@@ -1,6 +1,6 @@
 """The simulated reference: each replicate is drawn, refitted, reduced to statistics and let go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
@@ -12,7 +12,7 @@ from jmreport.checks.reference.given_visits import visit_summaries
 from jmreport.checks.sample import Memo, Sample
 from jmreport.failures import Failure, attempt
 from jmreport.inference.optimize import NotConverged
-from jmreport.inference.refit import refitted
+from jmreport.inference.refit import Refit, refitted
 from jmreport.inference.study import Study
 from jmreport.inference.summaries import ratio
 from jmreport.model.arrays import Floats
@@ -21,6 +21,9 @@ from jmreport.model.protocol import Scheme
 from jmreport.results.checks import Label
 
 TOO_EXTREME = "the estimates are too extreme to compute the statistic"
+REESTIMATES = "estimands"
+Reestimate = Callable[[Refit], Floats]
+"""Takes further numbers from a refit, which are kept beside the readings and are not judged."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,7 @@ class Reference:
     study: Study
     checks: tuple[Check, ...]
     layouts: tuple[Layout, ...]
+    reestimate: Reestimate | None = None
 
     @property
     def name(self) -> str:
@@ -131,7 +135,8 @@ class Reference:
         """Raises NotConverged."""
         data, theta = self.simulated(index)
         if self.name == "refit":
-            return Sample(self.study, data, refitted(self.study.fit, data).theta, index)
+            refit = refitted(self.study.fit, data)
+            return Sample(self.study, data, refit.theta, index, refit=refit)
         if self.name == "posterior" or self.scheme is Scheme.SIMULATED or by_schedule is None:
             by_schedule = Memo()
         return Sample(self.study, data, theta, index, by_schedule)
@@ -149,7 +154,7 @@ class Reference:
         found: dict[str, Reading | Failure] = {}
         for check in due:
             own = attempt(partial(self.readings, index, [check]), f" in replicate {index}")
-            found[check.plan.id] = own if isinstance(own, Failure) else own[check.plan.id]
+            found |= {check.plan.id: own} if isinstance(own, Failure) else own
         return found
 
     def readings(
@@ -163,6 +168,8 @@ class Reference:
             return {check.plan.id: layouts[check.plan.id].read({}, stopped.cause) for check in due}
         share = (perf_counter() - started) / len(due)
         readings = {c.plan.id: read(c, layouts[c.plan.id], sample, share) for c in due}
+        if self.reestimate is not None and sample.refit is not None:
+            readings[REESTIMATES] = Reading(self.reestimate(sample.refit), np.empty(0))
         if self.name == "posterior":
             shared = Memo() if self.scheme is Scheme.SIMULATED else sample.by_schedule
             observed = Sample(self.study, self.study.fit.data, sample.theta, index, shared)

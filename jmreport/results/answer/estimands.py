@@ -24,6 +24,10 @@ class EstimandRow(Record):
     p_value: Number = None
     extrapolated: bool = False
 
+    @property
+    def excludes_zero(self) -> bool:
+        return (self.lower or 0) > 0 or (self.upper or 0) < 0
+
     def name(self, estimand: str) -> str:
         """As it stands among the parameters, such as `deaths[difference, active, at 5]`."""
         category = f"{self.category} or higher" * bool(self.category)
@@ -70,7 +74,7 @@ class ReplicatedEstimate(Record):
     bias_error: Number
     """Its Monte Carlo standard error."""
     sd: Number
-    mean_se: Number
+    median_se: Number
     coverage: Number
     replicates: int
 
@@ -81,7 +85,7 @@ class Overturning(Record):
     unit: str
     units: int
     searched: int
-    """The most units that the search would remove."""
+    """The most units that the search removed, or would have."""
     failure: str | None = None
     removed: tuple[str, ...] = ()
     """Empty where no such set was found."""
@@ -107,7 +111,7 @@ class TippingResult(Record):
     compared: str
     time: float | None
     category: str = ""
-    on: Literal["values", "predictor", "hazard"]
+    on: Literal["values", "predictor", "hazard"] = "values"
     """What is shifted. For a hazard the shift is a factor, and 1 is no change."""
     leavers: int
     subjects: int

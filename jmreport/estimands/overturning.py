@@ -1,0 +1,173 @@
+"""The fewest units whose removal carries the primary interval across zero.
+
+One-step shifts choose the units (Broderick, Giordano and Meager 2020), and refits confirm them. The
+count is an upper bound: a smaller set may exist.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jmreport.estimands.intervals import estimated_rows
+from jmreport.estimands.running import Estimated
+from jmreport.inference.fit import Fit, fit_from
+from jmreport.inference.study import Study
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.protocol import Scheme
+from jmreport.parallel import Workers
+from jmreport.results.answer.estimands import EstimandRow, Overturning
+from jmreport.seeds import Stream
+
+SIMULATIONS = range(1, 40)
+LARGEST_SHARE = 0.5
+
+
+def simulation_stream(study: Study) -> Stream:
+    return Stream(study.master_seed, "overturning", "simulated data set")
+
+
+@dataclass(frozen=True)
+class _State:
+    """The leading row without some units."""
+
+    row: EstimandRow
+    gap: float
+    """How far the interval's end has still to move. At zero or less it has crossed."""
+    gains: Floats
+    """By unit: how far one step says that its removal would move that end."""
+
+
+@dataclass
+class _Search:
+    study: Study
+    primary: Estimated
+    units: Ints
+    failures: list[str] = field(default_factory=list)
+
+    def first(self) -> _State:
+        return self._state(self.study.fit, self.primary.jets, np.ones(len(self.units)))
+
+    def without(self, removed: Ints) -> _State | None:
+        """None where the refit gives no interval."""
+        fit, kept = self.study.fit, np.isin(self.units, removed, invert=True).astype(float)
+        refit = fit_from(fit.model, fit.data.take(np.flatnonzero(kept)), fit.theta, fit.rule)
+        if refit.failure is not None:
+            self.failures.append(refit.failure)
+            return None
+        state = self._state(refit, self.primary.estimand.jets(refit.theta, kept), kept)
+        # An interval of a model that has lost its maximum takes in zero for no good reason.
+        if not np.isfinite(state.gap) or (refit.is_irregular and not fit.is_irregular):
+            self.failures.append("the other data cannot estimate every parameter")
+            return None
+        return state
+
+    def gains(self, influences: Floats, jets: Floats, kept: Floats) -> Floats:
+        """`influences` holds each kept subject's pull on the leading row, through θ."""
+        shifts = -self.primary.estimand.pulls(jets[[self.primary.result.lead]], len(kept))[:, 0]
+        shifts *= kept
+        shifts[kept > 0] -= influences
+        return np.asarray(self._direction * np.bincount(self.units, shifts))
+
+    @property
+    def _leading(self) -> EstimandRow:
+        return self.primary.result.rows[self.primary.result.lead]
+
+    @property
+    def _direction(self) -> float:
+        """Toward zero if the interval leaves it out, and otherwise away from it."""
+        row = self._leading
+        return float(np.copysign(1, row.estimate or 0) * (-1 if row.excludes_zero else 1))
+
+    def _state(self, fit: Fit, jets: Floats, kept: Floats) -> _State:
+        row = estimated_rows(self.primary.estimand, fit, jets)[self.primary.result.lead]
+        end = row.lower if (self._leading.estimate or 0) >= 0 else row.upper
+        gap = np.nan if end is None else -self._direction * end
+        slopes = jets[self.primary.result.lead, 1 : 1 + len(fit.theta)]
+        return _State(row, gap, self.gains(fit.influences @ slopes, jets, kept))
+
+
+def one_step_count(gains: Floats, gap: float, most: int) -> int | None:
+    """The fewest of the largest gains that add up to the gap."""
+    reached = np.flatnonzero(np.cumsum(-np.sort(-gains)[:most]) >= gap)
+    return int(reached[0]) + 1 if len(reached) else None
+
+
+def overturning(
+    study: Study, primary: Estimated, unit: str, simulated: Sequence[Floats]
+) -> Overturning:
+    """`simulated` holds the subjects' influences in each study simulated from the fit."""
+    units, labels = study.cohort.units(unit)
+    search, most = _Search(study, primary, units), max(int(LARGEST_SHARE * len(labels)), 1)
+    first, everyone = search.first(), np.ones(len(units))
+    counts = [
+        one_step_count(search.gains(each, primary.jets, everyone), first.gap, most) or np.inf
+        for each in simulated
+    ]
+    usual = np.quantile(counts, [0.05, 0.5, 0.95], method="inverted_cdf") if counts else ()
+    order, state = _smallest_set(search, first, most)
+    return Overturning(
+        unit=unit,
+        units=len(labels),
+        searched=most if state else len(order),
+        failure=search.failures[0] if search.failures and not state else None,
+        removed=tuple(labels[u] for u in order) if state else (),
+        after=state.row if state else None,
+        one_step=one_step_count(first.gains, first.gap, most),
+        right_model=tuple(int(count) if count <= most else None for count in usual),
+    )
+
+
+def _smallest_set(search: _Search, first: _State, most: int) -> tuple[Ints, _State | None]:
+    """The units in the order of their removal, and the state without them if that has crossed.
+
+    Each round ranks the remaining units afresh. Once the interval has crossed, or a refit has
+    failed, the last round is cut back to the shortest stretch that does so.
+    """
+    order, before = np.empty(0, np.intp), first
+    while True:
+        ranked = np.argsort(-before.gains, kind="stable")[: np.sum(before.gains > 0)]
+        ranked = ranked[: most - (low := len(order))]
+        if not len(ranked):
+            return order, None
+        count = one_step_count(before.gains, before.gap, len(ranked)) or -(-len(ranked) // 2)
+        order = np.append(order, ranked[:count])
+        after = search.without(order)
+        if after is None or after.gap <= 0:
+            break
+        before = after
+    high = len(order)
+    while high - low > 1:
+        share = 0.5 if after is None else before.gap / (before.gap - after.gap)
+        count = int(np.clip(np.ceil(low + share * (high - low)), low + 1, high - 1))
+        state = search.without(order[:count])
+        if state is None and after is not None:
+            low = count
+        elif state is None or state.gap <= 0:
+            high, after = count, state
+        else:
+            low, before = count, state
+    return order[: high if after else low], after
+
+
+@dataclass(frozen=True)
+class _Simulation:
+    study: Study
+    per_score: Floats
+
+    def __call__(self, indices: Sequence[int]) -> list[Floats]:
+        study, fit, found = self.study, self.study.fit, []
+        for index in indices:
+            rng = simulation_stream(study).generator(index)
+            data = study.simulated(fit.theta, Scheme.SIMULATED, rng)
+            scores = fit.model.likelihood(data, fit.rule).evaluate(fit.theta, 1).scores
+            found.append((scores - scores.mean(axis=0)) @ self.per_score)
+        return found
+
+
+def simulated_influences(study: Study, primary: Estimated, workers: Workers) -> list[Floats]:
+    """On the leading row, at the parameters that made each study, which spares its refit."""
+    root = study.fit.covariance_root
+    slopes = primary.jets[primary.result.lead, 1 : 1 + len(root)]
+    task = _Simulation(study, root @ (slopes @ root))
+    return workers.map("Overturning a right model", task, SIMULATIONS)
