@@ -12,6 +12,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from jmreport.estimands.event_curves import EventCurves, Stretch, hazard_masses
+from jmreport.estimands.intervals import SIDES
 from jmreport.estimands.leavers import Leavers
 from jmreport.estimands.running import Estimated
 from jmreport.inference.fit import WALD_95, Fit
@@ -22,8 +23,9 @@ from jmreport.results.answer.estimands import TippingResult, TippingRow
 
 STEP = 0.01
 STEPS_A_SIDE, STEPS_TO_TIP = 10, 7
-# On a log or logit scale. Beyond it every leaver has long had, or been spared, the outcome.
-FARTHEST = 8.0
+# On a log or logit scale. No claim about leavers that goes further would be believed.
+FARTHEST = 5.0
+FACTORS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100)
 NUMBERS_AT_ONCE = 200_000
 
 
@@ -82,22 +84,26 @@ class Tipping:
 
     def _grid(self) -> Floats:
         """Round steps, on both sides of zero, that reach past the crossing if there is one."""
+        if self._on == "hazard":
+            return np.log(FACTORS)
         scale = self._endpoint_unit * 2**10 if self._on == "values" else FARTHEST
         trials = np.outer(scale * 0.5 ** np.arange(18, -0.5, -0.5), [1, -1]).ravel()
-        crossed = np.flatnonzero(self._gaps(self._shifted(trials, with_slopes=False)) <= 0)
+        crossed = np.flatnonzero(self._gaps(self._shifted(trials, False)).min(axis=0) <= 0)
         step = abs(trials[crossed[0]]) / STEPS_TO_TIP if len(crossed) else scale / STEPS_A_SIDE
         rounded = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(step))
         steps = np.arange(-STEPS_A_SIDE, STEPS_A_SIDE + 1)
         return np.asarray(steps * rounded[rounded >= step][0])
 
     def _gaps(self, numbers: Floats) -> Floats:
-        """How far the end of the interval that is nearer to zero has still to move."""
+        """(2, shifts): how far the lower and the upper end have still to move to reach zero."""
         value, error = self._base
-        inside = -1 if abs(value) < WALD_95 * error else 1
-        return np.asarray(inside * (np.copysign(1, value) * numbers[0] - WALD_95 * numbers[1]))
+        return np.asarray(
+            (numbers[0] + SIDES[:, None] * numbers[1]) * np.sign(value + SIDES * error)[:, None]
+        )
 
     def _crossing(self, shifts: Floats, numbers: Floats) -> float | None:
-        roots = CubicSpline(shifts, self._gaps(numbers)).roots(extrapolate=False)
+        ends = (CubicSpline(shifts, gaps) for gaps in self._gaps(numbers))
+        roots = np.concatenate([end.roots(extrapolate=False) for end in ends])
         return float(roots[np.abs(roots).argmin()]) if len(roots) else None
 
     def _rows(self, shifts: Floats, numbers: Floats) -> tuple[TippingRow, ...]:
