@@ -1,15 +1,16 @@
 """What changed from one run to another."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from jmreport.audit.comparison import csv_rows
+from jmreport.audit.responses import on_one_scale, why_other_responses
 from jmreport.data.storage.stored import DataIndex
 from jmreport.errors import Altered
 from jmreport.results import Results
-from jmreport.results.changes import Change, changes_between, leaves
+from jmreport.results.changes import Change, NumberChange, changes_between, leaves
 from jmreport.results.folder import (
     DATA_INDEX,
     FINDINGS,
@@ -20,11 +21,14 @@ from jmreport.results.folder import (
     RunFolder,
 )
 from jmreport.results.provenance import Provenance
-from jmreport.spec import load_spec
+from jmreport.spec import Spec, load_spec
+
+Estimates = Mapping[str, tuple[float | None, float | None]]
+"""By name, each with its standard error."""
 
 
 @dataclass(frozen=True)
-class EstimateChange(Change):
+class EstimateChange(NumberChange):
     shift: float | None = None
     """In the first run's standard errors."""
 
@@ -42,10 +46,14 @@ class Diff:
     verdicts: tuple[Change, ...]
     files: tuple[str, ...]
     """The results, tables and replicates that differ in any way."""
+    estimands: tuple[Change, ...] = ()
+    not_compared: str | None = None
+    """Why `estimates` is empty, where the two fits are of different responses."""
 
     @property
     def sections(self) -> dict[str, tuple[Change, ...]]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "files"}
+        names = ("spec", "data", "software", "estimates", "estimands", "verdicts")
+        return {n: getattr(self, n) for n in names if n != "estimands" or self.estimands}
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,8 @@ class _Side:
     hashes: dict[str, str]
     provenance: Provenance
     results: Results
+    resolved: Spec
+    """Loaded, so that a key which one release lacked has its default on both sides."""
 
     @staticmethod
     def of(path: Path | str) -> "_Side":
@@ -63,15 +73,15 @@ class _Side:
         except Altered as error:
             raise Altered([f"{path}/{name}" for name in error.names]) from None
         provenance, results = folder.load(PROVENANCE, Provenance), folder.load(RESULTS, Results)
-        return _Side(folder, files, provenance, results)
+        return _Side(folder, files, provenance, results, load_spec(folder.file(RESOLVED_SPEC)).spec)
 
     def spec(self) -> dict[str, object]:
-        # Loaded, so that a key which one release lacked has its default on both sides.
-        spec = load_spec(self.folder.file(RESOLVED_SPEC)).spec
-        values = spec.model_dump(mode="json", exclude_none=True)
+        values = self.resolved.model_dump(mode="json", exclude_none=True)
         commit = self.provenance.git_commit
         origin = commit and commit + " with changes" * bool(self.provenance.git_dirty)
-        given = {place: value for place, value in leaves(values) if value not in ([], {})}
+        # Only an alternative has nulls, and there they remove a key.
+        pairs = ((place, "null" if value is None else value) for place, value in leaves(values))
+        given = {place: value for place, value in pairs if value not in ([], {})}
         return given | {"(git commit)": origin}
 
     def data(self) -> Iterator[tuple[str, object]]:
@@ -98,6 +108,10 @@ class _Side:
         yield "fit", results.fit.failure or "converged"
         if (posterior := results.posterior) is not None:
             yield "posterior", posterior.failure or ("mixed" if posterior.mixed else "not mixed")
+        for model in results.alternatives[1:]:
+            yield f"alternatives.{model.name}", model.failure or "converged"
+        for estimand in results.estimands:
+            yield f"estimands.{estimand.name}", estimand.failure or "done"
         for check in results.checks:
             for each in check.statistics:
                 name = " ".join(filter(None, (check.id, each.label.name, each.label.group)))
@@ -118,11 +132,14 @@ def _counted(what: str, count: int) -> str:
 def diff(first: Path | str, second: Path | str) -> Diff:
     """Compare two finished runs. Raises Altered if either no longer matches its hashes."""
     old, new = _Side.of(first), _Side.of(second)
+    reason = why_other_responses(old.resolved, new.resolved)
     return Diff(
         spec=changes_between(old.spec(), new.spec()),
         data=(*changes_between(dict(old.data()), dict(new.data())), *_unshared_rows(old, new)),
         software=changes_between(old.provenance.parts(), new.provenance.parts()),
-        estimates=tuple(_estimates(old.results, new.results)),
+        estimates=() if reason else tuple(_estimates(old.results, new.results)),
+        estimands=tuple(_estimands(old, new, reason is None)),
+        not_compared=reason,
         verdicts=changes_between(dict(old.verdicts()), dict(new.verdicts())),
         files=tuple(
             c.what for c in changes_between(old.hashes, new.hashes) if c.what.startswith(FINDINGS)
@@ -144,12 +161,42 @@ def _unshared_rows(old: _Side, new: _Side) -> Iterator[Change]:
 
 def _estimates(old: Results, new: Results) -> Iterator[Change]:
     fits = old.fit, new.fit
-    yield from changes_between(*({"log-likelihood": fit.log_likelihood} for fit in fits))
-    errors = [{each.parameter: each.se for each in fit.estimates} for fit in fits]
-    for change in changes_between(*({e.parameter: e.estimate for e in f.estimates} for f in fits)):
+    yield from _rounded(*({"log-likelihood": fit.log_likelihood} for fit in fits))
+    yield from _shifts(*({e.parameter: (e.estimate, e.se) for e in f.estimates} for f in fits))
+
+
+def _estimands(old: _Side, new: _Side, same_responses: bool) -> Iterator[Change]:
+    """A risk means the same under any response. A mean or a contrast may be on another scale."""
+    before, after = ({each.name: each for each in side.results.estimands} for side in (old, new))
+    apart = set()
+    for name in before if not same_responses else ():
+        if name in after and not on_one_scale(
+            old.resolved, new.resolved, before[name], after[name]
+        ):
+            apart.add(name)
+    yield from _shifts(
+        *(
+            {
+                row.name(name): (row.estimate, row.se)
+                for name, estimand in side.items()
+                if name not in apart
+                for row in estimand.rows
+            }
+            for side in (before, after)
+        )
+    )
+
+
+def _shifts(old: Estimates, new: Estimates) -> Iterator[Change]:
+    """The estimates that changed, and then the standard errors."""
+    for change in changes_between(*({k: v[0] for k, v in side.items()} for side in (old, new))):
         shift = None
-        match change.before, change.after, errors[0].get(change.what):
-            case float(before), float(after), float(error) if error:
+        match change.before, change.after, old.get(change.what):
+            case float(before), float(after), (_, float(error)) if error:
                 shift = (after - before) / error
         yield EstimateChange(change.what, change.before, change.after, shift)
-    yield from changes_between(*({f"SE of {p}": se for p, se in e.items()} for e in errors))
+    yield from _rounded(*({f"SE of {k}": v[1] for k, v in side.items()} for side in (old, new)))
+
+
+def _rounded(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[Change]:
+    return (NumberChange(c.what, c.before, c.after) for c in changes_between(old, new))

@@ -228,7 +228,7 @@ def diff(
     first: Annotated[Path, typer.Argument(metavar="DIR", help="The earlier run.")],
     second: Annotated[Path, typer.Argument(metavar="DIR", help="The later run.")],
 ) -> None:
-    """Show what changed in spec, data, software, estimates and verdicts."""
+    """Show what changed in spec, data, software, estimates, estimands and verdicts."""
     from jmreport.audit import differences
     from jmreport.cli import audits
 

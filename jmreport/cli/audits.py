@@ -52,6 +52,11 @@ def replay(found: "Replay") -> Iterator[str]:
 
 def diff(found: "Diff") -> Iterator[str]:
     for name, changes in found.sections.items():
+        if name == "estimates" and found.not_compared:
+            yield "Estimates: not compared, because the fits are of different responses."
+            yield f"  {found.not_compared[0].upper()}{found.not_compared[1:]}."
+            yield "  To put two models on one scale, list one under the other's `alternatives`."
+            continue
         yield f"{name.capitalize()}:" + " no change" * (not changes)
         yield from (f"  {change}" for change in changes)
     yield f"Result files that differ: {listed(found.files) or 'none'}"

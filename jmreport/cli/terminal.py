@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from jmreport.audit.calibration import CalibrationRun
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.engine import Plan, Run
+from jmreport.engine.answer.alternatives import described
 from jmreport.engine.workload import dear_parts
 from jmreport.errors import listed
 from jmreport.results import Results
+from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.checks import CheckResult, flags_in_order
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import DeletionResult
@@ -30,6 +32,7 @@ def planned(plan: Plan) -> Iterator[str]:
         yield "Levels of text columns, with their subjects:"
     for name, levels in plan.cohort.factor_levels.items():
         yield f"  {name}: {listed((f'{level} ({n:,})' for level, n in levels.items()), LEVELS)}"
+    yield from _planned_alternatives(plan)
     yield "Planned checks:"
     for check in (each.plan for each in plan.checks):
         post_hoc = "" if check.prespecified else ", post hoc"
@@ -46,6 +49,22 @@ def planned(plan: Plan) -> Iterator[str]:
         yield f"  predictions.{name}: {prediction.parameters}, at {landmarks}, {window}"
 
 
+def _planned_alternatives(plan: Plan) -> Iterator[str]:
+    if plan.alternatives:
+        yield "Alternatives:"
+    for name, own in plan.alternatives.items():
+        model = described(name, own, plan)
+        changes = (f"{change.key} = {change.after or 'none'}" for change in model.changes)
+        yield f"  {name}: {listed(changes, NAMED) or 'no change'}"
+        if own.cohort.exclusions != plan.cohort.exclusions:
+            for reason, rows in rows_by_reason(own.cohort.exclusions):
+                yield f"    {rows:,} excluded: {reason}"
+        if model.not_comparable:
+            yield f"    no AIC, BIC or test, since {model.not_comparable}"
+        if model.predictions_not_made:
+            yield f"    cannot make the predictions: {listed(model.predictions_not_made)}"
+
+
 def workload(plan: Plan, jobs: int) -> Iterator[str]:
     dear = list(dear_parts(plan))
     yield "What will take time:" if dear else "Nothing in this spec is dear."
@@ -58,6 +77,7 @@ def findings(run: Run) -> Iterator[str]:
     yield f"{results.study.id} {results.study.version}: {results.study.title}"
     yield from _data(results.data)
     yield from _fit(results.fit)
+    yield from _models(results.alternatives)
     if results.posterior is not None:
         yield f"Posterior: {_posterior(results.posterior)}"
     if results.checks:
@@ -140,6 +160,28 @@ def _fit(fit: FitResult) -> Iterator[str]:
         yield f"Fit: FAILED, {fit.failure}. Nothing could be checked."
     for boundary in fit.boundaries:
         yield f"  on a boundary ({boundary.kind.replace('_', ' ')}): {boundary.parameter}"
+
+
+def _models(models: tuple[ModelResult, ...]) -> Iterator[str]:
+    if not models:
+        return
+    width = max(len(model.name) for model in models)
+    yield "Models, on the raw columns' scale:"
+    yield f"  {'':{width}} {'log-lik.':>11} {'par.':>4} {'AIC':>11} {'BIC':>11}  p"
+    for model in models:
+        if model.failure is not None:
+            words = f"FAILED, {model.failure}."
+        elif model.not_comparable is not None:
+            words = f"not comparable: {model.not_comparable}"
+        else:
+            p = model.test.p_value
+            test = "no test" * bool(model.test.no_test) if p is None else f"{p:.3f}"
+            test = "<0.001" if p is not None and p < 0.001 else test
+            words = f"{model.log_likelihood:11.2f} {model.parameters:4} "
+            words += f"{model.aic:11.1f} {model.bic:11.1f}  {test}"
+        yield f"  {model.name:{width}} {words}".rstrip()
+        if model.warning is not None:
+            yield f"    IN DOUBT: {model.warning}."
 
 
 def _verdicts(check: CheckResult) -> str:

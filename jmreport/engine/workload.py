@@ -14,6 +14,7 @@ MANY_MEASUREMENTS, MANY_VISITS, MANY_PAIRS, MANY_REFITS = 50_000, 100, 10**6, 20
 def dear_parts(planned: Plan) -> Iterator[str]:
     """Each with its place in the spec, and what would make it cheaper if anything can."""
     yield from _model(planned)
+    yield from _alternatives(planned)
     yield from _checks(planned)
     yield from _deletions(planned)
     yield from _sampling(planned)
@@ -33,6 +34,11 @@ def _model(planned: Plan) -> Iterator[str]:
             f"endpoints: {count} random effects are in endpoints that are not gaussian "
             f"({', '.join(effects)}). Each can make every fit about ten times as slow."
         )
+
+
+def _alternatives(planned: Plan) -> Iterator[str]:
+    for name, alternative in planned.alternatives.items():
+        yield from (f"alternatives.{name}: {part}" for part in _model(alternative))
 
 
 def _checks(planned: Plan) -> Iterator[str]:

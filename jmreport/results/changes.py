@@ -12,8 +12,29 @@ class Change:
     """None where there is no such value."""
 
     def __str__(self) -> str:
-        before, after = ("(none)" if v in (None, "") else v for v in (self.before, self.after))
+        before, after = ("(none)" if v in (None, "") else v for v in self.shown)
         return f"{self.what}: {before} -> {after}"
+
+    @property
+    def shown(self) -> tuple[object, object]:
+        return self.before, self.after
+
+
+@dataclass(frozen=True)
+class NumberChange(Change):
+    """Prints four significant digits, and as many more as it takes to show the change."""
+
+    @property
+    def shown(self) -> tuple[object, object]:
+        pair = self.before, self.after
+        numbers = [abs(value) for value in pair if isinstance(value, float)]
+        # A whole number's own digits are never rounded away.
+        least = max(4, len(f"{max(numbers, default=0):.0f}") + 1)
+        for digits in range(min(least, 17), 18):
+            before, after = (f"{v:.{digits}g}" if isinstance(v, float) else v for v in pair)
+            if before != after:
+                break
+        return before, after
 
 
 def changes_between(

@@ -16,7 +16,7 @@ def settings_of(resolved: Any, given: Any, section: str = "") -> Iterator[Settin
             yield Setting(
                 section=section,
                 key=key,
-                value=_text(value),
+                value="null" if value is None else _text(value),
                 default=stated is None and value is not None,
             )
 

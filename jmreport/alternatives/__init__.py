@@ -1,0 +1,1 @@
+"""Compares the primary model with its alternatives: one scale, one precision, and tests."""

@@ -1,0 +1,88 @@
+"""One model in a comparison, and whether two of them describe the same data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.data import Cohort
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import CENSORED
+from jmreport.spec import Spec
+
+
+@dataclass(frozen=True)
+class Candidate:
+    spec: Spec
+    cohort: Cohort
+
+    def place(self, endpoint: str) -> int:
+        return list(self.spec.endpoints).index(endpoint)
+
+    def order(self, endpoint: str) -> Ints:
+        """Of its rows. Those at one time are kept by their response, which a minus sign turns."""
+        j = self.place(endpoint)
+        rows = self.cohort.dataset.measurements[j]
+        return np.lexsort((self.cohort.raw_responses[j].values, rows.time, rows.unit))
+
+    @property
+    def log_jacobian(self) -> float:
+        """Σ log |g′(y)|, which puts the log-likelihood on the raw columns' scale. A probability
+        mass needs none."""
+        pairs = zip(self.cohort.endpoints, self.cohort.raw_responses, strict=True)
+        return float(sum(np.log(np.abs(r.slopes)).sum() for e, r in pairs if not e.family.discrete))
+
+
+def why_not_comparable(primary: Candidate, other: Candidate) -> str | None:
+    """None if both likelihoods are of the same rows and events, and in the same measure."""
+    for part, ours, theirs in (
+        ("endpoint", list(primary.spec.endpoints), list(other.spec.endpoints)),
+        ("event", *([cause.name for cause in m.cohort.causes] for m in (primary, other))),
+    ):
+        if lacking := [name for name in ours if name not in theirs]:
+            return f"it lacks the {part} {lacking[0]}"
+        if added := [name for name in theirs if name not in ours]:
+            return f"it adds the {part} {added[0]}"
+    if primary.cohort.subject_ids != other.cohort.subject_ids:
+        if set(primary.cohort.subject_ids) == set(other.cohort.subject_ids):
+            return "its subjects stand in another order"
+        return "it has other subjects"
+    reasons = (_other_measurements(primary, other, name) for name in primary.spec.endpoints)
+    return _other_follow_up(primary.cohort, other.cohort) or next(filter(None, reasons), None)
+
+
+def _other_follow_up(primary: Cohort, other: Cohort) -> str | None:
+    ours, theirs = primary.dataset.follow_up, other.dataset.follow_up
+    if ours is None or theirs is None:
+        return None
+    if not (_same(ours.time, theirs.time) and _same(ours.entry, theirs.entry)):
+        return "its follow-up has other times, or another unit of time"
+    names = [cause.name for cause in primary.causes]
+    codes = np.array([names.index(cause.name) for cause in other.causes])
+    if (np.where(theirs.censored, CENSORED, codes[theirs.cause]) != ours.cause).any():
+        return "other subjects have its events"
+    return None
+
+
+def _other_measurements(primary: Candidate, other: Candidate, name: str) -> str | None:
+    j, k = primary.place(name), other.place(name)
+    ours, theirs = primary.cohort.dataset.measurements[j], other.cohort.dataset.measurements[k]
+    if not np.array_equal(ours.unit, theirs.unit):
+        return f"it has other rows of {name}"
+    if not _same(ours.time, theirs.time):
+        return f"it has other times of {name}, or another unit of time"
+    first, second = primary.cohort.raw_responses[j], other.cohort.raw_responses[k]
+    if not _same(first.values[primary.order(name)], second.values[other.order(name)]):
+        for raw in (second, first):
+            if not raw.is_column:
+                return f"{raw.label} is no smooth, monotone function of one measured column"
+        return f"it has other values of {name}"
+    families = primary.cohort.endpoints[j].family, other.cohort.endpoints[k].family
+    if families[0].discrete != families[1].discrete:
+        density, mass = sorted(families, key=lambda family: family.discrete)
+        return f"{density.name} gives {name} a density, and {mass.name} a probability"
+    return None
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    """Up to the rounding of two ways to compute one number."""
+    return bool(np.allclose(first, second, rtol=1e-13, atol=0))

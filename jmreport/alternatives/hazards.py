@@ -1,0 +1,142 @@
+"""Whether one model of a hazard lies within another, given that their trajectories do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from jmreport.alternatives.spaces import Predictors, are_independent
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import HazardColumns
+from jmreport.model.hazards.associations import ASSOCIATIONS
+from jmreport.model.parameters.naming import names_of
+from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
+from jmreport.model.parameters.structure import Structure
+
+GOLDEN = (5**0.5 - 1) / 2
+# The log hazards of these fill a linear space: for the Weibull, that of 1 and log t.
+_LINEAR = ("exponential", "weibull", "piecewise", "spline")
+
+Held = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Points:
+    subjects: Ints
+    times: Floats
+
+
+def hazard_points(first: Structure, second: Structure, data: Dataset) -> Points:
+    """Each subject's last time, and a time within each stretch before it in which both models are
+    smooth. Its place in the stretch differs by subject, so curves that agree there are the same."""
+    if (follow_up := data.follow_up) is None:
+        return Points(np.empty(0, np.intp), np.empty(0))
+    n, causes = len(data), (*first.causes, *second.causes)
+    trajectories = [link.endpoint.source.trajectory for cause in causes for link in cause.links]
+    knots = np.concatenate(
+        [[0], *(c.source.knots for c in causes), *(t.knots for t in trajectories)]
+    )
+    jumps = [*(t.breaks for t in trajectories), *(cause.source.design.breaks for cause in causes)]
+    at_risk = np.linspace(follow_up.entry, follow_up.time, 4, axis=1)
+    edges = np.hstack([np.tile(np.unique(knots), (n, 1)), at_risk, *jumps])
+    edges = np.sort(edges.clip(0, follow_up.time[:, None]))
+    subjects, piece = np.nonzero(np.diff(edges) > 0)
+    share = 0.05 + 0.9 * (GOLDEN * np.arange(len(piece)) % 1)
+    times = edges[subjects, piece] + share * np.diff(edges)[subjects, piece]
+    return Points(np.append(subjects, np.arange(n)), np.append(times, follow_up.time))
+
+
+def hazard_within(
+    small: ScaledCause,
+    large: ScaledCause,
+    small_held: Held,
+    large_held: Held,
+    effects: dict[str, Floats],
+    points: Points,
+) -> bool:
+    """`effects` takes each endpoint's random effects in the smaller model to the larger's."""
+    # With late entry, the two would select the random effects over different stretches of time.
+    if small.links and small.origin != large.origin:
+        return False
+    ours, theirs = _covariates(small, small_held, points), _covariates(large, large_held, points)
+    held = [n for n in names_of(large.parameters, "intercept", "baseline") if n in large_held]
+    if held or not {small.source.baseline, large.source.baseline} <= set(_LINEAR):
+        if not _same_baseline(small, large) or any(
+            small_held.get(n) != large_held[n] for n in held
+        ):
+            return False
+    else:
+        ours, theirs = (
+            ours.beside(_baseline(small, points)),
+            theirs.beside(_baseline(large, points)),
+        )
+    kinds = dict.fromkeys(_kind(link) for link in (*small.links, *large.links))
+    return ours.within(theirs) and all(
+        _strengths(small, kind, small_held, np.eye(effects[kind[0]].shape[1]), points).within(
+            _strengths(large, kind, large_held, effects[kind[0]], points)
+        )
+        for kind in kinds
+    )
+
+
+def links_identified(
+    large: ScaledCause, endpoint: str, mapped: Floats, held: Held, points: Points
+) -> bool:
+    """Whether its free associations with an endpoint can still be told apart, and from zero, when
+    that has only the smaller model's random effects."""
+    modifiers, kept, whole = _columns(large, points).modifiers, [], []
+    # Orthonormal, so that what is kept of a term can be set beside the whole of it.
+    axes = np.linalg.qr(mapped).Q
+    for link, name in zip(large.links, names_of(large.parameters, "association"), strict=True):
+        if link.label.endpoint == endpoint and name not in held:
+            rows = link.form(link.endpoint.source.trajectory, points.subjects, points.times)
+            term = rows.random * modifiers[:, [link.modifier]]
+            kept.append((term @ axes).ravel())
+            whole.append(np.linalg.norm(term) or 1.0)
+    if not kept or not mapped.size:
+        return not kept
+    return are_independent(np.column_stack(kept), np.array(whole))
+
+
+def _kind(link: AssociationTerm) -> tuple[str, str]:
+    return link.label.endpoint, link.label.form
+
+
+def _columns(cause: ScaledCause, points: Points) -> HazardColumns:
+    return cause.source.design.at(points.subjects, points.times[:, None]).take(np.s_[:, 0])
+
+
+def _covariates(cause: ScaledCause, held: Held, points: Points) -> Predictors:
+    given, names = _columns(cause, points), names_of(cause.parameters, "coefficient")
+    return Predictors.of(given.covariates, names, held, given.offset)
+
+
+def _baseline(cause: ScaledCause, points: Points) -> Floats:
+    """(points, parameters): its derivatives, which span its log hazards."""
+    baseline, strata = cause.baseline, cause.strata[points.subjects]
+    found = baseline.log_hazard(baseline.features(points.times[:, None]), strata, baseline.start(1))
+    return np.asarray(found.first[:, :, 0].T)
+
+
+def _same_baseline(small: ScaledCause, large: ScaledCause) -> bool:
+    ours, theirs = (
+        (c.source.baseline, c.source.knots, c.source.stratum_labels) for c in (small, large)
+    )
+    return ours == theirs and np.array_equal(small.strata, large.strata)
+
+
+def _strengths(
+    cause: ScaledCause, kind: tuple[str, str], held: Held, mapped: Floats, points: Points
+) -> Predictors:
+    """What can multiply one form of one endpoint: at each point or, for the random effects
+    themselves, at each point for each effect of the smaller model."""
+    modifiers, follows = _columns(cause, points).modifiers, ASSOCIATIONS[kind[1]].follows_trajectory
+    columns, names = [np.empty((len(modifiers) * (1 if follows else mapped.shape[1]), 0))], []
+    for link, name in zip(cause.links, names_of(cause.parameters, "association"), strict=True):
+        if _kind(link) == kind:
+            effects = link.endpoint.source.trajectory.random_names
+            weights = np.ones(1) if follows else mapped[effects.index(link.label.effect)]
+            columns.append(np.outer(modifiers[:, link.modifier], weights).reshape(-1, 1))
+            names.append(name)
+    return Predictors.of(np.hstack(columns), names, held)

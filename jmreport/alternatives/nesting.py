@@ -1,0 +1,205 @@
+"""Whether every distribution of one model is also one of another, judged from their designs.
+
+Each rule here is sufficient. A pair that none of them covers gets no test, though it may be nested.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jmreport.alternatives.candidate import Candidate
+from jmreport.alternatives.hazards import Points, hazard_points, hazard_within, links_identified
+from jmreport.alternatives.spaces import Predictors, combination
+from jmreport.inference.fit import Fit
+from jmreport.model.arrays import Floats
+from jmreport.model.parameters.naming import Parameter, names_of
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
+
+# How many parameters of the second family are on their boundary where it is the first.
+_LIMITS = {
+    ("gaussian", "student_t"): 1,
+    ("poisson", "negative_binomial"): 1,
+    ("poisson", "zero_inflated_poisson"): 1,
+    ("poisson", "zero_inflated_negative_binomial"): 2,
+    ("negative_binomial", "zero_inflated_negative_binomial"): 1,
+    ("zero_inflated_poisson", "zero_inflated_negative_binomial"): 1,
+}
+_SINGULAR = ("zero_variance", "perfect_correlation", "singular_covariance")
+
+
+class NoTest(Exception):
+    """The likelihood ratio has no known distribution. The argument says why."""
+
+
+@dataclass(frozen=True)
+class Fitted(Candidate):
+    fit: Fit
+
+    @property
+    def n_free(self) -> int:
+        return int(self.fit.free.shape[1])
+
+    def endpoint(self, name: str) -> ScaledEndpoint:
+        return self.fit.model.structure.endpoints[self.place(name)]
+
+    @cached_property
+    def free_roles(self) -> Counter[str]:
+        return Counter(p.role for p in self.fit.model.parameters if p.name not in self.spec.fixed)
+
+
+def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
+    """Whether `small` is `large` with one parameter on its boundary, or else with none.
+
+    The two must be comparable. Raises NoTest if neither is shown.
+    """
+    structures = small.fit.model.structure, large.fit.model.structure
+    points, names = hazard_points(*structures, small.fit.data), list(small.spec.endpoints)
+    limits = sum(_family_limits(small, large, name) for name in names)
+    effects = {name: _effects_within(small, large, name, points) for name in names}
+    _require_dependence(small, large)
+    _require_held_alike(small, large, effects)
+    theirs = {cause.source.name: cause for cause in structures[1].causes}
+    for cause in structures[0].causes:
+        name, held = cause.source.name, (small.spec.fixed, large.spec.fixed)
+        if not hazard_within(cause, theirs[name], *held, effects, points):
+            raise _not_nested(f"the hazard of {name}")
+    for name, mapped in effects.items():
+        limits += (lost := mapped.shape[0] - mapped.shape[1])
+        for cause in structures[1].causes if lost else ():
+            if not links_identified(cause, name, mapped, large.spec.fixed, points):
+                raise NoTest(
+                    f"without a random effect of {name}, its association with "
+                    f"{cause.source.name} is not identified, so the null distribution is unknown"
+                )
+    if limits > 1:
+        raise NoTest(
+            f"{limits} parameters are tested on their boundaries at once, so the null distribution "
+            "is unknown"
+        )
+    _require_interior(small, large, bool(limits))
+    return bool(limits)
+
+
+def _not_nested(part: str) -> NoTest:
+    return NoTest(f"the models were not found to be nested in {part}")
+
+
+def _family_limits(small: Fitted, large: Fitted, name: str) -> int:
+    ours, theirs = small.endpoint(name), large.endpoint(name)
+    rows, pair = small.fit.data.measurements[small.place(name)], (ours.family, theirs.family)
+    first, second = (each.family_of(small.fit.data, rows).trials for each in (ours, theirs))
+    alike = first is None or second is None or np.array_equal(first, second)
+    if alike and (pair[0].link, pair[0].n_levels) == (pair[1].link, pair[1].n_levels):
+        if pair[0].name == pair[1].name:
+            return 0
+        if limits := _LIMITS.get((pair[0].name, pair[1].name)):
+            return limits
+    raise _not_nested(f"the family of {name}")
+
+
+def _rescaling(small: Fitted, large: Fitted, name: str) -> tuple[float, Floats]:
+    """a and c, where the larger model's response is a times the smaller's, plus c in each row."""
+    (y, slopes), (other, other_slopes) = (
+        (m.fit.data.measurements[j].y[order], m.cohort.raw_responses[j].slopes[order])
+        for m in (small, large)
+        for j, order in [(m.place(name), m.order(name))]
+    )
+    if np.allclose(y, other, rtol=1e-12, atol=0):
+        return 1.0, np.zeros(len(y))
+    ratios = other_slopes / slopes
+    linear = np.allclose(ratios, ratios[0], rtol=1e-10, atol=0)
+    if not linear or not small.endpoint(name).family.additive or large.spec.fixed:
+        raise _not_nested(f"the response of {name}")
+    shift = other - ratios[0] * y
+    return float(ratios[0]), np.where(np.abs(shift) > 1e-10 * np.abs(other), shift, 0.0)
+
+
+def _effects_within(small: Fitted, large: Fitted, name: str, points: Points) -> Floats:
+    """M, (larger's effects, smaller's), with Z_small = Z_large M, once the fixed parts are nested.
+
+    Designs must agree at the visits and, where a hazard follows the trajectory, between them too.
+    """
+    rows = small.fit.data.measurements[small.place(name)]
+    subjects, times, (scale, shift) = rows.unit, rows.time, _rescaling(small, large, name)
+    events = (m.spec.survival.events.values() if m.spec.survival else () for m in (small, large))
+    # Where only the smaller model follows it, the hazards are not nested.
+    followed = all(any(each.follows_trajectory(name) for each in own) for own in events)
+    if followed:
+        if shift.any():
+            raise _not_nested(f"the response of {name}, which a hazard follows")
+        subjects, times = np.append(subjects, points.subjects), np.append(times, points.times)
+        shift = np.zeros(len(times))
+    predictors, designs = [], []
+    for model in (small, large):
+        endpoint, held = model.endpoint(name), model.spec.fixed
+        designs.append(design := endpoint.source.trajectory.design(subjects, times))
+        coefficients = names_of(endpoint.parameters, "intercept", "coefficient")
+        predictors.append(Predictors.of(design.fixed, coefficients, held, design.offset))
+    ours, theirs = predictors
+    # Free thresholds take up a constant, but a hazard would see it.
+    thresholds = names_of(large.endpoint(name).parameters, "ancillary")
+    has_thresholds = not large.endpoint(name).family.takes_intercept
+    if has_thresholds and not followed and large.spec.fixed.keys().isdisjoint(thresholds):
+        theirs = theirs.beside(np.ones(len(times)))
+    if not Predictors(scale * ours.offset + shift, ours.columns).within(theirs):
+        raise _not_nested(f"the formula of {name}")
+    mapped = combination(designs[1].random, designs[0].random)
+    if mapped is None:
+        raise _not_nested(f"the random effects of {name}")
+    return mapped
+
+
+def _require_dependence(small: Fitted, large: Fitted) -> None:
+    ours, theirs = small.spec.dependence, large.spec.dependence
+    joined = sum(bool(endpoint.random) for endpoint in small.spec.endpoints.values()) > 1
+    loses_correlations = ours == "correlated" and joined and theirs != "correlated"
+    if loses_correlations or (ours == "copula" and theirs != "copula"):
+        raise _not_nested("the dependence between endpoints")
+
+
+def _require_held_alike(small: Fitted, large: Fitted, effects: dict[str, Floats]) -> None:
+    """What the larger model holds outside a linear predictor, the smaller must hold too."""
+    ours = set(names_of(small.fit.model.parameters))
+    for each in large.fit.model.parameters:
+        value = large.spec.fixed.get(each.name)
+        if value is None or each.role not in ("ancillary", "sd", "correlation"):
+            continue
+        absent = each.role == "correlation" and each.name not in ours
+        same_effects = each.role == "ancillary" or _same_effects(small, large, effects)
+        if not same_effects or small.spec.fixed.get(each.name, 0 if absent else None) != value:
+            raise _not_nested(f"the value of {each.name}")
+    if held := [p.name for p in small.fit.model.parameters if _at_edge(p, small.spec.fixed)]:
+        raise NoTest(f"{held[0]} is held on its boundary, so the null distribution is unknown")
+
+
+def _at_edge(parameter: Parameter, held: dict[str, float]) -> bool:
+    edge = {"sd": 0, "correlation": 1}.get(parameter.role)
+    return parameter.name in held and abs(held[parameter.name]) == edge
+
+
+def _same_effects(small: Fitted, large: Fitted, effects: dict[str, Floats]) -> bool:
+    """Whether each effect of the smaller model is the larger's effect of the same name, and in
+    the same order, on which the names of correlations depend."""
+    for name, mapped in effects.items():
+        ours, theirs = (m.endpoint(name).source.trajectory.random_names for m in (small, large))
+        picked = np.array([[a == b for b in ours] for a in theirs], float).reshape(mapped.shape)
+        in_order = [effect for effect in theirs if effect in ours] == list(ours)
+        if not (in_order and np.allclose(mapped, picked, rtol=0, atol=1e-7)):
+            return False
+    return True
+
+
+def _require_interior(small: Fitted, large: Fitted, on_boundary: bool) -> None:
+    """A test's distribution assumes that what it does not test lies inside its range. That matters
+    where the two are of one kind."""
+    more = large.free_roles - small.free_roles
+    for boundary in small.fit.boundaries:
+        in_covariance = boundary.kind in _SINGULAR and (more["sd"] or more["correlation"])
+        in_association = boundary.kind == "zero_variance" and more["association"]
+        if on_boundary or in_covariance or in_association:
+            raise NoTest(
+                f"the smaller model is itself on a boundary, in {boundary.parameter}, so the null "
+                "distribution is unknown"
+            )
