@@ -4,6 +4,9 @@ Each simulated study has 200 subjects, followed for up to 8 years and seen every
 scored at year 1 for a window of 3, by the default and by ten folds at the estimates. The target is
 the true score's AUC on the same subjects' uncensored outcomes or, where withdrawal depends on the
 marker, the value that the same predictions have on those outcomes.
+
+The same model is also scored, at its estimates, on 2,000 new patients. The slope on their uncensored
+outcomes is the target of every method's calibration slope.
 """
 
 import argparse
@@ -25,10 +28,12 @@ from jmreport.parallel import Workers
 from jmreport.predictions.accuracy import accuracy, auc, weighting_of
 from jmreport.predictions.outcomes import Outcomes
 from jmreport.predictions.running import Prediction
+from jmreport.predictions.slope import calibration_slope
 from jmreport.predictions.sources import ParameterSources
 from validation.files import Tables, planned_from
 
 SUBJECTS, END, LANDMARK, WINDOW = 200, 8.0, 1.0, 3.0
+NEW_PATIENTS = 2000
 VISITS, ERROR_SD, NOISE = np.arange(0, END, 0.5), 0.5, [f"x{k}" for k in range(12)]
 AT_LANDMARK = {"landmarks": [LANDMARK], "window": WINDOW}
 PREDICTIONS = {
@@ -61,23 +66,23 @@ DESIGNS = {
 }
 
 
-def simulate(design: Design, rng: np.random.Generator) -> tuple[Tables, Floats, Bools]:
+def simulate(design: Design, rng: np.random.Generator, size: int) -> tuple[Tables, Floats, Bools]:
     """The tables, each subject's true score, and whether it would have been a case."""
-    arm, level = rng.integers(len(design.levels), size=SUBJECTS), rng.standard_normal(SUBJECTS)
+    arm, level = rng.integers(len(design.levels), size=size), rng.standard_normal(size)
     log_ratio = np.array(design.levels)[arm]
-    entry = np.maximum(rng.uniform(-2, 2, SUBJECTS), 0) * bool(design.competing)
+    entry = np.maximum(rng.uniform(-2, 2, size), 0) * bool(design.competing)
     death = entry + rng.exponential(10 * np.exp(-log_ratio - design.association * level))
-    other = entry + rng.exponential(1 / max(design.competing, 1e-9), SUBJECTS)
-    marker = level[:, None] + rng.normal(0, ERROR_SD, (SUBJECTS, len(VISITS)))
-    censoring = np.minimum(entry + rng.exponential(30, SUBJECTS), END)
+    other = entry + rng.exponential(1 / max(design.competing, 1e-9), size)
+    marker = level[:, None] + rng.normal(0, ERROR_SD, (size, len(VISITS)))
+    censoring = np.minimum(entry + rng.exponential(30, size), END)
     if design.leaving:
         leaves = rng.random(marker.shape) < special.expit(-3 + design.leaving * marker)
         gone = np.where(leaves, VISITS + rng.uniform(0, 0.5, marker.shape), END)
         censoring = np.minimum(censoring, gone.min(axis=1))
     ends = np.array([censoring, death, other])
-    subjects = {"id": np.arange(SUBJECTS), "entry": entry, "years": ends.min(axis=0)}
+    subjects = {"id": np.arange(size), "entry": entry, "years": ends.min(axis=0)}
     subjects |= {"status": ends.argmin(axis=0), "arm": np.array(list("abc"))[arm]}
-    subjects |= dict(zip(NOISE, rng.standard_normal((len(NOISE), SUBJECTS)), strict=True))
+    subjects |= dict(zip(NOISE, rng.standard_normal((len(NOISE), size)), strict=True))
     who, visit = np.nonzero(ends.min(axis=0)[:, None] >= VISITS)
     visits = {"id": who, "year": VISITS[visit], "marker": marker[who, visit]}
     # Everyone at risk has the same visits, so the true risk rises with their mean.
@@ -95,7 +100,6 @@ def spec_of(design: Design, index: int, draws: int) -> dict[str, Any]:
         "data": {"subjects": {"file": "subjects.csv", "id": "id"}},
         "survival": {"time": "years", "status": "status", "censored": [0], "events": events},
         "posterior": {"chains": 1, "draws": draws},
-        "predictions": PREDICTIONS,
     }
     if design.association:
         spec["data"]["visits"] = {"file": "visits.csv", "id": "id", "time": "year"}
@@ -103,35 +107,47 @@ def spec_of(design: Design, index: int, draws: int) -> dict[str, Any]:
         spec["endpoints"], events["death"]["association"] = {"marker": marker}, {"marker": "value"}
     if design.competing:
         spec["survival"]["entry"], events["other"] = "entry", {"status": [2]}
-    return spec
+    new = {role: own | {"file": f"new_{own['file']}"} for role, own in spec["data"].items()}
+    external = AT_LANDMARK | {"parameters": "estimates", "data": new}
+    return spec | {"predictions": {"external": external} | PREDICTIONS}
 
 
 def one_study(name: str, index: int, draws: int) -> Iterator[dict[str, Any]]:
     """A row for each method and measure. One short chain is scored whether or not it has mixed."""
     design, rng = DESIGNS[name], np.random.default_rng([zlib.crc32(name.encode()), index])
-    tables, true_score, would_be_case = simulate(design, rng)
+    own, new = simulate(design, rng, SUBJECTS), simulate(design, rng, NEW_PATIENTS)
+    tables = {**own[0], **{f"new_{table}": rows for table, rows in new[0].items()}}
     planned = planned_from(spec_of(design, index, draws), tables)
     study = with_posterior(planned.fitted(), planned.posterior, Workers())[0]
+    fresh_slope = np.nan
     for method, settings in planned.spec_file.spec.predictions.items():
         patients = study.cohort.patients[method]
+        _, true_score, would_be_case = new if patients.new else own
         prediction = Prediction(
             settings, patients, ParameterSources(study, method, planned.posterior, Workers())
         )
         (found,) = prediction.at_landmarks()
         if "refit_failed" in found.doubts:
             continue
-        ranking, data = prediction.rankings(found)[0], study.fit.data.take(found.landmark.subjects)
+        found.doubts = [None] * len(found.doubts)
+        ranking, data = (
+            prediction.rankings(found)[0],
+            patients.dataset.take(found.landmark.subjects),
+        )
         outcomes = Outcomes(data.follow_up, 0, LANDMARK + WINDOW)
         measured = accuracy(outcomes, data, ranking, rng)
         ids = np.array(patients.subject_ids, int)[found.landmark.subjects]
-        case, score = would_be_case[ids], true_score[ids]
+        case, score, alike = would_be_case[ids], true_score[ids], np.ones((1, len(ids)))
         area = stats.mannwhitneyu(score[case], score[~case]).statistic / case.sum() / (~case).sum()
         if design.leaving:
-            area = auc(ranking, case, np.ones((1, len(case))))[0]
+            area = auc(ranking, case, alike)[0]
+        if patients.new:
+            fresh_slope = calibration_slope(ranking.risks, case, alike)[0]
         groups = weighting_of(outcomes, data, ranking).groups
         shares = np.bincount(groups, case) / np.bincount(groups)
-        pairs = {"auc": (measured.auc, area)}
+        pairs = {"auc": (measured.auc, area), "slope": (measured.calibration_slope, fresh_slope)}
         pairs["brier"] = measured.brier, np.mean((case - ranking.risks) ** 2)
+        pairs["ratio"] = measured.observed_over_expected, case.mean() / ranking.risks.mean()
         # The number of groups varies, so each is named by the sixth of the subjects that it holds.
         for k, group in enumerate(np.quantile(groups, np.arange(1, 12, 2) / 12, method="lower"), 1):
             pairs[f"observed {k}"] = measured.groups[group].observed, shares[group]
@@ -145,12 +161,16 @@ def _studies(draws: int, studies: Sequence[tuple[str, int]]) -> list[list[dict[s
 
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    """`covers` is the share of intervals that hold the mean target."""
+    """`covers` is the share of intervals that hold the mean target, or for a slope the study's own.
+    A slope divides by an estimated effect and has no steady mean, so read its medians."""
     keys = ["design", "method", "measure"]
-    truth = rows.groupby(keys).target.transform("mean")
+    truth = rows.groupby(keys).target.transform("mean").mask(rows.measure == "slope", rows.target)
     rows = rows.assign(bias=rows.value - rows.target, covers=truth.between(rows.lower, rows.upper))
     means = {name: (name, "mean") for name in ("value", "target", "bias", "covers")}
-    return rows.groupby(keys).agg(studies=("study", "size"), **means, error=("bias", "sem"))
+    medians = {f"median_{name}": (name, "median") for name in ("value", "target")}
+    return rows.groupby(keys).agg(
+        studies=("study", "size"), **means, error=("bias", "sem"), **medians
+    )
 
 
 def main() -> None:

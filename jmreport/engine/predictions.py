@@ -6,6 +6,7 @@ from jmreport.failures import Failure, attempt
 from jmreport.inference.posterior import Sampler
 from jmreport.inference.study import Study
 from jmreport.parallel import Workers
+from jmreport.predictions.differences import Differences
 from jmreport.predictions.running import Prediction
 from jmreport.predictions.sources import ParameterSources
 
@@ -18,9 +19,11 @@ def prediction_stage(
     sources = ParameterSources(study, f"predictions.{name}", sampler, workers)
     prediction = Prediction(settings, patients, sources)
     found = attempt(prediction.run)
-    streams = Findings.spans(sources.streams)
     if isinstance(found, Failure):
-        failed = prediction.plan.model_copy(update={"failure": found.cause})
-        return StageOutput(Findings(predictions=(failed,), streams=streams))
-    result, table = found
-    return StageOutput(Findings(predictions=(result,), streams=streams), {result.id: table})
+        result, tables = prediction.plan.model_copy(update={"failure": found.cause}), {}
+    else:
+        result, tables = found[0], {found[0].id: found[1]}
+    if result.failure is None:
+        result = result.model_copy(update=Differences(prediction, name, others).fields())
+    streams = Findings.spans(sources.streams)
+    return StageOutput(Findings(predictions=(result,), streams=streams), tables)

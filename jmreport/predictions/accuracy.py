@@ -1,5 +1,7 @@
 """How well risks at a landmark foretold what happened, weighted for censoring."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from jmreport.inference.summaries import binned_sums, randomization_parts, ratio
@@ -12,6 +14,7 @@ from jmreport.predictions.outcomes import (
     withdrawal_predictors,
 )
 from jmreport.predictions.ranking import RiskRanking
+from jmreport.predictions.slope import calibration_slope
 from jmreport.results.predictions import Accuracy, CalibrationGroup, Interval
 
 RESAMPLES = 400
@@ -23,9 +26,8 @@ def auc(ranking: RiskRanking, case: Bools, weights: Floats) -> Floats:
     lead, pairs = np.zeros((2, len(weights)))
     for block in ranking.blocks:
         own, held = case[block.members], weights[:, block.members]
-        cases, controls = held[:, own], held[:, ~own]
-        lead += np.vecdot(cases @ block.signs[own][:, ~own], controls)
-        pairs += cases.sum(axis=1) * controls.sum(axis=1)
+        lead += block.lead(own, held)
+        pairs += held[:, own].sum(axis=1) * held[:, ~own].sum(axis=1)
     return (1 + ratio(lead, pairs)) / 2
 
 
@@ -44,35 +46,37 @@ def accuracy(
 ) -> Accuracy | None:
     """`data` has the same subjects' measurements, those after the landmark included."""
     case, size = outcomes.case, len(ranking.risks)
-    event_free = int(np.sum(~outcomes.ended & ~outcomes.lost))
-    if not case.any() or not event_free:
+    if not outcomes.telling:
         return None
     weighting = weighting_of(outcomes, data, ranking)
     groups, sizes = weighting.groups, np.bincount(weighting.groups)
+    # Risks that each leave out their own subject lean against its outcome. The scores do not.
+    scores = ranking.scores()
 
     def measures(copies: Floats) -> Floats:
         weights = weighting.weights(copies)
         observed = ratio(*(binned_sums(groups, len(sizes), w) for w in (weights * case, weights)))
         whole = auc(ranking, case, weights), brier(ranking.risks, case, weights)
-        return np.column_stack([*whole, observed])
+        slope = calibration_slope(scores, case, weights)
+        in_the_large = ratio(weights @ case, copies @ ranking.risks)
+        return np.column_stack([*whole, slope, in_the_large, observed])
 
     values = measures(np.ones((1, size)))[0]
     if np.isnan(values[0]):
         return None
-    resampled = [
-        measures(binned_sums(rng.integers(size, size=(part.stop - part.start, size)), size))
-        for part in randomization_parts(RESAMPLES, size)
-    ]
-    area, squared_error, *observed = map(_interval, values, np.concatenate(resampled).T)
-    overall, predicted = values[2:] @ sizes / size, np.bincount(groups, ranking.risks) / sizes
+    intervals = map(interval_of, values, bootstrap(measures, size, rng).T)
+    area, squared_error, slope, in_the_large, *observed = intervals
+    overall, predicted = values[4:] @ sizes / size, np.bincount(groups, ranking.risks) / sizes
     return Accuracy(
         method="pairwise",
         events=int(case.sum()),
         other_events=int(np.sum(outcomes.ended & ~case)),
         censored=int(outcomes.lost.sum()),
-        event_free=event_free,
+        event_free=outcomes.event_free,
         auc=area,
         brier=squared_error,
+        calibration_slope=slope,
+        observed_over_expected=in_the_large,
         null_brier=overall * (1 - overall),
         groups=tuple(
             CalibrationGroup(subjects=int(n), predicted=p, observed=o)
@@ -81,9 +85,20 @@ def accuracy(
     )
 
 
-def _interval(value: float, resampled: Floats) -> Interval:
+def bootstrap(measures: Callable[[Floats], Floats], size: int, rng: np.random.Generator) -> Floats:
+    """`measures` takes the (resamples, subjects) numbers of copies, and keeps the first axis."""
+    picks = (
+        rng.integers(size, size=(part.stop - part.start, size))
+        for part in randomization_parts(RESAMPLES, size)
+    )
+    return np.concatenate([measures(binned_sums(some, size)) for some in picks])
+
+
+def interval_of(value: float, resampled: Floats) -> Interval:
     """None where the resamples cannot vary, as in a group with no event: that is no certainty."""
-    defined = resampled[np.isfinite(resampled)]
-    varies = len(defined) > RESAMPLES / 2 and np.ptp(defined) > 1e-12
-    lower, upper = np.quantile(defined, [0.025, 0.975]) if varies else (None, None)
+    defined = resampled[~np.isnan(resampled)]
+    # An infinite slope is the most extreme of all, so it counts, and can leave an end open.
+    with np.errstate(invalid="ignore"):
+        varies = np.isfinite(value) and len(defined) > RESAMPLES / 2 and np.ptp(defined) > 1e-12
+        lower, upper = np.quantile(defined, [0.025, 0.975]) if varies else (None, None)
     return Interval(value=value, lower=lower, upper=upper)

@@ -34,10 +34,7 @@ class Landmark:
             replace(e, trajectory=e.trajectory.held_after(time)) for e in patients.endpoints
         )
         structure = fit.model.structure.applied_to(endpoints, patients.causes)
-        follow_up, chosen = patients.dataset.follow_up, np.sort(patients.chosen)
-        assert follow_up is not None
-        at_risk = chosen[(follow_up.entry[chosen] <= time) & (follow_up.time[chosen] > time)]
-        history = history_until(patients.dataset.take(at_risk), time)
+        history = history_until(patients.dataset.take(patients.at_risk(time)), time)
         landmark = Landmark(fit, structure, history, time, time + window)
         return landmark.settled() if len(landmark) else landmark
 

@@ -26,6 +26,20 @@ class Outcomes:
     cause: int
     horizon: float
 
+    @staticmethod
+    def within(follow_up: FollowUp, cause: int, stop: float) -> "Outcomes":
+        # The sum s + w can fall just short of a time that was typed as that very sum.
+        return Outcomes(follow_up, cause, round(stop, 10))
+
+    @property
+    def event_free(self) -> int:
+        return int(np.sum(~self.ended & ~self.lost))
+
+    @property
+    def telling(self) -> bool:
+        """Whether there is a case, and someone who was followed event-free to the horizon."""
+        return bool(self.case.any() and self.event_free)
+
     @cached_property
     def time(self) -> Floats:
         return np.minimum(self.follow_up.time, self.horizon)

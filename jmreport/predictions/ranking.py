@@ -4,13 +4,14 @@ Leaving a subject's event out lowers that subject's own risk. So risks that each
 different subject cannot be ranked against each other: among like subjects, the cases come last.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.inference.summaries import midranks
-from jmreport.model.arrays import Floats, Ints
+from jmreport.inference.summaries import binned_sums, midranks
+from jmreport.model.arrays import Bools, Floats, Ints
 
 BLOCK = 250
 MOST_GROUPS, SUBJECTS_A_GROUP = 10, 30
@@ -25,6 +26,40 @@ class RiskPairs:
     members: Ints
     signs: NDArray[np.int8]
     """(members, members): 1 where the row has the higher risk, −1 the lower, and 0 for a tie."""
+
+    @property
+    def standing(self) -> Ints:
+        return np.asarray(self.signs.sum(axis=1), np.intp)
+
+    def lead(self, case: Bools, weights: Floats) -> Floats:
+        """Σ wᵢ wⱼ signᵢⱼ over cases i and controls j, for (resamples, members) weights."""
+        return np.asarray(
+            np.vecdot(weights[:, case] @ self.signs[case][:, ~case], weights[:, ~case])
+        )
+
+
+@dataclass(frozen=True)
+class RiskOrder:
+    """The same for risks under one set of parameters. They have an order, so any size will do."""
+
+    members: Ints
+    standing: Ints
+
+    def lead(self, case: Bools, weights: Floats) -> Floats:
+        count = int(self.standing.max()) + 1
+        cases, controls = (
+            binned_sums(self.standing, count, weights * own) for own in (case, ~case)
+        )
+        so_far = np.cumsum(controls, axis=1)
+        return np.asarray(np.vecdot(cases, (so_far - controls) - (so_far[:, -1:] - so_far)))
+
+
+def tied_ranks(risks: Floats) -> Ints:
+    """From 0 for the lowest, with no gaps. Risks that differ by rounding alone share a rank."""
+    order, ranks = np.argsort(risks), np.empty(len(risks), np.intp)
+    ordered = risks[order]
+    ranks[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > TIED * ordered)
+    return ranks
 
 
 def pair_signs(risks: Floats, weights: Floats) -> NDArray[np.int8]:
@@ -50,11 +85,18 @@ class RiskRanking:
     """One model's risks of one event. Each array has an entry for each subject."""
 
     risks: Floats
-    blocks: list[RiskPairs]
+    blocks: Sequence[RiskPairs | RiskOrder]
     common: Floats
     """The risks under one set of parameters for all, which may have seen the outcomes."""
     own_pull: Floats
     """How far each risk was moved by leaving out that subject's future alone."""
+
+    @staticmethod
+    def of(risks: Floats, fold: Ints) -> "RiskRanking":
+        """Where each fold has one set of parameters, which has seen none of its futures."""
+        folds = (np.flatnonzero(fold == k) for k in np.unique(fold))
+        blocks = [RiskOrder(members, tied_ranks(risks[members])) for members in folds]
+        return RiskRanking(risks, blocks, risks, np.zeros(len(risks)))
 
     def scores(self) -> Floats:
         """The common risks, handed out again within each block in the order of its comparisons.
@@ -64,10 +106,8 @@ class RiskRanking:
         scores = np.empty(len(self.common))
         for block in self.blocks:
             common = self.common[block.members]
-            scores[block.members[np.lexsort([common, block.signs.sum(axis=1)])]] = np.sort(common)
-        order, tie = np.argsort(self.common), np.empty(len(scores), np.intp)
-        ordered = self.common[order]
-        tie[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > TIED * ordered)
+            scores[block.members[np.lexsort([common, block.standing])]] = np.sort(common)
+        tie = tied_ranks(self.common)
         return np.asarray((np.bincount(tie, scores) / np.bincount(tie))[tie])
 
     def groups(self) -> Ints:

@@ -15,7 +15,15 @@ from jmreport.predictions.forecasts import forecast
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.outcomes import Outcomes
 from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
-from jmreport.predictions.ranking import BLOCK, RiskPairs, RiskRanking, pair_signs, random_blocks
+from jmreport.predictions.ranking import (
+    BLOCK,
+    RiskPairs,
+    RiskRanking,
+    pair_signs,
+    random_blocks,
+    tied_ranks,
+)
+from jmreport.predictions.scoring import followed, validation
 from jmreport.predictions.sources import ParameterSource, ParameterSources
 from jmreport.results.predictions import (
     Accuracy,
@@ -24,6 +32,7 @@ from jmreport.results.predictions import (
     Forecast,
     LandmarkResult,
     PredictionResult,
+    Validation,
 )
 from jmreport.spec.predictions import PredictionSettings
 
@@ -49,6 +58,10 @@ class LandmarkRisks:
     forecasts: dict[int, Forecast] = field(default_factory=dict)
     blocks: list[RiskPairs] = field(default_factory=list)
     """Only where accuracy is measured. Their signs have a first axis of causes."""
+
+    @property
+    def in_doubt(self) -> Bools:
+        return np.array([doubt is not None for doubt in self.doubts], bool)
 
     @staticmethod
     def empty(landmark: Landmark) -> "LandmarkRisks":
@@ -78,7 +91,12 @@ class Prediction:
     @property
     def scored(self) -> bool:
         """Accuracy needs the whole cohort, out of sample."""
-        return self.plan.sample in ("reweighted", "folds") and not self.settings.subjects
+        return self.plan.sample != "in_sample" and not self.patients.listed
+
+    @property
+    def _by_pairs(self) -> bool:
+        """New patients' risks owe nothing to their futures, and so are ranked as they stand."""
+        return self.scored and not self.patients.new
 
     def run(self) -> tuple[PredictionResult, pd.DataFrame]:
         settings, study, plan = self.settings, self.sources.study, self.plan
@@ -111,13 +129,28 @@ class Prediction:
         featured = self._featured(landmarks)
         return [self._predict(landmark, sources, featured) for landmark in landmarks]
 
+    def usable(self, found: LandmarkRisks) -> Ints:
+        """The places of those whose risks can be set against their outcomes."""
+        return np.flatnonzero(followed(self.patients, found.landmark.subjects) & ~found.in_doubt)
+
     def rankings(self, found: LandmarkRisks) -> list[RiskRanking]:
-        """One for each cause."""
+        """One for each cause, of those who are `usable`."""
         study, columns = self.sources.study, found.columns
         theta = study.fit.theta
         if self.settings.parameters == "posterior":
             assert study.posterior is not None
             theta = study.posterior.pooled.mean(axis=0)
+        if self.patients.new:
+            places = self.usable(found)
+            common = averaging.over_effects(found.landmark.take(places), theta, study.fit.rule)[0]
+            # Where the model gives everyone one risk, only Monte Carlo error tells them apart.
+            orders = np.where(
+                [[tied_ranks(c).any()] for c in common], columns["risk"][:, places], common
+            )
+            return [
+                replace(RiskRanking.of(order, 0 * places), risks=risks[places])
+                for order, risks in zip(orders, columns["risk"], strict=True)
+            ]
         common = averaging.over_effects(found.landmark, theta, study.fit.rule)[0]
         return [
             RiskRanking(
@@ -142,7 +175,7 @@ class Prediction:
             left_out = landmark.subjects[marked]
             sources = [replace(s, members=np.setdiff1d(s.members, left_out)) for s in sources]
         for source in sources:
-            places = self._fill(found, source, featured, self.scored)
+            places = self._fill(found, source, featured, self._by_pairs)
             if not source.conditioning.add_history:
                 continue
             for k in places[~(found.columns["pareto_k"][places] <= MOST_PARETO_K)]:
@@ -154,7 +187,7 @@ class Prediction:
                 afresh = self.sources.afresh(landmark, subject, source, self.patients.new)
                 self._fill(found, afresh, featured)
                 found.columns["pareto_k"][k], found.columns["pull"][:, k] = shape, pull
-                if self.scored and not afresh.doubt:
+                if self._by_pairs and not afresh.doubt:
                     self._compare_afresh(
                         found, k, replace(afresh, conditioning=source.conditioning)
                     )
@@ -229,6 +262,7 @@ class Prediction:
         landmark, columns, ids = found.landmark, found.columns, self.patients.subject_ids
         follow_up = landmark.fit.data.follow_up
         assert follow_up is not None
+        counts = validation(self.patients, landmark.subjects, found.in_doubt)
         events = tuple(
             EventRisks(
                 event=cause.source.name,
@@ -236,7 +270,7 @@ class Prediction:
                 **{name: tuple(columns[name][cause.index]) for name in REPORTED},
             )
             for cause, measured in zip(
-                landmark.structure.causes, self._accuracy(found), strict=True
+                landmark.structure.causes, self._accuracy(found, counts), strict=True
             )
         )
 
@@ -257,32 +291,40 @@ class Prediction:
             grid_change=worst("grid_change", np.fmax),
             effects_r_hat=worst("effects_r_hat", np.fmax),
             effects_ess=worst("effects_ess", np.fmin),
+            validation=counts,
         )
 
-    def _accuracy(self, found: LandmarkRisks) -> list[Accuracy | None]:
-        """For each cause. Withheld where any of the risks is in doubt."""
+    def _accuracy(self, found: LandmarkRisks, counts: Validation | None) -> list[Accuracy | None]:
+        """For each cause. A doubt of a study subject's risk can stem from its outcome, so none of
+        them may be left out."""
         landmark, causes = found.landmark, range(len(found.landmark.structure.causes))
-        if not self.scored or any(found.doubts) or not len(landmark):
+        withheld = counts.withheld if counts else any(found.doubts)
+        if not self.scored or withheld or not len(places := self.usable(found)):
             return [None] * len(causes)
-        data = landmark.fit.data.take(landmark.subjects)
+        data = self.patients.dataset.take(landmark.subjects[places])
         assert data.follow_up is not None
         stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
-        # The sum s + w can fall just short of a time that was typed as that very sum.
-        horizon = round(landmark.stop, 10)
         return [
-            accuracy(Outcomes(data.follow_up, k, horizon), data, ranking, stream.generator(k))
+            accuracy(
+                Outcomes.within(data.follow_up, k, landmark.stop),
+                data,
+                ranking,
+                stream.generator(k),
+            )
             for k, ranking in enumerate(self.rankings(found))
         ]
 
     def _rows(
         self, found: LandmarkRisks, result: LandmarkResult, sample: str
     ) -> list[tuple[object, ...]]:
+        own = np.isin(found.landmark.subjects, self.patients.in_study)
         return [
             (
                 *(subject, event.event, result.landmark, self.settings.window),
                 *(found.columns[name][cause, k] for name in REPORTED),
                 *(found.columns[name][k] for name in BY_PATIENT),
-                *(subject in result.refitted, result.extrapolated, sample, result.doubts[k]),
+                *(subject in result.refitted, result.extrapolated),
+                *("in_sample" if own[k] else sample, result.doubts[k]),
             )
             for cause, event in enumerate(result.events)
             for k, subject in enumerate(result.subjects)

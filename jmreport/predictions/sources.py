@@ -1,6 +1,8 @@
 """Where a prediction's parameters come from, and how a subject's own future is kept out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +35,31 @@ class ParameterSource:
     doubt: Doubt | None
 
 
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    theta: Floats
+    on_boundary: bool
+
+    @staticmethod
+    def of(fit: Fit | Refit) -> "Estimates":
+        return Estimates(fit.theta, bool(fit.boundaries))
+
+
+def fold_estimates(fit: Fit, fold: Ints, count: int, workers: Workers) -> list[Estimates | None]:
+    """Without each fold in turn, and None where that refit failed."""
+    return workers.map("Folds", partial(_without_folds, fit, fold), range(count))
+
+
+def _without_folds(fit: Fit, fold: Ints, folds: Sequence[int]) -> list[Estimates | None]:
+    def without(k: int) -> Estimates | None:
+        try:
+            return Estimates.of(refitted(fit, fit.data.take(np.flatnonzero(fold != k))))
+        except NotConverged:
+            return None
+
+    return list(map(without, folds))
+
+
 @dataclass(frozen=True)
 class ParameterSources:
     study: Study
@@ -41,6 +68,7 @@ class ParameterSources:
     """None where the draws were imported, and so cannot be made again."""
     workers: Workers
     streams: dict[Stream, range] = field(default_factory=dict)
+    _refits: dict[int, list[Estimates | None]] = field(default_factory=dict)
 
     def stream(self, name: str, purpose: str, indices: range) -> Stream:
         stream = Stream(self.study.master_seed, f"{self.check_id}/{name}", purpose)
@@ -49,25 +77,33 @@ class ParameterSources:
 
     def whole(self, members: Ints, parameters: str, new: bool) -> ParameterSource:
         if parameters == "estimates":
-            return _held("all", members, self.study.fit, "fit_on_boundary")
+            return _held("all", members, Estimates.of(self.study.fit), "fit_on_boundary")
         assert self.study.posterior is not None
         return _sampled("all", members, self.study.posterior, Conditioning(True, not new))
 
+    def fold_of(self, count: int) -> Ints:
+        """Each study subject's fold."""
+        rng = self.stream("folds", "assignment to folds", range(1)).generator(0)
+        return rng.permutation(len(self.study.fit.data)) % count
+
+    def refits(self, count: int) -> list[Estimates | None]:
+        """Kept, since the risks and the comparison of models both ask for them."""
+        if count not in self._refits:
+            fold = self.fold_of(count)
+            self._refits[count] = fold_estimates(self.study.fit, fold, count, self.workers)
+        return self._refits[count]
+
     def folds(self, count: int, parameters: str) -> list[ParameterSource]:
         """Each fold's subjects are new patients to a model of all the others."""
-        fit, sources = self.study.fit, []
-        rng = self.stream("folds", "assignment to folds", range(1)).generator(0)
-        fold = rng.permutation(len(fit.data)) % count
+        fold, sources = self.fold_of(count), []
         for k in range(count):
             name, members = f"fold {k + 1}", np.flatnonzero(fold == k)
-            others = fit.data.take(np.flatnonzero(fold != k))
+            if parameters == "estimates":
+                sources.append(_held(name, members, self.refits(count)[k], "fold_on_boundary"))
+                continue
             try:
-                if parameters == "estimates":
-                    own = refitted(fit, others)
-                    sources.append(_held(name, members, own, "fold_on_boundary"))
-                else:
-                    draws = self._posterior(name, others)
-                    sources.append(_sampled(name, members, draws, Conditioning(add_history=True)))
+                draws = self._posterior(name, self.study.fit.data.take(np.flatnonzero(fold != k)))
+                sources.append(_sampled(name, members, draws, Conditioning(add_history=True)))
             except NotConverged:
                 sources.append(_failed(name, members))
         return sources
@@ -97,9 +133,11 @@ class ParameterSources:
         return self.sampler.sample(self.study.fit, parts, stream, self.workers)
 
 
-def _held(name: str, members: Ints, fit: Fit | Refit, on_boundary: Doubt) -> ParameterSource:
-    thetas = np.tile(fit.theta, (1, DRAWS_AT_ESTIMATES, 1))
-    doubt = on_boundary if fit.boundaries else None
+def _held(name: str, members: Ints, held: Estimates | None, on_boundary: Doubt) -> ParameterSource:
+    if held is None:
+        return _failed(name, members)
+    thetas = np.tile(held.theta, (1, DRAWS_AT_ESTIMATES, 1))
+    doubt = on_boundary if held.on_boundary else None
     return ParameterSource(name, members, thetas, Conditioning(), doubt)
 
 

@@ -163,6 +163,13 @@ def _outcomes(results: Results) -> Rows:
                     yield labels | {"event": risks.event} | _pick(risks.accuracy, names)
 
 
+def _validation(results: Results) -> Rows:
+    for prediction in results.predictions:
+        for at in prediction.landmarks:
+            if at.validation:
+                yield {"check": prediction.id, "landmark": at.landmark} | _flat(at.validation)
+
+
 def _each_forecast(results: Results) -> Iterator[tuple[dict[str, Any], Forecast]]:
     for prediction in results.predictions:
         for forecast in prediction.forecasts:
@@ -190,4 +197,5 @@ def _effect_traces(results: Results) -> Rows:
 _BUILDERS: tuple[Callable[[Results], Rows], ...] = (
     *(_traces, _scatters, _replicates, _follow_up, _largest_shifts, _crossings, _cases),
     *(_levels, _risk_sets, _landmarks, _outcomes, _histories, _risk_curves, _effect_traces),
+    _validation,
 )

@@ -120,7 +120,7 @@ class LandmarkResult(Record):
     effects_ess: Number
     """The worst over all subjects' random effects."""
     validation: Validation | None = None
-    """For new patients, if any of them has an outcome or is one of the study's subjects."""
+    """For new patients, unless all can be scored or none has an outcome."""
 
 
 class RiskCurve(Record):

@@ -53,7 +53,7 @@ def test_a_numerical_fault_reaches_the_summary_and_the_finding(fields, warning):
     [
         (False, "in_sample", "Not kept out: the estimates were fitted to these very subjects"),
         (True, "in_sample", "the imported estimates may have been fitted to these very subjects"),
-        (False, "new_patients", "Accuracy is withheld for new patients"),
+        (False, "new_patients", "It needs new patients from outside the study, whose times"),
         (False, "folds", "with an event in the window and someone followed event-free"),
     ],
 )

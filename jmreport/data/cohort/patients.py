@@ -1,13 +1,14 @@
 """Whom each prediction is for: the study's own subjects, or new patients on the study's design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from jmreport.data.cohort.causes import BuiltCause, build_cause
 from jmreport.data.cohort.endpoints import BuiltEndpoint, endpoint_for_patients
 from jmreport.data.cohort.follow_up import read_any_follow_up, within_follow_up
+from jmreport.data.cohort.overlap import Identities, in_study
 from jmreport.data.designs.outcomes import endpoint_outcomes
 from jmreport.data.designs.patient_scope import PatientScope
 from jmreport.data.designs.scope import Scope
@@ -38,6 +39,22 @@ class Patients:
     new: bool
     known_from: Floats
     """When each is first known to have a value of all the changing covariates in a hazard."""
+    in_study: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """The new patients who cannot be told apart from the study's own subjects."""
+
+    @property
+    def listed(self) -> bool:
+        """Whether only some were chosen, who need not represent the rest."""
+        return len(self.chosen) < len(self.subject_ids)
+
+    def choosing(self, chosen: Ints) -> "Patients":
+        return replace(self, chosen=chosen)
+
+    def at_risk(self, time: float) -> Ints:
+        """Those of the chosen who are at risk just after `time`, in order."""
+        follow_up, chosen = self.dataset.follow_up, np.sort(self.chosen)
+        assert follow_up is not None
+        return chosen[(follow_up.entry[chosen] <= time) & (follow_up.time[chosen] > time)]
 
 
 @dataclass(frozen=True)
@@ -89,7 +106,7 @@ def build_patients(files: Files, name: str, study: BuiltStudy, trail: AuditTrail
         for k, subject in enumerate(settings.subjects)
         if subject not in index
     ).raise_any()
-    return replace(patients, chosen=np.array([index[s] for s in settings.subjects], np.intp))
+    return patients.choosing(np.array([index[s] for s in settings.subjects], np.intp))
 
 
 def _new_patients(
@@ -142,7 +159,11 @@ def _new_patients(
     dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
     endpoints = tuple(each.endpoint for each in built)
     known = known_from(built, study.endpoints, causes, len(ids))
-    return Patients(ids, dataset, endpoints, tuple(causes), everyone, True, known)
+    fitted = Identities.of(
+        study.everyone.subject_ids, study.everyone.dataset, study.everyone.causes
+    )
+    copies = np.flatnonzero(in_study(Identities.of(ids, dataset, causes), fitted))
+    return Patients(ids, dataset, endpoints, tuple(causes), everyone, True, known, copies)
 
 
 def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:

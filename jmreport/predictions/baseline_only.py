@@ -1,0 +1,80 @@
+"""The model to beat: the primary hazards, knowing each subject only as it was at the start."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jmreport.data import Patients
+from jmreport.inference.fit import Fit, fit
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.design import Cause, HazardColumns, SteadyDesign
+from jmreport.model.joint import JointModel
+from jmreport.model.parameters.structure import Structure
+
+
+def baseline_only(study: Patients, patients: Patients, landmark: float) -> tuple[Fit, Patients]:
+    """Its fit to the study, and the patients on its design.
+
+    Each association gives way to its endpoint's first value, or to the study's mean of those. No
+    indicator marks a missing value: an early event is one reason for it, so it would leak outcomes.
+    """
+    firsts = first_values(study, landmark)
+    known = ~np.isnan(firsts)
+    means = np.nansum(firsts, axis=0) / np.maximum(known.sum(axis=0), 1)
+    added = [_informative(cause, np.where(known, firsts, means)) for cause in study.causes]
+
+    def reduced(who: Patients) -> Patients:
+        values = first_values(who, landmark)
+        values = np.where(np.isnan(values), means, values)
+        causes = tuple(
+            _with(cause, values, own) for cause, own in zip(who.causes, added, strict=True)
+        )
+        data = Dataset(who.dataset.subjects, (), who.dataset.follow_up)
+        return replace(
+            who, dataset=data, endpoints=(), causes=causes, known_from=0 * who.known_from
+        )
+
+    own = reduced(study)
+    model = JointModel(Structure.of((), own.causes, own.dataset, True))
+    return fit(model, own.dataset), reduced(patients)
+
+
+def first_values(patients: Patients, landmark: float) -> Floats:
+    """(subjects, endpoints), and NaN where there is none by the landmark. Those who enter later
+    serve only the fit, and bring what was known at their entry."""
+    data = patients.dataset
+    assert data.follow_up is not None
+    until = np.maximum(data.follow_up.entry, landmark)
+    values = np.full((len(data), len(patients.endpoints)), np.nan)
+    for j, (endpoint, rows) in enumerate(zip(patients.endpoints, data.measurements, strict=True)):
+        seen = rows.where(rows.time <= until[rows.unit])
+        who, first = np.unique(seen.unit, return_index=True)
+        values[who, j] = seen.y[first]
+        if endpoint.trials is not None:
+            values[who, j] /= endpoint.trials(data.subjects[who], seen.time[first])
+    return values
+
+
+def _informative(cause: Cause, values: Floats) -> list[int]:
+    """The associated endpoints, less any whose first value the hazard's columns already give."""
+    strata = np.zeros(len(values)) if cause.strata is None else cause.strata
+    columns = np.hstack([np.equal.outer(strata, np.unique(strata)), cause.steady.covariates])
+    kept = []
+    for j in sorted({association.endpoint for association in cause.associations}):
+        left = values[:, j] - columns @ np.linalg.lstsq(columns, values[:, j])[0]
+        if (
+            np.ptp(values[:, j]) > 1e-9 * np.abs(values[:, j]).max()
+            and left.std() > 1e-3 * values[:, j].std()
+        ):
+            kept.append(j)
+            columns = np.column_stack([columns, values[:, j]])
+    return kept
+
+
+def _with(cause: Cause, values: Floats, endpoints: list[int]) -> Cause:
+    given = cause.steady
+    covariates = np.hstack([given.covariates, values[:, endpoints]])
+    design = SteadyDesign(HazardColumns(covariates, given.offset, given.modifiers[:, :0]))
+    names = (*cause.covariate_names, *(f"first value {j + 1}" for j in endpoints))
+    return replace(cause, covariate_names=names, design=design, associations=())
