@@ -5,8 +5,8 @@ scored at year 1 for a window of 3, by the default and by ten folds at the estim
 the true score's AUC on the same subjects' uncensored outcomes or, where withdrawal depends on the
 marker, the value that the same predictions have on those outcomes.
 
-The same model is also scored, at its estimates, on 2,000 new patients. The slope on their uncensored
-outcomes is the target of every method's calibration slope.
+The same model is also scored, at its estimates, on 2,000 new patients. The slope on their
+uncensored outcomes is the target of every method's calibration slope.
 """
 
 import argparse

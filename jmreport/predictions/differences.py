@@ -5,7 +5,7 @@ those of the whole study for new patients.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -34,6 +34,8 @@ _NONE = Interval(value=0, lower=0, upper=0)
 class _Risks:
     values: Floats
     """(causes, subjects), and NaN where the model gives none."""
+    common: Floats
+    """The same at the whole study's estimates, by which censoring is weighted."""
     on_boundary: bool
 
     @property
@@ -57,7 +59,10 @@ class _Rival:
         for k, estimates in enumerate(self.estimates):
             if len(own := np.flatnonzero(sound & (fold == k))):
                 values[:, own] = over_effects(landmark.take(own), estimates.theta, rule)[0]
-        found = _Risks(values, any(each.on_boundary for each in self.estimates))
+        common = values.copy()
+        if len(self.estimates) > 1 and len(own := np.flatnonzero(sound)):
+            common[:, own] = over_effects(landmark.take(own), self.fit.theta, self.fit.rule)[0]
+        found = _Risks(values, common, any(each.on_boundary for each in self.estimates))
         if too_many(found.lacking):
             return Failure(f"it gives no risk for {found.lacking.sum()} of {len(subjects)} at risk")
         return found
@@ -158,7 +163,12 @@ class Differences:
         stream = sources.stream(f"{time!r}/differences", "bootstrap resamples", causes)
         for k in causes:
             outcomes = Outcomes.within(data.follow_up, k, time + self.prediction.settings.window)
-            rankings = {n: RiskRanking.of(r.values[k, kept], fold[kept]) for n, r in given.items()}
+            rankings = {
+                name: replace(
+                    RiskRanking.of(own.values[k, kept], fold[kept]), common=own.common[k, kept]
+                )
+                for name, own in given.items()
+            }
             found, why = {}, "the primary model cannot be scored"
             if PRIMARY in given:
                 why = "no case can be set against someone followed event-free"

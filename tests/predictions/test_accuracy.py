@@ -119,6 +119,8 @@ def two_arms(folder, settings, **sections):
     found = at.events[0].accuracy
     assert [g.subjects for g in found.groups] == [40, 40]
     assert [g.observed.value for g in found.groups] == pytest.approx([0.2, 0.6])
+    # Risks that each leave out their own subject would give far less.
+    assert found.calibration_slope.value == pytest.approx(1, abs=0.1)
     return at, found
 
 

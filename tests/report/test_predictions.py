@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from jmreport.results.predictions import Accuracy, Doubt
+from jmreport.results.predictions import Accuracy, AccuracyDifference, Doubt, Interval, Validation
 from tests.report import examples
 from tests.report.examples import landmark, posterior, prediction, results, wording
 
@@ -63,6 +63,28 @@ def test_the_sample_is_stated_and_accuracy_is_not_claimed(imported, sample, sent
     assert sentence in text
     assert "Accuracy was not measured." in text
     assert "AUC" not in text
+
+
+def test_new_patients_who_are_left_out_are_counted_and_the_studys_own_are_named():
+    counts = Validation(in_study=1, no_outcome=2, in_doubt=0, usable=2)
+    text = described(landmark(validation=counts), sample="new_patients")
+    assert text.count("1 of the new patients cannot be told apart from the study’s own") == 2
+    assert text.count("That leaves out 2 with no outcome.") == 2
+    listed = landmark(False, validation=examples.changed(counts, withheld="listed"))
+    assert "only some of the new patients were chosen" in described(listed, sample="new_patients")
+
+
+def test_other_models_stand_beside_the_primary_or_say_why_not():
+    place, gap = {"landmark": 0.5, "event": "surgery"}, Interval(value=0.1, lower=0.05, upper=0.2)
+    scores = place | {"subjects": 5, "auc": 0.8, "brier": 0.1}
+    rows = (
+        AccuracyDifference(model="primary", **scores),
+        AccuracyDifference(model="<b>", failure="it has other subjects", **place),
+        AccuracyDifference(model="wide", auc_difference=gap, brier_difference=gap, **scores),
+    )
+    text = described(landmark(), differences=rows, difference_folds=10)
+    assert "<b> Not compared: it has other subjects. wide 0.800 0.100 (0.050 to 0.200)" in text
+    assert "the same 10 folds" in text
 
 
 def test_risks_that_do_no_better_than_one_for_all_are_said_to():

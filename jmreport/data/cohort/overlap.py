@@ -17,6 +17,8 @@ RARE = 0.05
 FEWEST_AGREEING = 3
 TELLING = 6
 """A record with this many different numbers does not recur by chance."""
+SURELY_SOME = 10
+"""An expected count that does not come out as zero by chance."""
 
 Key = tuple[float, ...]
 
@@ -73,9 +75,11 @@ def _copied(new: list[Key], study: list[Key]) -> Bools:
     """Whole records that the study has too, whatever their ids."""
     counts = Counter(study)
     holders = np.array([counts[record] for record in new])
-    # A stranger matches a lone record about as often as a study subject has just one twin.
-    by_chance = len(new) * (sum(counts[record] == 2 for record in study) + 3) / len(study)
-    if np.sum(holders == 1) > 2 * by_chance + 2:
+    lone, pairs = (list(counts.values()).count(size) for size in (1, 2))
+    # By Good and Turing's estimate, a stranger matches no record about as often as a study subject
+    # is alone, and a lone record about as often as one has a twin. The second has a wide margin.
+    unmatched, matched = len(new) / len(study) * np.array([lone, 2 * (pairs + 3 * pairs**0.5 + 3)])
+    if np.sum(holders == 1) > 2 * matched + 2 or (holders.all() and unmatched > SURELY_SOME):
         # Copies of common records, such as those censored at the end, hide among the strangers.
         return (holders > 0) | np.any(holders > 1)
     return np.array([counts[record] == 1 and len(set(record)) >= TELLING for record in new])
