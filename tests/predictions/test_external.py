@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 from jmreport.engine import plan
 from tests.predictions.cohorts import JOINT, WINDOW, marker_cohort, spec_with, survival
@@ -61,10 +61,15 @@ def test_a_messy_file_is_scored_on_those_who_can_be(tmp_path, source):
         assert found.auc.value == pytest.approx(wins / case.sum() / (~case).sum())
         assert found.brier.value == pytest.approx(np.mean((case - risk) ** 2))
         assert found.observed_over_expected.value == pytest.approx(case.mean() / risk.mean())
-    slope = (
-        tables["accuracy"].set_index(["event", "measure"]).loc["death", :].loc["calibration_slope"]
-    )
-    assert slope.lower < 1 < slope.upper < 2
+        if event.event == "death":
+            signs, x = np.where(case, 1, -1), special.logit(risk)
+            line = optimize.minimize(_deviance, [0, 1], (signs, x)).x
+            slope = tables["accuracy"].query("measure == 'calibration_slope'").iloc[0]
+            assert slope.lower < slope.value == pytest.approx(line[1], abs=1e-4)
+
+
+def _deviance(line, signs, x):
+    return -special.log_expit(signs * (line[0] + line[1] * x)).sum()
 
 
 def test_a_chosen_few_or_many_doubts_withhold_it(tmp_path):
