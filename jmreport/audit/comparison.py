@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from jmreport.engine.provenance.software import changes_since
 from jmreport.errors import InputError, Problem
 from jmreport.results import Results
 from jmreport.results.changes import Change, changes_between, leaves
 from jmreport.results.folder import RESULTS, RunFolder
+from jmreport.results.overview import ESTIMATE_NUMBERS
 from jmreport.results.provenance import Provenance
 
 RELATIVE, ABSOLUTE = 1e-4, 1e-8
@@ -20,7 +22,8 @@ RELATIVE, ABSOLUTE = 1e-4, 1e-8
 SAMPLED_FACTOR = 10
 """Long chains amplify a last digit, so the posterior and the predictions get more room."""
 KEPT_A_FILE = 20
-COVARIANCE = "tables/covariance.csv"
+COVARIANCE, ESTIMATES = "tables/covariance.csv", "tables/estimates.csv"
+_OLDER_COLUMNS = ("parameter", "estimate", "se")
 _SAMPLED = re.compile(r"(tables/|replicates/)?(posterior|predictions|accuracy)\b")
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 
@@ -67,8 +70,8 @@ class Comparison:
             return False
 
     def compare(self, name: str, stored: RunFolder, recomputed: RunFolder) -> None:
-        # A run of 0.2.0 has no knots and no covariance matrix, and so none that could differ.
-        older = bool(self.software) and name in (RESULTS, COVARIANCE)
+        # A run of 0.2.0 has no knots, covariances, robust SEs and so on, so none that could differ.
+        older = bool(self.software) and name in (RESULTS, COVARIANCE, ESTIMATES)
         older = older and stored.load(RESULTS, Results).data.knots is None
         if older and name == COVARIANCE and not stored.has(name):
             return
@@ -80,15 +83,16 @@ class Comparison:
         if name == RESULTS:
             self._results(stored.load(name, Results), recomputed.load(name, Results), older)
         elif name.endswith(".csv"):
-            self._tables(name, stored.file(name), recomputed.file(name))
+            width = len(_OLDER_COLUMNS) if older and name == ESTIMATES else None
+            self._tables(name, stored.file(name), recomputed.file(name), width)
         exact = not self.tolerance or not (name == RESULTS or name.endswith(".csv"))
-        if exact and not (older and name == RESULTS) and name not in self.differing:
+        if exact and not (older and name != COVARIANCE) and name not in self.differing:
             hashes = [folder.hashes([name])[name] for folder in (stored, recomputed)]
             if hashes[0] != hashes[1]:
                 self.differs(name, "SHA-256", *hashes)
 
     def _results(self, stored: Results, recomputed: Results, older: bool) -> None:
-        added = {"data": {"knots"}} if older else None
+        added = _added_since(stored) if older else None
         dumps = (each.model_dump(mode="json", exclude=added) for each in (stored, recomputed))
         before, after = (dict(leaves(dump)) for dump in dumps)
         self.values += len(after)
@@ -98,10 +102,12 @@ class Comparison:
                     continue
             self.differs(RESULTS, change.what, change.before, change.after)
 
-    def _tables(self, name: str, stored: Path, recomputed: Path) -> None:
+    def _tables(self, name: str, stored: Path, recomputed: Path, width: int | None) -> None:
+        """`width` is how many of the recomputed columns the stored table has, if not all."""
         header: list[str] = []
         try:
-            pairs = zip_longest(csv_rows(stored), csv_rows(recomputed), fillvalue=list[str]())
+            rows = (row[:width] for row in csv_rows(recomputed))
+            pairs = zip_longest(csv_rows(stored), rows, fillvalue=list[str]())
             for line, (old, new) in enumerate(pairs, 1):
                 header = header or new
                 if old == new:
@@ -124,6 +130,15 @@ class Comparison:
             return False
         self.largest_accepted = max(self.largest_accepted, relative)
         return True
+
+
+def _added_since(stored: Results) -> dict[str, Any]:
+    """The fields that a results.json of 0.2.0 lacks, as `model_dump` excludes them."""
+    added: dict[str, Any] = dict.fromkeys(
+        Results.model_fields.keys() - stored.model_fields_set, True
+    )
+    numbers = {*ESTIMATE_NUMBERS} - {*_OLDER_COLUMNS, "lower", "upper"}
+    return added | {"data": {"knots"}, "fit": {"estimates": {"__all__": numbers}}}
 
 
 def csv_rows(path: Path) -> Iterator[list[str]]:

@@ -90,7 +90,7 @@ def posterior_result(
     """`prior` is None for imported draws."""
     priors = tuple(
         PriorRecord(**{name: getattr(term, name) for name in PriorRecord.model_fields})
-        for term in (prior.terms.values() if prior else ())
+        for term in (prior.in_force.values() if prior else ())
     )
     plan = PosteriorResult(
         imported=prior is None,
@@ -114,8 +114,8 @@ def posterior_result(
 
 
 def _parameters(draws: Draws) -> Iterator[ParameterPosterior]:
-    names = draws.model.reported(draws.pooled[0])
-    for name, values, r_hat, bulk, tail in zip(names, draws.reported, *draws.mixing, strict=True):
+    each = zip(draws.names, draws.reported, *draws.mixing, strict=True)
+    for name, values, r_hat, bulk, tail in each:
         lower, upper = np.quantile(values, [0.025, 0.975])
         yield ParameterPosterior(
             parameter=name,

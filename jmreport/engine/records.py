@@ -1,15 +1,16 @@
 """The data, the fit and the seeds, as the results hold them."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from jmreport.data import Cohort
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp
-from jmreport.model.parameters.jacobian import jacobian
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
     DataRecord,
@@ -117,17 +118,13 @@ def covariance_table(fit: Fit) -> pd.DataFrame:
     errors = np.where(np.isfinite(fit.standard_errors), fit.standard_errors, np.nan)
     matrix, known = np.full((len(errors),) * 2, np.nan), np.flatnonzero(~np.isnan(errors))
     if fit.information is not None and len(known):
-        slopes = jacobian(fit.model.reported, fit.theta)[known]
-        curvatures, axes = np.linalg.eigh(fit.information)
-        root = slopes @ axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-200))
+        root = fit.reported_root(fit.covariance_root)[known]
         matrix[np.ix_(known, known)] = root @ root.T
     np.fill_diagonal(matrix, errors**2)
     return pd.DataFrame(matrix, fit.names, fit.names).reset_index(names="parameter")
 
 
 def fit_result(fit: Fit) -> FitResult:
-    is_coefficient = np.isin(fit.names, fit.model.structure.coefficient_names)
-    margins = np.where(is_coefficient, WALD_95 * fit.standard_errors, np.nan)
     method, nodes, time_nodes = fit.model.describe(fit.rule)
     change = fit.last_change
     return FitResult(
@@ -146,13 +143,35 @@ def fit_result(fit: Fit) -> FitResult:
             se_change=change.standard_errors if change else None,
             log_likelihood_change=change.log_likelihood if change else None,
         ),
-        estimates=tuple(
-            Estimate(parameter=p.name, estimate=x, se=se, lower=x - m, upper=x + m, **asdict(p))
-            for p, x, se, m in zip(
-                fit.model.parameters, fit.estimates, fit.standard_errors, margins, strict=True
-            )
-        ),
+        estimates=tuple(_estimates(fit)),
     )
+
+
+def _estimates(fit: Fit) -> Iterator[Estimate]:
+    structure, values = fit.model.structure, fit.estimates
+    is_coefficient = np.isin(fit.names, structure.coefficient_names)
+    errors = np.where(is_coefficient, fit.standard_errors, np.nan)
+    lower, upper = values - WALD_95 * errors, values + WALD_95 * errors
+    has_ratio = is_coefficient & np.isin(fit.names, structure.survival_names)
+    # Where a search merely stopped is no estimate of a ratio.
+    has_ratio &= ~np.isin(fit.names, [b.parameter for b in fit.boundaries]) & (fit.failure is None)
+    with np.errstate(over="ignore"):
+        ratios = np.exp(np.where(has_ratio, [values, lower, upper], np.nan))
+    columns = {
+        "estimate": values,
+        "se": fit.standard_errors,
+        "se_robust": fit.robust_errors,
+        "lower": lower,
+        "upper": upper,
+        "p_value": 2 * ndtr(-np.abs(values) / np.where(errors > 0, errors, np.nan)),
+        "hazard_ratio": ratios[0],
+        "hazard_ratio_lower": ratios[1],
+        "hazard_ratio_upper": ratios[2],
+        "held": fit.is_held.tolist(),
+    }
+    for k, each in enumerate(fit.model.parameters):
+        numbers = {name: column[k] for name, column in columns.items()}
+        yield Estimate(parameter=each.name, **numbers, **asdict(each))
 
 
 def seed_records(seeds: Seeds, streams: dict[Stream, range]) -> SeedRecords:

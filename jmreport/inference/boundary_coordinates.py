@@ -34,10 +34,18 @@ class BoundaryCoordinates:
 
     @staticmethod
     def at(
-        theta: Floats, covariance: Covariance | None, gradient: Floats, information: Floats
+        theta: Floats,
+        covariance: Covariance | None,
+        gradient: Floats,
+        information: Floats,
+        free: Bools,
     ) -> "BoundaryCoordinates":
+        """`free` marks the entries of θ that may move alone. A column with any other stays on
+        θ's own scale."""
         places = np.empty(0, np.intp) if covariance is None else covariance.diagonal_places
         linear = places[theta[places] < np.log(SMALL)]
+        if covariance is not None:
+            linear = linear[[free[k] and free[covariance.below(k)].all() for k in linear]]
         scales, information = np.ones(len(theta)), information.copy()
         scales[linear] = np.exp(-theta[linear])
         information[linear, linear] += gradient[linear]

@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from jmreport.inference.optimize import NotConverged, Objective, Optimum, Point, newton
-from jmreport.inference.refinement import IntegrationError, Refinement, delta_method
-from jmreport.model.arrays import Floats
+from jmreport.inference.refinement import IntegrationError, Refinement
+from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.evaluation import Evaluation
@@ -25,6 +25,8 @@ RESCUES = 3
 # A standard error above 10 on the optimizer's scale, where any real effect is of order one.
 FLAT, RUN_OFF = 0.01, 6.0
 SWAMPED = 100.0
+# A held association is reached in steps of about this length on that scale, and at most so many.
+STRIDE, MOST_STRIDES = 1.0, 12
 FEW_NODES, MANY_NODES = 600, 8000
 
 
@@ -91,7 +93,16 @@ class Fit:
     @cached_property
     def free(self) -> Floats:
         """(parameters, free parameters): the directions in which θ was free to move."""
-        return np.eye(len(self.theta))
+        return self.model.free
+
+    def free_among(self, directions: Floats) -> Floats:
+        """The part of the span of these columns that moves no held parameter, as columns."""
+        return self.model.held.free_among(directions)
+
+    @cached_property
+    def is_held(self) -> Bools:
+        """For each reported parameter."""
+        return np.array([name in self.model.held.values for name in self.names])
 
     @cached_property
     def covariance_root(self) -> Floats:
@@ -114,13 +125,23 @@ class Fit:
 
     @cached_property
     def standard_errors(self) -> Floats:
-        """NaN without convergence, and for a parameter on a boundary."""
+        """NaN without convergence, and for a parameter that is held or on a boundary."""
         if self.imported_errors is not None:
             return self.imported_errors
-        if self.failure is not None or self.information is None:
-            return np.full(len(self.names), np.nan)
-        errors = delta_method(jacobian(self.model.reported, self.theta), self.information)
-        return np.where(np.isin(self.names, [b.parameter for b in self.boundaries]), np.nan, errors)
+        return np.asarray(np.linalg.norm(self.reported_root(self.covariance_root), axis=1))
+
+    @cached_property
+    def robust_errors(self) -> Floats:
+        """From the sandwich over subjects. NaN where the model's own are, or were imported."""
+        return np.asarray(np.linalg.norm(self.reported_root(self.influences.T), axis=1))
+
+    def reported_root(self, root: Floats) -> Floats:
+        """J R: from a root of a covariance of θ to one of the reported parameters, by (15) in
+        docs/algorithm.md. The row of a parameter that is held or on a boundary is NaN."""
+        unknown = self.is_held | np.isin(self.names, [b.parameter for b in self.boundaries])
+        with np.errstate(all="ignore"):  # a failed fit may have stopped anywhere
+            slopes = jacobian(self.model.reported, self.theta)
+            return np.where(unknown[:, None], np.nan, slopes @ root)
 
 
 def fit(model: Model, data: Dataset) -> Fit:
@@ -128,6 +149,7 @@ def fit(model: Model, data: Dataset) -> Fit:
     theta, rule = model.start(data)
     if model.structure.linked:
         theta = unlinked_estimates(model, data, theta, rule)
+        theta = _linked_by_degrees(model, data, theta, rule)
     return fit_from(model, data, theta, Rule(rule.rungs, theta))
 
 
@@ -135,11 +157,33 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
     """Rough estimates with the associations at zero, from which the joint fit starts.
 
     From a constant hazard, an association would first take up the hazard's rise with time. Far from
-    time 0 that leads where almost nobody survives to entry, and the integrals fail.
+    time 0 that leads where almost nobody survives to entry, and the integrals fail. The
+    associations' entries of θ have no effect here, and keep their values.
     """
     structure = model.structure
-    free = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
-    objective = objective_of(JointModel(structure.unlinked), data, rule, free)
+    others = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
+    free = model.held.free_among(others)
+    return _warmed_up(objective_of(JointModel(structure.unlinked), data, rule, free), theta)
+
+
+def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
+    """Rough estimates under a strong held association, by way of weaker ones.
+
+    Set at once, it would give some subjects hazards that are out by many powers of ten.
+    """
+    links = np.zeros(len(theta))
+    links[model.structure.association_places] = theta[model.structure.association_places]
+    strides = min(int(np.linalg.norm(links) / STRIDE), MOST_STRIDES)
+    stride = links / (strides + 1)
+    theta = theta - strides * stride
+    for _ in range(strides):
+        theta = _warmed_up(objective_of(model, data, Rule(rule.rungs, theta)), theta) + stride
+    return theta
+
+
+def _warmed_up(objective: Objective, theta: Floats) -> Floats:
+    if not objective.directions.size:
+        return theta
     try:
         return newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE).theta
     except NotConverged:
@@ -149,7 +193,7 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
 def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     """Fit from θ and this rule. If the optimizer fails, go on from its best point with a finer
     rule."""
-    start = theta
+    start = theta = model.held.nearest(model.structure, theta)
     for _ in range(RESCUES):
         try:
             with np.errstate(all="ignore"):  # a fit that runs off overflows, and is named below
@@ -213,13 +257,12 @@ def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
     There is then no maximum, or one too flat to place, and to climb the whole ladder after it would
     take minutes.
     """
-    last, links = path[-1], model.structure.association_places
-    alike = [point.theta[links] for point in path if abs(point.value - last.value) < 1]
-    if np.linalg.norm(last.theta[links]) < max(RUN_OFF, 3 * np.linalg.norm(alike, axis=1).min()):
+    last, axes = path[-1], np.eye(len(path[-1].theta))
+    links = model.held.free_among(axes[:, model.structure.association_places])
+    alike = [point.theta @ links for point in path if abs(point.value - last.value) < 1]
+    if np.linalg.norm(last.theta @ links) < max(RUN_OFF, 3 * np.linalg.norm(alike, axis=1).min()):
         return []
-    way = np.zeros(len(last.theta))
-    way[links] = last.theta[links]
-    moving = running_off(model.reported, last.theta, way)
+    moving = running_off(model.reported, last.theta, links @ (last.theta @ links))
     return [name for name in moving if name in model.structure.coefficient_names]
 
 
@@ -229,8 +272,9 @@ def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 
 def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     """The parameters along a ridge of the likelihood, where any point is as good as another."""
-    curvatures, axes = np.linalg.eigh(optimum.last.evaluation.information)
-    flat = np.abs(curvatures) < FLAT
+    free = model.free
+    curvatures, axes = np.linalg.eigh(free.T @ optimum.last.evaluation.information @ free)
+    flat, axes = np.abs(curvatures) < FLAT, free @ axes
     if not flat.any():
         return ()
     names = running_off(model.reported, optimum.theta, *axes.T[flat])
@@ -243,9 +287,10 @@ def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
 
 
 def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
-    """The log-likelihood of all subjects. θ moves along the columns of `free`, or freely."""
+    """The log-likelihood of all subjects. θ moves along the columns of `free`, which must move no
+    held parameter, or else along all the model's free directions."""
     likelihood = model.likelihood(data, rule)
-    free = np.eye(len(rule.anchor)) if free is None else free
+    free = model.free if free is None else free
     return Objective(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 
@@ -268,8 +313,9 @@ def _measure(
     hazard that hides between its nodes.
     """
     base, boundaries = optimum.last, boundaries_at(model, optimum) or _unidentified(model, optimum)
-    inner = ~np.isin(list(model.reported(base.theta)), [b.parameter for b in boundaries])
-    slopes = jacobian(model.reported, base.theta)[inner]
+    exempt = [*model.held.values, *(b.parameter for b in boundaries)]
+    inner = ~np.isin(list(model.reported(base.theta)), exempt)
+    slopes, free = jacobian(model.reported, base.theta)[inner], model.free
     finer: dict[int, Point] = {}
     excess: dict[int, float] = {}
     for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in suspects):
@@ -278,10 +324,11 @@ def _measure(
             continue
         objective = objective_of(model, data, rule.refined([direction]))
         finer[direction] = objective.start(base.theta, 2, base.evaluation)
-        excess[direction] = Refinement.of(base, [finer[direction]], slopes).change.excess(len(data))
-    total = Refinement.of(base, list(finer.values()), slopes)
+        alone = Refinement.of(base, [finer[direction]], slopes, free)
+        excess[direction] = alone.change.excess(len(data))
+    total = Refinement.of(base, list(finer.values()), slopes, free)
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
-    value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ step
+    value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ (step @ free)
     found = base.theta + step, float(value), total.information, total.change
     candidate = Fit(model, data, rule, *found, boundaries)
     worst = max(excess.values(), default=0.0)

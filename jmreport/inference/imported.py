@@ -18,8 +18,9 @@ from jmreport.model.quadrature.rules import Rule
 def internal_values(model: Model, data: Dataset, given: Imported) -> Floats:
     """θ for each set of values. Raises InputError for a missing, unknown or impossible one."""
     expected, one_set = list(model.reported(model.start(data)[0])), given.values.ndim == 1
+    held = model.held.values
     rows = {name: (given.rows[k],) if one_set else () for k, name in enumerate(given.names)}
-    missing = [name for name in expected if name not in rows]
+    missing = [name for name in expected if name not in rows and name not in held]
     problems = [
         Problem(
             given.file,
@@ -33,18 +34,22 @@ def internal_values(model: Model, data: Dataset, given: Imported) -> Floats:
     if missing:
         cause = f"There is no value for {listed(missing, 50)}."
         problems.append(Problem(given.file, cause, "Give every parameter, under these names."))
+    for name, column in zip(given.names, given.values.reshape(-1, len(rows)).T, strict=True):
+        if name in held and not np.allclose(column, held[name], rtol=1e-6, atol=0):
+            cause = f"`fixed` holds {name} at {held[name]:g}, but it has other values here."
+            problems.append(Problem(given.file, cause, "Give draws made with it held there."))
     if problems:
         raise InputError(problems)
     thetas = []
-    for k, values in enumerate(given.values.reshape(-1, len(expected))):
+    for k, values in enumerate(given.values.reshape(-1, len(rows))):
         try:
-            thetas.append(model.internal(dict(zip(given.names, values, strict=True))))
+            thetas.append(model.internal({**dict(zip(given.names, values, strict=True)), **held}))
         except Impossible as error:
-            at = sum((rows[name] for name in error.parameters), ()) or (given.rows[k],)
+            at = sum((rows.get(name, ()) for name in error.parameters), ()) or (given.rows[k],)
             cause = f"{listed(error.parameters)} must {error.requirement}."
             remedy = "Give each value on its natural scale, as in tables/estimates.csv."
             raise InputError([Problem(given.file, cause, remedy, rows=at)]) from None
-    return np.reshape(thetas, given.values.shape)
+    return np.reshape(thetas, (*given.values.shape[:-1], -1))
 
 
 def imported_fit(model: Model, data: Dataset, given: Imported) -> Fit:

@@ -1,11 +1,12 @@
 """Maximizes a likelihood: Newton's method, or quasi-Newton from a known information matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from jmreport.inference.boundary_coordinates import BoundaryCoordinates
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Bools, Floats
 from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
 from jmreport.model.parameters.covariance import Covariance
 
@@ -67,6 +68,11 @@ class Objective:
     covariance: Covariance | None = None
     """Given where the maximum may lie at a singular covariance."""
 
+    @cached_property
+    def free_axes(self) -> Bools:
+        """The entries of θ that can move while all the others stay."""
+        return np.asarray(np.sum(np.linalg.qr(self.directions).Q ** 2, axis=1) > 1 - 1e-13)
+
     def point(self, theta: Floats, evaluation: Evaluation) -> Point:
         value = float(self.weights @ evaluation.log_likelihoods)
         score = self.weights @ evaluation.scores
@@ -95,7 +101,7 @@ class Objective:
         """The derivatives at this point, in the coordinates in which Newton's step is taken."""
         gradient = self.weights @ point.evaluation.scores
         return BoundaryCoordinates.at(
-            point.theta, self.covariance, gradient, point.evaluation.information
+            point.theta, self.covariance, gradient, point.evaluation.information, self.free_axes
         )
 
     def project(self, information: Floats) -> Floats:

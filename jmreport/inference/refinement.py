@@ -53,17 +53,19 @@ class Refinement:
     change: IntegrationError
 
     @staticmethod
-    def of(base: Point, finer: list[Point], slopes: Floats) -> "Refinement":
-        """`slopes` is the Jacobian of the reported parameters that are to hold still."""
+    def of(base: Point, finer: list[Point], slopes: Floats, free: Floats) -> "Refinement":
+        """`slopes` is the Jacobian of the reported parameters that are to hold still. The
+        points' gradients are along the columns of `free`."""
         coarse = base.evaluation.information
         gain = sum(point.value - base.value for point in finer)
         gradient = sum((point.gradient - base.gradient for point in finer), 0 * base.gradient)
         information = coarse + sum(point.evaluation.information - coarse for point in finer)
-        move = np.asarray(np.linalg.lstsq(coarse, gradient)[0], float)
-        errors = delta_method(slopes, coarse)
+        before, after = (free.T @ each @ free for each in (coarse, information))
+        move = free @ np.asarray(np.linalg.lstsq(before, gradient)[0], float)
+        errors = delta_method(slopes @ free, before)
         change = IntegrationError(
             float(np.max(np.abs(slopes @ move) / errors, initial=0)),
-            float(np.max(np.abs(delta_method(slopes, information) / errors - 1), initial=0)),
+            float(np.max(np.abs(delta_method(slopes @ free, after) / errors - 1), initial=0)),
             abs(gain),
         )
         return Refinement(gain, gradient, move, information, change)

@@ -35,10 +35,12 @@ class Refit:
 def refitted(fit: Fit, data: Dataset) -> Refit:
     """Quasi-Newton steps from the first fit's estimates and information. Raises NotConverged."""
     assert fit.information is not None
-    theta, directions = fit.model.structure.restrict(data, fit.theta)
+    theta, directions = fit.model.held.restrict(fit.model.structure, data, fit.theta)
     objective = objective_of(fit.model, data, fit.rule, directions)
-    whole = directions.shape[1] == len(theta)
+    whole = directions.shape[1] == fit.free.shape[1]
     start = objective.start(theta, 1)
+    if not directions.size:
+        return Refit(fit.model, data, fit.rule, theta, start.value, ())
     try:
         optimum = quasi_newton(objective, start, fit.information, PATIENCE if whole else np.inf)
     except NotConverged:

@@ -24,7 +24,7 @@ class JointModel(Model):
         return quadrature.ladders(self.structure)
 
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
-        theta = self.structure.start(data)
+        theta = self.held.nearest(self.structure, self.structure.start(data))
         return theta, Rule(quadrature.first_rungs(self.structure), theta)
 
     def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from math import prod
 from typing import Any, Literal, Protocol
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Likelihood
+from jmreport.model.parameters.constraint import Constraint
 from jmreport.model.parameters.inverse import internal_parameters
 from jmreport.model.parameters.jacobian import running_off
 from jmreport.model.parameters.naming import Parameter
@@ -57,6 +58,13 @@ class Model(ABC):
     """What the joint model and the copula share. θ starts with the structure's parameters."""
 
     structure: Structure
+    held: Constraint = field(default_factory=Constraint)
+    """θ keeps all its entries, and whatever moves it must stay within this."""
+
+    @property
+    def free(self) -> Floats:
+        """(parameters, free parameters): orthonormal directions that move no held parameter."""
+        return self.held.free_among(np.eye(len(self.parameters)))
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -65,7 +73,7 @@ class Model(ABC):
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """Parameters by name, in the data's units. θ may have leading axes, and be complex."""
-        return self.structure.reported(theta)
+        return self.held.imposed_on(self.structure.reported(theta))
 
     def internal(self, values: Mapping[str, float]) -> Floats:
         """The inverse of `reported`. Raises Impossible."""
@@ -74,6 +82,7 @@ class Model(ABC):
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         """Name what lies on a boundary, given the direction in which the optimizer runs off."""
         places, singular = self.singularities(theta, drift)
+        singular = [each for each in singular if each.parameter not in self.held.values]
         elsewhere = drift.copy()
         elsewhere[places] = 0
         names = running_off(self.reported, theta, elsewhere)
@@ -97,7 +106,7 @@ class Model(ABC):
 
     @abstractmethod
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
-        """Starting values, and the coarsest rule."""
+        """Starting values, which have any held values, and the coarsest rule."""
 
     @abstractmethod
     def dependence_prior(self, theta: Floats, scales: Floats, shape: float) -> tuple[float, Floats]:

@@ -20,7 +20,7 @@ class Estimate(Record):
     parameter: str
     estimate: Number
     se: Number
-    """None where the fit did not converge, or this parameter is on a boundary."""
+    """None where the fit did not converge, or this parameter is held or on a boundary."""
     lower: Number
     upper: Number
     """A 95% Wald interval, for the coefficients whose zero means no effect."""
@@ -33,6 +33,16 @@ class Estimate(Record):
     """Its name, less its part and its stratum. A correlation has its two ends, as in `a,b`."""
     stratum: str = ""
     association: AssociationRecord | None = None
+    se_robust: Number = None
+    """From the sandwich over subjects. The interval and the p-value use `se`."""
+    p_value: Number = None
+    """Of the two-sided Wald test of zero, wherever there is an interval."""
+    hazard_ratio: Number = None
+    """exp(estimate), for a hazard's coefficients and associations."""
+    hazard_ratio_lower: Number = None
+    hazard_ratio_upper: Number = None
+    held: bool = False
+    """The spec's `fixed` gave the value, and it was not estimated."""
 
 
 class BoundaryRecord(Record):

@@ -5,6 +5,9 @@ import pandas as pd
 from jmreport.results.checks import CheckResult
 from jmreport.results.fit import FitResult
 
+ESTIMATE_NUMBERS = ["estimate", "se", "se_robust", "lower", "upper", "p_value"]
+ESTIMATE_NUMBERS += ["hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper"]
+
 
 def as_html(fit: FitResult, checks: tuple[CheckResult, ...]) -> str:
     state = "" if fit.converged else "<p><b>The fit failed: these are no estimates.</b></p>"
@@ -20,8 +23,8 @@ def html_tables(heading: str, *tables: pd.DataFrame) -> str:
 
 
 def estimates_table(fit: FitResult) -> pd.DataFrame:
-    rows = [(e.parameter, e.estimate, e.se) for e in fit.estimates]
-    return pd.DataFrame(rows, columns=["parameter", "estimate", "se"])
+    columns = ["parameter", *ESTIMATE_NUMBERS, "held"]
+    return pd.DataFrame([[getattr(e, c) for c in columns] for e in fit.estimates], columns=columns)
 
 
 def checks_table(checks: tuple[CheckResult, ...]) -> pd.DataFrame:

@@ -45,3 +45,4 @@ class PosteriorResult(Record):
     """The SD, over the posterior, of what a finer rule adds to the log-likelihood."""
     priors: tuple[PriorRecord, ...] = ()
     parameters: tuple[ParameterPosterior, ...] = ()
+    """A held parameter has no place here, or among the priors."""

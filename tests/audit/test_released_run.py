@@ -7,7 +7,11 @@ from pathlib import Path
 import pytest
 
 import jmreport
-from tests.audit.folders import command
+from jmreport.audit.comparison import Comparison
+from jmreport.results.changes import Change
+from jmreport.results.folder import RunFolder
+from tests.audit.folders import command, edit_json
+from tests.studies import variant
 
 STORED = Path(__file__).parent / "stored_checks_run"
 
@@ -25,6 +29,33 @@ def test_it_verifies_and_its_report_shows_every_check_and_deletion(old):
     assert len(ids) == 9
     assert [name for name in ids if f'id="{name}"' not in page] == []
     assert jmreport.verify(old)
+
+
+def test_a_rerun_counts_no_field_or_column_that_was_added_since(tmp_path):
+    spec = variant("channing", tmp_path)
+    new = jmreport.run(spec, tmp_path / "new", jobs=1, formats="none").folder
+    old = shutil.copytree(new, tmp_path / "old")
+
+    def as_released(results):
+        del results["data"]["knots"], results["estimands"]
+        kept = "parameter", "estimate", "se", "lower", "upper"
+        fit = results["fit"]
+        fit["estimates"] = [{key: each[key] for key in kept} for each in fit["estimates"]]
+
+    def differing(software=(Change("jmreport", "0.2.0", "later"),)):
+        comparison = Comparison(software, 0.0)
+        for name in ("results.json", "tables/estimates.csv"):
+            comparison.compare(name, RunFolder(old), RunFolder(new))
+        return comparison.differing
+
+    edit_json(old / "results.json", as_released)
+    table = old / "tables/estimates.csv"
+    rows = [",".join(line.split(",")[:3]) for line in table.read_text().splitlines()]
+    table.write_text("\n".join(rows))
+    assert differing() == {}
+    assert len(differing(software=())) == 2
+    table.write_text("\n".join(rows) + "1e3")
+    assert differing() == {"tables/estimates.csv": 1}
 
 
 def test_it_diffs_against_a_fresh_run_of_its_spec(old, tmp_path):

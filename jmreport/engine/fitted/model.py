@@ -21,11 +21,11 @@ from jmreport.inference.study import Study
 from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Boundary, Scheme
 from jmreport.parallel import one_core
-from jmreport.results.overview import html_tables
+from jmreport.results.overview import ESTIMATE_NUMBERS, html_tables
 from jmreport.seeds import Stream
 from jmreport.spec import Spec
 
-NUMBERS = ["estimate", "se", "lower", "upper"]
+SHOWN = ["estimate", "se", "se_robust", "lower", "upper", "p_value"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,11 @@ class FittedModel:
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """By parameter. The 95% Wald interval is given where zero means no effect."""
-        rows = [each.model_dump() for each in records.fit_result(self._fit).estimates]
-        return pd.DataFrame(rows).set_index("parameter").astype(dict.fromkeys(NUMBERS, float))
+        """By parameter. The 95% Wald interval and p-value are given where zero means no effect."""
+        with one_core():
+            rows = [each.model_dump() for each in records.fit_result(self._fit).estimates]
+        table = pd.DataFrame(rows).set_index("parameter")
+        return table.astype(dict.fromkeys(ESTIMATE_NUMBERS, float))
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -72,12 +74,12 @@ class FittedModel:
 
     @property
     def aic(self) -> float:
-        return 2 * len(self._fit.names) - 2 * self.log_likelihood
+        return 2 * self._n_free - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
         """With the number of subjects as the sample size."""
-        return log(len(self._fit.data)) * len(self._fit.names) - 2 * self.log_likelihood
+        return log(len(self._fit.data)) * self._n_free - 2 * self.log_likelihood
 
     @property
     def boundaries(self) -> tuple[Boundary, ...]:
@@ -177,6 +179,10 @@ class FittedModel:
             None if measured is None else self._with_responses(measured), tables.get("follow_up")
         )
 
+    @property
+    def _n_free(self) -> int:
+        return int(self._fit.free.shape[1])
+
     @cached_property
     def _visits(self) -> FittedProcess | None:
         """A spec with no check has not fitted it, and must still give the same simulations."""
@@ -196,15 +202,16 @@ class FittedModel:
         return [
             f"{self._spec.study.title}: {len(self._fit.data):,} subjects, {origin}",
             f"Log-likelihood {self.log_likelihood:.2f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}",
+            *(f"Held at {value:.12g}: {name}" for name, value in self._spec.fixed.items()),
             *(f"On a boundary: {b.parameter} ({b.kind})" for b in self.boundaries),
         ]
 
     def __repr__(self) -> str:
-        table = self.estimates[NUMBERS].rename_axis(None)
+        table = self.estimates[SHOWN].rename_axis(None)
         return "\n".join(
             [*self._heading(), table.to_string(na_rep="", float_format="{:.4g}".format)]
         )
 
     def _repr_html_(self) -> str:
         heading = f"<p>{'<br>'.join(map(escape, self._heading()))}</p>"
-        return html_tables(heading, self.estimates[NUMBERS].reset_index())
+        return html_tables(heading, self.estimates[SHOWN].reset_index())

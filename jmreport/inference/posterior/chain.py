@@ -6,6 +6,7 @@ takes. The Metropolis test keeps the chain exact whatever they are.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -30,7 +31,7 @@ Proposal = tuple[Point | None, float]
 
 @dataclass(frozen=True)
 class NormalApproximation:
-    """θ = centre + factor @ z, for standard normal z."""
+    """θ = centre + factor @ z, for standard normal z with an entry for each free parameter."""
 
     centre: Floats
     factor: Floats
@@ -41,13 +42,24 @@ class NormalApproximation:
         curvatures, axes = np.linalg.eigh(precision)
         return NormalApproximation(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
 
+    @property
+    def size(self) -> int:
+        return int(self.factor.shape[1])
+
     def standardized(self, theta: Floats) -> Floats:
-        return np.asarray(np.linalg.solve(self.factor, theta - self.centre), float)
+        """z, from θ of shape ([draws,] parameters)."""
+        away, is_square = (theta - self.centre).T, len(self.factor) == self.size
+        z = np.linalg.solve(self.factor, away) if is_square else self._left_inverse @ away
+        return np.asarray(z.T, float)
+
+    @cached_property
+    def _left_inverse(self) -> Floats:
+        return np.asarray(np.linalg.pinv(self.factor), float)
 
     def refitted(self, thetas: Floats, gradients: Floats) -> "NormalApproximation":
         """By regressing gradients on positions: unlike moments, noiseless if all is normal."""
-        z = np.linalg.solve(self.factor, (thetas - self.centre).T).T
-        remainder, size = gradients @ self.factor + z, len(self.centre)
+        z = self.standardized(thetas)
+        remainder, size = gradients @ self.factor + z, self.size
         spread = z - z.mean(axis=0)
         slopes = np.linalg.solve(spread.T @ spread + size * np.eye(size), spread.T @ remainder)
         curvatures, axes = np.linalg.eigh(np.eye(size) - (slopes + slopes.T) / 2)

@@ -54,5 +54,6 @@ class LogPosterior:
 
 
 def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Objective:
+    """With its gradient in all of θ, held directions included."""
     penalised = LogPosterior(tuple(model.likelihood(data, rule) for model, data in parts), prior)
     return Objective(penalised, np.ones(len(penalised)), np.eye(prior.size))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jmreport.inference.posterior import diagnostics
 from jmreport.model.arrays import Floats
-from jmreport.model.parameters.jacobian import reported_values
+from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Model
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
@@ -27,13 +27,19 @@ class Draws:
         return self.thetas.reshape(-1, self.thetas.shape[2])
 
     @cached_property
+    def names(self) -> list[str]:
+        """Of the reported parameters that are not held."""
+        return [n for n in names_of(self.model.parameters) if n not in self.model.held.values]
+
+    @cached_property
     def reported(self) -> Floats:
-        """The draws on the reported scale, as (parameters, chains, draws)."""
-        return np.moveaxis(reported_values(self.model.reported, self.thetas), 2, 0)
+        """Their draws on the reported scale, as (parameters, chains, draws)."""
+        values = self.model.reported(self.thetas)
+        return np.moveaxis(np.stack([values[name] for name in self.names], axis=-1), 2, 0)
 
     @cached_property
     def mixing(self) -> tuple[Floats, Floats, Floats]:
-        """Each reported parameter's R-hat, bulk ESS and tail ESS."""
+        """Each one's R-hat, bulk ESS and tail ESS."""
         values = self.reported
         return diagnostics.r_hat(values), diagnostics.ess(values), diagnostics.ess(values, "tail")
 

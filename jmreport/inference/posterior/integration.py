@@ -23,10 +23,11 @@ def first_rule(fit: Fit) -> Rule:
     if fit.information is None or fit.boundaries or node_count(fit.model, rule) <= FEW_NODES:
         return rule
     for coarser in fit.coarser_rules(FEW_NODES):
-        point = objective_of(fit.model, fit.data, coarser).evaluate(fit.theta, 1, None)
+        objective = objective_of(fit.model, fit.data, coarser)
+        point = objective.evaluate(fit.theta, 1, None)
         if (
             not point
-            or point.gradient @ np.linalg.solve(fit.information, point.gradient)
+            or point.gradient @ np.linalg.solve(objective.project(fit.information), point.gradient)
             > INTEGRATION_TOLERANCE**2
         ):
             break

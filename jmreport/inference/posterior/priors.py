@@ -9,6 +9,7 @@ import numpy as np
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.parameters.constraint import Constraint
 from jmreport.model.parameters.jacobian import COMPLEX_STEP, jacobian
 from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Model
@@ -38,16 +39,28 @@ class Prior:
 
     @staticmethod
     def default(model: Model, data: Dataset) -> "Prior":
-        start = model.start(data)[0]
-        terms = {term.parameter: term for term in _defaults(model, start)}
+        """A free parameter has the prior that it would have if none were held."""
+        whole = replace(model, held=Constraint())
+        start = whole.start(data)[0]
+        terms = {term.parameter: term for term in _defaults(whole, start)}
         order = [*model.reported(start), CORRELATIONS]
         return Prior(model, len(start), {name: terms[name] for name in order if name in terms})
+
+    @cached_property
+    def in_force(self) -> dict[str, ParameterPrior]:
+        """The terms of the parameters that are not held."""
+        held = set(self.model.held.values)
+        if held.issuperset(names_of(self.model.parameters, "correlation")):
+            held.add(CORRELATIONS)
+        return {name: term for name, term in self.terms.items() if name not in held}
 
     def with_term(self, parameter: str, distribution: str, arguments: tuple[float, ...]) -> "Prior":
         """Raises RefusalError."""
         if parameter not in self.terms:
             cause = f"The model has no parameter {quoted(parameter)} that takes a prior."
             raise RefusalError(cause, suggest(parameter, self.terms))
+        if parameter not in self.in_force:
+            raise RefusalError(f"`fixed` holds {parameter}, so it takes no prior.", "Remove one.")
         if distribution != (own := self.terms[parameter].distribution):
             raise RefusalError(f"{parameter} cannot take {distribution}.", f"Use {own}.")
         term = ParameterPrior(parameter, distribution, arguments, default=False)
@@ -78,7 +91,7 @@ class Prior:
 
     @cached_property
     def _standardized(self) -> tuple[Floats, Floats]:
-        linear = [(t.row, t.arguments) for t in self.terms.values() if t.row is not None]
+        linear = [(t.row, t.arguments) for t in self.in_force.values() if t.row is not None]
         rows = np.reshape([row / sd for row, (_, sd) in linear], (len(linear), self.size))
         return rows, np.array([mean / sd for _, (mean, sd) in linear])
 

@@ -39,12 +39,12 @@ class Sampler:
     def sample(self, fit: Fit, parts: Parts, stream: Stream, workers: Workers) -> Draws:
         """`fit` gives the start, and need not be of these very data. Raises NotConverged."""
         rough = first_rule(fit)
-        posterior = log_posterior(self.prior, parts, rough)
+        posterior = replace(log_posterior(self.prior, parts, rough), directions=fit.free)
         # The priors keep the mode off any boundary, where the search for it would be slow.
         start = fit.model.start(fit.data)[0] if fit.boundaries else fit.theta
         mode = newton(posterior, posterior.start(start, 2), tolerance=0.3, patience=40).last
         normal = NormalApproximation.of(
-            mode.theta, mode.evaluation.information, np.eye(len(mode.theta))
+            mode.theta, posterior.project(mode.evaluation.information), fit.free
         )
         task = _Chains(self, parts, rough, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
@@ -81,7 +81,8 @@ def _mirrors(
     """The associations that are about as likely with the other sign, as they can be where the
     data barely place the random effects. Trajectories alone would miss that second mode."""
     spread = np.linalg.norm(normal.factor, axis=1)
-    for k in fit.model.structure.association_places:
+    links = fit.model.structure.association_places
+    for k in links[posterior.free_axes[links]]:
         mirrored = mode.theta.copy()
         mirrored[k] *= -1
         point = posterior.evaluate(mirrored, 0, mode.evaluation)
@@ -107,7 +108,7 @@ class _Chains:
     def pilots(self, chains: Sequence[int]) -> list[Leg]:
         chain, walks = self._chain(), []
         for rng in (self.stream.generator(LEGS * index + PILOT_LEG) for index in chains):
-            away = DISPERSION * self.normal.factor @ rng.standard_normal(len(self.normal.centre))
+            away = DISPERSION * self.normal.factor @ rng.standard_normal(self.normal.size)
             while chain.posterior.evaluate(self.normal.centre + away, 1, self.near) is None:
                 away /= 2
             walks.append(chain.walk(self.normal.centre + away, PILOT, 2.0, "pilot", rng))

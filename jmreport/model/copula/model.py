@@ -52,10 +52,12 @@ class CopulaModel(Model):
 
     def start(self, data: Dataset) -> tuple[Floats, Rule]:
         theta = np.concatenate([self.structure.start(data), np.zeros(len(self.correlation.pairs))])
+        theta = self.held.nearest(self.structure, theta)
         return theta, Rule(ladder.first_rungs(self.structure), theta)
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        return super().reported(theta) | self.correlation.reported(theta)
+        values = self.structure.reported(theta) | self.correlation.reported(theta)
+        return self.held.imposed_on(values)
 
     def internal(self, values: Mapping[str, float]) -> Floats:
         return np.concatenate([super().internal(values), self.correlation.internal(values)])

@@ -1,5 +1,6 @@
 """A joint model's parts, and the parameter vector that they share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -137,12 +138,13 @@ class Structure:
             theta[cause.omega] = cause.start(data)
         return theta
 
-    def restrict(self, data: Dataset, theta: Floats) -> tuple[Floats, Floats]:
-        """A start near theta, and the directions (columns) that these data can estimate."""
+    def restrict(self, responses: Sequence[Floats], theta: Floats) -> tuple[Floats, Floats]:
+        """A start near theta, and the directions (columns) that can be estimated from these values
+        of each endpoint."""
         start, directions = theta.copy(), np.eye(len(theta))
-        for endpoint, values in zip(self.endpoints, data.measurements, strict=True):
+        for endpoint, y in zip(self.endpoints, responses, strict=True):
             ancillary = endpoint.ancillary
-            start[ancillary], allowed = endpoint.family.restrict(values.y, theta[ancillary])
+            start[ancillary], allowed = endpoint.family.restrict(y, theta[ancillary])
             directions[ancillary, ancillary] = 0
             directions[ancillary, ancillary.start : ancillary.start + allowed.shape[1]] = allowed
         return start, directions[:, directions.any(axis=0)]

@@ -80,6 +80,6 @@ def test_levels_that_a_refit_merged_away_have_no_mass(others):
     study = Study((O, *others), 20)
     study.y[:, 0] = np.clip(study.y[:, 0], 1, 2)
     data = with_values(study.data, range(20), study.y)
-    theta = study.model.structure.restrict(data, study.theta)[0]
+    theta = study.model.structure.restrict([m.y for m in data.measurements], study.theta)[0]
     below, _ = tails(study, data, 0, np.array([[0.0], [2.0]]), theta)
     assert (below.T == [0, 1]).all()
