@@ -291,6 +291,9 @@ def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = 
     held parameter, or else along all the model's free directions."""
     likelihood = model.likelihood(data, rule)
     free = model.free if free is None else free
+    if model.held.free_among(free).shape != free.shape:
+        # The model would go on reporting the held values, so nothing later could show it.
+        raise ValueError("these directions move a held parameter")
     return Objective(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 

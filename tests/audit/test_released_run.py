@@ -42,7 +42,7 @@ def test_a_rerun_counts_no_field_or_column_that_was_added_since(tmp_path):
         fit = results["fit"]
         fit["estimates"] = [{key: each[key] for key in kept} for each in fit["estimates"]]
 
-    def differing(software=(Change("jmreport", "0.2.0", "later"),)):
+    def differing(*software):
         comparison = Comparison(software, 0.0)
         for name in ("results.json", "tables/estimates.csv"):
             comparison.compare(name, RunFolder(old), RunFolder(new))
@@ -52,10 +52,11 @@ def test_a_rerun_counts_no_field_or_column_that_was_added_since(tmp_path):
     table = old / "tables/estimates.csv"
     rows = [",".join(line.split(",")[:3]) for line in table.read_text().splitlines()]
     table.write_text("\n".join(rows))
-    assert differing() == {}
-    assert len(differing(software=())) == 2
+    later = Change("jmreport", "0.2.0", "later")
+    assert differing(later) == {}
+    assert len(differing()) == 2
     table.write_text("\n".join(rows) + "1e3")
-    assert differing() == {"tables/estimates.csv": 1}
+    assert differing(later) == {"tables/estimates.csv": 1}
 
 
 def test_it_diffs_against_a_fresh_run_of_its_spec(old, tmp_path):

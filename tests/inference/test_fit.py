@@ -7,7 +7,7 @@ from tests.studies import analysed, own_study, variant
 
 
 def estimates(spec):
-    return analysed(spec).tables["estimates"].set_index("parameter")
+    return analysed(spec).tables["estimates"].set_index("parameter")[["estimate", "se"]]
 
 
 def balanced(folder, y, random="~ 1", **sections):

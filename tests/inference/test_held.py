@@ -10,8 +10,9 @@ import pytest
 import jmreport
 from jmreport.engine import plan, records
 from jmreport.errors import InputError
-from jmreport.inference.deletion import LikelihoodDeletion
+from jmreport.inference.fit import objective_of
 from jmreport.inference.refit import refitted
+from jmreport.influence import definitions
 from jmreport.model.parameters.constraint import Constraint
 from tests.studies import analysed, own_study
 
@@ -141,8 +142,7 @@ def test_holding_at_the_estimates_gives_the_conditional_covariance(tmp_path, stu
     assert found.loc[h].isna().all(axis=None)
 
 
-@pytest.mark.parametrize("late", [False, True])
-@pytest.mark.parametrize("value", [-1, 3])
+@pytest.mark.parametrize(("value", "late"), [(-1, False), (10, False), (-1, True), (2, True)])
 def test_a_strong_association_far_from_the_estimate_converges(tmp_path, value, late):
     fit = fitted(joint(tmp_path, late=late, fixed={"death.value(y)": value}))
     assert not fit.boundaries
@@ -187,7 +187,9 @@ def test_a_refit_without_a_level_keeps_a_held_threshold(tmp_path, absent, shares
 
 def test_a_deletion_along_the_free_directions_is_least_squares_without_the_subject(tmp_path):
     fit, table = fitted(once(tmp_path, "u ~ x + z", fixed={"u.x": 1})), trial()["subjects"]
-    deletion = LikelihoodDeletion.of(fit, fit.free_among(np.eye(4)), np.arange(N))
+    with pytest.raises(ValueError, match="move a held parameter"):
+        objective_of(fit.model, fit.data, fit.rule, np.eye(4))
+    deletion = definitions.full(fit, np.arange(N), ())
     change = deletion.exact(np.array([0]), lambda work, tasks: work(tasks))[0][0]
     slope, intercept = np.polyfit(table["z"][1:], (table["u"] - table["x"])[1:], 1)
     assert (fit.estimates + change)[:3] == pytest.approx([intercept, 1, slope], abs=1e-4)

@@ -25,7 +25,8 @@ def test_another_programs_estimates_give_its_log_likelihood(study, tmp_path):
     analysis = analysed(importing(table[:-1], tmp_path, study))
     assert analysis.results.fit.log_likelihood == pytest.approx(table.estimate.iloc[-1], abs=0.1)
     found = analysis.tables["estimates"].set_index("parameter").loc[table.parameter[:-1]]
-    assert found.to_numpy() == pytest.approx(table[["estimate", "se"]][:-1].to_numpy(), 1e-5)
+    both = ["estimate", "se"]
+    assert found[both].to_numpy() == pytest.approx(table[both][:-1].to_numpy(), 1e-5)
 
 
 def test_a_fit_from_jm_is_checked_as_it_stands(tmp_path):
