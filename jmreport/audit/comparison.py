@@ -23,7 +23,7 @@ SAMPLED_FACTOR = 10
 """Long chains amplify a last digit, so the posterior and the predictions get more room."""
 KEPT_A_FILE = 20
 COVARIANCE, ESTIMATES = "tables/covariance.csv", "tables/estimates.csv"
-_OLDER_COLUMNS = ("parameter", "estimate", "se")
+_OLDER_COLUMNS = ["parameter", "estimate", "se"]
 _SAMPLED = re.compile(r"(tables/|replicates/)?(posterior|predictions|accuracy)\b")
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 
@@ -83,8 +83,7 @@ class Comparison:
         if name == RESULTS:
             self._results(stored.load(name, Results), recomputed.load(name, Results), older)
         elif name.endswith(".csv"):
-            width = len(_OLDER_COLUMNS) if older and name == ESTIMATES else None
-            self._tables(name, stored.file(name), recomputed.file(name), width)
+            self._tables(name, stored.file(name), recomputed.file(name), older)
         exact = not self.tolerance or not (name == RESULTS or name.endswith(".csv"))
         if exact and not (older and name != COVARIANCE) and name not in self.differing:
             hashes = [folder.hashes([name])[name] for folder in (stored, recomputed)]
@@ -102,11 +101,11 @@ class Comparison:
                     continue
             self.differs(RESULTS, change.what, change.before, change.after)
 
-    def _tables(self, name: str, stored: Path, recomputed: Path, width: int | None) -> None:
-        """`width` is how many of the recomputed columns the stored table has, if not all."""
+    def _tables(self, name: str, stored: Path, recomputed: Path, older: bool) -> None:
         header: list[str] = []
         try:
-            rows = (row[:width] for row in csv_rows(recomputed))
+            narrow = older and next(csv_rows(stored), None) == _OLDER_COLUMNS
+            rows = (row[: len(_OLDER_COLUMNS)] if narrow else row for row in csv_rows(recomputed))
             pairs = zip_longest(csv_rows(stored), rows, fillvalue=list[str]())
             for line, (old, new) in enumerate(pairs, 1):
                 header = header or new
