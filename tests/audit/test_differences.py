@@ -1,6 +1,7 @@
 import pytest
 
 import jmreport
+from jmreport.results.changes import NumberChange
 from tests.audit.folders import command, edit, edit_json, forge_manifest, study_in
 
 
@@ -46,3 +47,16 @@ def test_a_failed_refit_is_a_change_of_verdict(finished, folder):
     forge_manifest(folder)
     (change,) = jmreport.diff(finished.folder, folder).verdicts
     assert (change.before, change.after) == ("done", "done (failed refits: 1)")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "printed"),
+    [
+        (0.123456789, 0.2, "0.1235 -> 0.2"),
+        (0.123456789, 0.123458, "0.123457 -> 0.123458"),
+        (-18922.6123, -18923.9876, "-18922.6 -> -18924"),
+        (None, 1 / 3, "(none) -> 0.3333"),
+    ],
+)
+def test_numbers_are_rounded_no_further_than_shows_the_change(before, after, printed):
+    assert str(NumberChange("x", before, after)) == f"x: {printed}"
