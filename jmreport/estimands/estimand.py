@@ -19,7 +19,7 @@ from jmreport.model.protocol import Model
 from jmreport.results.answer.estimands import EstimandRow, Quantity
 from jmreport.spec.answer.estimands import EstimandSettings
 
-FIRST_CELLS, MOST_CELLS, PILOT_PATTERNS, SETTLED = 3, 96, 6, 3e-4
+FIRST_CELLS, MOST_CELLS, PILOT_PATTERNS, SETTLED = 3, 192, 6, 3e-4
 # Of the stretch that a risk spans. If nobody had entered for longer, its start is extrapolated.
 UNOBSERVED_SHARE = 0.1
 
@@ -43,7 +43,7 @@ class Estimand:
         design = cohort.estimands[name]
         assert isinstance(design, Standardization)
         estimand = Estimand(name, settings, design, model, (), theta)
-        return replace(estimand, rows=tuple(estimand._rows(cohort)))._settled()
+        return replace(estimand, rows=tuple(estimand._rows(cohort))).settled(theta)
 
     @property
     def lead(self) -> int:
@@ -178,7 +178,7 @@ class Estimand:
     def _origin(self) -> float:
         return min((cause.origin for cause in self.model.structure.causes), default=0.0)
 
-    def _settled(self) -> "Estimand":
+    def settled(self, theta: Floats) -> "Estimand":
         """With so many cells of time that twice as many move no value, in a few patterns."""
         if self.settings.kind in ("contrast", "mean") and self.settings.among == "everyone":
             return self
@@ -186,14 +186,16 @@ class Estimand:
 
         def values(cells: int) -> Floats:
             pilot = Population(
-                self._structure(0, 0), subjects, np.ones(len(subjects)), cells, self.anchor
+                self._structure(0, 0), subjects, np.ones(len(subjects)), cells, theta
             )
-            return self._values(pilot, self.anchor)[:, 0]
+            return self._values(pilot, theta)[:, 0]
 
-        cells, coarse = self.cells, values(self.cells)
-        while cells < MOST_CELLS and not np.allclose(coarse, fine := values(2 * cells), SETTLED, 0):
+        cells, coarse = FIRST_CELLS, values(FIRST_CELLS)
+        while np.abs((fine := values(2 * cells)) - coarse).max() > SETTLED * np.abs(fine).max():
+            if cells >= MOST_CELLS:
+                raise FloatingPointError("the times lie too far out to integrate the hazard")
             cells, coarse = 2 * cells, fine
-        return replace(self, cells=cells)
+        return replace(self, anchor=theta, cells=cells)
 
     def _rows(self, cohort: Cohort) -> Iterator[EstimandRow]:
         if self.settings.kind == "contrast":

@@ -18,6 +18,8 @@ from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.rules import time_nodes
 
 POINTS_A_CELL = 5
+# Early cells are shorter: a hazard changes fastest there, and survival may soon be over.
+GRADING = 1.5
 LARGEST_LOG_HAZARD = 60.0
 
 
@@ -38,12 +40,12 @@ class Stretch:
         cells: int,
         anchor: Floats,
     ) -> "Stretch":
-        """Up to the last of `times`, in even cells that are also cut there and at each jump."""
+        """Up to the last of `times`, in cells that are also cut there and at each jump."""
         causes, stop = structure.causes, np.full(len(subjects), times[-1])
-        even = np.linspace(start, stop, cells + 1, axis=1)[:, 1:-1]
+        graded = start[:, None] + np.outer(stop - start, (np.arange(1, cells) / cells) ** GRADING)
         shared = np.union1d(times[:-1], [c.origin for c in causes if c.origin > start.min()])
         jumps = (cause.breaks(subjects, FollowUp.event_free(stop, start)) for cause in causes)
-        cuts = np.sort(np.hstack([even, np.tile(shared, (len(subjects), 1)), *jumps]))
+        cuts = np.sort(np.hstack([graded, np.tile(shared, (len(subjects), 1)), *jumps]))
         cuts = cuts[:, (np.diff(cuts, prepend=-1).clip(0, 1) > 0).any(axis=0)]
         power = max(cause.baseline.node_power(anchor[cause.omega]) for cause in causes)
         nodes, weights = time_nodes(start, stop, cuts, POINTS_A_CELL, power)
