@@ -12,7 +12,7 @@ from jmreport.parallel import Workers
 STUDIES = Path(__file__).parents[1] / "studies"
 SPECS = {"pbc-bilirubin": STUDIES / "pbc/bilirubin.yaml"}
 CHECK_SECTIONS = ("residuals", "associations", "sequential", "discrepancies", "deletions")
-CHECK_SECTIONS += ("posterior", "predictions")
+CHECK_SECTIONS += ("posterior", "predictions", "estimands", "alternatives", "tipping_points")
 
 
 def spec_path(study):

@@ -77,6 +77,7 @@ def findings(run: Run) -> Iterator[str]:
     yield f"{results.study.id} {results.study.version}: {results.study.title}"
     yield from _data(results.data)
     yield from _fit(results.fit)
+    yield from _estimands(results)
     yield from _models(results.alternatives)
     if results.posterior is not None:
         yield f"Posterior: {_posterior(results.posterior)}"
@@ -160,6 +161,28 @@ def _fit(fit: FitResult) -> Iterator[str]:
         yield f"Fit: FAILED, {fit.failure}. Nothing could be checked."
     for boundary in fit.boundaries:
         yield f"  on a boundary ({boundary.kind.replace('_', ' ')}): {boundary.parameter}"
+    for each in fit.estimates:
+        if each.held:
+            yield f"  held at {each.estimate:.12g}: {each.parameter}"
+
+
+def _estimands(results: Results) -> Iterator[str]:
+    if results.estimands and results.fit.converged:
+        yield "Estimands, with 95% intervals:"
+    for estimand in results.estimands if results.fit.converged else ():
+        if (row := estimand.leading) is None:
+            yield f"  {estimand.name}: FAILED, {estimand.failure}."
+            continue
+        words = f"  {row.name(estimand.name)}: {row.estimate:.4g}"
+        if row.se and None not in (row.lower, row.upper):
+            words += f" ({row.lower:.4g} to {row.upper:.4g})"
+        yield words + ", extrapolated" * row.extrapolated + ", by design" * estimand.zero_by_design
+    for found in results.overturning:
+        count = f"{len(found.removed):,} of {found.units:,}" if found.removed else "none found"
+        yield f"  overturned without, by {found.unit}: {found.failure or count}"
+    for tipping in results.tipping_points:
+        point = f"{tipping.tipping_point.shift:.4g}" if tipping.tipping_point else "none found"
+        yield f"  tipping point {tipping.name}: {tipping.failure or point}"
 
 
 def _models(models: tuple[ModelResult, ...]) -> Iterator[str]:

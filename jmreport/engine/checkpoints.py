@@ -18,7 +18,7 @@ from jmreport.results.tables import as_csv, as_given
 CHECKPOINTS = "checkpoints"
 _DRAWS = f"{CHECKPOINTS}/draws.npy"
 _BATCHES = f"{CHECKPOINTS}/batches"
-_TEXT_COLUMNS = ("subject", "file", "event", "endpoint", "group", "entropy")
+_TEXT_COLUMNS = ("subject", "file", "event", "endpoint", "group", "entropy", "model")
 
 
 class Checkpoint(Record):

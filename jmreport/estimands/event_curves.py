@@ -46,7 +46,8 @@ class Stretch:
         shared = np.union1d(times[:-1], [c.origin for c in causes if c.origin > start.min()])
         jumps = (cause.breaks(subjects, FollowUp.event_free(stop, start)) for cause in causes)
         cuts = np.sort(np.hstack([graded, np.tile(shared, (len(subjects), 1)), *jumps]))
-        cuts = cuts[:, (np.diff(cuts, prepend=-1).clip(0, 1) > 0).any(axis=0)]
+        cuts = np.minimum(cuts, times[-1])
+        cuts = cuts[:, (np.diff(cuts, append=times[-1]) > 0).any(axis=0)]
         power = max(cause.baseline.node_power(anchor[cause.omega]) for cause in causes)
         nodes, weights = time_nodes(start, stop, cuts, POINTS_A_CELL, power)
         hazards = (

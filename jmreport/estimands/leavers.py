@@ -9,6 +9,7 @@ from jmreport.data.cohort.estimands import Standardization
 from jmreport.errors import RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Ints
 from jmreport.model.dataset import ROUNDING, Measurements
+from jmreport.results.answer.estimands import Shifted
 from jmreport.spec import SpecFile
 from jmreport.spec.answer.estimands import EstimandSettings, TippingSettings
 from jmreport.spec.fields import choose
@@ -22,6 +23,7 @@ class Leavers:
     level: str
     compared: str
     """The arm whose difference from the reference is followed."""
+    on: Shifted
     time: float | None
     window: float | None
     members: Ints
@@ -56,10 +58,12 @@ class Leavers:
         with spec_file.at(*key):
             _require_keys_suit(settings, estimand)
         data, window = cohort.dataset, None
+        on: Shifted = "hazard"
         if estimand.kind != "mean":
             assert data.follow_up is not None
             left = data.follow_up.censored & (data.follow_up.time < (time or 0) * (1 - ROUNDING))
         else:
+            on = "values" if cohort.endpoints[design.part].family.additive else "predictor"
             rows = data.measurements[design.part]
             last = np.full(len(data), -np.inf)
             last[rows.unit] = rows.time
@@ -67,7 +71,7 @@ class Leavers:
                 window = _half_a_gap(rows, time) if settings.window is None else settings.window
             left = last < (0 if time is None else time - (window or 0) - ROUNDING * abs(time))
         return Leavers(
-            name, settings, levels[arm], levels[compared], time, window, members, left[members]
+            name, settings, levels[arm], levels[compared], on, time, window, members, left[members]
         )
 
 

@@ -37,7 +37,7 @@ class Tipping:
 
     def result(self) -> TippingResult:
         leavers, given = self.leavers, np.array(self.leavers.settings.shifts)
-        plan = tipping_plan(leavers).model_copy(update={"on": self._on, "category": self._category})
+        plan = tipping_plan(leavers).model_copy(update={"category": self._category})
         if not self._base[1] > 0:
             return plan.model_copy(update={"failure": "the estimand has no interval to tip"})
         if not leavers.left.any():
@@ -46,25 +46,13 @@ class Tipping:
         numbers = self._shifted(shifts)
         tip, point = self._crossing(shifts, numbers), None
         if len(given):
-            shifts = np.union1d(np.log(given) if self._on == "hazard" else given, 0.0)
+            shifts = np.union1d(np.log(given) if self.leavers.on == "hazard" else given, 0.0)
             numbers = self._shifted(shifts)
         rows = self._rows(shifts, numbers)
         if tip is not None:
             (point,) = self._rows(np.array([tip]), self._shifted(np.array([tip])))
             rows = tuple(sorted({*rows, point}, key=lambda row: row.shift))
         return plan.model_copy(update={"rows": rows, "tipping_point": point})
-
-    @cached_property
-    def _on(self) -> str:
-        if self.estimated.result.kind != "mean":
-            return "hazard"
-        return "values" if self._endpoint_unit else "predictor"
-
-    @cached_property
-    def _endpoint_unit(self) -> float:
-        """Zero unless the predictor is in the response's own units."""
-        endpoint = self.fit.model.structure.endpoints[self.estimated.estimand.design.part]
-        return endpoint.unit * endpoint.family.additive
 
     @cached_property
     def _category(self) -> str:
@@ -84,9 +72,10 @@ class Tipping:
 
     def _grid(self) -> Floats:
         """Round steps, on both sides of zero, that reach past the crossing if there is one."""
-        if self._on == "hazard":
+        if self.leavers.on == "hazard":
             return np.log(FACTORS)
-        scale = self._endpoint_unit * 2**10 if self._on == "values" else FARTHEST
+        endpoint = self.fit.model.structure.endpoints[self.estimated.estimand.design.part]
+        scale = endpoint.unit * 2**10 if self.leavers.on == "values" else FARTHEST
         trials = np.outer(scale * 0.5 ** np.arange(18, -0.5, -0.5), [1, -1]).ravel()
         crossed = np.flatnonzero(self._gaps(self._shifted(trials, False)).min(axis=0) <= 0)
         step = abs(trials[crossed[0]]) / STEPS_TO_TIP if len(crossed) else scale / STEPS_A_SIDE
@@ -107,7 +96,7 @@ class Tipping:
         return float(roots[np.abs(roots).argmin()]) if len(roots) else None
 
     def _rows(self, shifts: Floats, numbers: Floats) -> tuple[TippingRow, ...]:
-        shown = np.exp(shifts) if self._on == "hazard" else shifts
+        shown = np.exp(shifts) if self.leavers.on == "hazard" else shifts
         return tuple(
             TippingRow(shift=float(f"{s:.12g}"), estimate=x, lower=x - m, upper=x + m)
             for s, x, m in zip(shown, numbers[0], WALD_95 * numbers[1], strict=True)
@@ -122,7 +111,7 @@ class Tipping:
         fit, members = self.fit, self.leavers.members
         changes = self._changes(fit.theta, shifts)
         mean, slopes = changes.mean(axis=0), np.tile(self._jet[1:], (len(shifts), 1))
-        if with_slopes and self._on != "values":
+        if with_slopes and self.leavers.on != "values":
             moved = [self._changes(fit.theta + STEP * way, shifts).mean(0) for way in fit.free.T]
             slopes += (moved - mean).T / STEP @ np.linalg.pinv(fit.free)
         through_theta, own = fit.influences @ slopes.T, (changes - mean) / len(members)
@@ -136,7 +125,7 @@ class Tipping:
         """(members, shifts): what each shift adds to a member's own outcome, given its data."""
         leavers = self.leavers
         changes, left = np.zeros((len(leavers.members), len(shifts))), np.flatnonzero(leavers.left)
-        outcomes = self._risks if self._on == "hazard" else self._means
+        outcomes = self._risks if self.leavers.on == "hazard" else self._means
         for some, effects, weights in self._posteriors(theta, leavers.members[left]):
             found = outcomes(theta, leavers.members[left[some]], effects, np.append(0.0, shifts))
             means = np.array([np.vecdot(each, weights) for each in found])
@@ -188,6 +177,7 @@ def tipping_plan(leavers: Leavers) -> TippingResult:
         estimand=leavers.settings.estimand,
         level=leavers.level,
         compared=leavers.compared,
+        on=leavers.on,
         time=leavers.time,
         window=leavers.window,
         leavers=int(leavers.left.sum()),

@@ -41,7 +41,7 @@ def full(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
 def conditional(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
     """Removes a unit's event records, and lets only the survival parameters move."""
     structure = fit.model.structure
-    directions = structure.survival_directions
+    directions = fit.free_among(structure.survival_directions)
     rows = LeadingRows.of(estimands, directions, False)
     return _on_likelihood(fit, directions, units, structure.survival_names, rows)
 
@@ -50,6 +50,7 @@ def _on_likelihood(
     fit: Fit, directions: Floats, units: Ints, parameters: list[str], rows: LeadingRows
 ) -> CaseDeletion:
     deletion = LikelihoodDeletion.of(fit, directions, units, rows)
+    parameters = [name for name in parameters if not fit.is_held[fit.names.index(name)]]
     own = [fit.names.index(name) for name in parameters]
     order = np.append(len(fit.names) + np.arange(len(rows.names)), own)
     return CaseDeletion(

@@ -27,7 +27,8 @@ class LeadingRows:
         parts = []
         for each in estimands:
             ordered = dict.fromkeys([each.result.lead, *each.estimand.leading_rows])
-            moves = np.abs(each.jets[:, 1 : 1 + len(free)] @ free).sum(axis=1)
+            slopes = each.jets[:, 1 : 1 + len(free)]
+            moves = np.abs(slopes @ free).sum(axis=1) > 1e-9 * np.abs(slopes).sum(axis=1)
             if rows := [k for k in ordered if moves[k] and each.result.rows[k].se]:
                 parts.append((each, rows))
         found = [(each.result.name, each.result.rows[k]) for each, rows in parts for k in rows]

@@ -11,7 +11,7 @@ from jinja2.bccache import Bucket, BytecodeCache
 from markupsafe import Markup
 
 from jmreport.errors import InputError, Problem, RefusalError
-from jmreport.report import figures, findings, formats, parameters, risks, shifts
+from jmreport.report import figures, formats
 from jmreport.report.figures.marks import is_haze
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.markup import vet_css, vet_html
@@ -19,6 +19,7 @@ from jmreport.report.outline import Outline
 from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
+from jmreport.report.views import answers, findings, parameters, risks, shifts
 from jmreport.results.checks import flags_in_order
 from jmreport.results.posterior import ParameterPosterior, PosteriorResult
 
@@ -49,7 +50,15 @@ FILTERS = (
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
-    *(shifts.leading_crossings, misses, unmixed, parameters.blocks, data_uri),
+    *(
+        shifts.leading_crossings,
+        shifts.largest_in_estimand,
+        misses,
+        unmixed,
+        parameters.blocks,
+        data_uri,
+    ),
+    *(answers.beside_alternatives, answers.by_time_and_category, answers.leading_estimates),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 

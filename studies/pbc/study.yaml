@@ -43,6 +43,21 @@ survival:
         hepatomegaly: [value]
         edema: [value]
 
+estimands:
+  deaths: {kind: risk, event: death, treatment: drug, reference: 0, times: [2, 5]}
+  survival_time: {kind: rmst, treatment: drug, reference: 0, times: [10]}
+
+alternatives:
+  drug_changes_bilirubin:
+    endpoints: {bilirubin: {formula: "log(bili) ~ year + year:drug"}}
+  spline_baseline:
+    survival: {events: {death: {baseline: spline}}}
+  no_association:
+    survival: {events: {death: {association: null}}}
+
+tipping_points:
+  censored_on_drug: {estimand: deaths, level: 1}
+
 residuals:
   population:
     target: population

@@ -109,7 +109,7 @@ def joint(family="gaussian", link="identity", baseline="weibull", forms=FORMS, c
 
 
 def assert_exact_derivatives(estimand, theta):
-    way = 1e-5 * np.random.default_rng(0).normal(size=len(theta))
+    way = 3e-3 * np.random.default_rng(0).normal(size=len(theta))
     rise = (estimand.jets(theta + way) - estimand.jets(theta - way))[:, 0] / 2
     slopes = estimand.jets(theta)[:, 1 : 1 + len(theta)]
     assert slopes @ way == pytest.approx(rise, abs=2e-3 * np.abs(rise).max())

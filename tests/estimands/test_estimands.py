@@ -49,12 +49,12 @@ def test_two_proportions_have_their_textbook_intervals(tmp_path):
         endpoints={"y": {"family": "bernoulli", "formula": "y ~ arm"}},
         estimands={"e": {"kind": "mean", "treatment": "ARM", "reference": "No"}},
     )
-    low, ratio = row_of(table, "e", "value", level="no"), row_of(table, "e", "ratio")
+    low, ratio = row_of(table, "e", "value", level="No"), row_of(table, "e", "ratio")
     on_logits = special.expit(np.log(2 / 48) + np.array([-Z, Z]) * np.sqrt(1 / 2 + 1 / 48))
     assert [low.lower, low.upper] == pytest.approx(on_logits, rel=3e-3)
     katz = 5 * np.exp(np.array([-Z, Z]) * np.sqrt(1 / 2 + 1 / 10 - 2 / 50))
     assert [ratio.lower, ratio.upper] == pytest.approx(katz, rel=5e-3)
-    assert ratio.level == "yes"
+    assert ratio.level == "Yes"
 
 
 def test_a_constant_hazard_gives_events_over_time_at_risk(tmp_path):

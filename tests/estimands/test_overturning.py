@@ -48,7 +48,9 @@ def test_a_shift_is_that_of_a_study_without_the_unit(tmp_path, whole, deletion, 
             before, after = (row_of(t, estimand, **keys) for t in (whole.tables["estimands"], left))
             expected = (after.estimate - before.estimate) / before.se
             assert shifts["shift"][leader, name] == pytest.approx(expected, abs=0.01)
-            assert shifts.shift_one_step[leader, name] == pytest.approx(expected, rel=0.25, abs=0.03)
+            assert shifts.shift_one_step[leader, name] == pytest.approx(
+                expected, rel=0.25, abs=0.03
+            )
 
 
 def test_the_primary_estimand_leads_and_a_deletion_follows_only_what_it_can_move(whole):

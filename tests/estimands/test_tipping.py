@@ -213,8 +213,6 @@ def waiting_times(event, arm, subjects, rng):
     return waits
 
 
-# Stretch.of subtracts the infinities that pad a late start's knots, which changes no number.
-@pytest.mark.filterwarnings("ignore:invalid value encountered in subtract")
 @pytest.mark.parametrize("kind", ["risk", "rmst"])
 def test_a_factor_on_the_hazard_tips_where_imputed_event_times_do(tmp_path, kind):
     """For a risk it multiplies that event's hazard, and for event-free time both hazards. With a

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jmreport.report.parameters import blocks
+from jmreport.report.views.parameters import blocks
 from tests.report import examples, large
 from tests.report.examples import changed, results, wording
 

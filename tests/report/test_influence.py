@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jmreport.report.shifts import view
+from jmreport.report.views.shifts import view
 from jmreport.results.influence import Crossing, DeletionResult, FailedRefit
 from tests.report.examples import card, changed, deletion, follow_up, results, wording
 

@@ -1,5 +1,6 @@
 """One plot a file. Each returns a Picture; the templates add its title, axis label and alt text."""
 
+from jmreport.report.figures.answers import forest, tipping
 from jmreport.report.figures.conditional_against_full import conditional_against_full
 from jmreport.report.figures.envelope import envelope
 from jmreport.report.figures.intervals import intervals
@@ -21,6 +22,7 @@ from jmreport.report.figures.trajectory import trajectory
 __all__ = [
     "conditional_against_full",
     "envelope",
+    "forest",
     "intervals",
     "martingale",
     "one_step_against_exact",
@@ -34,6 +36,7 @@ __all__ = [
     "score_parts",
     "shifts_against",
     "shifts_by_unit",
+    "tipping",
     "traces",
     "trajectory",
 ]

@@ -2,7 +2,7 @@
 
 from jmreport.report.figures.marks import name_largest, shift_dots
 from jmreport.report.figures.panel import Panel, Picture
-from jmreport.report.shifts import Column
+from jmreport.report.views.shifts import Column
 
 
 def conditional_against_full(conditional: Column, full: Column, y_label: str) -> Picture:

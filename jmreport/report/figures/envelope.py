@@ -4,7 +4,7 @@ import numpy as np
 
 from jmreport.report.figures.marks import verdict_marks
 from jmreport.report.figures.panel import BAND, GREY, INK, Panel, Picture, floats
-from jmreport.report.findings import excursions
+from jmreport.report.views.findings import excursions
 from jmreport.results.checks import Statistic
 
 

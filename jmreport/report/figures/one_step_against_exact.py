@@ -6,7 +6,7 @@ import numpy as np
 
 from jmreport.report.figures.marks import dots, name_largest
 from jmreport.report.figures.panel import Panel, Picture
-from jmreport.report.shifts import Column
+from jmreport.report.views.shifts import Column
 
 
 def one_step_against_exact(columns: Sequence[Column], y_label: str, size: str) -> Picture:

@@ -4,7 +4,7 @@ import numpy as np
 
 from jmreport.report.figures.marks import dots
 from jmreport.report.figures.panel import GREY, Panel, Picture, floats
-from jmreport.report.risks import RiskView
+from jmreport.report.views.risks import RiskView
 
 
 def risk_contrast(view: RiskView, contrast: str, y_label: str, size: str) -> Picture:

@@ -2,7 +2,7 @@
 
 from jmreport.report.figures.marks import dots, name_largest
 from jmreport.report.figures.panel import Panel, Picture, floats
-from jmreport.report.shifts import Column
+from jmreport.report.views.shifts import Column
 
 
 def score_parts(column: Column, y_label: str) -> Picture:

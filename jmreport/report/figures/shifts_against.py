@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jmreport.report.figures.marks import name_largest, shift_dots
 from jmreport.report.figures.panel import Panel, Picture, floats
-from jmreport.report.shifts import Column
+from jmreport.report.views.shifts import Column
 
 
 def shifts_against(

@@ -4,7 +4,7 @@ import numpy as np
 
 from jmreport.report.figures.marks import MOST_VECTOR_POINTS, name_largest, shift_dots
 from jmreport.report.figures.panel import ORANGE, Panel, Picture
-from jmreport.report.shifts import Column
+from jmreport.report.views.shifts import Column
 
 
 def shifts_by_unit(column: Column, y_label: str, reach: float, size: str) -> Picture:

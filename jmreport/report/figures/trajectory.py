@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jmreport.report.figures.panel import BLUE, INK, Panel, Picture, floats
-from jmreport.report.risks import evenly
+from jmreport.report.views.risks import evenly
 from jmreport.results.influence import TrajectoryRecord
 
 MOST_LEVELS_NAMED = 5

@@ -7,6 +7,7 @@ from pydantic import Field
 from jmreport.results.base import Number, Record
 
 Quantity = Literal["value", "difference", "ratio", "direct", "indirect"]
+Shifted = Literal["values", "predictor", "hazard"]
 
 
 class EstimandRow(Record):
@@ -78,6 +79,15 @@ class ReplicatedEstimate(Record):
     coverage: Number
     replicates: int
 
+    @property
+    def is_biased(self) -> bool:
+        """By more than a tenth of its SD, and than three Monte Carlo errors."""
+        return abs(self.bias or 0) > max(0.1 * (self.sd or 0), 3 * (self.bias_error or 0))
+
+    @property
+    def undercovers(self) -> bool:
+        return bool((self.coverage or 0) < 0.95 - 3 * (0.95 * 0.05 / self.replicates) ** 0.5)
+
 
 class Overturning(Record):
     """The fewest units found whose removal carries the primary interval across zero."""
@@ -111,7 +121,7 @@ class TippingResult(Record):
     compared: str
     time: float | None
     category: str = ""
-    on: Literal["values", "predictor", "hazard"] = "values"
+    on: Shifted
     """What is shifted. For a hazard the shift is a factor, and 1 is no change."""
     leavers: int
     subjects: int

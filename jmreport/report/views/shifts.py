@@ -1,7 +1,7 @@
 """Lines up a deletion's stored shifts for display, and keeps track of which ones are exact."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -9,6 +9,7 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
+from jmreport.results.answer.estimands import EstimandResult
 from jmreport.results.influence import Crossing, DeletionResult, FollowUpRecords, Shifts
 
 ASSOCIATION = re.compile(r"[^.]+\.(value|slope|area|random_effects)\(")
@@ -74,6 +75,13 @@ class DeletionView:
     def leading(self) -> Column | None:
         return max(self.columns, key=lambda column: column.size, default=None)
 
+    def largest(self, most: int) -> list[Column]:
+        """If there are too many, those with the largest shifts, after the first estimand."""
+        if len(self.columns) <= most:
+            return self.columns
+        first = self.columns[0] if self.columns[0].stored.estimand else None
+        return sorted(self.columns, key=lambda c: (c is not first, -c.size))[:most]
+
     def reach(self, column: Column) -> float:
         """The scale of its panel: the coefficients share one, which only a larger shift widens."""
         return max(c.size for c in self.columns if c.stored.is_coefficient or c is column)
@@ -130,13 +138,24 @@ def largest_among(
         for deletion in deletions
         for shifts in deletion.shifts
         if shifts.largest_shift is not None and (shifts.is_coefficient or not coefficients_only)
+        if not shifts.estimand
     ]
     return max(found, key=lambda pair: _size(pair[1]), default=None)
+
+
+def largest_in_estimand(
+    deletions: Iterable[DeletionResult], estimands: Sequence[EstimandResult]
+) -> tuple[DeletionResult, Shifts] | None:
+    """In the leading row of the first estimand that any of these deletions follows."""
+    leading = [(d, s) for d in deletions for s in d.shifts[:1] if s.estimand and _size(s)]
+    names = [estimand.name for estimand in estimands]
+    return min(leading, key=lambda p: (names.index(p[1].estimand), -_size(p[1])), default=None)
 
 
 def most_shifted(deletion: DeletionResult, most: int) -> list[Shifts]:
     """In the model's order."""
     kept = {shifts.parameter for shifts in sorted(deletion.shifts, key=_size, reverse=True)[:most]}
+    kept |= {shifts.parameter for shifts in deletion.shifts[:1] if shifts.estimand}
     return [shifts for shifts in deletion.shifts if shifts.parameter in kept]
 
 

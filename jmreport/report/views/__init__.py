@@ -1,0 +1,1 @@
+"""Stored results, lined up as the templates show them."""

@@ -1,0 +1,79 @@
+"""Lines up the estimands' stored rows for display."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from jmreport.results.answer.alternatives import ModelResult
+from jmreport.results.answer.estimands import EstimandResult, EstimandRow, ReplicatedEstimate
+
+
+@dataclass(frozen=True)
+class UnderModel:
+    """One estimand's leading row under one model, beside the primary model's."""
+
+    model: str
+    primary: EstimandRow
+    row: EstimandRow | None = None
+    gap: str | None = None
+    """Why there is no such row."""
+
+    @property
+    def move(self) -> float | None:
+        if self.row is None or not self.primary.se:
+            return None
+        return ((self.row.estimate or 0) - (self.primary.estimate or 0)) / self.primary.se
+
+    @property
+    def distance(self) -> float:
+        return abs(self.move or 0)
+
+    @property
+    def overturns(self) -> bool:
+        if self.row is None or self.primary.p_value is None:
+            return False
+        return _side(self.row) != _side(self.primary)
+
+
+def _side(row: EstimandRow) -> int:
+    return row.excludes_zero * (1 if (row.estimate or 0) > 0 else -1)
+
+
+def beside_alternatives(
+    estimand: EstimandResult, models: Sequence[ModelResult]
+) -> list[UnderModel]:
+    """One for each model, of which the primary comes first."""
+    lead = estimand.rows[estimand.lead]
+    found = [UnderModel(model.name, lead, lead) for model in models[:1]]
+    for model in models[1:]:
+        own = next((each for each in model.estimands if each.name == estimand.name), None)
+        rows = [row for row in (own.rows if own else ()) if row.name("") == lead.name("")]
+        gap = _gap(estimand, own, rows)
+        found.append(UnderModel(model.name, lead, None if gap else rows[0], gap))
+    return found
+
+
+def _gap(
+    primary: EstimandResult, own: EstimandResult | None, rows: list[EstimandRow]
+) -> str | None:
+    if own is None or own.failure:
+        return own.failure if own else "the fit failed"
+    if own.response != primary.response:
+        return f"its mean is of {own.response}, on another scale"
+    if own.zero_by_design and not primary.zero_by_design:
+        return "it gives the treatment no effect"
+    if not rows or (own.reference, own.since) != (primary.reference, primary.since):
+        return "it compares other levels, or from another time"
+    return None if rows[0].lower is not None else "it has no interval"
+
+
+def by_time_and_category(rows: Sequence[EstimandRow]) -> list[list[EstimandRow]]:
+    return [list(group) for _, group in groupby(rows, lambda row: (row.time, row.category))]
+
+
+def leading_estimates(
+    replicated: Sequence[ReplicatedEstimate], estimands: Sequence[EstimandResult]
+) -> list[ReplicatedEstimate]:
+    """Each estimand's leading row, and the coefficients."""
+    leading = {each.leading.name(each.name) for each in estimands if each.leading}
+    return [each for each in replicated if not each.estimand or each.name in leading]
