@@ -179,7 +179,7 @@ def _estimands(results: Results) -> Iterator[str]:
         yield words + ", extrapolated" * row.extrapolated + ", by design" * estimand.zero_by_design
     for found in results.overturning:
         count = f"{len(found.removed):,} of {found.units:,}" if found.removed else "none found"
-        yield f"  fewest removals that change the conclusion, by {found.unit}: {found.failure or count}"
+        yield f"  fewest to remove to overturn it, by {found.unit}: {found.failure or count}"
     for tipping in results.tipping_points:
         point = f"{tipping.tipping_point.shift:.4g}" if tipping.tipping_point else "none found"
         yield f"  tipping point {tipping.name}: {tipping.failure or point}"

@@ -17,10 +17,12 @@ from jmreport.engine.fitted.means import effect_means, endpoint_means
 from jmreport.engine.fitted.risks import event_risks
 from jmreport.engine.planning import plan
 from jmreport.errors import RunFailed
+from jmreport.estimands.running import estimand_results
 from jmreport.inference.study import Study
 from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Boundary, Scheme
 from jmreport.parallel import one_core
+from jmreport.results.answer.tables import estimands_table
 from jmreport.results.overview import ESTIMATE_NUMBERS, html_tables
 from jmreport.seeds import Stream
 from jmreport.spec import Spec
@@ -67,6 +69,15 @@ class FittedModel:
     def covariance(self) -> pd.DataFrame:
         """Of the estimates. NaN where it is not known."""
         return records.covariance_table(self._fit).set_index("parameter")
+
+    @property
+    def estimands(self) -> pd.DataFrame:
+        """The spec's estimands, as in tables/estimands.csv."""
+        if not self._spec.estimands:
+            raise refusal("estimands", "The spec declares none.", "Add an `estimands` section.")
+        with one_core():
+            found = estimand_results(self._spec, self._study.cohort, self._fit)
+        return estimands_table({"primary": found}).drop(columns="model")
 
     @property
     def log_likelihood(self) -> float:
