@@ -105,8 +105,8 @@ class LastVisitCheck(Check):
         for j in self.endpoints:
             rows = sample.data.measurements[j]
             is_last = np.diff(rows.unit, append=len(sample.data)) > 0
-            rows = rows.where(is_last & ~follow_up.censored[rows.unit])
-            residuals = conditional_residuals(sample, j, rows, rng).values
+            found = conditional_residuals(sample, j, rng, is_last & ~follow_up.censored[rows.unit])
+            rows, residuals = found.rows, found.values
             for k, cause in enumerate(sample.study.cohort.causes):
                 if (own := follow_up.counts(k)[rows.unit] > 0).any():
                     label = Label(kind="last_residual", of=(cause.name,), against=sample.name(j))

@@ -9,7 +9,7 @@ import numpy as np
 
 from jmreport.checks.sample import INNER_SIMULATIONS, Memo, Sample
 from jmreport.inference.summaries import in_parts, randomization_parts
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
 from jmreport.model.observation.decisions import by_completeness
@@ -62,7 +62,8 @@ class Residuals:
     jump: CdfJump
     """For the conditional target, that of the first few draws of b."""
     fitted: Floats
-    """The linear predictor: at b = 0, at each draw of b, or at its likeliest given the past."""
+    """The linear predictor: at b = 0, at each draw of b, or at its likeliest given the past.
+    The last two include what earlier errors carry over, where they are correlated."""
     predictive: Predictive
 
     @cached_property
@@ -78,10 +79,12 @@ def residuals(
         order = by_completeness(sample.study.cohort.endpoints, sample.study.cohort.dataset)
         found = next(sequential_residuals(sample, [order], rng, endpoints))
         return {j: found[j] for j in endpoints}
-    if target == "population" or not sample.study.fit.model.structure.n_effects:
-        return {j: _population(sample, j, rng) for j in endpoints}
+    structure = sample.study.fit.model.structure
     return {
-        j: conditional_residuals(sample, j, sample.data.measurements[j], rng) for j in endpoints
+        j: conditional_residuals(sample, j, rng)
+        if target == "conditional" and (structure.n_effects or structure.endpoints[j].family.serial)
+        else _population(sample, j, rng)
+        for j in endpoints
     }
 
 
@@ -131,6 +134,8 @@ def sequential_residuals(
             values = jump.randomized(sample.study.randomizations, rng)
             if isinstance(predictive, UncertainPredictor):
                 fitted = predictive.density.centre
+            elif isinstance(predictive, KnownPredictor):
+                fitted = predictive.eta
             else:
                 fitted = endpoint.predictor(sample.theta, data, rows)
             found[given.endpoint] = Residuals(rows, values, jump, fitted, predictive)
@@ -138,18 +143,27 @@ def sequential_residuals(
 
 
 def conditional_residuals(
-    sample: Sample, j: int, rows: Measurements, rng: np.random.Generator
+    sample: Sample, j: int, rng: np.random.Generator, only: Bools | None = None
 ) -> Residuals:
-    """Of some rows of endpoint j, with one draw of b for each randomization."""
-    endpoint = sample.study.fit.model.structure.endpoints[j]
-    family = endpoint.family_of(sample.data, rows)
-    eta = endpoint.predictor(sample.theta, sample.data, rows, sample.effects)
-    predictive = KnownPredictor(family, sample.theta[endpoint.ancillary], eta)
+    """Of endpoint j, or `only` some of its rows, with one draw of b for each randomization."""
+    endpoint, data, theta = sample.study.fit.model.structure.endpoints[j], sample.data, sample.theta
+    every = data.measurements[j]
+    rows = every if only is None else every.where(only)
+    family, ancillary = endpoint.family_of(data, rows), theta[endpoint.ancillary]
+    if earlier := endpoint.source.measurement.given_earlier(endpoint, theta, data, every):
+        kept = slice(None) if only is None else only
+        family, ancillary = earlier.family.take(kept), earlier.ancillary
+        eta = earlier.moved(endpoint.predictor(theta, data, every, sample.effects), every.y)[
+            :, kept
+        ]
+    else:
+        eta = endpoint.predictor(theta, data, rows, sample.effects)
+    predictive = KnownPredictor(family, ancillary, eta)
     values, jumps = np.empty_like(eta), list[CdfJump]()
     parts = randomization_parts(*eta.shape)
     for part in parts:
         # Checks share the jumps, unless they are too large to keep.
-        memo = sample.memo if len(parts) == 1 and rows is sample.data.measurements[j] else Memo()
+        memo = sample.memo if len(parts) == 1 and only is None else Memo()
         make = partial(CdfJump.of, replace(predictive, eta=eta[part]), family, rows.y[None])
         jumps[1:] = [memo.once(("conditional", j), make)]
         values[part] = jumps[-1].randomized(len(eta[part]), rng)

@@ -41,7 +41,16 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             subjects=len(rows.units),
             offsets=_offsets(settings.formula),
             **settings.model_dump(
-                include={"label", "family", "link", "formula", "random", "trials"}
+                include={
+                    "label",
+                    "family",
+                    "link",
+                    "formula",
+                    "random",
+                    "trials",
+                    "serial",
+                    "spread",
+                }
             ),
         )
         for endpoint, rows, settings in zip(

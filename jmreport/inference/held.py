@@ -146,6 +146,12 @@ def _not_alone(model: Model, names: list[str]) -> Refusals:
 
 def _why_not_alone(model: Model, parameter: Parameter) -> tuple[str, str]:
     cause = f"{parameter.name} cannot be held while"
+    if parameter.role == "ancillary":
+        return (
+            f"{cause} the correlations of its visits with earlier ones are free, since the fit "
+            "builds it from them.",
+            "Hold those too, or use `serial: exponential`.",
+        )
     if parameter.role not in ("sd", "correlation"):
         return (
             f"{cause} the baseline's shape is free, since the fit measures time on another scale.",

@@ -1,13 +1,14 @@
 """The structure of a model: its endpoints, its causes and their design matrices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.families import Family
+from jmreport.model.families.base import RowFacts
 
 if TYPE_CHECKING:
     from jmreport.model.measurements.base import MeasurementModel
@@ -69,13 +70,14 @@ class Endpoint:
     trials: Callable[[Ints, Floats], Floats] | None = None
     """Of a binomial endpoint, at each pair of subject and time."""
     between_visits: bool = True
-    """False where time is a factor, so that the design has a value at the visits' times alone."""
+    """False where time is a factor, so that the model has a value at the visits' times alone."""
+    spread: Callable[[Ints, Floats], Floats] | None = None
+    """The columns of its `spread` formula, likewise."""
 
     def family_at(self, subjects: Ints, times: Floats) -> Family:
         """The family of one value at each pair of subject and time."""
-        if self.trials is None:
-            return self.family
-        return replace(self.family, trials=self.trials(subjects, times))
+        facts = (each(subjects, times) if each else None for each in (self.trials, self.spread))
+        return self.family.at(RowFacts(times, *facts))
 
 
 @dataclass(frozen=True)

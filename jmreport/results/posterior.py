@@ -7,7 +7,8 @@ class PriorRecord(Record):
     parameter: str
     """A reported parameter, or `correlations` for all of them."""
     distribution: str
-    """normal(mean, sd), lognormal(meanlog, sdlog), half_normal(scale) or lkj(shape)."""
+    """normal(mean, sd), lognormal(meanlog, sdlog), loglog_normal(mean, sd), half_normal(scale) or
+    lkj(shape)."""
     arguments: Numbers
     centred: bool
     """On the value at the mean covariates; for a hazard's intercept, on the log cumulative hazard

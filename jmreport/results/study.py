@@ -48,6 +48,8 @@ class EndpointRecord(Record):
     computed_time: tuple[str, ...] = ()
     """Where the time is no column: its name in the formulas, and its expression or columns."""
     offsets: tuple[str, ...] = ()
+    serial: str = "none"
+    spread: str = "~ 1"
 
 
 class EventRecord(Record):

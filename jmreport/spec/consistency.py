@@ -54,7 +54,14 @@ def _survival(spec: Spec) -> Conflicts:
             yield path, f"{quoted(name)} names both an event and an endpoint.", "Rename one."
         for endpoint, forms in event.association.items():
             random, source = spec.endpoints[endpoint].random, spec.endpoints[endpoint].data
-            if random is None:
+            if spec.endpoints[endpoint].serial == "unstructured":
+                yield (
+                    (*path, "association", endpoint),
+                    f"With `serial: unstructured`, {endpoint} has no trajectory of its own for a "
+                    "hazard to follow.",
+                    "Use `random` with `serial: exponential`, or remove the association.",
+                )
+            elif random is None:
                 yield (
                     (*path, "association", endpoint),
                     f"{endpoint} has no random effects, so nothing links it to the hazard.",
@@ -89,6 +96,9 @@ def _copula(spec: Spec) -> Conflicts:
     for name, endpoint in spec.endpoints.items():
         if endpoint.random is not None:
             yield ("endpoints", name, "random"), "A copula takes no random effects.", remedy
+        if endpoint.has_spread:
+            cause = "A copula takes one scale for each endpoint."
+            yield ("endpoints", name, "spread"), cause, "Remove `spread`, or `dependence`."
         if endpoint.data is not None and endpoint.data.time is not None:
             cause = "A copula joins endpoints that are measured once, but this one has visits."
             yield ("endpoints", name), cause, remedy
@@ -101,7 +111,9 @@ def _checks(spec: Spec) -> Conflicts:
                 cause = f"This check needs {'an endpoint' if needed == 1 else 'two endpoints'}."
                 yield (section, name), cause, "Remove it, or add to `endpoints`."
     if not any(endpoint.random for endpoint in spec.endpoints.values()):
-        for section in ("residuals", "associations", "discrepancies"):
+        # Earlier errors are something for a residual to be conditional on.
+        serial = any(endpoint.serial != "none" for endpoint in spec.endpoints.values())
+        for section in (*("residuals", "associations") * (not serial), "discrepancies"):
             for name, check in getattr(spec, section).items():
                 if check.target == "conditional":
                     cause = "The model has no random effects to condition on."

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
-from jmreport.errors import RefusalError
+from jmreport.errors import RefusalError, listed
 from jmreport.model.families import FAMILIES
 from jmreport.spec.fields import Levels, Section, Text, choose, one_of
 from jmreport.spec.sources import Source
@@ -12,6 +12,13 @@ from jmreport.spec.syntax.formula import Variable, parse_formula
 from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
 MOST_TRIALS = 10**9
+SERIAL = ("none", "exponential", "exponential_with_noise", "unstructured")
+CONSTANT_SPREAD = "~ 1"
+
+
+def _families_with_a_scale() -> list[str]:
+    made = (family(family.links[0]) for family in FAMILIES.values())
+    return [family.name for family in made if any(each.scale for each in family.parameters)]
 
 
 class EndpointSettings(Section):
@@ -19,6 +26,8 @@ class EndpointSettings(Section):
     link: str = ""
     formula: Text
     random: Text | None = None
+    serial: Annotated[str, one_of("serial correlation", SERIAL)] = "none"
+    spread: Text = CONSTANT_SPREAD
     levels: Levels = ()
     trials: Text | None = None
     """A column, or a whole number."""
@@ -36,6 +45,10 @@ class EndpointSettings(Section):
         response = parse_formula(self.formula).response
         assert response is not None
         return response
+
+    @property
+    def has_spread(self) -> bool:
+        return bool(parse_formula(self.spread).terms)
 
     @field_validator("link")
     @classmethod
@@ -66,6 +79,30 @@ class EndpointSettings(Section):
                 cause = "`random` takes one or more terms, and no response or offset."
                 raise RefusalError(cause, "Write `~ 1` or `~ time`, or leave the key out.")
         return text
+
+    @field_validator("spread")
+    @classmethod
+    def _acts_on_a_scale(cls, text: str, info: ValidationInfo) -> str:
+        formula, family = parse_formula(text), FAMILIES.get(info.data.get("family", ""))
+        if formula.response or formula.offsets or not formula.intercept:
+            cause = "`spread` takes an intercept and terms, and no response or offset."
+            raise RefusalError(cause, "Write it as in `~ time + arm`, or leave the key out.")
+        if formula.terms and family and family.name not in (scaled := _families_with_a_scale()):
+            cause = f"The family {family.name} has no scale or dispersion for `spread` to act on."
+            raise RefusalError(cause, f"Remove `spread`, or use one of {listed(scaled)}.")
+        return text
+
+    @model_validator(mode="after")
+    def _serial_suits_the_rest(self) -> Self:
+        if self.serial != "none" and not FAMILIES[self.family](self.link).normal_errors:
+            cause = "`serial` needs normal errors: `family: gaussian`, with the identity link."
+            raise RefusalError(cause, "Remove it, or model a transformed response, such as log(y).")
+        for key, given in (("random", self.random), ("spread", self.has_spread)):
+            if self.serial == "unstructured" and given:
+                cause = "`unstructured` already has every variance and correlation, so "
+                remedy = f"Remove `{key}`, or use `serial: exponential`."
+                raise RefusalError(f"{cause}it takes no `{key}`.", remedy)
+        return self
 
     @field_validator("trials", mode="before")
     @classmethod

@@ -15,6 +15,7 @@ from jmreport.spec.syntax.levels import PLAIN_NUMBER
 PRIOR_ARGUMENTS = {
     "normal": ("mean", "sd"),
     "lognormal": ("meanlog", "sdlog"),
+    "loglog_normal": ("mean", "sd"),
     "half_normal": ("scale",),
     "lkj": ("shape",),
 }

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from jmreport.data.cohort.baseline_rows import refuse_baseline_rows
+from jmreport.data.cohort.serial import refuse_tied_rows, with_serial
 from jmreport.data.cohort.trials import read_trials
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.blocks import Domain, require_defined
@@ -16,7 +17,7 @@ from jmreport.data.designs.responses import read_response, require_variation
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.breaks import find_breaks
 from jmreport.data.formulas.covariates import Steps
-from jmreport.data.formulas.design import FormulaTrajectory, TermColumns
+from jmreport.data.formulas.design import DesignMatrix, FormulaTrajectory, TermColumns
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import order_of_ties
 from jmreport.errors import RefusalError
@@ -24,6 +25,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES, Family
+from jmreport.model.families.extended.spread import Spread
 from jmreport.model.measurements import measurement_model
 from jmreport.spec import SpecFile
 from jmreport.spec.syntax.formula import Variable, parse_formula
@@ -39,7 +41,8 @@ class BuiltEndpoint:
     rows: Selection
     scope: Scope
     blocks: dict[str, dict[Variable, TermColumns]]
-    """Of `formula` and of `random`."""
+    """Of `formula`, `random` and `spread`."""
+    spread: DesignMatrix
     trials: Steps | None
 
     @property
@@ -60,17 +63,23 @@ def build_endpoint(
         with spec_file.at("endpoints", name, "formula"):
             require_variation(y, settings.levels)
     horizon = float(follow_up.time.max()) if follow_up and not problems else None
-    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon)
+    if not problems:
+        with spec_file.at("endpoints", name, "serial"):
+            family = with_serial(family, settings.serial, rows)
+    trajectory, spread, blocks = _designs(spec_file, name, family, scope, rows, horizon)
+    if spread.names and not problems:
+        family = Spread.of(family, spread.names, spread.at(rows.subjects, rows.times))
     if not problems and not family.discrete:
-        variables = [each for part in blocks.values() for each in part.items()]
+        variables = [*blocks["formula"].items(), *blocks["random"].items()]
         with spec_file.at("endpoints", name, "formula"):
             refuse_baseline_rows(spec_file.spec, settings.response, y, rows, scope, variables)
     repeated = rows.source.time is not None
     smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
+    smooth = smooth and settings.serial != "unstructured"
     endpoint = Endpoint(
         name, family, measurement_model(family), trajectory, repeated, between_visits=smooth
     )
-    return _built(spec_file, endpoint, scope, rows, y, blocks)
+    return _built(spec_file, endpoint, scope, rows, y, blocks, spread)
 
 
 def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
@@ -107,6 +116,8 @@ def continued_endpoint(
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
     if built.trials is not None:
         endpoint = replace(endpoint, trials=continued(built.trials).at)
+    if built.spread.names:
+        endpoint = replace(endpoint, spread=built.spread.with_steps(continued).at)
     return replace(endpoint, trajectory=trajectory.with_steps(continued))
 
 
@@ -117,15 +128,15 @@ def endpoint_for_patients(
     rows, y = scope.selections[0].take(np.empty(0, np.intp)), np.empty(0)
     if scope.measured is not None:
         rows, y = _measured(spec_file, name, family, scope)
-    trajectory, blocks = _trajectory(spec_file, name, family, scope, rows, horizon, study)
+    trajectory, spread, blocks = _designs(spec_file, name, family, scope, rows, horizon, study)
     endpoint = replace(study.endpoint, trajectory=trajectory, trials=None)
-    return _built(spec_file, endpoint, scope, rows, y, blocks)
+    return _built(spec_file, endpoint, scope, rows, y, blocks, spread)
 
 
 def designs_like(spec_file: SpecFile, study: BuiltEndpoint, scope: Scope) -> Endpoint:
     """The study's endpoint, on other values of its own subjects' covariates."""
     endpoint, rows = study.endpoint, study.rows
-    trajectory = _trajectory(spec_file, endpoint.name, endpoint.family, scope, rows, None, study)[0]
+    trajectory = _designs(spec_file, endpoint.name, endpoint.family, scope, rows, None, study)[0]
     return replace(endpoint, trajectory=trajectory)
 
 
@@ -136,14 +147,17 @@ def _built(
     rows: Selection,
     y: Floats,
     blocks: dict[str, dict[Variable, TermColumns]],
+    spread: DesignMatrix,
 ) -> BuiltEndpoint:
     column, trials = spec_file.spec.endpoints[endpoint.name].trials, None
     if column is not None and len(rows):
         with spec_file.at("endpoints", endpoint.name, "trials"):
             trials = read_trials(column, scope, rows, y)
         endpoint = replace(endpoint, trials=trials.at)
+    if spread.names:
+        endpoint = replace(endpoint, spread=spread.at)
     measurements = Measurements(rows.subjects, rows.times, y)
-    return BuiltEndpoint(endpoint, measurements, rows, scope, blocks, trials)
+    return BuiltEndpoint(endpoint, measurements, rows, scope, blocks, spread, trials)
 
 
 def _measured(
@@ -152,11 +166,12 @@ def _measured(
     settings = spec_file.spec.endpoints[name]
     with spec_file.at("endpoints", name, "formula"):
         rows, y = read_response(name, settings.response, family, settings.levels, scope)
+    refuse_tied_rows(settings.serial, rows)
     order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
     return rows.take(order), y[order]
 
 
-def _trajectory(
+def _designs(
     spec_file: SpecFile,
     name: str,
     family: Family,
@@ -164,8 +179,9 @@ def _trajectory(
     rows: Selection,
     horizon: float | None,
     study: BuiltEndpoint | None = None,
-) -> tuple[FormulaTrajectory, dict[str, dict[Variable, TermColumns]]]:
-    """With `study`, its knots and levels are kept, and nothing need be estimable."""
+) -> tuple[FormulaTrajectory, DesignMatrix, dict[str, dict[Variable, TermColumns]]]:
+    """Of the predictor, and of the spread less its intercept. With `study`, its knots and levels
+    are kept, and nothing need be estimable."""
     spec, key, n = spec_file.spec, ("endpoints", name), len(scope.subject_ids)
     settings = spec.endpoints[name]
     fixed = parse_formula(settings.formula)
@@ -174,16 +190,17 @@ def _trajectory(
     in_hazard = any(event.follows_trajectory(name) for event in events)
     repeated = settings.data is not None and settings.data.time is not None
     everyone = any(repeated or name in event.association for event in events)
-    domain = Domain(rows, everyone, horizon if in_hazard else None)
+    spread = parse_formula(settings.spread)
     blocks, matrices = {}, {}
-    for part, formula in (("formula", fixed), ("random", random)):
+    for part, formula in (("formula", fixed), ("random", random), ("spread", spread)):
+        domain = Domain(rows, everyone, horizon if in_hazard and part != "spread" else None)
         frozen = study.blocks[part] if study else None
         if study is None:
             with spec_file.at(*key, part):
                 _require_running_time(scope, formula.columns)
         blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain, frozen)
         with spec_file.at(*key, part):
-            own_intercept = family.takes_intercept or part == "random"
+            own_intercept = family.takes_intercept if part == "formula" else part == "random"
             matrix = term_matrix(formula, blocks[part], n, with_intercept=own_intercept)
             if study is None and not rows.build_log.problems:
                 require_full_rank(matrix, rows, intercept=formula.intercept)
@@ -191,10 +208,11 @@ def _trajectory(
 
     with spec_file.at(*key, "formula"):
         require_own_names(matrices["formula"].names, family.parameter_names)
-        variables = [block.value for part in blocks.values() for block in part.values()]
+        variables = [b.value for part in ("formula", "random") for b in blocks[part].values()]
         breaks = find_breaks(variables, n, in_hazard=in_hazard)
     offsets = offset_matrix(fixed, blocks["formula"], n)
-    return FormulaTrajectory(matrices["formula"], matrices["random"], offsets, breaks), blocks
+    trajectory = FormulaTrajectory(matrices["formula"], matrices["random"], offsets, breaks)
+    return trajectory, matrices["spread"], blocks
 
 
 def require_own_names(columns: tuple[str, ...], reserved: tuple[str, ...]) -> None:

@@ -111,7 +111,8 @@ def _place(name: str | None, kind: str, names: list[str]) -> int:
 
 
 def _blocks(built: BuiltEndpoint) -> list[TermColumns]:
-    return [block for part in built.blocks.values() for block in part.values()]
+    """No mean depends on the spread."""
+    return [block for part in ("formula", "random") for block in built.blocks[part].values()]
 
 
 def _category(settings: EstimandSettings, levels: Sequence[str]) -> int:

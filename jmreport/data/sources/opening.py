@@ -146,6 +146,7 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
         yield from names_in(parse_condition(source.where)) if source.where else ()
     yield from (endpoint.trials for endpoint in spec.endpoints.values())
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
+    formulas += [endpoint.spread for endpoint in spec.endpoints.values()]
     if spec.survival:
         yield from (spec.survival.entry, spec.survival.time, spec.survival.status)
         for time in (spec.survival.entry, spec.survival.time):

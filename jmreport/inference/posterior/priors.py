@@ -1,26 +1,35 @@
 """Priors: weakly informative on the centred, scaled parameters, unless the spec sets them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.families.base import Ancillary
 from jmreport.model.parameters.constraint import Constraint
 from jmreport.model.parameters.jacobian import COMPLEX_STEP, jacobian
 from jmreport.model.parameters.naming import names_of
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.protocol import Model
 
 CORRELATIONS = "correlations"
 COEFFICIENT_SD, LOCATION_SD, LOG_SD, EFFECT_SCALE, LKJ_SHAPE = 2.5, 5.0, 1.5, 2.5, 2.0
+NORMAL_ON: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "normal": np.asarray,
+    "lognormal": np.log,
+    "loglog_normal": lambda rho: np.log(-np.log(rho)),
+}
 
 
 @dataclass(frozen=True)
 class ParameterPrior:
-    """One parameter's prior. A default normal or lognormal is on `row` @ θ."""
+    """One parameter's prior. A default that is normal on some scale is on `row` @ θ."""
 
     parameter: str
     distribution: str
@@ -50,7 +59,7 @@ class Prior:
     def in_force(self) -> dict[str, ParameterPrior]:
         """The terms of the parameters that are not held."""
         held = set(self.model.held.values)
-        if held.issuperset(names_of(self.model.parameters, "correlation")):
+        if held.issuperset(_in_matrices(self.model)):
             held.add(CORRELATIONS)
         return {name: term for name, term in self.terms.items() if name not in held}
 
@@ -69,6 +78,10 @@ class Prior:
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         """The log density in θ, up to a constant, and its gradient."""
         value, gradient = self.model.dependence_prior(theta, *self._dependence)
+        for endpoint in self.model.structure.endpoints:
+            own = endpoint.family.correlation_prior(theta[endpoint.ancillary], self._dependence[1])
+            value += own[0]
+            gradient[endpoint.ancillary] += own[1]
         rows, means = self._standardized
         z = rows @ theta - means
         value, gradient = value - 0.5 * float(z @ z), gradient - z @ rows
@@ -77,7 +90,7 @@ class Prior:
             moved = self.model.reported(theta + 1j * COMPLEX_STEP * np.eye(len(theta)))
             for term in self._chosen:
                 x, (mean, sd) = moved[term.parameter], term.arguments
-                x = x if term.distribution == "normal" else np.log(x)
+                x = NORMAL_ON[term.distribution](x)
                 log_density = -0.5 * ((x - mean) / sd) ** 2
                 value = value + log_density[0].real
                 gradient = gradient + log_density.imag / COMPLEX_STEP
@@ -97,8 +110,21 @@ class Prior:
 
     @cached_property
     def _chosen(self) -> list[ParameterPrior]:
-        normal = ("normal", "lognormal")
-        return [t for t in self.terms.values() if t.row is None and t.distribution in normal]
+        return [t for t in self.terms.values() if t.row is None and t.distribution in NORMAL_ON]
+
+
+def _in_matrices(model: Model) -> list[str]:
+    """The correlations that the LKJ prior covers."""
+    return names_of(model.parameters, "correlation") + [
+        name
+        for endpoint in model.structure.endpoints
+        for name, own in _ancillaries(endpoint)
+        if own.in_matrix
+    ]
+
+
+def _ancillaries(endpoint: ScaledEndpoint) -> Iterator[tuple[str, Ancillary]]:
+    return zip(names_of(endpoint.parameters, "ancillary"), endpoint.family.parameters, strict=True)
 
 
 def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
@@ -120,21 +146,23 @@ def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
     for endpoint in structure.endpoints:
         for name in names_of(endpoint.parameters, "intercept"):
             yield location(name, axes[endpoint.beta.start], endpoint.unit)
-        each = zip(
-            names_of(endpoint.parameters, "ancillary"), endpoint.family.parameters, strict=True
-        )
-        for k, (name, own) in enumerate(each, endpoint.ancillary.start):
-            if own.prior is None:
-                yield (positive if own.positive else location)(name, axes[k])
+        has_spread = any(own.effect for own in endpoint.family.parameters)
+        for k, (name, own) in enumerate(_ancillaries(endpoint), endpoint.ancillary.start):
+            if own.effect or own.in_matrix:
+                continue
+            if own.decay:
+                term = replace(positive(name, axes[k]), distribution="loglog_normal")
+            elif own.prior is None:
+                term = (positive if own.positive else location)(name, axes[k])
             else:
-                yield ParameterPrior(
-                    name, "lognormal" if own.positive else "normal", own.prior, axes[k]
-                )
+                distribution = "lognormal" if own.positive else "normal"
+                term = ParameterPrior(name, distribution, own.prior, axes[k])
+            yield replace(term, centred=True) if own.scale and has_spread else term
     for spread, row in zip(structure.covariance.sds, structure.covariance.to_reported, strict=True):
         yield ParameterPrior(
             spread.name, "half_normal", (EFFECT_SCALE * float(np.linalg.norm(row)),)
         )
-    if names_of(model.parameters, "correlation"):
+    if _in_matrices(model):
         yield ParameterPrior(CORRELATIONS, "lkj", (LKJ_SHAPE,))
     for cause in structure.causes:
         rows = cause.baseline.coefficient_map @ axes[cause.omega]

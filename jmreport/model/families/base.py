@@ -36,13 +36,32 @@ class Ancillary:
     """Then the optimizer works with its log."""
     prior: tuple[float, float] | None = None
     """The default mean and SD on the optimizer's scale, unless the data must set the scale."""
+    scale: bool = False
+    """It is a scale or dispersion, on whose log a `spread` formula acts."""
+    effect: bool = False
+    """It is a coefficient whose zero means no effect."""
+    decay: bool = False
+    """It is a correlation ρ, and the optimizer works with log(−log ρ)."""
+    in_matrix: bool = False
+    """It is one of a matrix of correlations, which have one prior."""
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """What a family may need to know of some rows, beside their predictor."""
+
+    times: Floats
+    trials: Floats | None = None
+    spread: Floats | None = None
+    """(rows, terms)"""
 
 
 @dataclass(frozen=True)
 class Family(ABC):
     """A distribution of y given the predictor `eta` and the family's `ancillary` parameters.
 
-    `ancillary` is on the scale that the optimizer uses; `natural` gives the reported values.
+    `ancillary` is on the scale that the optimizer uses; `natural` gives the reported values. Under
+    a `spread` formula, each of its entries is an array that broadcasts against y.
     """
 
     link: str
@@ -69,6 +88,10 @@ class Family(ABC):
     heavy_tails: ClassVar[bool] = False
     """A value can lie far from its predictor at little cost, so integrals must reach further."""
     normal_errors: ClassVar[bool] = False
+    serial: ClassVar[str] = ""
+    """How a unit's errors are correlated, if they are. The family is then the law of one value."""
+    varies_by_row: ClassVar[bool] = False
+    """Two rows with one predictor can have different distributions."""
 
     @property
     def parameters(self) -> tuple[Ancillary, ...]:
@@ -83,6 +106,14 @@ class Family(ABC):
     def limits(self) -> tuple[float, Floats | float]:
         """The ends of the support, which a continuous value never reaches."""
         return 0.0, np.inf
+
+    def at(self, rows: RowFacts) -> Self:
+        """The family of one value in each of these rows."""
+        return self if rows.trials is None else replace(self, trials=rows.trials)
+
+    def in_rows(self, ancillary: Floats) -> Floats:
+        """(parameters, [rows]): `ancillary` after any `spread` has acted on it."""
+        return ancillary
 
     def take(self, index: Any) -> Self:
         """The family of `y[index]`."""
@@ -104,6 +135,10 @@ class Family(ABC):
         """The inverse of `natural`: NaN for a value that the family does not allow."""
         logs = np.log(np.where(values > 0, values, np.nan))
         return np.where([parameter.positive for parameter in self.parameters], logs, values)
+
+    def correlation_prior(self, ancillary: Floats, shape: float) -> tuple[float, Floats]:
+        """The LKJ log density of those that are `in_matrix`, up to a constant, and its gradient."""
+        return 0.0, np.zeros(len(ancillary))
 
     def without_outliers(self, residuals: Floats) -> Floats:
         """For scales and starts: with those values pulled in that the fit would discount."""

@@ -22,7 +22,7 @@ class Beta(Family):
         "or move a true 0 or 1 inwards in the formula, as in I(0.005 + 0.99 * y)."
     )
     discrete = False
-    parameters = (Ancillary("phi", prior=(2.5, 2.0)),)
+    parameters = (Ancillary("phi", prior=(2.5, 2.0), scale=True),)
     limits = (0.0, 1.0)
 
     def start(self, y: Floats) -> tuple[float, Floats]:

@@ -18,6 +18,7 @@ class Binomial(Family):
     remedy = "Give the number of successes, and not their share."
     counts = True
     takes_trials = True
+    varies_by_row = True
 
     @property
     def limits(self) -> tuple[float, Floats | float]:

@@ -7,7 +7,7 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.families.base import Ancillary, Family
 
-SIGMA = Ancillary("sigma")
+SIGMA = Ancillary("sigma", scale=True)
 
 
 class LocationFamily(Family):

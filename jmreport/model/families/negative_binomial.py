@@ -13,7 +13,7 @@ class NegativeBinomial(CountFamily):
     """P(Y = y) = Γ(y + r) / (Γ(r) y!) · r^r μ^y / (r + μ)^(r + y), where r is the size."""
 
     name = "negative_binomial"
-    parameters = (Ancillary("size"),)
+    parameters = (Ancillary("size", scale=True),)
 
     def start(self, y: Floats) -> tuple[float, Floats]:
         return float(np.log(y.mean() + 0.01)), np.ones(1)

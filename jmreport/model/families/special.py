@@ -23,17 +23,27 @@ def trigamma(x: Floats) -> Floats:
 
 
 def log_rising(a: Floats, y: Floats) -> Iterator[Floats]:
-    """log(Γ(a + y) / (Γ(a) aʸ)), then its first two derivatives in log a, for one value of a.
+    """log(Γ(a + y) / (Γ(a) aʸ)), then its first two derivatives in log a.
 
     All three vanish like 1 / a. Differences of gamma functions would leave only rounding error
     there, and the optimizer could not tell that a runs off to infinity.
     """
+    large = a >= STIRLING_FROM
+    if large.all() == large.any():
+        return (_by_stirling if large.any() else _by_gamma_functions)(a, y)
+    both = zip(_by_stirling(a, y), _by_gamma_functions(a, y), strict=True)
+    return (np.where(large, *pair) for pair in both)
+
+
+def _by_gamma_functions(a: Floats, y: Floats) -> Iterator[Floats]:
     total = a + y
-    if a < STIRLING_FROM:
-        yield gammaln(total) - gammaln(a) - y * np.log(a)
-        yield (first := a * (digamma(total) - digamma(a)) - y)
-        yield first + y + a * a * (trigamma(total) - trigamma(a))
-        return
+    yield gammaln(total) - gammaln(a) - y * np.log(a)
+    yield (first := a * (digamma(total) - digamma(a)) - y)
+    yield first + y + a * a * (trigamma(total) - trigamma(a))
+
+
+def _by_stirling(a: Floats, y: Floats) -> Iterator[Floats]:
+    total = a + y
     growth, share = np.log1p(y / a), y / total
     yield (total - 0.5) * growth - y - share / (12 * a)
     yield (first := a * growth - y + share / 2 + share * (2 - share) / (12 * a))

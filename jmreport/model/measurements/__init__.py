@@ -2,10 +2,19 @@
 
 from jmreport.model.families import Family
 from jmreport.model.measurements.base import MeasurementModel
+from jmreport.model.measurements.exponential import ExponentialRows
 from jmreport.model.measurements.independent import IndependentRows
 from jmreport.model.measurements.normal import NormalRows
+from jmreport.model.measurements.unequal import UnequalRows
+from jmreport.model.measurements.unstructured import UnstructuredRows
 
-MEASUREMENT_MODELS: tuple[type[MeasurementModel], ...] = (NormalRows, IndependentRows)
+MEASUREMENT_MODELS: tuple[type[MeasurementModel], ...] = (
+    UnstructuredRows,
+    ExponentialRows,
+    UnequalRows,
+    NormalRows,
+    IndependentRows,
+)
 
 
 def measurement_model(family: Family) -> MeasurementModel:

@@ -47,6 +47,7 @@ class IndependentRows(MeasurementModel):
         rows: Measurements,
         eta: Floats,
         scores: Floats | None,
+        state: Floats,
         rng: np.random.Generator,
     ) -> Floats:
         if scores is None:

@@ -1,28 +1,47 @@
 """An endpoint with normal errors, through each unit's sums of squares and products."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
-from jmreport.model.dataset import Measurements
+from jmreport.model.dataset import Dataset, Measurements
 from jmreport.model.families import Family
+from jmreport.model.families.extended.spread import Spread
+from jmreport.model.families.gaussian import Gaussian
 from jmreport.model.likelihood.terms.base import (
     BoundTerm,
     Curvature,
     Derivatives,
     Expansion,
+    LikelihoodTerm,
     after_one,
 )
-from jmreport.model.measurements.base import HistoryTerms
+from jmreport.model.measurements.base import GivenEarlier, HistoryTerms
 from jmreport.model.measurements.independent import IndependentRows, IndependentTerm
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.stacks import each_times, flattened, outer, stack_times, transposed
 
 
+@dataclass(frozen=True)
+class Innovations:
+    """Each row's error less its mean given the unit's earlier errors.
+
+    They are independent, with the SDs `sds`. `of` is the linear map from errors to innovations, and
+    takes and gives (rows, columns).
+    """
+
+    sds: Floats
+    of: Callable[[Floats], Floats] = np.asarray
+
+    def standardized(self, columns: Floats) -> Floats:
+        return self.of(columns) / self.sds[:, None]
+
+
 class NormalRows(IndependentRows):
-    """Independent normal errors, whose cost does not grow with the number of visits."""
+    """Independent normal errors of one variance, whose cost does not grow with the visits."""
 
     is_normal = True
 
@@ -30,16 +49,20 @@ class NormalRows(IndependentRows):
     def serves(family: Family) -> bool:
         return family.normal_errors
 
-    def term(self, endpoint: ScaledEndpoint, rows: Measurements, subjects: Ints) -> "NormalTerm":
+    def innovations(self, family: Family, ancillary: Floats, rows: Measurements) -> Innovations:
+        return Innovations(np.broadcast_to(np.exp(family.in_rows(ancillary)[0]), len(rows)))
+
+    def term(self, endpoint: ScaledEndpoint, rows: Measurements, subjects: Ints) -> LikelihoodTerm:
         return NormalTerm.of(IndependentTerm.of(endpoint, rows, subjects))
 
     def histories(
         self, endpoint: ScaledEndpoint, theta: Floats, rows: Measurements, subjects: Ints
     ) -> HistoryTerms:
-        """From running sums of Z'(r, Z) / σ², so that any history costs one subtraction."""
+        """From running sums of Z'Σ⁻¹(r, Z), so that any history costs one subtraction."""
+        family = endpoint.source.family_at(subjects[rows.unit], rows.time)
         columns = endpoint.loadings(theta, subjects[rows.unit], rows.time)
         columns[:, 0] = rows.y - columns[:, 0]
-        columns *= np.exp(-theta[endpoint.ancillary][0])
+        columns = self.innovations(family, theta[endpoint.ancillary], rows).standardized(columns)
         running = np.cumulative_sum(outer(columns[:, 1:], columns), axis=0, include_initial=True)
 
         def term(starts: Ints, counts: Ints) -> NormalSums:
@@ -47,6 +70,16 @@ class NormalRows(IndependentRows):
             return NormalSums(endpoint.effects, sums[:, :, 0], sums[:, :, 1:])
 
         return term
+
+    def given_earlier(
+        self, endpoint: ScaledEndpoint, theta: Floats, data: Dataset, rows: Measurements
+    ) -> GivenEarlier | None:
+        if not endpoint.family.serial:
+            return None
+        found = self.innovations(endpoint.family_of(data, rows), theta[endpoint.ancillary], rows)
+        return GivenEarlier(
+            *Spread.known(Gaussian("identity"), found.sds), lambda errors: errors - found.of(errors)
+        )
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,8 @@ class FittedProcess(SelectedModels):
         until = np.maximum(until, np.nextafter(fate.entry, np.inf))
         cause = np.where(fate.time <= until, fate.cause, CENSORED)
         follow_up = FollowUp(fate.entry, np.minimum(fate.time, until), cause)
-        brought = tuple(event_visits(courses.endpoints, origin, follow_up, rng))
-        at_events = courses.measured(Dataset(walk.subjects, brought, follow_up), rng)
-        return walk.data(follow_up).then(at_events.measurements)
+        brought = event_visits(courses.endpoints, origin, follow_up, rng)
+        return walk.data(follow_up).then(walk.measured(brought))
 
     def _own_spans(
         self, courses: Courses, rng: np.random.Generator

@@ -27,6 +27,7 @@ class Walk:
         self.rng = rng
         self.subjects = courses.origin.subjects[courses.sources]
         self.known = self.decisions.past.nothing(len(self.subjects))
+        self.error_states = courses.first_states(rng)
         self.last_steps = np.full(len(self.subjects), USUAL)
         self.rows: list[list[Measurements]] = [[] for _ in courses.endpoints]
 
@@ -61,6 +62,11 @@ class Walk:
         self.last_steps[units] = self._choose(chances)
         return self.last_steps[units]
 
+    def measured(self, schedule: Sequence[Measurements]) -> tuple[Measurements, ...]:
+        """Values for rows that come after all those drawn so far."""
+        visits = Dataset(self.subjects, tuple(schedule), None)
+        return self.courses.measured(visits, self.rng, self.error_states).measurements
+
     def data(self, follow_up: FollowUp | None) -> Dataset:
         rows = tuple(Measurements.none().then(*parts) for parts in self.rows)
         return Dataset(self.subjects, rows, follow_up)
@@ -74,7 +80,7 @@ class Walk:
             for j, repeats in enumerate(self.decisions.repeats)
         ]
         schedule = tuple(Measurements(units[place], times[place], times[place]) for place in places)
-        drawn = self.courses.measured(Dataset(self.subjects, schedule, None), self.rng).measurements
+        drawn = self.measured(schedule)
         values = np.full(possible.shape, np.nan)
         for j, place in enumerate(places):
             values[place, j] = drawn[j].y

@@ -40,6 +40,8 @@ class Parameter:
     term: str
     stratum: str = ""
     association: AssociatedWith | None = None
+    of_spread: bool = False
+    """An ancillary parameter that is a coefficient of the `spread` formula."""
 
     @property
     def name(self) -> str:

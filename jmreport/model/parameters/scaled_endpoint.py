@@ -133,7 +133,10 @@ class ScaledEndpoint:
         fixed = [
             Parameter(name, "intercept" if t == INTERCEPT else "coefficient", t) for t in terms
         ]
-        others = [Parameter(name, "ancillary", term) for term in self.family.parameter_names]
+        others = [
+            Parameter(name, "ancillary", own.name, of_spread=own.effect)
+            for own in self.family.parameters
+        ]
         return tuple(fixed + others if self.family.takes_intercept else others + fixed)
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:

@@ -12,7 +12,7 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.parameters.covariance import Covariance
-from jmreport.model.parameters.naming import Parameter, names_of
+from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.scaled_cause import ScaledCause, links_of
 from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
 
@@ -106,7 +106,8 @@ class Structure:
     @property
     def coefficient_names(self) -> list[str]:
         """The parameters whose zero means no effect."""
-        return names_of(self.parameters, "coefficient", "association")
+        effects = ("coefficient", "association")
+        return [each.name for each in self.parameters if each.role in effects or each.of_spread]
 
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         values: dict[str, NDArray[Any]] = {}
@@ -132,6 +133,9 @@ class Structure:
                 has_effects = endpoint.effects.stop > endpoint.effects.start
                 sigma = within if has_effects else np.hypot(within, between)
                 theta[endpoint.ancillary.start] = np.log(sigma)
+                theta[endpoint.ancillary] = endpoint.source.measurement.start(
+                    endpoint.family, theta[endpoint.ancillary], values, residuals
+                )
                 spread[endpoint.effects] *= between / endpoint.unit
         theta[self.covariance.places][self.covariance.on_diagonal] = np.log(spread)
         for cause in self.causes:

@@ -92,7 +92,7 @@ class UncertainPredictor:
         """A quick approximation for many typical cuts. It needs normal errors, under which Φ⁻¹(F)
         is nearly a line."""
         centre = self.density.centre
-        spread = np.hypot(self.density.spread, np.exp(self.ancillary[0]))
+        spread = np.hypot(self.density.spread, self.family.transition(centre, self.ancillary)[1])
         scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
         return CubicScore(
             centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores

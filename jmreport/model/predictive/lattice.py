@@ -21,7 +21,7 @@ def lattice_tails(
 ) -> Floats | None:
     """(2, ..., rows): P(Y <= cut) and P(Y > cut), or zeros past the last level in the table. None
     where no small lattice serves."""
-    if not family.discrete or family.takes_trials or density.reach > REACH or not cut.size:
+    if not family.discrete or family.varies_by_row or density.reach > REACH or not cut.size:
         return None
     top = np.clip(np.floor(cut.max()), 0, min(MOST_LEVELS, np.max(family.limits[1])))
     width = family.transition(np.array([top]), ancillary)[1][0]

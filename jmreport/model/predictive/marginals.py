@@ -11,7 +11,9 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.integrand import Integrand
 from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.measurements.base import GivenEarlier
 from jmreport.model.parameters.covariance import takes_product_rule
+from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.distributions import KnownPredictor, UncertainPredictor
@@ -44,14 +46,27 @@ def predictives(
     def predictive(given: ConditioningSet) -> KnownPredictor | UncertainPredictor:
         endpoint, rows = structure.endpoints[given.endpoint], data.measurements[given.endpoint]
         family, ancillary = endpoint.family_of(data, rows), theta[endpoint.ancillary]
+        if earlier := _given_earlier(endpoint, theta, data, given):
+            family, ancillary = earlier.family, earlier.ancillary
         if given not in found:
-            return KnownPredictor(family, ancillary, endpoint.predictor(theta, data, rows))
+            eta = endpoint.predictor(theta, data, rows)
+            return KnownPredictor(family, ancillary, earlier.moved(eta, rows.y) if earlier else eta)
         table = np.concatenate(found[given])
         return UncertainPredictor(
             family, ancillary, PredictorDensity(table[:, 0], table[:, 1], table[:, 2:])
         )
 
     return [predictive(given) for given in wanted]
+
+
+def _given_earlier(
+    endpoint: ScaledEndpoint, theta: Floats, data: Dataset, given: ConditioningSet
+) -> GivenEarlier | None:
+    is_known = given.endpoint in given.earlier
+    rows = data.measurements[given.endpoint]
+    return (
+        endpoint.source.measurement.given_earlier(endpoint, theta, data, rows) if is_known else None
+    )
 
 
 def _parts(data: Dataset) -> Iterator[Dataset]:
@@ -70,6 +85,9 @@ def _marginals(
         reach, endpoint = LONG_REACH if heavy else REACH, structure.endpoints[given.endpoint]
         seen = data.measurements[given.endpoint]
         loadings = endpoint.loadings(histories.theta, data.subjects[seen.unit], seen.time)
+        if earlier := _given_earlier(endpoint, histories.theta, data, given):
+            loadings[:, 0] = earlier.moved(loadings[:, 0], seen.y)
+            loadings[:, 1:] -= earlier.carried(loadings[:, 1:])
         slopes[given] = random = loadings[:, 1:] @ histories.factor[endpoint.effects]
         # With nothing known, the predictor keeps its prior.
         tables[given] = table = np.zeros((len(random), 2 * reach + 3))

@@ -72,7 +72,13 @@ class Courses:
         cause = np.where(kept, known.cause, drawn.cause)
         return FollowUp(known.entry, time, cause)
 
-    def measured(self, schedule: Dataset, rng: np.random.Generator) -> Dataset:
+    def first_states(self, rng: np.random.Generator) -> list[Floats]:
+        """For `measured`, where it is called visit by visit: what each endpoint's errors carry."""
+        return [e.measurement.first_state(e.family, len(self.sources), rng) for e in self.endpoints]
+
+    def measured(
+        self, schedule: Dataset, rng: np.random.Generator, states: list[Floats] | None = None
+    ) -> Dataset:
         """With a value in each row. The schedule has every unit, or one copy that all share."""
         shape = (len(self.sources) // len(schedule), len(schedule))
         effects = self.effects.reshape(*shape, self.effects.shape[2])
@@ -84,12 +90,17 @@ class Courses:
             draft.scores.append(None if self.scores is None else self.scores[..., j].take(units))
         if self.alter is not None:
             self.alter(draft, rng)
-        each = zip(
-            endpoints, draft.schedule.measurements, draft.predictors, draft.scores, strict=True
-        )
+        states = self.first_states(rng) if states is None else states
+        drafted = draft.schedule.measurements, draft.predictors, draft.scores, states
         return draft.schedule.with_values(
             e.source.measurement.sample(
-                e.family_of(draft.schedule, rows), self.theta[e.ancillary], rows, eta, scores, rng
+                e.family_of(draft.schedule, rows),
+                self.theta[e.ancillary],
+                rows,
+                eta,
+                scores,
+                state,
+                rng,
             )
-            for e, rows, eta, scores in each
+            for e, rows, eta, scores, state in zip(endpoints, *drafted, strict=True)
         )

@@ -1,0 +1,67 @@
+"""An endpoint's serial correlation, and whether its visits can bear it."""
+
+from itertools import combinations
+
+import numpy as np
+
+from jmreport.data.sources.selection import Selection
+from jmreport.data.sources.ties import tied
+from jmreport.errors import RefusalError, listed
+from jmreport.model.families import Family
+from jmreport.model.families.extended.exponential import ExponentialErrors
+from jmreport.model.families.extended.unstructured import UnstructuredErrors
+from jmreport.spec import limits
+
+# With fewer subjects, a visit's error follows exactly from its mean and from one other visit.
+FEWEST_AT_A_VISIT = 3
+NOMINAL_TIME = (
+    "Give the source the nominal time of each visit as its `time`, such as AVISITN, or use "
+    "`serial: exponential`."
+)
+
+
+def with_serial(family: Family, serial: str, rows: Selection) -> Family:
+    """Raises RefusalError where these rows cannot tell the correlation."""
+    if serial == "none":
+        return family
+    if not np.any((np.diff(rows.subjects) == 0) & (np.diff(rows.times) > 0)):
+        cause = "No subject is measured at two times, so there is no correlation to estimate."
+        raise RefusalError(cause, "Remove `serial`, or give the endpoint a source with a `time`.")
+    if serial == "unstructured":
+        return UnstructuredErrors(family.link, inner=family, visits=_shared_visits(rows))
+    return ExponentialErrors(family.link, inner=family, noisy=serial != "exponential")
+
+
+def refuse_tied_rows(serial: str, rows: Selection) -> None:
+    if (
+        serial in ("exponential", "unstructured")
+        and (ties := tied(rows.subjects, rows.times)).any()
+    ):
+        cause = f"Under `serial: {serial}`, two values of a subject at one time must be equal."
+        rows.refuse(ties, cause, "Use `serial: exponential_with_noise`, or keep one row a visit.")
+
+
+def _shared_visits(rows: Selection) -> tuple[float, ...]:
+    times, visit, counts = np.unique(rows.times, return_inverse=True, return_counts=True)
+    names = [f"{time:g}" for time in times]
+    rare = np.flatnonzero(counts < FEWEST_AT_A_VISIT)
+    if len(rare) or len(set(names)) < len(names):
+        cause = f"`unstructured` needs visit times that subjects share, but of the {len(times):,} "
+        if len(rare):
+            cause += f"times here, fewer than {FEWEST_AT_A_VISIT} subjects have "
+            raise RefusalError(f"{cause}{listed((names[k] for k in rare), 5)}.", NOMINAL_TIME)
+        raise RefusalError(f"{cause}times here, some differ only by rounding.", NOMINAL_TIME)
+    if len(times) > limits.UNSTRUCTURED_VISITS:
+        cause = (
+            f"`unstructured` takes at most {limits.UNSTRUCTURED_VISITS} visit times that subjects "
+            f"share, and there are {len(times):,} distinct times."
+        )
+        raise RefusalError(cause, NOMINAL_TIME)
+    seen = np.zeros((rows.subjects.max() + 1, len(times)))
+    seen[rows.subjects, visit] = 1
+    both = seen.T @ seen
+    pairs = combinations(range(len(times)), 2)
+    if unseen := [f"at both {names[v]} and {names[w]}" for v, w in pairs if not both[v, w]]:
+        cause = f"Nobody is measured {listed(unseen, 5)}, so that correlation cannot be estimated."
+        raise RefusalError(cause, f"Leave one of the two out with `where`. {NOMINAL_TIME}")
+    return tuple(map(float, times))
