@@ -58,10 +58,10 @@ class Fit:
     @property
     def is_irregular(self) -> bool:
         """On a boundary at which simulated references are not known to hold. They do hold where
-        random effects have a zero variance or a singular covariance."""
+        random effects or serial errors have a zero variance or a singular covariance."""
         singular = ("zero_variance", "perfect_correlation", "singular_covariance")
-        has_effects = self.model.structure.n_effects > 0
-        return any(b.kind not in singular or not has_effects for b in self.boundaries)
+        is_copula = not isinstance(self.model, JointModel)
+        return any(b.kind not in singular or is_copula for b in self.boundaries)
 
     @property
     def subject_rule(self) -> Rule:

@@ -82,9 +82,15 @@ class Model(ABC):
     def boundaries(self, theta: Floats, drift: Floats) -> list[Boundary]:
         """Name what lies on a boundary, given the direction in which the optimizer runs off."""
         places, singular = self.singularities(theta, drift)
-        singular = [each for each in singular if each.parameter not in self.held.values]
         elsewhere = drift.copy()
         elsewhere[places] = 0
+        for endpoint in self.structure.endpoints:
+            own, family = elsewhere[endpoint.ancillary], endpoint.family
+            for term, end in family.ends_reached(own).items():
+                name = Parameter(endpoint.source.name, "ancillary", term).name
+                singular.append(Boundary("perfect_correlation" if end else "zero_variance", name))
+                own[family.parameter_names.index(term)] = 0
+        singular = [each for each in singular if each.parameter not in self.held.values]
         names = running_off(self.reported, theta, elsewhere)
         if not names and not singular:
             names = running_off(self.reported, theta, drift)

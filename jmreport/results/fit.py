@@ -33,6 +33,8 @@ class Estimate(Record):
     """Its name, less its part and its stratum. A correlation has its two ends, as in `a,b`."""
     stratum: str = ""
     association: AssociationRecord | None = None
+    of_spread: bool = False
+    """A coefficient of the endpoint's `spread` formula."""
     se_robust: Number = None
     """From the sandwich over subjects. The interval and the p-value use `se`."""
     p_value: Number = None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jmreport.errors import RefusalError, quoted, suggest
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.families.base import Ancillary
+from jmreport.model.families.base import DECAY_STRETCH, Ancillary
 from jmreport.model.parameters.constraint import Constraint
 from jmreport.model.parameters.jacobian import COMPLEX_STEP, jacobian
 from jmreport.model.parameters.naming import names_of
@@ -151,7 +151,9 @@ def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
             if own.effect or own.in_matrix:
                 continue
             if own.decay:
-                term = replace(positive(name, axes[k]), distribution="loglog_normal")
+                term = replace(
+                    positive(name, axes[k] / DECAY_STRETCH), distribution="loglog_normal"
+                )
             elif own.prior is None:
                 term = (positive if own.positive else location)(name, axes[k])
             else:

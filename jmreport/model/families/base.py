@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from jmreport.model.arrays import Bools, Floats
 
 # Stands in for a positive value that has underflowed.
 SMALLEST_VALUE = 1e-300
+# As ρ falls to zero the likelihood flattens so fast that, unstretched, Newton's steps would be too
+# short to show the boundary.
+DECAY_STRETCH = 3.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Ancillary:
     effect: bool = False
     """It is a coefficient whose zero means no effect."""
     decay: bool = False
-    """It is a correlation ρ, and the optimizer works with log(−log ρ)."""
+    """It is a correlation ρ, and the optimizer works with DECAY_STRETCH · log(−log ρ)."""
     in_matrix: bool = False
     """It is one of a matrix of correlations, which have one prior."""
 
@@ -139,6 +142,11 @@ class Family(ABC):
     def correlation_prior(self, ancillary: Floats, shape: float) -> tuple[float, Floats]:
         """The LKJ log density of those that are `in_matrix`, up to a constant, and its gradient."""
         return 0.0, np.zeros(len(ancillary))
+
+    def ends_reached(self, drift: Floats) -> dict[str, Literal[0, 1]]:
+        """The SDs and correlations of the errors that this drift of `ancillary` takes to 0 or 1.
+        The model is still a regular one there."""
+        return {}
 
     def without_outliers(self, residuals: Floats) -> Floats:
         """For scales and starts: with those values pulled in that the fit would discount."""

@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dpttrf, dtbtrs
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Measurements
 from jmreport.model.families import Family
+from jmreport.model.families.base import DECAY_STRETCH
 from jmreport.model.measurements.normal import Innovations
 from jmreport.model.measurements.unequal import UnequalRows
 
@@ -72,7 +73,7 @@ class ExponentialRows(UnequalRows):
     ) -> Floats:
         """A correlation of a half over the usual gap."""
         gaps, start = _gaps(rows, 0.0), ancillary.copy()
-        start[1] = np.log(np.log(2) / np.median(gaps[gaps > 0]))
+        start[1] = DECAY_STRETCH * np.log(np.log(2) / np.median(gaps[gaps > 0]))
         for k, parameter in enumerate(family.parameters):
             if parameter.scale:
                 start[k] = ancillary[0] + (0.2 if k == 0 else -0.5)
@@ -84,7 +85,7 @@ def _parameters(family: Family, ancillary: Floats, rows: int) -> tuple[Floats, f
     noisy = sum(parameter.scale for parameter in family.parameters) > 1
     noise = np.exp(ancillary[2] - ancillary[0]) if noisy else 0.0
     sigma = np.broadcast_to(np.exp(family.in_rows(ancillary)[0]), rows)
-    return sigma, np.exp(ancillary[1]), noise
+    return sigma, np.exp(ancillary[1] / DECAY_STRETCH), noise
 
 
 def _gaps(rows: Measurements, otherwise: Floats | float) -> Floats:

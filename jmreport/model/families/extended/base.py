@@ -1,7 +1,7 @@
 """What every family shares that is built on another."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -61,6 +61,9 @@ class Extended(Family):
 
     def outside_support(self, y: Floats) -> Bools:
         return self.inner.outside_support(y)
+
+    def ends_reached(self, drift: Floats) -> dict[str, Literal[0, 1]]:
+        return self.inner.ends_reached(drift[: len(self.inner.parameters)])
 
     def without_outliers(self, residuals: Floats) -> Floats:
         return self.inner.without_outliers(residuals)
