@@ -23,6 +23,7 @@ benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.against_jm
 	$(BIN)/python -m benchmarks.against_jmbayes2
 	$(BIN)/python -m benchmarks.against_dharma
+	$(BIN)/python -m benchmarks.against_mmrm
 	$(BIN)/python -m benchmarks.five_markers
 	$(BIN)/python -m benchmarks.one_step_scaling
 	$(BIN)/python -m benchmarks.workers

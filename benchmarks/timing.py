@@ -8,11 +8,13 @@ from time import perf_counter
 STUDIES = Path(__file__).parents[1] / "studies"
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """The median wall time of `work()`."""
+def seconds(
+    work: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = perf_counter
+) -> float:
+    """The median time of `work()`, by default on the wall clock."""
     times = []
     for _ in range(repeats):
-        started = perf_counter()
+        started = clock()
         work()
-        times.append(perf_counter() - started)
+        times.append(clock() - started)
     return median(times)
