@@ -31,6 +31,16 @@ class Truth:
     """Of a negative binomial."""
     extra_zeros: float = 0.0
     autocorrelation: float = 0.0
+    """Of the marker's errors a year apart. It falls exponentially with the time between them."""
+    noise: float = 0.0
+    """The share of their variance that is independent all the same."""
+    echo: float = 0.0
+    """The correlation of the errors at years 1 and 3, and minus that of those at years 2 and 4."""
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    """A marker beyond either is recorded there."""
+    exponentiated: bool = False
+    """The marker's mean is the exponential of the predictor that the hazard follows."""
     bend: float = 0.0
     """Times (t − 2)², added to the measured marker."""
     spread_growth: float = 0.0
@@ -100,11 +110,13 @@ def generate(
     times = np.column_stack(
         [np.tile([*VISITS, *VISITS + RETEST_AFTER], (n, 1)), death.clip(0, END)]
     )
-    first, second = _uniforms(truth, rng, times.shape)
+    first, second = _uniforms(truth, rng, times)
     errors = stats.t.ppf(first, truth.marker_tails) * np.exp(truth.spread_growth * (times - 2))
     omitted = truth.age_effect * (age - 60) / 10 + truth.site_effect * site
     marker = (intercept + omitted)[:, None] + 0.2 * times + truth.bend * (times - 2) ** 2
+    marker = np.exp(marker) if truth.exponentiated else marker
     marker += 0.5 * errors + truth.terminal_rise * (death[:, None] - times < 1)
+    marker = marker.clip(truth.floor, truth.ceiling)
     mean = np.exp(1.3 + rate[:, None] + 0.1 * times)
     if np.isfinite(truth.count_size):
         mean = mean * rng.gamma(truth.count_size, 1 / truth.count_size, times.shape)
@@ -142,11 +154,15 @@ def generate(
     )
 
 
-def _uniforms(truth: Truth, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+def _uniforms(truth: Truth, rng: np.random.Generator, times: Array) -> Array:
+    shape = times.shape
     first, second = rng.standard_normal((2, *shape))
-    for k in range(1, len(VISITS)):
-        fresh = np.sqrt(1 - truth.autocorrelation**2) * first[:, k]
-        first[:, k] = truth.autocorrelation * first[:, k - 1] + fresh
+    if truth.autocorrelation or truth.echo:
+        serial = truth.autocorrelation ** np.abs(times[:, :, None] - times[:, None, :])
+        noise = max(truth.noise, 1e-9)
+        matrix = (1 - noise) * serial + noise * np.eye(shape[1])
+        matrix[:, [1, 3, 2, 4], [3, 1, 4, 2]] += truth.echo * np.array([1, 1, -1, -1])
+        first = (np.linalg.cholesky(matrix) @ first[:, :, None])[:, :, 0]
     second = truth.dependence * first + np.sqrt(1 - truth.dependence**2) * second
     if np.isinf(truth.copula_tails):
         return special.ndtr([first, second])

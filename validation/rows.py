@@ -8,12 +8,14 @@ from scipy.special import ndtr
 
 from validation.generator import Conduct, Truth
 
+Targets = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True)
 class Row:
     departure: str
     truth: Truth = field(default_factory=Truth)
-    targets: tuple[tuple[str, str], ...] = ()
+    targets: Targets = ()
     """Check and statistic. With none, every statistic is of interest."""
     conduct: Conduct = field(default_factory=Conduct)
     whole_report: bool = False
@@ -21,7 +23,10 @@ class Row:
     fixed: bool = False
     """Each `refit` check runs with `fixed` instead."""
     both_orderings: bool = False
-    marker_effects: str = "~ 1"
+    marker: dict[str, object] = field(default_factory=dict)
+    """Keys that replace those of the marker's endpoint."""
+    marker_alone: bool = False
+    """The study has no count."""
 
     def of_interest(self, table: pd.DataFrame) -> pd.DataFrame:
         pairs = zip(table.check, table.statistic, strict=True)
@@ -85,6 +90,61 @@ SEVERAL_FAULTS = Row(
     ),
 )
 
+SERIAL = (SEQUENTIAL, "serial_correlation(marker)"), (SEQUENTIAL, "variogram(marker)")
+EXPONENTIAL = {"serial": "exponential"}
+# For each: the truth, the keys that state it, those of a model without it, and what finds that.
+ADDITIONS: dict[str, tuple[Truth, dict[str, object], dict[str, object], Targets]] = {
+    "exponential": (Truth(autocorrelation=0.5), {**EXPONENTIAL}, {}, SERIAL),
+    "noise": (
+        Truth(autocorrelation=0.4, noise=0.3),
+        {"serial": "exponential_with_noise"},
+        {**EXPONENTIAL},
+        SERIAL,
+    ),
+    "unstructured": (
+        Truth(echo=0.5, spread_growth=0.14, association=lambda marker, time: 0 * marker),
+        {"serial": "unstructured", "random": None},
+        {**EXPONENTIAL, "random": None, "spread": "~ year"},
+        SERIAL,
+    ),
+    "spread": (
+        Truth(spread_growth=0.14),
+        {"spread": "~ year"},
+        {},
+        ((SEQUENTIAL, "spread(marker, time)"), (CONDITIONAL, "spread(marker, time)")),
+    ),
+    "limits": (
+        Truth(floor=-0.8, ceiling=1.5),
+        {"limits": {"lower": -0.8, "upper": 1.5}},
+        {},
+        ((POPULATION, "qq(marker)"), (SEQUENTIAL, "qq(marker)")),
+    ),
+    "poly": (
+        Truth(bend=0.06, association=lambda marker, time: marker + 0.06 * (time - 2) ** 2),
+        {"formula": "marker ~ poly(year, 2) + arm"},
+        {},
+        ((SEQUENTIAL, "trend(marker, time)"), (CONDITIONAL, "trend(marker, time)")),
+    ),
+    "log_link": (
+        Truth(exponentiated=True),
+        {"link": "log"},
+        {},
+        ((POPULATION, "qq(marker)"), (SEQUENTIAL, "qq(marker)")),
+    ),
+    "no_correlation": (Truth(), {**EXPONENTIAL}, {}, ()),
+}
+CONDUCT_OF = {"exponential": PATTERNS["strong"], "noise": PATTERNS["retests"]}
+CONDUCT_OF |= {"unstructured": PATTERNS["threshold"]}
+
+
+def _with_and_without(name: str) -> dict[str, Row]:
+    truth, stated, lacking, targets = ADDITIONS[name]
+    right = Row("none", truth, (), CONDUCT_OF.get(name, Conduct()), marker_alone=True)
+    wrong = replace(right, departure=f"{stated} is left out", targets=targets, marker=lacking)
+    rows = {f"with_{name}": replace(right, marker=stated)}
+    return rows | {f"without_{name}": wrong} if targets else rows
+
+
 ROWS = {
     "right": Row("none", both_orderings=True),
     "right_fixed": Row("none", fixed=True),
@@ -97,8 +157,9 @@ ROWS = {
         for name, conduct in PATTERNS.items()
     },
     "boundary": Row(
-        "none; the model has a random slope whose variance is nil", marker_effects="~ year"
+        "none; the model has a random slope whose variance is nil", marker={"random": "~ year"}
     ),
+    **{name: row for each in ADDITIONS for name, row in _with_and_without(each).items()},
     **{
         f"power_{name}": replace(SEVERAL_FAULTS, conduct=conduct)
         for name, conduct in (PATTERNS | AT_RANDOM).items()

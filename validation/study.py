@@ -45,9 +45,14 @@ def tables(row: str, index: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 @cache
-def _spec(marker_effects: str) -> SpecFile:
-    spec = deepcopy(SPEC)
-    spec["endpoints"]["marker"]["random"] = marker_effects
+def _spec(name: str) -> SpecFile:
+    spec, row = deepcopy(SPEC), ROWS[name]
+    if (marker := spec["endpoints"]["marker"] | row.marker)["random"] is None:
+        del marker["random"], spec["survival"]["events"]["death"]["association"]
+    spec["endpoints"]["marker"] = marker
+    if row.marker_alone:
+        del spec["endpoints"]["seizures"], spec["associations"], spec["sequential"]
+        spec["discrepancies"] = {"high": {"statistic": "mean(marker > 0.5)", "by": ["arm"]}}
     with TemporaryDirectory() as folder:
         Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
         return load_spec(Path(folder, "study.yaml"))
@@ -59,7 +64,7 @@ def fitted(name: str, index: int, replicates: int = REPLICATES) -> tuple[Study, 
         ROWS[name],
         dict(zip(("subjects.csv", "visits.csv"), tables(name, index), strict=True)),
     )
-    planned = plan_for(_spec(row.marker_effects), build_cohort(_spec(row.marker_effects), frames))
+    planned = plan_for(_spec(name), build_cohort(_spec(name), frames))
     checks = [_changed(check, replicates=replicates) for check in planned.checks]
     if row.targets and not row.whole_report:
         checks = [_narrowed(c, row.targets) for c in checks if c.plan.id in dict(row.targets)]

@@ -3,19 +3,14 @@
 Each rule here is sufficient. A pair that none of them covers gets no test, though it may be nested.
 """
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
-from jmreport.alternatives.candidate import Candidate
+from jmreport.alternatives.errors import absorbed_by_unstructured, error_limits
+from jmreport.alternatives.fitted import Fitted, NoTest, not_nested
 from jmreport.alternatives.hazards import Points, hazard_points, hazard_within, links_identified
 from jmreport.alternatives.spaces import Predictors, combination
-from jmreport.inference.fit import Fit
 from jmreport.model.arrays import Floats
 from jmreport.model.parameters.naming import Parameter, names_of
-from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 
 # How many parameters of the second family are on their boundary where it is the first.
 _LIMITS = {
@@ -29,26 +24,6 @@ _LIMITS = {
 _SINGULAR = ("zero_variance", "perfect_correlation", "singular_covariance")
 
 
-class NoTest(Exception):
-    """The likelihood ratio has no known distribution. The argument says why."""
-
-
-@dataclass(frozen=True)
-class Fitted(Candidate):
-    fit: Fit
-
-    @property
-    def n_free(self) -> int:
-        return int(self.fit.free.shape[1])
-
-    def endpoint(self, name: str) -> ScaledEndpoint:
-        return self.fit.model.structure.endpoints[self.place(name)]
-
-    @cached_property
-    def free_roles(self) -> Counter[str]:
-        return Counter(p.role for p in self.fit.model.parameters if p.name not in self.spec.fixed)
-
-
 def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
     """Whether `small` is `large` with one parameter on its boundary, or else with none.
 
@@ -57,14 +32,21 @@ def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
     structures = small.fit.model.structure, large.fit.model.structure
     points, names = hazard_points(*structures, small.fit.data), list(small.spec.endpoints)
     limits = sum(_family_limits(small, large, name) for name in names)
-    effects = {name: _effects_within(small, large, name, points) for name in names}
+    effects = {}  # M, (larger's effects, smaller's), with Z_small = Z_large M
+    for name in names:
+        ours, theirs = _random_columns_if_nested(small, large, name, points)
+        if not absorbed_by_unstructured(small, large, name):
+            limits += error_limits(small, large, name)
+            if (mapped := combination(theirs, ours)) is None:
+                raise not_nested(f"the random effects of {name}")
+            effects[name] = mapped
     _require_dependence(small, large)
     _require_held_alike(small, large, effects)
-    theirs = {cause.source.name: cause for cause in structures[1].causes}
+    hazards = {cause.source.name: cause for cause in structures[1].causes}
     for cause in structures[0].causes:
         name, held = cause.source.name, (small.spec.fixed, large.spec.fixed)
-        if not hazard_within(cause, theirs[name], *held, effects, points):
-            raise _not_nested(f"the hazard of {name}")
+        if not hazard_within(cause, hazards[name], *held, effects, points):
+            raise not_nested(f"the hazard of {name}")
     for name, mapped in effects.items():
         limits += (lost := mapped.shape[0] - mapped.shape[1])
         for cause in structures[1].causes if lost else ():
@@ -82,10 +64,6 @@ def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
     return bool(limits)
 
 
-def _not_nested(part: str) -> NoTest:
-    return NoTest(f"the models were not found to be nested in {part}")
-
-
 def _family_limits(small: Fitted, large: Fitted, name: str) -> int:
     ours, theirs = small.endpoint(name), large.endpoint(name)
     rows, pair = small.fit.data.measurements[small.place(name)], (ours.family, theirs.family)
@@ -96,7 +74,7 @@ def _family_limits(small: Fitted, large: Fitted, name: str) -> int:
             return 0
         if limits := _LIMITS.get((pair[0].name, pair[1].name)):
             return limits
-    raise _not_nested(f"the family of {name}")
+    raise not_nested(f"the family of {name}")
 
 
 def _rescaling(small: Fitted, large: Fitted, name: str) -> tuple[float, Floats]:
@@ -111,13 +89,15 @@ def _rescaling(small: Fitted, large: Fitted, name: str) -> tuple[float, Floats]:
     ratios = other_slopes / slopes
     linear = np.allclose(ratios, ratios[0], rtol=1e-10, atol=0)
     if not linear or not small.endpoint(name).family.additive or large.spec.fixed:
-        raise _not_nested(f"the response of {name}")
+        raise not_nested(f"the response of {name}")
     shift = other - ratios[0] * y
     return float(ratios[0]), np.where(np.abs(shift) > 1e-10 * np.abs(other), shift, 0.0)
 
 
-def _effects_within(small: Fitted, large: Fitted, name: str, points: Points) -> Floats:
-    """M, (larger's effects, smaller's), with Z_small = Z_large M, once the fixed parts are nested.
+def _random_columns_if_nested(
+    small: Fitted, large: Fitted, name: str, points: Points
+) -> tuple[Floats, Floats]:
+    """Z of the smaller and of the larger model, once their fixed parts are found to be nested.
 
     Designs must agree at the visits and, where a hazard follows the trajectory, between them too.
     """
@@ -128,7 +108,7 @@ def _effects_within(small: Fitted, large: Fitted, name: str, points: Points) -> 
     followed = all(any(each.follows_trajectory(name) for each in own) for own in events)
     if followed:
         if shift.any():
-            raise _not_nested(f"the response of {name}, which a hazard follows")
+            raise not_nested(f"the response of {name}, which a hazard follows")
         subjects, times = np.append(subjects, points.subjects), np.append(times, points.times)
         shift = np.zeros(len(times))
     predictors, designs = [], []
@@ -144,11 +124,8 @@ def _effects_within(small: Fitted, large: Fitted, name: str, points: Points) -> 
     if has_thresholds and not followed and large.spec.fixed.keys().isdisjoint(thresholds):
         theirs = theirs.beside(np.ones(len(times)))
     if not Predictors(scale * ours.offset + shift, ours.columns).within(theirs):
-        raise _not_nested(f"the formula of {name}")
-    mapped = combination(designs[1].random, designs[0].random)
-    if mapped is None:
-        raise _not_nested(f"the random effects of {name}")
-    return mapped
+        raise not_nested(f"the formula of {name}")
+    return designs[0].random, designs[1].random
 
 
 def _require_dependence(small: Fitted, large: Fitted) -> None:
@@ -156,7 +133,7 @@ def _require_dependence(small: Fitted, large: Fitted) -> None:
     joined = sum(bool(endpoint.random) for endpoint in small.spec.endpoints.values()) > 1
     loses_correlations = ours == "correlated" and joined and theirs != "correlated"
     if loses_correlations or (ours == "copula" and theirs != "copula"):
-        raise _not_nested("the dependence between endpoints")
+        raise not_nested("the dependence between endpoints")
 
 
 def _require_held_alike(small: Fitted, large: Fitted, effects: dict[str, Floats]) -> None:
@@ -169,7 +146,7 @@ def _require_held_alike(small: Fitted, large: Fitted, effects: dict[str, Floats]
         absent = each.role == "correlation" and each.name not in ours
         same_effects = each.role == "ancillary" or _same_effects(small, large, effects)
         if not same_effects or small.spec.fixed.get(each.name, 0 if absent else None) != value:
-            raise _not_nested(f"the value of {each.name}")
+            raise not_nested(f"the value of {each.name}")
     if held := [p.name for p in small.fit.model.parameters if _at_edge(p, small.spec.fixed)]:
         raise NoTest(f"{held[0]} is held on its boundary, so the null distribution is unknown")
 

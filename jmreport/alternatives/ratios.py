@@ -2,7 +2,8 @@
 
 from scipy.special import chdtrc
 
-from jmreport.alternatives.nesting import Fitted, NoTest, tested_on_boundary
+from jmreport.alternatives.fitted import Fitted, NoTest
+from jmreport.alternatives.nesting import tested_on_boundary
 from jmreport.results.answer.alternatives import ModelResult, RatioTest
 
 # How far below its maximum the optimizer may leave a log-likelihood, as it does on a boundary.

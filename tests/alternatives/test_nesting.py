@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jmreport.alternatives.nesting import Fitted, NoTest
+from jmreport.alternatives.fitted import Fitted, NoTest
 from jmreport.alternatives.nesting import tested_on_boundary as is_on_boundary
 from jmreport.alternatives.ratios import chi_square_p, ratio_test
 from jmreport.engine import plan
@@ -37,6 +37,7 @@ def pieces(knots):
 UNLINKED, SLOPES = death("association: null"), y("random: ~ t")
 SECOND = "endpoints: {z: {family: gaussian, formula: z ~ 1, random: ~ 1}}"
 EFFECTS = death("association: {y: [random_effects]}")
+MMRM = f"{y('random: null, serial: unstructured')}, {UNLINKED}"
 PAIRS = [
     ("", y("formula: y ~ t + age"), INSIDE),
     ("", y("formula: 'y ~ ns(t, 2)'"), INSIDE),
@@ -73,6 +74,16 @@ PAIRS = [
     (f"{SECOND}, dependence: independent", SECOND, INSIDE),
     (SECOND, f"{SECOND}, dependence: independent", "dependence"),
     ("", y("family: student_t"), BOUNDARY),
+    ("", y("serial: exponential"), BOUNDARY),
+    (y("serial: exponential"), y("serial: exponential_with_noise"), BOUNDARY),
+    ("", y("serial: exponential_with_noise"), "not identified"),
+    (y("serial: exponential"), y("formula: y ~ t * arm + age"), "serial correlation of y"),
+    (y("spread: ~ t"), y("spread: '~ ns(t, 2) + arm'"), INSIDE),
+    (y("spread: ~ t"), y("spread: ~ age + arm"), "spread of y"),
+    (counts("poisson"), counts("negative_binomial, spread: ~ t"), "not identified"),
+    (f"{y('random: ~ t, spread: ~ t')}, {UNLINKED}", MMRM, INSIDE),
+    (f"{y('spread: ~ arm')}, {UNLINKED}", MMRM, "covariance of y"),
+    ("", MMRM, "covariance of y"),
     ("", y("family: student_t, random: ~ t"), "2 parameters"),
     ("", y("family: gamma, formula: y ~ t + age"), "family of y"),
     (counts("poisson"), counts("negative_binomial"), BOUNDARY),
@@ -119,7 +130,7 @@ def test_a_variance_is_not_tested_beside_one_that_is_already_zero(tmp_path):
 def test_a_new_key_of_the_model_needs_its_rule_of_nesting():
     """Two models that differ in a key which nesting.py ignores would pass for nested."""
     assert [" ".join(s.model_fields) for s in (EndpointSettings, EventSettings, Survival)] == [
-        "family link formula random levels trials label data",
+        "family link formula random serial spread levels trials label data",
         "status formula strata baseline association",
         "data entry time status censored events",
     ]

@@ -5,7 +5,7 @@ from math import isfinite, log
 
 from jmreport.alternatives.candidate import Candidate, why_not_comparable
 from jmreport.alternatives.changes import model_changes
-from jmreport.alternatives.nesting import Fitted
+from jmreport.alternatives.fitted import Fitted
 from jmreport.alternatives.precision import refined_log_likelihood
 from jmreport.alternatives.ratios import ratio_test
 from jmreport.engine.planning import Plan

@@ -7,6 +7,7 @@ from jmreport.engine import plan
 from jmreport.inference.posterior import Prior
 from jmreport.model.parameters.jacobian import jacobian
 from tests.arrays import small_study
+from tests.model.measurements.trials import CASES, VISITS, error_covariance, somewhere, spec_of
 from tests.studies import variant
 
 SET = {
@@ -68,3 +69,38 @@ def test_a_set_prior_is_the_textbook_density_of_the_reported_parameters():
 def test_a_prior_that_does_not_suit_the_model_is_refused(tmp_path, priors, words):
     with pytest.raises(InputError, match=words):
         plan(variant("pbc-bilirubin", tmp_path, posterior={"priors": priors}))
+
+
+def _serial_prior(p):
+    rate = -np.log(p["y.rho"])
+    return stats.norm.logpdf(np.log(rate), 0.3, 0.7) - np.log(rate * p["y.rho"])
+
+
+def _unstructured_prior(p):
+    covariance = error_covariance(p, VISITS, 0)
+    return 2 * (np.linalg.slogdet(covariance)[1] - np.log(np.diag(covariance)).sum())
+
+
+@pytest.mark.parametrize(
+    ("case", "special", "density"),
+    [
+        ("noisy", ("y.rho", "loglog_normal", (0.3, 0.7)), _serial_prior),
+        ("unstructured", ("correlations", "lkj", (3.0,)), _unstructured_prior),
+    ],
+)
+def test_priors_of_correlated_errors_are_their_textbook_densities(tmp_path, case, special, density):
+    model, data, start, _ = somewhere(spec_of(tmp_path, CASES[case]))
+    prior = Prior.default(model, data).with_term(*special)
+    laws = {"normal": stats.norm(), "lognormal": stats.lognorm(1), "half_normal": stats.norm()}
+    others = {n: t.distribution for n, t in prior.terms.items() if t.distribution in laws}
+    for name, law in others.items():
+        prior = prior.with_term(name, law, (0.0, 1.0)[law == "half_normal" :])
+    gaps = []
+    for theta in start + 0.2 * np.random.default_rng(0).normal(size=(4, len(start))):
+        p = model.reported(theta)
+        expected = density(p) + sum(laws[law].logpdf(p[name]) for name, law in others.items())
+        expected += np.linalg.slogdet(jacobian(model.reported, theta))[1]
+        gaps.append(prior(theta)[0] - expected)
+    assert np.ptp(gaps) < 1e-8
+    slopes = [(prior(start + h)[0] - prior(start - h)[0]) / 2e-6 for h in 1e-6 * np.eye(len(start))]
+    np.testing.assert_allclose(prior(start)[1], slopes, atol=1e-5)

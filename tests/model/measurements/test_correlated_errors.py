@@ -76,7 +76,7 @@ def test_sequential_and_population_distributions_are_the_brute_force_ones(case):
 
 @pytest.mark.parametrize("visit_by_visit", [False, True])
 def test_simulated_errors_have_the_models_covariance(case, visit_by_visit):
-    model, data, theta, rule = case
+    model, _, theta, rule = case
     p, rng, copies = model.reported(theta), np.random.default_rng(2), 20_000
     one = Dataset(np.array([3]), (Measurements.none(),), None)
     courses = model.courses(theta, one, rule, Scheme.SIMULATED, copies, rng)
