@@ -76,6 +76,19 @@ class Louis:
         deviations *= np.sqrt(posterior.weights)[:, None, :]
         return information - deviations @ transposed(deviations)
 
+    def summed_information(
+        self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats, weights: Floats
+    ) -> Floats:
+        """(parameters, parameters): `information`, summed with the units' weights."""
+        total = np.zeros((self.size, self.size))
+        for term in terms:
+            if term.summed_hessian:
+                total[np.ix_(term.parameters, term.parameters)] -= term.summed_hessian(weights)
+        if others := [term for term in terms if not term.summed_hessian]:
+            scores = scores if len(others) == len(terms) else self.scores(others, posterior)
+            total += np.tensordot(weights, self.information(others, posterior, scores), 1)
+        return total
+
     def _through_effects(self, information: Floats, term: Derivatives, found: Curvature) -> None:
         """Subtract the term's second derivatives that involve an entry of L."""
         covariance, first, stop = self.covariance, term.effects.start, term.effects.stop

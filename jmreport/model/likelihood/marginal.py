@@ -89,7 +89,8 @@ class JointLikelihood:
         factors = np.empty((n, covariance.size, covariance.size))
         factor = covariance.factor(theta)
         louis = Louis(covariance, factor, size) if order else None
-        for block, side in self._small_blocks if order > 1 else self._blocks:
+        is_summed = weights is not None and self._sums_without_units
+        for block, side in self._small_blocks if order > 1 and not is_summed else self._blocks:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
@@ -106,12 +107,18 @@ class JointLikelihood:
             scores[units] += sign * score
             if order == 1:
                 continue
-            by_unit = louis.information(derivatives, posterior, score)
             if weights is None:
-                information[units] += sign * by_unit
+                information[units] += sign * louis.information(derivatives, posterior, score)
             else:
-                information += sign * np.tensordot(weights[units], by_unit, 1)
+                summed = louis.summed_information(derivatives, posterior, score, weights[units])
+                information += sign * summed
         return Evaluation(log_likelihoods, scores, information, modes, factors)
+
+    @cached_property
+    def _sums_without_units(self) -> bool:
+        """The summed information needs no matrix for each unit, and so no small blocks."""
+        each = (endpoint.source.measurement.sums_hessian for endpoint in self.structure.endpoints)
+        return not self.structure.causes and all(each)
 
     @cached_property
     def _blocks(self) -> list[tuple[Block, int]]:

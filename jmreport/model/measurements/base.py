@@ -42,6 +42,8 @@ class MeasurementModel(ABC):
 
     is_normal: ClassVar[bool] = False
     """The log density is a quadratic in b, so these effects need few nodes."""
+    sums_hessian: ClassVar[bool] = False
+    """Its term gives `Derivatives.summed_hessian`."""
 
     @staticmethod
     @abstractmethod

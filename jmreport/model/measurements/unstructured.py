@@ -21,7 +21,7 @@ from jmreport.model.measurements.independent import IndependentTerm
 from jmreport.model.measurements.normal import Innovations, NormalRows
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.quadrature.nodes import Nodes, Posterior
-from jmreport.model.stacks import outer, transposed
+from jmreport.model.stacks import flattened, outer, transposed
 
 LEAST_FIRST_EIGENVALUE = 1e-3
 
@@ -63,6 +63,8 @@ class Attendance:
 
 class UnstructuredRows(NormalRows):
     """The endpoint has no random effects, so its term is a constant in b."""
+
+    sums_hessian = True
 
     @staticmethod
     def serves(family: Family) -> bool:
@@ -156,7 +158,7 @@ class BoundUnstructured(BoundTerm):
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         places = self.data.parameters, self.data.endpoint.effects
-        return Expansion(None, Derivatives(*places, self._means, self._curvature))
+        return Expansion(None, Derivatives(*places, self._means, self._curvature, self._summed))
 
     @cached_property
     def _moves(self) -> tuple[Ints, Floats, Floats]:
@@ -172,7 +174,7 @@ class BoundUnstructured(BoundTerm):
     @cached_property
     def _scores(self) -> Floats:
         (row, _, moved), weighted = self._moves, self.weighted
-        traces = np.vecdot(self.precisions[:, row], moved.T)[self.data.grid.pattern]
+        traces = (self.precisions @ moved)[:, row, np.arange(len(row))][self.data.grid.pattern]
         beta = (weighted[:, None] @ self.data.fixed)[:, 0]
         return np.hstack([beta, weighted[:, row] * (weighted @ moved) - traces])
 
@@ -198,6 +200,26 @@ class BoundUnstructured(BoundTerm):
         nothing = np.empty((units, 0, 1))
         crossed = np.empty((units, size, 0, 0))
         return Curvature(self._scores[:, :, None], nothing, hessian, crossed, nothing)
+
+    def _summed(self, weights: Floats) -> Floats:
+        """The sum of `_curvature`'s Hessians. It is taken by the entries of Σ, in one matrix
+        product, and only then carried to the parameters."""
+        (row, moves, moved), data = self._moves, self.data
+        (units, visits, width), own = data.fixed.shape, np.arange(len(row))
+        slopes = np.zeros((visits, visits, len(row)))
+        slopes[row, :, own] = moved.T
+        slopes = (slopes + slopes.swapaxes(0, 1)).reshape(-1, len(row))
+        precisions, pulled = self.precisions[data.grid.pattern], weights[:, None] * self.weighted
+        scaled, squares = weights[:, None, None] * precisions, outer(pulled, self.weighted)
+        pairs = flattened(precisions).T @ flattened(scaled / 2 - squares)
+        pairs = np.moveaxis(pairs.reshape((visits,) * 4), 3, 0).reshape(pairs.shape)
+        excess = (squares - scaled).sum(axis=0)[row[:, None], row]
+        second = slopes.T @ pairs @ slopes + excess * (moves.T @ moves)
+        self._add_bend_of_rows(second[None], weights[None] @ self._scores[:, width:])
+        through = precisions @ data.fixed
+        crossed = -(pulled.T @ through.reshape(units, -1)).reshape(visits**2, width).T @ slopes
+        of_beta = -np.tensordot(weights[:, None, None] * data.fixed, through, ((0, 1), (0, 1)))
+        return np.block([[of_beta, crossed], [crossed.T, second]])
 
     def _add_bend_of_rows(self, hessian: Floats, scores: Floats) -> None:
         """A row of L has second derivatives that combine its first ones, and so the scores."""

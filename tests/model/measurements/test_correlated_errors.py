@@ -120,3 +120,12 @@ def test_each_subjects_derivatives_agree_with_finite_differences(tmp_path, setti
         np.testing.assert_allclose(here.scores[:, k], slope, atol=2e-4, rtol=1e-4)
         bend = (down.scores - up.scores) / 2e-4
         np.testing.assert_allclose(here.information[:, k], bend, atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("others", [None, SIGN])
+def test_an_mmrms_summed_information_is_the_sum_of_its_subjects(tmp_path, others):
+    model, data, theta, rule = somewhere(spec_of(tmp_path, CASES["unstructured"], 30, others), 3)
+    likelihood, weights = model.likelihood(data, rule), np.arange(len(data)) % 4 / 2
+    expected = np.tensordot(weights, likelihood.evaluate(theta, 2).information, 1)
+    found = likelihood.evaluate(theta, 2, weights).information
+    np.testing.assert_allclose(found, expected, atol=1e-9)

@@ -43,6 +43,9 @@ class Derivatives:
     """Gives the mean score, (units, the term's parameters), and the mean of g u', (units, its
     effects, u), where g is the gradient in those effects."""
     curvature: Callable[[Posterior], Curvature]
+    summed_hessian: Callable[[Floats], Floats] | None = None
+    """Of a term that is constant in b: its second derivatives, summed with the units' weights,
+    where that is far cheaper than each unit's."""
 
 
 @dataclass(frozen=True)
