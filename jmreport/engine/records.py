@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from jmreport.data import Cohort
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
@@ -163,9 +164,11 @@ def _estimates(fit: Fit) -> Iterator[Estimate]:
     lower, upper = values - WALD_95 * errors, values + WALD_95 * errors
     has_ratio = is_coefficient & np.isin(fit.names, structure.survival_names)
     # Where a search merely stopped is no estimate of a ratio.
-    has_ratio &= ~np.isin(fit.names, [b.parameter for b in fit.boundaries]) & (fit.failure is None)
+    is_inner = ~np.isin(fit.names, [b.parameter for b in fit.boundaries]) & (fit.failure is None)
     with np.errstate(over="ignore"):
-        ratios = np.exp(np.where(has_ratio, [values, lower, upper], np.nan))
+        ratios = np.exp(np.where(has_ratio & is_inner, [values, lower, upper], np.nan))
+    decays = np.array([each.decay for each in fit.model.parameters]) & is_inner
+    halves = _half_lives(np.where(decays, values, np.nan), fit.standard_errors)
     columns = {
         "estimate": values,
         "se": fit.standard_errors,
@@ -176,11 +179,22 @@ def _estimates(fit: Fit) -> Iterator[Estimate]:
         "hazard_ratio": ratios[0],
         "hazard_ratio_lower": ratios[1],
         "hazard_ratio_upper": ratios[2],
+        "half_life": halves[0],
+        "half_life_lower": halves[1],
+        "half_life_upper": halves[2],
         "held": fit.is_held.tolist(),
     }
     for k, each in enumerate(fit.model.parameters):
         numbers = {name: column[k] for name, column in columns.items()}
         yield Estimate(parameter=each.name, **numbers, **asdict(each))
+
+
+def _half_lives(rho: Floats, errors: Floats) -> Floats:
+    """h = log ½ / log ρ, and the ends of its interval. The SE of log h is SE(ρ) / |ρ log ρ|."""
+    with np.errstate(all="ignore"):
+        half = np.where(rho > 0, np.log(0.5) / np.log(rho), np.nan)
+        factor = np.exp(WALD_95 * errors / np.abs(rho * np.log(rho)))
+        return np.array([half, half / factor, half * factor])
 
 
 def seed_records(seeds: Seeds, streams: dict[Stream, range]) -> SeedRecords:

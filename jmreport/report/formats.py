@@ -112,6 +112,13 @@ def estimate(value: float | None, error: float | None) -> str:
     return fixed(value, places)
 
 
+def decay(rho: float | None, error: float | None) -> str:
+    """A correlation one unit of time apart. In a short unit, its digits lie in 1 − ρ."""
+    if rho is None or not 0.9 < rho < 1:
+        return estimate(rho, error)
+    return fixed(rho, max(precision(error) or 0, 1 - math.floor(math.log10(1 - rho))))
+
+
 def beside(value: float | None, limit: float, places: int) -> str:
     """With more decimals where rounding would put it on a limit that it is not on."""
     while value is not None and value != limit == round(value, places) and places < MOST_DECIMALS:

@@ -49,6 +49,7 @@ FILTERS = (
     *(findings.tally, findings.excursions, findings.by_subject_matter, findings.most_flagged),
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
+    formats.decay,
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
     *(
         shifts.leading_crossings,

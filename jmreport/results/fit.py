@@ -35,6 +35,10 @@ class Estimate(Record):
     association: AssociationRecord | None = None
     of_spread: bool = False
     """A coefficient of the endpoint's `spread` formula."""
+    decay: bool = False
+    """A serial correlation, one unit of time apart."""
+    visits: tuple[float, ...] = ()
+    """Of an unstructured covariance: the time of this SD, or the two of this correlation."""
     se_robust: Number = None
     """From the sandwich over subjects. The interval and the p-value use `se`."""
     p_value: Number = None
@@ -43,6 +47,10 @@ class Estimate(Record):
     """exp(estimate), for a hazard's coefficients and associations."""
     hazard_ratio_lower: Number = None
     hazard_ratio_upper: Number = None
+    half_life: Number = None
+    """The time over which a serial correlation halves. Its interval is symmetric in its log."""
+    half_life_lower: Number = None
+    half_life_upper: Number = None
     held: bool = False
     """The spec's `fixed` gave the value, and it was not estimated."""
 

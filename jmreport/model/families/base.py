@@ -47,6 +47,8 @@ class Ancillary:
     """It is a correlation ρ, and the optimizer works with DECAY_STRETCH · log(−log ρ)."""
     in_matrix: bool = False
     """It is one of a matrix of correlations, which have one prior."""
+    visits: tuple[float, ...] = ()
+    """Of an unstructured covariance: the time of this SD, or the two of this correlation."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,10 @@ class Parameter:
     association: AssociatedWith | None = None
     of_spread: bool = False
     """An ancillary parameter that is a coefficient of the `spread` formula."""
+    decay: bool = False
+    """A serial correlation, one unit of time apart."""
+    visits: tuple[float, ...] = ()
+    """Of an unstructured covariance: the time of this SD, or the two of this correlation."""
 
     @property
     def name(self) -> str:

@@ -20,13 +20,15 @@ MOST_LISTED_CORRELATIONS = 10
 @dataclass(frozen=True)
 class EquationTerm:
     role: str
-    """coefficient, association or own."""
+    """coefficient, association or own. A coefficient of the spread is an own one."""
     name: str
     estimate: Estimate
     stratum: str
     link: AssociationRecord | None
     index: int
     """Its subscript: 0 for an intercept, and else its place among those of its role."""
+    beside_spread: bool = False
+    """Its endpoint has a `spread` formula, so a scale is that at covariates of zero."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,16 @@ class Correlations:
 
     names: list[str]
     rows: list[list[Estimate | None]]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One row of an unstructured covariance."""
+
+    time: float
+    sd: Estimate
+    correlations: list[Estimate]
+    """With each earlier visit."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +59,13 @@ class Blocks:
     """The standard deviations and correlations that join the parts."""
     matrix: Correlations | None
     """The correlations, in place of their rows in `others`, where there are many."""
+    visits: dict[str, list[Visit]]
+    """By endpoint, an unstructured covariance, which is not among its `terms`."""
 
 
 def blocks(estimates: Sequence[Estimate], data: DataRecord) -> Blocks:
+    visits = {part.name: _visits(estimates, part.name) for part in data.endpoints}
+    estimates = [e for e in estimates if not e.visits]
     sds = [e for e in estimates if e.role == "sd"]
     effects = {part.name: [e.term for e in sds if e.part == part.name] for part in data.endpoints}
     terms = {
@@ -61,19 +77,26 @@ def blocks(estimates: Sequence[Estimate], data: DataRecord) -> Blocks:
     matrix = _matrix(joined or list(effects), others)
     placed = {e.parameter for row in matrix.rows for e in row if e}
     if len(placed) <= MOST_LISTED_CORRELATIONS:
-        return Blocks(terms, effects, others, None)
-    return Blocks(terms, effects, [e for e in others if e.parameter not in placed], matrix)
+        return Blocks(terms, effects, others, None, visits)
+    return Blocks(terms, effects, [e for e in others if e.parameter not in placed], matrix, visits)
+
+
+def _visits(estimates: Sequence[Estimate], endpoint: str) -> list[Visit]:
+    known = {e.visits: e for e in estimates if e.visits and e.part == endpoint}
+    times = sorted({time for visits in known for time in visits})
+    return [Visit(t, known[t,], [known[s, t] for s in times[:k]]) for k, t in enumerate(times)]
 
 
 def _terms(estimates: list[Estimate]) -> list[EquationTerm]:
     """A parameter keeps its subscript in every stratum."""
     terms: list[EquationTerm] = []
     seen: dict[str, dict[str, int]] = {}
+    has_spread = any(e.of_spread for e in estimates)
     for e in estimates:
         role = ROLE_IN_EQUATION[e.role]
-        places = seen.setdefault(role, {})
+        places = seen.setdefault("spread" if e.of_spread else role, {})
         index = 0 if e.role == "intercept" else places.setdefault(e.term, len(places) + 1)
-        terms.append(EquationTerm(role, e.term, e, e.stratum, e.association, index))
+        terms.append(EquationTerm(role, e.term, e, e.stratum, e.association, index, has_spread))
     return terms
 
 

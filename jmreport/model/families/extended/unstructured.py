@@ -37,11 +37,13 @@ class UnstructuredErrors(Extended):
 
     @property
     def parameters(self) -> tuple[Ancillary, ...]:
-        names = [f"{time:g}" for time in self.visits]
-        pairs = (f"rho[{names[v]},{names[w]}]" for w, v in zip(*self.pairs, strict=True))
+        pairs = ((self.visits[v], self.visits[w]) for w, v in zip(*self.pairs, strict=True))
         return (
-            *(Ancillary(f"sigma[{name}]") for name in names),
-            *(Ancillary(pair, positive=False, in_matrix=True) for pair in pairs),
+            *(Ancillary(f"sigma[{t:g}]", visits=(t,)) for t in self.visits),
+            *(
+                Ancillary(f"rho[{s:g},{t:g}]", positive=False, in_matrix=True, visits=(s, t))
+                for s, t in pairs
+            ),
         )
 
     def places(self, times: Floats) -> Ints:
