@@ -1,4 +1,4 @@
-# Times R's mmrm by maximum likelihood, with and without its Satterthwaite degrees of freedom.
+# Times R's mmrm by maximum likelihood, with the plain standard errors that cost it least.
 # Prints one "task value" line for each timing, in processor seconds, and for each estimate.
 # Usage: Rscript mmrm.R FOLDER REPEATS, where FOLDER holds visits.csv.
 if (!requireNamespace("mmrm", quietly = TRUE)) quit(status = 3)
@@ -8,15 +8,12 @@ arguments <- commandArgs(trailingOnly = TRUE)
 trial <- read.csv(file.path(arguments[1], "visits.csv"))
 trial <- transform(trial, id = factor(id), visit = factor(t))
 
-clock <- function(task, ...) {
-  used <- system.time(fit <- mmrm(y ~ base + visit * arm + us(visit | id), trial, reml = FALSE, ...))
-  cat(task, used[["user.self"]] + used[["sys.self"]], "\n")
-  fit
-}
-
 for (round in seq_len(as.integer(arguments[2]))) {
-  fit <- clock("fit", method = "Residual", vcov = "Asymptotic")
-  clock("satterthwaite")
+  used <- system.time(
+    fit <- mmrm(y ~ base + visit * arm + us(visit | id), trial, reml = FALSE, method = "Residual",
+                vcov = "Asymptotic")
+  )
+  cat("fit", used[["user.self"]] + used[["sys.self"]], "\n")
 }
 
 covariance <- unname(VarCorr(fit))

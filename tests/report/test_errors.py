@@ -69,7 +69,11 @@ def test_an_unstructured_covariance_is_a_matrix_with_every_estimate_in_its_place
 @pytest.mark.parametrize(
     ("term", "kind", "advice"),
     [
-        ("rho", "zero_variance", "no serial correlation at these gaps between visits: remove serial"),
+        (
+            "rho",
+            "zero_variance",
+            "no serial correlation at these gaps between visits: remove serial",
+        ),
         ("rho", "perfect_correlation", "use a random intercept in place of serial"),
         ("noise_sd", "zero_variance", "no noise beside its serial errors: use serial: exponential"),
     ],

@@ -134,7 +134,14 @@ class ScaledEndpoint:
             Parameter(name, "intercept" if t == INTERCEPT else "coefficient", t) for t in terms
         ]
         others = [
-            Parameter(name, "ancillary", own.name, of_spread=own.effect, decay=own.decay, visits=own.visits)
+            Parameter(
+                name,
+                "ancillary",
+                own.name,
+                of_spread=own.effect,
+                decay=own.decay,
+                visits=own.visits,
+            )
             for own in self.family.parameters
         ]
         return tuple(fixed + others if self.family.takes_intercept else others + fixed)
