@@ -206,9 +206,9 @@ class BoundUnstructured(BoundTerm):
         product, and only then carried to the parameters."""
         (row, moves, moved), data = self._moves, self.data
         (units, visits, width), own = data.fixed.shape, np.arange(len(row))
-        slopes = np.zeros((visits, visits, len(row)))
-        slopes[row, :, own] = moved.T
-        slopes = (slopes + slopes.swapaxes(0, 1)).reshape(-1, len(row))
+        halves = np.zeros((visits, visits, len(row)))
+        halves[row, :, own] = moved.T
+        slopes = (halves + halves.swapaxes(0, 1)).reshape(-1, len(row))
         precisions, pulled = self.precisions[data.grid.pattern], weights[:, None] * self.weighted
         scaled, squares = weights[:, None, None] * precisions, outer(pulled, self.weighted)
         pairs = flattened(precisions).T @ flattened(scaled / 2 - squares)
