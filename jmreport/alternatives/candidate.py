@@ -27,9 +27,10 @@ class Candidate:
     @property
     def log_jacobian(self) -> float:
         """Σ log |g′(y)|, which puts the log-likelihood on the raw columns' scale. A probability
-        mass needs none."""
+        mass needs none, and nor does a censored value."""
         pairs = zip(self.cohort.endpoints, self.cohort.raw_responses, strict=True)
-        return float(sum(np.log(np.abs(r.slopes)).sum() for e, r in pairs if not e.family.discrete))
+        slopes = (raw.slopes[raw.exact] for endpoint, raw in pairs if not endpoint.family.discrete)
+        return float(sum(np.log(np.abs(each)).sum() for each in slopes))
 
 
 def why_not_comparable(primary: Candidate, other: Candidate) -> str | None:
@@ -71,10 +72,17 @@ def _other_measurements(primary: Candidate, other: Candidate, name: str) -> str 
     if not _same(ours.time, theirs.time):
         return f"it has other times of {name}, or another unit of time"
     first, second = primary.cohort.raw_responses[j], other.cohort.raw_responses[k]
-    if not _same(first.values[primary.order(name)], second.values[other.order(name)]):
+    first, second = first.take(primary.order(name)), second.take(other.order(name))
+    if first.exact.all() != second.exact.all():
+        return f"only one of them censors values of {name}, which then have no density"
+    if not np.array_equal(first.censoring, second.censoring):
+        return f"it censors other values of {name}"
+    if not _same(first.values, second.values):
         for raw in (second, first):
             if not raw.is_column:
                 return f"{raw.label} is no smooth, monotone function of one measured column"
+        if _same(first.values[first.exact], second.values[first.exact]):
+            return f"it censors {name} at other limits"
         return f"it has other values of {name}"
     families = primary.cohort.endpoints[j].family, other.cohort.endpoints[k].family
     if families[0].discrete != families[1].discrete:

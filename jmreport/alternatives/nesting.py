@@ -101,14 +101,14 @@ def _family_limits(small: Fitted, large: Fitted, name: str) -> int:
 
 def _rescaling(small: Fitted, large: Fitted, name: str) -> tuple[float, Floats]:
     """a and c, where the larger model's response is a times the smaller's, plus c in each row."""
-    (y, slopes), (other, other_slopes) = (
-        (m.fit.data.measurements[j].y[order], m.cohort.raw_responses[j].slopes[order])
+    (y, raw), (other, other_raw) = (
+        (m.fit.data.measurements[j].y[order], m.cohort.raw_responses[j].take(order))
         for m in (small, large)
         for j, order in [(m.place(name), m.order(name))]
     )
     if np.allclose(y, other, rtol=1e-12, atol=0):
         return 1.0, np.zeros(len(y))
-    ratios = other_slopes / slopes
+    ratios = other_raw.slopes[raw.exact] / raw.slopes[raw.exact]
     linear = np.allclose(ratios, ratios[0], rtol=1e-10, atol=0)
     if not linear or not small.endpoint(name).family.additive or large.spec.fixed:
         raise _not_nested(f"the response of {name}")

@@ -92,6 +92,10 @@ class _Side:
         data = self.results.data
         yield "subjects", data.subjects
         yield from ((f"measurements of {e.name}", e.measurements) for e in data.endpoints)
+        for e in data.endpoints:
+            if e.limits:
+                yield f"values of {e.name} censored below", e.limits.censored_below
+                yield f"values of {e.name} censored above", e.limits.censored_above
         yield from ((f"events of {e.name}", e.events) for e in data.events)
         yield from ((f"excluded, {e.reason}", e.rows) for e in data.exclusions)
 

@@ -15,7 +15,9 @@ def why_other_responses(old: Spec, new: Spec) -> str | None:
     ):
         if unshared := sorted(names[0] ^ names[1]):
             return f"the {parts} differ, since only one run has {listed(unshared)}"
-    reasons = (_other_response(old, new, name) for name in old.endpoints)
+    reasons = (
+        _other_response(old, new, name) or _other_limits(old, new, name) for name in old.endpoints
+    )
     return next(filter(None, reasons), None) or _other_times(old, new)
 
 
@@ -29,6 +31,15 @@ def _other_response(old: Spec, new: Spec, name: str) -> str | None:
         )
     if before.levels and after.levels and before.levels != after.levels:
         return f"the response of {name} has other levels"
+    return None
+
+
+def _other_limits(old: Spec, new: Spec, name: str) -> str | None:
+    before, after = old.endpoints[name].limits, new.endpoints[name].limits
+    if (before is None) != (after is None):
+        return f"only one run censors {name} at limits"
+    if str(before).casefold() != str(after).casefold():
+        return f"{name} is censored at other limits"
     return None
 
 

@@ -26,19 +26,27 @@ class CdfJump:
     upper: Floats
     above_lower: Floats
     above_upper: Floats
-    discrete: bool
+    jumps: bool
+    """False for a continuous endpoint with no limits, whose two ends are always one."""
 
     @staticmethod
     def of(predictive: Predictive, family: Family, y: Floats) -> "CdfJump":
-        """`y` has as many axes as the predictive's rows and draws together."""
+        """`y` has as many axes as the predictive's rows and draws together, and `family` is
+        that of its rows. A censored value spans the whole tail beyond its limit."""
         below, above = predictive.tails(np.array([y - 1, y]) if family.discrete else y[None])
+        if (sides := family.sides(y)) is not None:
+            low, high = sides < 0, sides > 0
+            lower, upper = np.where(low, 0.0, below[0]), np.where(high, 1.0, below[0])
+            return CdfJump(
+                lower, upper, np.where(low, 1.0, above[0]), np.where(high, 0.0, above[0]), True
+            )
         return CdfJump(
             np.minimum(below[0], below[-1]), below[-1], above[0], above[-1], family.discrete
         )
 
     def randomized(self, count: int, rng: np.random.Generator) -> Floats:
         """(randomizations, rows). With no jump and no draw of b, one stands for them all."""
-        if not self.discrete:
+        if not self.jumps:
             return normal_score(*np.atleast_2d(self.upper, self.above_upper))
         ends = self.lower, self.upper, self.above_lower, self.above_upper
         return _within_jump(rng.random((count, self.upper.shape[-1])), *ends)
@@ -97,9 +105,11 @@ def simulated_residuals(
         memo, part = sample.memo if copies == INNER_SIMULATIONS else Memo(), {}
         for j, found in own.items():
             y = stacked.measurements[j].y
-            family = sample.study.fit.model.structure.endpoints[j].family
+            family = sample.study.fit.model.structure.endpoints[j].family_of(
+                sample.data, found.rows
+            )
             many_cuts = found.predictive
-            if family.normal_errors and isinstance(many_cuts, UncertainPredictor):
+            if family.uncensored.normal_errors and isinstance(many_cuts, UncertainPredictor):
                 many_cuts = many_cuts.interpolated
             make = partial(CdfJump.of, many_cuts, family, y.reshape(copies, -1))
             jump = memo.once(("simulated", j), make)
@@ -130,7 +140,7 @@ def sequential_residuals(
         for given, predictive in islice(each, len(only or ordering)):
             rows = data.measurements[given.endpoint]
             endpoint = fit.model.structure.endpoints[given.endpoint]
-            jump = CdfJump.of(predictive, endpoint.family, rows.y)
+            jump = CdfJump.of(predictive, endpoint.family_of(data, rows), rows.y)
             values = jump.randomized(sample.study.randomizations, rng)
             if isinstance(predictive, UncertainPredictor):
                 fitted = predictive.density.centre
@@ -179,7 +189,8 @@ def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
     predictive = sample.by_schedule.once(("population", j), predict)
     endpoint = fit.model.structure.endpoints[j]
     jump = sample.memo.once(
-        ("population", j), lambda: CdfJump.of(predictive, endpoint.family, rows.y)
+        ("population", j),
+        lambda: CdfJump.of(predictive, endpoint.family_of(sample.data, rows), rows.y),
     )
     values = jump.randomized(sample.study.randomizations, rng)
     return Residuals(

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.special import ndtr
 
 from jmreport.data import Cohort
+from jmreport.data.designs.raw_responses import RawResponse
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
     DataRecord,
@@ -18,11 +19,13 @@ from jmreport.results.study import (
     EventRecord,
     ExclusionCount,
     KnotsRecord,
+    LimitsRecord,
     SeedRecords,
     StreamRecord,
 )
 from jmreport.seeds import GENERATOR, Stream
 from jmreport.spec import Spec
+from jmreport.spec.endpoints import Limits
 from jmreport.spec.study import Seeds
 from jmreport.spec.syntax.formula import parse_formula
 
@@ -39,6 +42,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             computed_time=cohort.computed_times.get(endpoint.name, ()),
             measurements=len(rows),
             subjects=len(rows.units),
+            limits=_limits(settings.limits, rows, raw) if settings.limits else None,
             offsets=_offsets(settings.formula),
             **settings.model_dump(
                 include={
@@ -53,8 +57,12 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
                 }
             ),
         )
-        for endpoint, rows, settings in zip(
-            cohort.endpoints, data.measurements, spec.endpoints.values(), strict=True
+        for endpoint, rows, raw, settings in zip(
+            cohort.endpoints,
+            data.measurements,
+            cohort.raw_responses,
+            spec.endpoints.values(),
+            strict=True,
         )
     )
     events = tuple(
@@ -93,6 +101,16 @@ def knot_records(cohort: Cohort) -> tuple[KnotsRecord, ...]:
     return tuple(
         KnotsRecord(part=part, term=term, inner=own[1:-1], boundary=(own[0], own[-1]))
         for (part, term), own in knots.items()
+    )
+
+
+def _limits(given: Limits, rows: Measurements, raw: RawResponse) -> LimitsRecord:
+    return LimitsRecord(
+        lower=given.lower,
+        upper=given.upper,
+        censored_below=int(np.sum(raw.censoring < 0)),
+        censored_above=int(np.sum(raw.censoring > 0)),
+        subjects_all_censored=len(rows.units) - len(rows.where(raw.exact).units),
     )
 
 

@@ -73,10 +73,13 @@ class Endpoint:
     """False where time is a factor, so that the model has a value at the visits' times alone."""
     spread: Callable[[Ints, Floats], Floats] | None = None
     """The columns of its `spread` formula, likewise."""
+    limits: Callable[[Ints, Floats], Floats] | None = None
+    """The limits at which its values are censored, likewise, as (2, rows)."""
 
     def family_at(self, subjects: Ints, times: Floats) -> Family:
         """The family of one value at each pair of subject and time."""
-        facts = (each(subjects, times) if each else None for each in (self.trials, self.spread))
+        sources = self.trials, self.spread, self.limits
+        facts = (each(subjects, times) if each else None for each in sources)
         return self.family.at(RowFacts(times, *facts))
 
 

@@ -32,6 +32,17 @@ class StudyRecord(Record):
     purpose: str | None
 
 
+class LimitsRecord(Record):
+    """In the measured column's units, whichever way the response turns it."""
+
+    lower: float | str | None
+    upper: float | str | None
+    """A number or a column, as the spec gives it. Cells may give others."""
+    censored_below: int
+    censored_above: int
+    subjects_all_censored: int
+
+
 class EndpointRecord(Record):
     name: str
     label: str
@@ -50,6 +61,7 @@ class EndpointRecord(Record):
     offsets: tuple[str, ...] = ()
     serial: str = "none"
     spread: str = "~ 1"
+    limits: LimitsRecord | None = None
 
 
 class EventRecord(Record):

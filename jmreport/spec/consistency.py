@@ -99,6 +99,9 @@ def _copula(spec: Spec) -> Conflicts:
         if endpoint.has_spread:
             cause = "A copula takes one scale for each endpoint."
             yield ("endpoints", name, "spread"), cause, "Remove `spread`, or `dependence`."
+        if endpoint.limits is not None:
+            cause = "A copula takes no censored values."
+            yield ("endpoints", name, "limits"), cause, "Remove `limits`, or `dependence`."
         if endpoint.data is not None and endpoint.data.time is not None:
             cause = "A copula joins endpoints that are measured once, but this one has visits."
             yield ("endpoints", name), cause, remedy

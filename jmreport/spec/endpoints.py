@@ -1,10 +1,12 @@
 """The regression of one endpoint."""
 
+import re
+from math import isfinite
 from typing import Annotated, Any, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
-from jmreport.errors import RefusalError, listed
+from jmreport.errors import RefusalError, listed, quoted
 from jmreport.model.families import FAMILIES
 from jmreport.spec.fields import Levels, Section, Text, choose, one_of
 from jmreport.spec.sources import Source
@@ -14,11 +16,42 @@ from jmreport.spec.syntax.levels import PLAIN_NUMBER
 MOST_TRIALS = 10**9
 SERIAL = ("none", "exponential", "exponential_with_noise", "unstructured")
 CONSTANT_SPREAD = "~ 1"
+_NO_NAME = re.compile(r"[\W\d]*(?:e[-+]?\d+|inf|nan)?", re.IGNORECASE)
 
 
 def _families_with_a_scale() -> list[str]:
     made = (family(family.links[0]) for family in FAMILIES.values())
     return [family.name for family in made if any(each.scale for each in family.parameters)]
+
+
+class Limits(Section):
+    """Each is a number or a column, in the measured column's units. Cells may give others."""
+
+    lower: float | Text | None = None
+    upper: float | Text | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [limit for limit in (self.lower, self.upper) if isinstance(limit, str)]
+
+    @field_validator("lower", "upper", mode="before")
+    @classmethod
+    def _is_number_or_column(cls, given: object) -> object:
+        text = str(given).strip().replace("−", "-")
+        if PLAIN_NUMBER.fullmatch(text) and isfinite(float(text)):
+            return float(text)
+        if given is not None and (not isinstance(given, str) or _NO_NAME.fullmatch(text)):
+            remedy = "Give a number with a decimal point, such as 0.7, or the name of a column."
+            raise RefusalError(f"{quoted(text)} is no limit.", remedy)
+        return given
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        lower, upper = self.lower, self.upper
+        if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
+            cause = f"The lower limit, {lower:g}, is not below the upper, {upper:g}."
+            raise RefusalError(cause, "Give both in the measured column's own units.")
+        return self
 
 
 class EndpointSettings(Section):
@@ -28,6 +61,7 @@ class EndpointSettings(Section):
     random: Text | None = None
     serial: Annotated[str, one_of("serial correlation", SERIAL)] = "none"
     spread: Text = CONSTANT_SPREAD
+    limits: Limits | None = None
     levels: Levels = ()
     trials: Text | None = None
     """A column, or a whole number."""
@@ -103,6 +137,22 @@ class EndpointSettings(Section):
                 remedy = f"Remove `{key}`, or use `serial: exponential`."
                 raise RefusalError(f"{cause}it takes no `{key}`.", remedy)
         return self
+
+    @field_validator("limits")
+    @classmethod
+    def _censor_independent_values(
+        cls, given: Limits | None, info: ValidationInfo
+    ) -> Limits | None:
+        family = FAMILIES.get(info.data.get("family", ""))
+        if given is not None and family and family.discrete:
+            continuous = [name for name, each in FAMILIES.items() if not each.discrete]
+            cause = f"`limits` censor a continuous value, and the family {family.name} is discrete."
+            raise RefusalError(cause, f"Remove them, or use one of {listed(continuous)}.")
+        if given is not None and info.data.get("serial", "none") != "none":
+            cause = "`limits` cannot go with `serial`: censored values must be independent, given "
+            remedy = "Remove one. More terms in `random` can stand in for serial correlation."
+            raise RefusalError(f"{cause}the random effects.", remedy)
+        return given
 
     @field_validator("trials", mode="before")
     @classmethod

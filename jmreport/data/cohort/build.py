@@ -118,6 +118,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     if follow_up is not None and not problems:
         used = [steps for _, steps in columns]
         used += [each.trials for each in built if each.trials is not None]
+        used += [steps for each in built for steps in each.changing_limits]
         scope = replace(scope, continuation=Continuation.of(follow_up, used, scope.selections))
         scopes = {name: scope.within(*own.selections) for name, own in scopes.items()}
     continued = []
@@ -198,7 +199,12 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         imported_estimates=estimates,
         imported_draws=draws,
         raw_responses=raw_responses(
-            spec, responses, [(each.scope, each.rows, each.measurements.y) for each in built]
+            spec,
+            responses,
+            [
+                (e.scope, e.rows, e.measurements.y, e.censoring.raw if e.censoring else None)
+                for e in built
+            ],
         ),
     )
 

@@ -6,10 +6,12 @@ from functools import cache
 import numpy as np
 
 from jmreport.data.cohort.baseline_rows import refuse_baseline_rows
+from jmreport.data.cohort.limits import CarriedLimits
 from jmreport.data.cohort.serial import refuse_tied_rows, with_serial
 from jmreport.data.cohort.trials import read_trials
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.blocks import Domain, require_defined
+from jmreport.data.designs.censoring import Censoring, read_censored
 from jmreport.data.designs.matrices import freeze_blocks, offset_matrix, term_matrix
 from jmreport.data.designs.patient_scope import PatientScope
 from jmreport.data.designs.rank import require_full_rank
@@ -25,6 +27,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES, Family
+from jmreport.model.families.extended.censored import Censored
 from jmreport.model.families.extended.spread import Spread
 from jmreport.model.measurements import measurement_model
 from jmreport.spec import SpecFile
@@ -44,6 +47,14 @@ class BuiltEndpoint:
     """Of `formula`, `random` and `spread`."""
     spread: DesignMatrix
     trials: Steps | None
+    censoring: Censoring | None
+    limits: CarriedLimits | None
+
+    @property
+    def changing_limits(self) -> list[Steps]:
+        """Those that come with a borrowed visit."""
+        lent = self.limits.sides if self.limits and self.censoring and self.censoring.lent else ()
+        return [steps for steps in lent if steps.varies]
 
     @property
     def carried_forward(self) -> list[str]:
@@ -57,7 +68,7 @@ def build_endpoint(
 ) -> BuiltEndpoint:
     settings, problems = spec_file.spec.endpoints[name], scope.selections[0].build_log.problems
     family = FAMILIES[settings.family](settings.link, len(settings.levels))
-    rows, y = _measured(spec_file, name, family, scope)
+    rows, y, censoring = _measured(spec_file, name, family, scope)
     # Bad rows could be the reason for a lack of variation, so they are reported alone.
     if not problems or not len(y):
         with spec_file.at("endpoints", name, "formula"):
@@ -67,19 +78,25 @@ def build_endpoint(
         with spec_file.at("endpoints", name, "serial"):
             family = with_serial(family, settings.serial, rows)
     trajectory, spread, blocks = _designs(spec_file, name, family, scope, rows, horizon)
+    if censoring is not None:
+        family = Censored(family.link, inner=family)
     if spread.names and not problems:
         family = Spread.of(family, spread.names, spread.at(rows.subjects, rows.times))
     if not problems and not family.discrete:
         variables = [*blocks["formula"].items(), *blocks["random"].items()]
+        # Values that are piled at a limit are equal, but not by definition.
+        exact = censoring.raw.exact if censoring else np.full(len(y), True)
         with spec_file.at("endpoints", name, "formula"):
-            refuse_baseline_rows(spec_file.spec, settings.response, y, rows, scope, variables)
+            refuse_baseline_rows(
+                spec_file.spec, settings.response, y[exact], rows.take(exact), scope, variables
+            )
     repeated = rows.source.time is not None
     smooth = not any(block.is_factor_of_time for part in blocks.values() for block in part.values())
     smooth = smooth and settings.serial != "unstructured"
     endpoint = Endpoint(
         name, family, measurement_model(family), trajectory, repeated, between_visits=smooth
     )
-    return _built(spec_file, endpoint, scope, rows, y, blocks, spread)
+    return _built(spec_file, endpoint, scope, rows, y, blocks, spread, censoring)
 
 
 def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
@@ -116,6 +133,8 @@ def continued_endpoint(
                     require_defined(variable, block.with_steps(continued), rows.unit, rows.time)
     if built.trials is not None:
         endpoint = replace(endpoint, trials=continued(built.trials).at)
+    if built.limits is not None and built.changing_limits:
+        endpoint = replace(endpoint, limits=built.limits.with_steps(continued).at)
     if built.spread.names:
         endpoint = replace(endpoint, spread=built.spread.with_steps(continued).at)
     return replace(endpoint, trajectory=trajectory.with_steps(continued))
@@ -125,12 +144,12 @@ def endpoint_for_patients(
     spec_file: SpecFile, study: BuiltEndpoint, scope: PatientScope, horizon: float
 ) -> BuiltEndpoint:
     name, family = study.endpoint.name, study.endpoint.family
-    rows, y = scope.selections[0].take(np.empty(0, np.intp)), np.empty(0)
+    rows, y, censoring = scope.selections[0].take(np.empty(0, np.intp)), np.empty(0), None
     if scope.measured is not None:
-        rows, y = _measured(spec_file, name, family, scope)
+        rows, y, censoring = _measured(spec_file, name, family, scope, study.censoring)
     trajectory, spread, blocks = _designs(spec_file, name, family, scope, rows, horizon, study)
-    endpoint = replace(study.endpoint, trajectory=trajectory, trials=None)
-    return _built(spec_file, endpoint, scope, rows, y, blocks, spread)
+    endpoint = replace(study.endpoint, trajectory=trajectory, trials=None, limits=None)
+    return _built(spec_file, endpoint, scope, rows, y, blocks, spread, censoring)
 
 
 def designs_like(spec_file: SpecFile, study: BuiltEndpoint, scope: Scope) -> Endpoint:
@@ -148,6 +167,7 @@ def _built(
     y: Floats,
     blocks: dict[str, dict[Variable, TermColumns]],
     spread: DesignMatrix,
+    censoring: Censoring | None,
 ) -> BuiltEndpoint:
     column, trials = spec_file.spec.endpoints[endpoint.name].trials, None
     if column is not None and len(rows):
@@ -156,19 +176,27 @@ def _built(
         endpoint = replace(endpoint, trials=trials.at)
     if spread.names:
         endpoint = replace(endpoint, spread=spread.at)
+    if limits := CarriedLimits.of(censoring, rows) if censoring and len(rows) else None:
+        endpoint = replace(endpoint, limits=limits.at)
     measurements = Measurements(rows.subjects, rows.times, y)
-    return BuiltEndpoint(endpoint, measurements, rows, scope, blocks, spread, trials)
+    return BuiltEndpoint(
+        endpoint, measurements, rows, scope, blocks, spread, trials, censoring, limits
+    )
 
 
 def _measured(
-    spec_file: SpecFile, name: str, family: Family, scope: Scope
-) -> tuple[Selection, Floats]:
-    settings = spec_file.spec.endpoints[name]
-    with spec_file.at("endpoints", name, "formula"):
-        rows, y = read_response(name, settings.response, family, settings.levels, scope)
+    spec_file: SpecFile, name: str, family: Family, scope: Scope, study: Censoring | None = None
+) -> tuple[Selection, Floats, Censoring | None]:
+    settings, censoring = spec_file.spec.endpoints[name], None
+    if settings.limits is None:
+        with spec_file.at("endpoints", name, "formula"):
+            rows, y = read_response(name, settings.response, family, settings.levels, scope)
+    else:
+        with spec_file.at("endpoints", name, "limits"):
+            rows, y, censoring = read_censored(name, settings, family, scope, study)
     refuse_tied_rows(settings.serial, rows)
     order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
-    return rows.take(order), y[order]
+    return rows.take(order), y[order], censoring.take(order) if censoring else None
 
 
 def _designs(

@@ -1,6 +1,6 @@
 """The measured column behind a transformed response, on whose scale models are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from jmreport.data.formulas.derivatives import derivative
 from jmreport.data.formulas.interpreter import Expression, bind, input_of, number
 from jmreport.data.readers.values import BINARY, NUMBER, as_numbers, is_binary
 from jmreport.data.sources.selection import Selection
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.spec import Spec
 from jmreport.spec.syntax.expression import Call, Name
 from jmreport.spec.syntax.formula import Variable
@@ -29,23 +29,48 @@ class RawResponse:
     slopes: Floats
     """g′(values). The raw column's density is the response's times |g′|."""
     is_column: bool = True
+    sides: Ints | None = None
+    """With `limits`: −1 where the column is censored at its lower limit, 1 at its upper, or 0."""
+
+    @property
+    def censoring(self) -> Ints:
+        return np.zeros(len(self.values), np.intp) if self.sides is None else self.sides
+
+    @property
+    def exact(self) -> Bools:
+        """A censored row has a probability, which no transformation changes."""
+        return np.asarray(self.censoring == 0)
+
+    def take(self, order: Ints) -> "RawResponse":
+        sides = None if self.sides is None else self.sides[order]
+        return replace(self, values=self.values[order], slopes=self.slopes[order], sides=sides)
 
 
 def raw_responses(
-    spec: Spec, columns: dict[str, list[str]], measured: Sequence[tuple[Scope, Selection, Floats]]
+    spec: Spec,
+    columns: dict[str, list[str]],
+    measured: Sequence[tuple[Scope, Selection, Floats, RawResponse | None]],
 ) -> tuple[RawResponse, ...]:
-    """`columns` and `measured` give each endpoint's response columns, and its rows and values."""
+    """`columns` and `measured` give each endpoint's response columns, and its rows and values,
+    with its raw response if `limits` have made that known."""
     pairs = zip(spec.endpoints, measured, strict=True)
-    chosen = {name: _measured_column(columns[name], rows) for name, (_, rows, _) in pairs}
+    chosen = {
+        name: known.label if known else _measured_column(columns[name], rows)
+        for name, (_, rows, _, known) in pairs
+    }
     taken = {column.casefold() for column in chosen.values() if column}
     found = []
-    for (name, settings), (scope, rows, y) in zip(spec.endpoints.items(), measured, strict=True):
+    for (name, settings), (scope, rows, y, known) in zip(
+        spec.endpoints.items(), measured, strict=True
+    ):
         response, column = settings.response, chosen[name]
-        raw = RawResponse(response.label, y, np.ones(len(y)))
+        raw = RawResponse(response.label, y, np.ones(len(y)), sides=known.sides if known else None)
         if not isinstance(response.node, Name):
             # Responses that mix their columns have a Jacobian that is no product of slopes.
             mixed = any(c != column and c.casefold() in taken for c in columns[name])
-            undone = None if column is None or mixed else _undone(response, column, scope, rows)
+            undone = (
+                None if column is None or mixed else known or _undone(response, column, scope, rows)
+            )
             raw = undone or replace(raw, is_column=False)
         found.append(raw)
     return tuple(found)
@@ -55,9 +80,25 @@ def _measured_column(columns: list[str], rows: Selection) -> str | None:
     """In `I(base - y)`, y is the one that changes between a subject's visits."""
     if len(columns) == 1:
         return columns[0]
-    again = np.diff(rows.subjects) == 0
-    changing = [name for name in columns if np.diff(rows.column(name)[0])[again].any()]
+    changing = changing_columns(columns, rows)
     return None if len(changing) > 1 else (changing or columns)[0]
+
+
+def changing_columns(columns: list[str], rows: Selection) -> list[str]:
+    """Those that differ between a subject's rows, among the rows that have them all."""
+    rows = rows.take(~np.any([rows.cells(name).is_missing() for name in columns], axis=0))
+    again = np.diff(rows.subjects) == 0
+    return [name for name in columns if np.diff(rows.column(name)[0])[again].any()]
+
+
+def smooth_slopes(
+    bound: Expression, lookup: Callable[[Floats], Floats], is_raw: Callable[[object], bool]
+) -> Floats | float | None:
+    """The response's derivative by the raw column, or None if it may jump with that column."""
+    jumps = (part for part in bound.parts() if part.operation not in _SMOOTH)
+    if any(is_raw(each) for part in jumps for each in part.inputs()):
+        return None
+    return derivative(bound, lookup, is_raw)
 
 
 def _undone(response: Variable, column: str, scope: Scope, rows: Selection) -> RawResponse | None:
@@ -80,13 +121,9 @@ def _undone(response: Variable, column: str, scope: Scope, rows: Selection) -> R
         covariate = scope.covariate(node.name)
         return input_of(covariate.at(rows.subjects, rows.times), covariate.kind, node.name)
 
-    def is_raw(payload: object) -> bool:
-        return payload is values
-
     bound = number(bind(response.node, resolve))
-    jumps = (part for part in bound.parts() if part.operation not in _SMOOTH)
-    if any(is_raw(each) for part in jumps for each in part.inputs()):
+    if (found := smooth_slopes(bound, lambda each: each, lambda each: each is values)) is None:
         return None
-    slopes = derivative(bound, lambda payload: payload, is_raw) + np.zeros(len(values))
+    slopes = found + np.zeros(len(values))
     monotone = np.isfinite(slopes).all() and ((slopes > 0).all() or (slopes < 0).all())
     return RawResponse(column, values, slopes) if monotone else None

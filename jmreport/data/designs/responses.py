@@ -1,5 +1,7 @@
 """An endpoint's modelled response: the left side of its formula."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from jmreport.data.designs.scope import Scope
@@ -27,17 +29,27 @@ def read_response(
         y = rows.declared_levels(response.node.name, levels, remedy)
         missing = rows.cells(response.node.name).is_missing()
     else:
-        y, missing = _computed(response, family, scope)
+        bound, missing, unread = bind_response(response, family, scope, {})
+        y = evaluate(bound, lambda values: values)
+        column = next(c for c in response.columns if rows.has(c) and not rows.is_time(c))
+        require_possible(response, column, family, rows, y, ~missing & ~unread)
+    return measured_rows(name, rows, missing), y[~missing]
+
+
+def measured_rows(name: str, rows: Selection, missing: Bools) -> Selection:
     rows.build_log.missing_cells += rows.exclusions(
         rows.rows[missing], f"{name} is missing in this row"
     )
-    return rows.take(~missing), y[~missing]
+    return rows.take(~missing)
 
 
-def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats, Bools]:
+def bind_response(
+    response: Variable, family: Family, scope: Scope, read: Mapping[str, Floats]
+) -> tuple[Expression, Bools, Bools]:
+    """The response on the source's rows, the rows in which it is missing, and those in which a
+    problem has been noted. `read` holds, by folded name, any columns that are read already."""
     rows = scope.selections[0]
     missing, unread = np.full(len(rows), False), np.full(len(rows), False)
-    own: list[str] = []
 
     def resolve(node: Name | Call) -> Expression:
         assert isinstance(node, Name)
@@ -46,9 +58,10 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
             values, kind = covariate.at(rows.subjects, rows.times), covariate.kind
             missing[np.isnan(values)] = True
             return input_of(values, kind, node.name)
-        own.append(node.name)
         absent = rows.cells(node.name).is_missing()
         missing[absent] = True
+        if node.name.casefold() in read:
+            return input_of(read[node.name.casefold()], NUMBER, node.name)
         if node != response.node:
             return input_of(*scope.column(rows, node.name), node.name)
         values = _plain_column(rows, node.name, family)
@@ -56,23 +69,33 @@ def _computed(response: Variable, family: Family, scope: Scope) -> tuple[Floats,
         return input_of(values, NUMBER, node.name)
 
     if not any(rows.has(name) and not rows.is_time(name) for name in response.columns):
-        scope.owner(response.columns[0])
-        raise RefusalError(
-            f"{response.label} is not measured in the endpoint's own source, {rows.table.file}.",
-            "For an endpoint measured once, give it its own `data` with no `time`.",
-        )
-    y = evaluate(number(bind(response.node, resolve)), lambda values: values)
-    checked = ~missing & ~unread
+        raise not_measured(response, scope)
+    return number(bind(response.node, resolve)), missing, unread
+
+
+def not_measured(response: Variable, scope: Scope) -> RefusalError:
+    scope.owner(response.columns[0])
+    file = scope.selections[0].table.file
+    return RefusalError(
+        f"{response.label} is not measured in the endpoint's own source, {file}.",
+        "For an endpoint measured once, give it its own `data` with no `time`.",
+    )
+
+
+def require_possible(
+    response: Variable, column: str, family: Family, rows: Selection, y: Floats, checked: Bools
+) -> bool:
+    """Notes the `checked` rows whose value the family cannot take, and says if there is none."""
     if (infinite := checked & ~np.isfinite(y)).any():
         cause = (
-            f"{response.label} is not finite where {own[0]} is {rows.examples(own[0], infinite)}."
+            f"{response.label} is not finite where {column} is {rows.examples(column, infinite)}."
         )
         rows.refuse(infinite, cause, "Correct the value, or use another transformation.")
     if (outside := checked & ~infinite & family.outside_support(y)).any():
         found = listed((f"{value:.10g}" for value in np.unique(y[outside])), 5)
         cause = f"{response.label} is {found}, but a {family.name} endpoint takes {family.support}."
         rows.refuse(outside, cause, family.remedy)
-    return y, missing
+    return not (infinite | outside).any()
 
 
 def _plain_column(rows: Selection, name: str, family: Family) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from jmreport.data.readers.cells import Cells
+from jmreport.data.readers.values import BEYOND
 from jmreport.model.arrays import Bools
 
 _DECIMAL = "[-+−]?[0-9]*[%s][0-9]+(?:[eE][-+]?[0-9]+)?"
@@ -19,7 +20,7 @@ def with_decimal_points(cells: Cells, file_marks: set[str], delimiter: str) -> C
     if "," not in marks and (marks or delimiter != ";"):
         return cells
     commas = cells.matches(_DECIMAL % ",") if marks == {","} else _plainly_decimal(cells, ",")
-    doubtful = cells.take(cells.matches(_MAYBE_THOUSANDS % ".")).texts
+    doubtful = cells.take(cells.matches(f"(?:{BEYOND})?{_MAYBE_THOUSANDS % '.'}")).texts
     converted = cells.rewritten(commas, lambda text: text.replace(",", "."))
     return replace(converted, doubtful=frozenset(doubtful))
 

@@ -22,6 +22,9 @@ DATE = re.compile(
 _DURATION = re.compile(r"-?\d+ days?,? [+\d].*|-?\d+:\d\d:\d\d(\.\d+)?")
 _GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+)?")
 _DIGITS = re.compile(r"[0-9]+")
+BEYOND = "(?:[<>]=?|[≤≥])[ \u00a0\u202f]*"
+"""What stands before the number in a cell that gives a limit."""
+_LIMIT = re.compile(f"{BEYOND}[-+−]?[.,]?[0-9]")
 _QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
 
 
@@ -116,6 +119,12 @@ def why_not_numbers(name: str, unread: list[str]) -> tuple[str, str]:
     if any(map(_DURATION.fullmatch, unread)):
         cause = f"{found}: a duration or a time of day stands where a number belongs."
         return cause, "Give a plain number in the study's unit, as by `/ pd.Timedelta(days=1)`."
+    if any(map(_LIMIT.match, unread)):
+        remedy = (
+            "If it is an endpoint's measured column, give that endpoint `limits: {}`, which "
+            "censors each such value at its limit. Any other use needs plain numbers."
+        )
+        return f"{found}: a limit stands where a number belongs.", remedy
     if any(map(DATE.fullmatch, unread)):
         remedy = "Give the time elapsed since each subject's origin, such as randomization."
         return f"{found}: a date stands where a number belongs.", remedy

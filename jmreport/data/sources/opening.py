@@ -145,6 +145,7 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
         yield from source.wide or ()
         yield from names_in(parse_condition(source.where)) if source.where else ()
     yield from (endpoint.trials for endpoint in spec.endpoints.values())
+    yield from (column for e in spec.endpoints.values() if e.limits for column in e.limits.columns)
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
     formulas += [endpoint.spread for endpoint in spec.endpoints.values()]
     if spec.survival:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model.arrays import Bools, Floats
+from jmreport.model.arrays import Bools, Floats, Ints
 
 # Stands in for a positive value that has underflowed.
 SMALLEST_VALUE = 1e-300
@@ -54,6 +54,8 @@ class RowFacts:
     trials: Floats | None = None
     spread: Floats | None = None
     """(rows, terms)"""
+    limits: Floats | None = None
+    """(2, rows): the lower and the upper limit at which a value is censored."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ class Family(ABC):
     takes_trials: ClassVar[bool] = False
     additive: ClassVar[bool] = False
     """y is the predictor plus an error, in one unit, and `ancillary` starts with log sigma."""
+    multiplicative: ClassVar[bool] = False
+    """y is exp(predictor) times an error."""
     heavy_tails: ClassVar[bool] = False
     """A value can lie far from its predictor at little cost, so integrals must reach further."""
     normal_errors: ClassVar[bool] = False
@@ -106,6 +110,16 @@ class Family(ABC):
     def limits(self) -> tuple[float, Floats | float]:
         """The ends of the support, which a continuous value never reaches."""
         return 0.0, np.inf
+
+    @property
+    def uncensored(self) -> "Family":
+        """The family of the value itself, before any limit has censored it."""
+        return self
+
+    def sides(self, y: Floats) -> Ints | None:
+        """−1 where y is censored at its lower limit, 1 at its upper, and else 0. None for a family
+        that censors nothing."""
+        return None
 
     def at(self, rows: RowFacts) -> Self:
         """The family of one value in each of these rows."""

@@ -15,6 +15,7 @@ class Gamma(Family):
     links = ("log",)
     support = "numbers above 0"
     discrete = False
+    multiplicative = True
     parameters = (Ancillary("shape", prior=(2.0, 2.0), scale=True),)
 
     def start(self, y: Floats) -> tuple[float, Floats]:

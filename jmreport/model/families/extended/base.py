@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from jmreport.model.arrays import Bools, Floats
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.families.base import Ancillary, Density, Family, RowFacts
 
 _TRAITS = (
@@ -58,6 +58,13 @@ class Extended(Family):
     @property
     def limits(self) -> tuple[float, Floats | float]:
         return self.inner.limits
+
+    @property
+    def uncensored(self) -> Family:
+        return replace(self, inner=self.inner.uncensored)
+
+    def sides(self, y: Floats) -> Ints | None:
+        return self.inner.sides(y)
 
     def outside_support(self, y: Floats) -> Bools:
         return self.inner.outside_support(y)
