@@ -10,7 +10,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.parameters.covariance import takes_product_rule
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid, hermite_grid
-from jmreport.model.quadrature.rules import HERMITE_POINTS, SOBOL_POINTS, TIME_POINTS, Rule
+from jmreport.model.quadrature.rules import CLIFF_POINTS, HERMITE_POINTS, SOBOL_POINTS, TIME_POINTS, Rule
 from jmreport.model.quadrature.sobol import sobol_grid
 from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 
@@ -29,10 +29,20 @@ class Quadrature:
 
 def ladders(structure: Structure) -> list[tuple[int, ...]]:
     """Node counts for each direction: the effects (each, or all together), then time."""
-    effects: list[tuple[int, ...]] = [HERMITE_POINTS] * structure.n_effects
+    cliffs = _cliffs(structure)
+    effects: list[tuple[int, ...]] = [
+        CLIFF_POINTS if k in cliffs else HERMITE_POINTS for k in range(structure.n_effects)
+    ]
     if not takes_product_rule(structure.endpoints):
         effects = [SCATTERED[method_of(structure)][0]]
     return effects + [TIME_POINTS] * bool(structure.causes)
+
+
+def _cliffs(structure: Structure) -> tuple[int, ...]:
+    """The effects of censored endpoints. With no exact value, a subject's posterior is the prior
+    on one side of the limit, and falls on the other over the width of an error."""
+    censored = (e.effects for e in structure.endpoints if e.source.limits is not None)
+    return tuple(k for effects in censored for k in range(effects.start, effects.stop))
 
 
 def first_rungs(structure: Structure) -> tuple[int, ...]:
@@ -54,7 +64,7 @@ def node_counts(structure: Structure, rule: Rule) -> tuple[tuple[int, ...], int]
 def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
     counts, time_points = node_counts(structure, rule)
     if takes_product_rule(structure.endpoints):
-        return Quadrature(hermite_grid(counts), time_points, rule.anchor)
+        return Quadrature(hermite_grid(counts, _cliffs(structure)), time_points, rule.anchor)
     grid = SCATTERED[method_of(structure)][1]
     return Quadrature(grid(structure.n_effects, counts[0]), time_points, rule.anchor)
 

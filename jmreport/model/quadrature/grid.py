@@ -11,6 +11,7 @@ from jmreport.model.arrays import LOG_TWO_PI, Floats
 
 MOST_PRODUCTS = 2_000_000
 FEWEST_TO_SPLIT = 48
+FEWEST_STRETCHED, STRETCH = 28, 3.0
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,25 @@ def crossed(fast: Floats, slow: Floats) -> Floats:
 
 
 @cache
-def hermite_grid(counts: tuple[int, ...]) -> Grid:
-    """The Gauss-Hermite product rule with this many points for each effect."""
-    points, probabilities = np.empty((0, 1)), np.ones(1)
-    for count in counts:
-        nodes, weights = hermite_e.hermegauss(count)
-        points = crossed(points, nodes[None])
-        probabilities = np.outer(weights / weights.sum(), probabilities).ravel()
-    return normal_grid(
-        points, probabilities, tuple(prod(counts[: d + 1]) for d in range(len(counts)))
-    )
+def hermite_grid(counts: tuple[int, ...], cliffs: tuple[int, ...] = ()) -> Grid:
+    """The Gauss-Hermite product rule with this many points for each effect. The effects in
+    `cliffs` take a stretched rule once they need many points."""
+    points, log_weights = np.empty((0, 1)), np.zeros(1)
+    for k, count in enumerate(counts):
+        axis = _stretched(count) if k in cliffs and count >= FEWEST_STRETCHED else _hermite(count)
+        points = crossed(points, axis.points)
+        log_weights = np.add.outer(axis.log_weights, log_weights).ravel()
+    return Grid(points, log_weights, tuple(prod(counts[: d + 1]) for d in range(len(counts))))
+
+
+def _hermite(count: int) -> Grid:
+    nodes, weights = hermite_e.hermegauss(count)
+    return normal_grid(nodes[None], weights / weights.sum())
+
+
+def _stretched(count: int) -> Grid:
+    """The trapezoid rule in x, where z = STRETCH sinh(x). It reaches as far as Gauss-Hermite, but
+    its central gaps shrink almost as 1 / count, and not as 1 / √count."""
+    end = np.arcsinh(2 * count**0.5 / STRETCH)
+    x, gap = np.linspace(-end, end, count, retstep=True)
+    return Grid(STRETCH * np.sinh(x)[None], np.log(STRETCH * np.cosh(x) * gap))

@@ -9,6 +9,8 @@ from numpy.polynomial import legendre
 from jmreport.model.arrays import Floats
 
 HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
+# For the effects of a censored endpoint, where a subject's posterior can end in a cliff.
+CLIFF_POINTS = (*HERMITE_POINTS, 224, 320, 448, 640, 896, 1280)
 SOBOL_POINTS = (512, 2048, 8192, 32768, 131072)
 TIME_POINTS = (5, 8, 12, 18, 28, 42, 64)
 MOST_NODES = 140_000
