@@ -10,6 +10,8 @@ from jmreport.alternatives.candidate import Candidate
 from jmreport.checks.quantile_residuals import residuals, simulated_residuals
 from jmreport.checks.sample import Sample
 from jmreport.engine import plan
+from jmreport.engine.inputs import stored_plan
+from jmreport.results.folder import RunFolder
 from jmreport.model.protocol import Scheme
 from tests.reference.limits import BOTH, CASES, NORMAL, tables
 from tests.studies import own_study, reference
@@ -96,7 +98,7 @@ def test_a_whole_run(tmp_path):
     subjects = subjects.assign(arm=(subjects.id - 1) % 2)
     visits = visits.drop(columns="arm").assign(y=visits.y.where(visits.y > 1.5, "< 1,5"))
     chosen = visits.query("t == 1.5 and y == '< 1,5'").id.iloc[0]
-    visits.query("id == @chosen and t <= 1").to_csv(tmp_path / "new.csv", index=False)
+    visits.query("id == @chosen and t <= 1").assign(arm=(chosen - 1) % 2).to_csv(tmp_path / "new.csv", index=False)
     risk, few = {"landmarks": [1], "window": 1, "parameters": "estimates"}, {"replicates": 2}
     mean = {"kind": "mean", "endpoint": "y", "treatment": "arm", "reference": 0, "times": [2]}
     spec = spec_of(
@@ -138,5 +140,5 @@ def test_a_whole_run(tmp_path):
     report = (run.folder / "report.html").read_text()
     assert "Values censored at a limit" in report
     assert "The mean is that of the uncensored value" in report
-    stored = stored_plan(run.folder).cohort
+    stored = stored_plan(RunFolder(run.folder)).cohort
     np.testing.assert_array_equal(stored.dataset.measurements[0].y, plan(spec).cohort.dataset.measurements[0].y)

@@ -81,7 +81,8 @@ def _marginals(
     """The fields of a PredictorDensity as a table: (rows, centre + spread + knots)."""
     structure, data, tables, grids, slopes = histories.structure, histories.data, {}, {}, {}
     for given in wanted:
-        heavy = any(structure.endpoints[k].family.heavy_tails for k in given.known)
+        known = (structure.endpoints[k].source for k in given.known)
+        heavy = any(each.family.heavy_tails or each.limits for each in known)
         reach, endpoint = LONG_REACH if heavy else REACH, structure.endpoints[given.endpoint]
         seen = data.measurements[given.endpoint]
         loadings = endpoint.loadings(histories.theta, data.subjects[seen.unit], seen.time)
