@@ -38,7 +38,6 @@ def test_the_fit_agrees_with_r(case, tmp_path):
     jacobian = Candidate(planned.spec_file.spec, planned.cohort).log_jacobian
     gap = fit.log_likelihood + jacobian - expected.estimate["log_likelihood"]
     expected, free = expected.loc[np.array(fit.names)[~fit.is_held]], ~fit.is_held
-    print("GAP", case, gap, np.abs((fit.estimates[free] - expected.estimate) / expected.se).max(), np.abs(fit.standard_errors[free]/expected.se-1).max(), fit.model.describe(fit.rule))
     assert abs(gap) < 0.05
     np.testing.assert_allclose((fit.estimates[free] - expected.estimate) / expected.se, 0, atol=0.03)
     np.testing.assert_allclose(fit.standard_errors[free], expected.se, rtol=0.02)
@@ -88,7 +87,6 @@ def test_an_arm_that_is_wholly_censored_gets_no_interval(tmp_path):
     visits = trial("gaussian", "identity", n=20, truth=NORMAL)
     visits.loc[visits.arm == 1, "y"] = 0
     fit = plan(spec_of(tmp_path, "gaussian", {"visits": visits})).fitted().fit
-    print(fit.failure, fit.boundaries, fit.estimates, fit.standard_errors)
     assert np.isnan(fit.standard_errors[fit.names.index("y.arm")])
 
 
@@ -134,7 +132,7 @@ def test_a_whole_run(tmp_path):
     own, new = (pd.read_csv(run.folder / f"tables/predictions.{n}.csv").risk for n in ("own", "new"))
     assert new.item() == pytest.approx(own.item(), abs=0.005)
     # The mean is that of the uncensored value.
-    b = {each.name: each.estimate for each in results.fit.estimates}
+    b = {each.parameter: each.estimate for each in results.fit.estimates}
     assert results.estimands[0].rows[0].estimate == pytest.approx(b["y.Intercept"] + 2 * b["y.t"])
     assert [model.aic is None for model in results.alternatives] == [False, False, True]
     report = (run.folder / "report.html").read_text()

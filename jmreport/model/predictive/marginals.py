@@ -24,6 +24,7 @@ from jmreport.model.quadrature.nodes import Nodes
 
 ROWS_AT_ONCE = 8192
 LEAST_SPREAD = 1e-9
+CLIFF_SPACING = 0.5
 # The least normal effects come first.
 ACROSS = ((), (5,), (3, 3), (3, 2, 2))
 
@@ -81,9 +82,7 @@ def _marginals(
     """The fields of a PredictorDensity as a table: (rows, centre + spread + knots)."""
     structure, data, tables, grids, slopes = histories.structure, histories.data, {}, {}, {}
     for given in wanted:
-        known = (structure.endpoints[k].source for k in given.known)
-        heavy = any(each.family.heavy_tails or each.limits for each in known)
-        reach, endpoint = LONG_REACH if heavy else REACH, structure.endpoints[given.endpoint]
+        reach, endpoint = _knots(structure, given)[0], structure.endpoints[given.endpoint]
         seen = data.measurements[given.endpoint]
         loadings = endpoint.loadings(histories.theta, data.subjects[seen.unit], seen.time)
         if earlier := _given_earlier(endpoint, histories.theta, data, given):
@@ -105,12 +104,24 @@ def _marginals(
         table[rows, 0] += np.einsum("ni,ni->n", random, placement.modes)
         table[rows, 1] = np.sqrt(np.einsum("jn,jn->n", direction, direction))
         turned = replace(placement, factors=_turned(placement.factors, direction))
+        spacing = _knots(structure, given)[1]
+        table[rows, 1] *= spacing
+        turned.factors[:, :, 0] *= spacing
         # Only under a product rule is the covariance's factor triangular in the effects' order.
         mixed = (
             endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else len(direction)
         )
         table[rows, 2:] = _corrections(integrand, integrand.nodes(turned, grids[given], mixed))
     return tables
+
+
+def _knots(structure: Structure, given: ConditioningSet) -> tuple[int, float]:
+    """How many lie on each side of the mode, and their spacing in posterior SDs. After censored
+    values alone, the predictor's density ends in a cliff."""
+    known = [structure.endpoints[k].source for k in given.known]
+    if any(each.family.heavy_tails for each in known):
+        return LONG_REACH, 1.0
+    return (LONG_REACH, CLIFF_SPACING) if any(each.limits for each in known) else (REACH, 1.0)
 
 
 def _corrections(integrand: Integrand, nodes: Nodes) -> Floats:
