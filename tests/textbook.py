@@ -16,6 +16,7 @@ INVERSE_LINKS = {
 }
 # By family: the intercept, and the own parameters with the positive ones as logs.
 TRUTH = {
+    "gaussian": (0.6, np.log([0.8])),
     "student_t": (2.0, np.log([0.5, 4])),
     "gamma": (1.0, np.log([4])),
     "beta": (-0.9, np.log([15])),

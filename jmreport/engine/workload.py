@@ -27,11 +27,11 @@ def _model(planned: Plan) -> Iterator[str]:
     effects = {
         endpoint.name: len(endpoint.trajectory.random_names)
         for endpoint in cohort.endpoints
-        if endpoint.family.name != "gaussian" and endpoint.trajectory.random_names
+        if not endpoint.family.normal_errors and endpoint.trajectory.random_names
     }
     if (count := sum(effects.values())) > 1:
         yield (
-            f"endpoints: {count} random effects are in endpoints that are not gaussian "
+            f"endpoints: {count} random effects are in endpoints that are not linear and gaussian "
             f"({', '.join(effects)}). Each can make every fit about ten times as slow."
         )
 
@@ -58,7 +58,7 @@ def _checks(planned: Plan) -> Iterator[str]:
         for endpoint, visits in zip(planned.cohort.endpoints, most_visits, strict=True):
             if (
                 endpoint.name in endpoints
-                and endpoint.family.name != "gaussian"
+                and not endpoint.family.normal_errors
                 and visits >= MANY_VISITS
             ):
                 yield (

@@ -6,6 +6,7 @@ from jmreport.errors import quoted
 from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.spec.document import KeyPath
+from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.predictions import NewPatients
 from jmreport.spec.sources import Source
 from jmreport.spec.study import Spec
@@ -35,12 +36,16 @@ def _endpoints(spec: Spec) -> Conflicts:
         if endpoint.data is None:
             remedy = "Give `data.visits`, `data.subjects` or its own `data`."
             yield ("endpoints", name), "The endpoint has no data.", remedy
-        elif endpoint.random and not endpoint.data.time and FAMILIES[endpoint.family].additive:
+        elif endpoint.random and not endpoint.data.time and _is_additive(endpoint):
             yield (
                 ("endpoints", name, "random"),
                 "With one measurement a subject, a random effect cannot be told from the error.",
                 "Remove `random`, or give the endpoint a source with a `time`.",
             )
+
+
+def _is_additive(endpoint: EndpointSettings) -> bool:
+    return FAMILIES[endpoint.family](endpoint.link).additive
 
 
 def _survival(spec: Spec) -> Conflicts:

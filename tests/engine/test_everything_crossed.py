@@ -22,9 +22,10 @@ OWN = TRUTH | {
 }
 FIRST, SECOND = ["value", "slope"], ["area", "area:arm"]
 SHARED = ["random_effects"]
+LAWS = [*((name, family.links[0]) for name, family in FAMILIES.items()), ("gaussian", "log")]
 
 
-def tables_of(family):
+def tables_of(family, link):
     rng = np.random.default_rng(3)
     # Binary values say little, so their effects must be larger to be seen.
     b = rng.normal(size=(N, 2)) * ([1.2, 1.3] if family == "bernoulli" else [0.9, 0.5])
@@ -33,7 +34,7 @@ def tables_of(family):
     who, visit = np.nonzero(end[:, None] >= np.arange(12) / 4)
     (level, own), t, trials = OWN[family], visit / 4, 5 + visit % 3
     eta = level + b[who, 0] + b[who, 1] * (t - 1) + 0.1 * t
-    y = law(family, FAMILIES[family].links[0], eta, np.array(own), trials).ppf(rng.random(len(t)))
+    y = law(family, link, eta, np.array(own), trials).ppf(rng.random(len(t)))
     subjects = {"id": range(N), "entry": entry, "end": end, "arm": np.arange(N) % 2}
     subjects |= {"status": np.where(end < 3, rng.choice(["a", "b"], N), "none")}
     subjects |= {"site": rng.choice(["x", "y"], N), "z": b[:, 0] + rng.normal(size=N)}
@@ -45,11 +46,11 @@ def test_the_cases_hold_every_association():
 
 
 @pytest.mark.parametrize(
-    ("family", "baseline", "forms"),
-    list(zip(FAMILIES, cycle(BASELINES), cycle([FIRST, SHARED, FIRST]), strict=False)),
+    ("family", "link", "baseline", "forms"),
+    [(*law, *rest) for law, *rest in zip(LAWS, cycle(BASELINES), cycle([FIRST, SHARED, FIRST]))],
 )
-def test_every_part_gives_numbers(tmp_path, family, baseline, forms):
-    tables, few = tables_of(family), {"replicates": 2}
+def test_every_part_gives_numbers(tmp_path, family, link, baseline, forms):
+    tables, few = tables_of(family, link), {"replicates": 2}
     pd.DataFrame(tables["subjects"])[["id", "arm", "site", "z"]][:1].to_csv(tmp_path / "new.csv")
     once = {"family": "gaussian", "formula": "z ~ 1", "data": {"file": "subjects.csv", "id": "id"}}
     events = {
@@ -61,7 +62,7 @@ def test_every_part_gives_numbers(tmp_path, family, baseline, forms):
         tmp_path,
         tables,
         seeds={"master": 1, "randomizations": 2},
-        endpoints={"y": endpoint(family, formula="y ~ t", random="~ t"), "z": once},
+        endpoints={"y": endpoint(family, link=link, formula="y ~ t", random="~ t"), "z": once},
         survival={"entry": "entry", "time": "end", "status": "status", "censored": "none"}
         | {"events": events},
         residuals={"p": few, "c": few | {"target": "conditional", "reference": "posterior"}},

@@ -35,7 +35,7 @@ def with_deaths(family, n=40):
 
 
 def joint_study(folder, family, tables, **sections):
-    endpoints = {"y": endpoint(family, formula="y ~ t")}
+    endpoints = {"y": endpoint(family, link=USUAL[family], formula="y ~ t")}
     return own_study(folder, tables, endpoints=endpoints, survival=SURVIVAL, **sections)
 
 
@@ -95,7 +95,7 @@ def test_the_copula_likelihood_and_its_derivatives(family, tmp_path):
     rows = trial(family, USUAL[family], n=20, sd=0).assign(id=range(100))
     rows["z"] = stats.zscore(rows.y.rank()) + np.random.default_rng(1).normal(size=100)
     endpoints = {
-        "y": endpoint(family, formula="y ~ 1", random=None),
+        "y": endpoint(family, link=USUAL[family], formula="y ~ 1", random=None),
         "z": {"family": "gaussian", "formula": "z ~ 1"},
     }
     spec = own_study(tmp_path, {"subjects": rows}, endpoints=endpoints, dependence="copula")

@@ -4,7 +4,7 @@ suppressMessages({library(glmmTMB); library(GLMMadaptive); library(lme4); librar
 model <- y ~ t + arm + offset(o)
 successes <- cbind(y, n - y) ~ t + arm + offset(o)
 coefficients <- c("y.Intercept", "y.t", "y.arm")
-own <- list(student_t = c("y.sigma", "y.df"), gamma = "y.shape", beta = "y.phi",
+own <- list(gaussian = "y.sigma", student_t = c("y.sigma", "y.df"), gamma = "y.shape", beta = "y.phi",
             zero_inflated_poisson = "y.zero_logit",
             zero_inflated_negative_binomial = c("y.size", "y.zero_logit"))
 SD <- "sd(y.Intercept)"
@@ -27,6 +27,17 @@ by_glmmTMB <- function(name, link, d) {
   at <- order(match(substr(names(fit$fit$par), 1, 5), c("beta", "betad", "psi", "betaz")))
   rows("glmmTMB", c(coefficients, own[[name]]), fit$fit$par[at], fit$sdr$cov.fixed[at, at],
        logLik(fit))
+}
+
+# glm's standard errors use the expected information, so these come from the observed one.
+by_glm <- function(link, d) {
+  fit <- glm(model, gaussian(link), d, start = c(0, 0, 0), control = list(epsilon = 1e-14))
+  estimate <- c(coef(fit), log(deviance(fit) / nrow(d)) / 2)
+  minus_log_likelihood <- function(p) {
+    -sum(dnorm(d$y, fit$family$linkinv(model.matrix(fit) %*% p[1:3] + d$o), exp(p[4]), log = TRUE))
+  }
+  rows("glm", c(coefficients, own$gaussian), estimate,
+       solve(optimHess(estimate, minus_log_likelihood)), logLik(fit))
 }
 
 by_GLMMadaptive <- function(name, link, d) {
@@ -68,11 +79,13 @@ by_brute_force <- function(name, link, d) {
     mu <- inverse(outer(p[1] + p[2] * d$t + p[3] * d$arm + d$o, exp(p[4]) * z, "+"))
     k <- exp(p[5])
     log <- switch(name, student_t = dt((d$y - mu) / k, exp(p[6]), log = TRUE) - p[5],
+                  gaussian = dnorm(d$y, mu, k, log = TRUE),
                   gamma = dgamma(d$y, k, k / mu, log = TRUE),
                   beta = dbeta(d$y, mu * k, (1 - mu) * k, log = TRUE))
     -sum(log(exp(rowsum(matrix(log, nrow(d)), d$id)) %*% (0.1 * dnorm(z))))
   }
-  start <- c(make.link(link)$linkfun(mean(d$y)), 0, 0, -0.7, if (name == "student_t") c(-0.7, 1.5) else 2)
+  start <- c(make.link(link)$linkfun(mean(d$y)), 0, 0, -0.7, if (name == "student_t") c(-0.7, 1.5)
+             else if (name == "gaussian") 0 else 2)
   fit <- nlminb(start, minus_log_likelihood)
   rows("brute force", c(coefficients, SD, own[[name]]), fit$par,
        solve(optimHess(fit$par, minus_log_likelihood)), -fit$objective)
@@ -81,9 +94,11 @@ by_brute_force <- function(name, link, d) {
 fits <- lapply(list.files(commandArgs(TRUE)[1], "csv$", full.names = TRUE), function(file) {
   case <- strsplit(sub(".csv", "", basename(file), fixed = TRUE), "-")[[1]]
   name <- case[1]; link <- case[2]; d <- read.csv(file)
-  plain <- if (name == "ordinal") by_ordinal(link, d, FALSE) else by_glmmTMB(name, link, d)
+  plain <- if (name == "ordinal") by_ordinal(link, d, FALSE)
+           else if (name == "gaussian") by_glm(link, d)
+           else by_glmmTMB(name, link, d)
   mixed <- if (name == "ordinal") by_ordinal(link, d, TRUE)
-           else if (name %in% c("student_t", "gamma", "beta")) by_brute_force(name, link, d)
+           else if (name %in% c("gaussian", "student_t", "gamma", "beta")) by_brute_force(name, link, d)
            else if (name == "bernoulli") by_lme4(link, d)
            else by_GLMMadaptive(name, link, d)
   cbind(family = name, link, rbind(cbind(mixed = 0, plain), cbind(mixed = 1, mixed)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.textbook import trial
 
 CASES = [
+    ("gaussian", "log"),
     ("student_t", "identity"),
     ("gamma", "log"),
     *((name, link) for name in ("beta", "binomial") for link in ("logit", "probit", "cloglog")),

@@ -29,7 +29,7 @@ class Exponential(Family):
 
 
 class PlainGaussian(Gaussian):
-    quadratic = False
+    normal_errors = False
 
 
 def negative_binomial(eta, log_size):
@@ -42,7 +42,12 @@ def negative_binomial(eta, log_size):
         (family_of("poisson"), [6.0], [40, 380, 430, 480, 900], lambda e: stats.poisson(np.exp(e))),
         (family_of("negative_binomial"), [3.0, -0.7], [0, 20, 150, 400, 5000], negative_binomial),
         (Exponential("log"), [1.0], [1e-9, 0.5, 4, 300], lambda e: stats.expon(scale=np.exp(e))),
-        (PlainGaussian("id"), [1.0, 0.5], [-40, 0, 2, 50], lambda e, s: stats.norm(e, np.exp(s))),
+        (
+            PlainGaussian("identity"),
+            [1.0, 0.5],
+            [-40, 0, 2, 50],
+            lambda e, s: stats.norm(e, np.exp(s)),
+        ),
     ],
 )
 def test_normal_scores_and_their_derivatives_follow_scipys_tails(family, point, cuts, law):

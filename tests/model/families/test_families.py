@@ -88,6 +88,9 @@ def test_the_upper_tail_keeps_its_digits(name, link):
     far["ordinal"] = {"logit": -60.0, "probit": -12.0, "cloglog": -6.0}.get(link)
     eta = np.array([far.get(name, -12.0 if link == "probit" else -60.0)])
     y = np.full(1, 0.0 if family.discrete else 0.5)
+    if (name, link) == ("gaussian", "log"):
+        # Its mean stays above 0, so only a large value is far from it.
+        y += 12
     assert 0 < family.upper_tail(y, eta, own)[0] < 1e-20
     assert np.isfinite(family.density(y + family.discrete, eta, own, 2).log[0])
 
