@@ -8,6 +8,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from jmreport.data import Cohort
+from jmreport.data.formulas.polynomials import Polynomials
+from jmreport.data.formulas.splines import Spline
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp
@@ -18,6 +20,7 @@ from jmreport.results.study import (
     EventRecord,
     ExclusionCount,
     KnotsRecord,
+    PolynomialsRecord,
     SeedRecords,
     StreamRecord,
 )
@@ -75,15 +78,27 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in reasons),
         factor_levels=cohort.factor_levels,
         knots=knot_records(cohort),
+        polynomials=polynomial_records(cohort),
     )
 
 
 def knot_records(cohort: Cohort) -> tuple[KnotsRecord, ...]:
-    knots = {key: tuple(np.unique(spline.curve.t)) for key, spline in cohort.splines.items()}
+    splines = {key: basis for key, basis in cohort.bases.items() if isinstance(basis, Spline)}
+    knots = {key: tuple(np.unique(spline.curve.t)) for key, spline in splines.items()}
     knots |= {(cause.name, "baseline"): cause.knots for cause in cohort.causes if cause.knots}
     return tuple(
         KnotsRecord(part=part, term=term, inner=own[1:-1], boundary=(own[0], own[-1]))
         for (part, term), own in knots.items()
+    )
+
+
+def polynomial_records(cohort: Cohort) -> tuple[PolynomialsRecord, ...]:
+    return tuple(
+        PolynomialsRecord(
+            part=part, term=term, alpha=tuple(basis.centres), norm2=tuple(basis.squared_norms)
+        )
+        for (part, term), basis in cohort.bases.items()
+        if isinstance(basis, Polynomials) and not basis.raw
     )
 
 

@@ -72,6 +72,15 @@ class KnotsRecord(Record):
     boundary: tuple[float, float]
 
 
+class PolynomialsRecord(Record):
+    """An orthogonal `poly` term, by the two `coefs` from which R's `poly` rebuilds its basis."""
+
+    part: str
+    term: str
+    alpha: tuple[float, ...]
+    norm2: tuple[float, ...]
+
+
 class ExclusionCount(Record):
     reason: str
     rows: int
@@ -93,6 +102,7 @@ class DataRecord(Record):
     """By text column of the model: each level, with the number of subjects who ever have it."""
     knots: tuple[KnotsRecord, ...] | None = None
     """None in a run of 0.2.0, which stored neither these nor the covariance matrix."""
+    polynomials: tuple[PolynomialsRecord, ...] = ()
 
 
 class StreamRecord(Record):

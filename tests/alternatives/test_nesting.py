@@ -40,6 +40,10 @@ EFFECTS = death("association: {y: [random_effects]}")
 PAIRS = [
     ("", y("formula: y ~ t + age"), INSIDE),
     ("", y("formula: 'y ~ ns(t, 2)'"), INSIDE),
+    (y("formula: 'y ~ poly(t, 1)'"), y("formula: 'y ~ poly(t, 2)'"), INSIDE),
+    (y("formula: 'y ~ poly(t, 2, raw = true)'"), y("formula: 'y ~ poly(t, 3)'"), INSIDE),
+    (y("random: '~ poly(t, 1)'"), y("formula: y ~ t + age, random: ~ t"), INSIDE),
+    ("", y("link: log, formula: y ~ t + age"), "family of y"),
     (y("formula: y ~ I(2 * t + 1)"), y("formula: y ~ t * arm"), INSIDE),
     (y("formula: y ~ t + offset(base)"), y("formula: y ~ t + base"), INSIDE),
     (y("formula: y ~ t + offset(base)"), y("formula: y ~ t + age"), "formula of y"),

@@ -21,6 +21,7 @@ from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, 
 from jmreport.data.designs.raw_responses import raw_responses
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Steps
+from jmreport.data.formulas.polynomials import Polynomials
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.values import level_label
 from jmreport.data.sources.audit_trail import AuditTrail
@@ -166,11 +167,11 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         own_visits=continuation.own_visits(scheduled(endpoints, dataset).measurements)
         if continuation
         else OwnVisits(),
-        splines={
+        bases={
             (name, term.label): block.basis
             for name, part in parts
             for term, block in part.items()
-            if isinstance(block.basis, Spline)
+            if isinstance(block.basis, Spline | Polynomials)
         },
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward={

@@ -8,6 +8,7 @@ from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
 from jmreport.data.designs.raw_responses import RawResponse
 from jmreport.data.formulas.covariates import Covariate, Grouping, Steps
+from jmreport.data.formulas.polynomials import Polynomials
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
@@ -27,7 +28,7 @@ class Cohort:
     endpoints: tuple[Endpoint, ...]
     causes: tuple[Cause, ...]
     own_visits: OwnVisits
-    splines: dict[tuple[str, str], Spline]
+    bases: dict[tuple[str, str], Spline | Polynomials]
     """By endpoint or event, and by the term as it is written."""
     levels: dict[str, tuple[str, ...]]
     """Of each ordinal endpoint, in the order of their codes."""

@@ -9,6 +9,7 @@ from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Column, Steps, Time
 from jmreport.data.formulas.design import Indicators, TermColumns
 from jmreport.data.formulas.interpreter import Expression, bind, input_of, number
+from jmreport.data.formulas.polynomials import freeze_polynomials
 from jmreport.data.formulas.splines import freeze_spline
 from jmreport.data.readers.values import level_label, meant_as_numbers
 from jmreport.data.sources.selection import Selection
@@ -49,8 +50,8 @@ def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> TermColumn
         return TermColumns(
             value, None, (label,), value.kind.words * isinstance(variable.node, Name)
         )
-    spline = freeze_spline(call, fitted)
-    return TermColumns(value, spline, tuple(f"{label}[{k + 1}]" for k in range(spline.width)))
+    basis = (freeze_polynomials if call.function == "poly" else freeze_spline)(call, fitted)
+    return TermColumns(value, basis, tuple(f"{label}[{k + 1}]" for k in range(basis.width)))
 
 
 def reuse_block(

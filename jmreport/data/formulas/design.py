@@ -10,6 +10,7 @@ from jmreport.data.formulas.breaks import find_breaks
 from jmreport.data.formulas.covariates import Steps, Time
 from jmreport.data.formulas.derivatives import time_derivative
 from jmreport.data.formulas.interpreter import Expression
+from jmreport.data.formulas.polynomials import Polynomials
 from jmreport.data.formulas.splines import Spline
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.design import Rows
@@ -30,10 +31,10 @@ class Indicators:
 
 @dataclass(frozen=True, eq=False)
 class TermColumns:
-    """One variable of a formula as columns: itself, a factor's indicators or a spline's basis."""
+    """One variable of a formula as columns: itself, a factor's indicators or a smooth basis."""
 
     value: Expression
-    basis: Indicators | Spline | None
+    basis: Indicators | Spline | Polynomials | None
     names: tuple[str, ...]
     words: tuple[str, ...] = ()
     """Of a yes/no column. Its one column is the contrast of a factor with these two levels."""

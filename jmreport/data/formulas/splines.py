@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jmreport.data.formulas.options import Options, read_options, whole
 from jmreport.errors import RefusalError, listed
 from jmreport.model.arrays import Floats
 from jmreport.spec import limits
-from jmreport.spec.fields import choose
-from jmreport.spec.syntax.expression import LIST, Call, Constant, Node
+from jmreport.spec.syntax.expression import Call
 
 if TYPE_CHECKING:
     from scipy.interpolate import BSpline
@@ -49,7 +49,7 @@ def freeze_spline(call: Call, x: Floats) -> Spline:
     from scipy.interpolate import BSpline
 
     options = _options(call)
-    degree = _whole(options, "degree", 3, 1, _HIGHEST_DEGREE)
+    degree = whole(options, "degree", 3, 1, _HIGHEST_DEGREE)
     least = 1 if call.function == "ns" else degree
     boundary = np.sort(options.get("Boundary.knots", [x.min(), x.max()]))
     if len(boundary) != 2 or not ((x >= boundary[0]) & (x <= boundary[1])).any():
@@ -57,7 +57,7 @@ def freeze_spline(call: Call, x: Floats) -> Spline:
         raise RefusalError(cause, "Write it as in Boundary.knots = c(0, 10).")
     inner = np.sort(options.get("knots", []))
     if "knots" not in options:
-        count = _whole(options, "df", least, least, limits.DESIGN_COLUMNS) - least
+        count = whole(options, "df", least, least, limits.DESIGN_COLUMNS) - least
         inside = x[(x >= boundary[0]) & (x <= boundary[1])]
         shares = np.linspace(0, 1, count + 2)[1:-1]
         inner = np.quantile(inside, shares)
@@ -79,27 +79,12 @@ def freeze_spline(call: Call, x: Floats) -> Spline:
     return Spline(curve, weights.shape[1], (low, high), curve(boundary, nu=1))
 
 
-def _options(call: Call) -> dict[str, list[float]]:
-    given = [*(("df", node) for node in call.arguments[1:]), *call.options]
-    names = [
-        choose(name, f"{call.function}() option", _OPTIONS[call.function]) for name, _ in given
-    ]
-    if len(set(names)) < len(names) or {"df", "knots"} <= set(names):
-        cause = f"{call.function}() takes a column and `df` or `knots`, with each option once."
-        raise RefusalError(cause, "Write it as in ns(x, 3) or ns(x, knots = c(1, 2)).")
-    return {name: _numbers(name, node) for name, node in given}
-
-
-def _numbers(name: str, node: Node) -> list[float]:
-    items = node.arguments if isinstance(node, Call) and node.function == LIST else (node,)
-    numbers = [i.value for i in items if isinstance(i, Constant) and isinstance(i.value, float)]
-    if len(numbers) < len(items):
-        raise RefusalError(f"`{name}` takes plain numbers.", "Write the numbers out.")
-    return numbers
-
-
-def _whole(options: dict[str, list[float]], name: str, default: int, low: int, high: int) -> int:
-    values = options.get(name, [default])
-    if len(values) != 1 or values[0] not in range(low, high + 1):
-        raise RefusalError(f"`{name}` is a whole number from {low} to {high}.", "Change it.")
-    return int(values[0])
+def _options(call: Call) -> Options:
+    misuse = RefusalError(
+        f"{call.function}() takes a column and `df` or `knots`, with each option once.",
+        "Write it as in ns(x, 3) or ns(x, knots = c(1, 2)).",
+    )
+    options = read_options(call, _OPTIONS[call.function], misuse)
+    if {"df", "knots"} <= options.keys():
+        raise misuse
+    return options

@@ -110,6 +110,12 @@ class FittedModel:
         rows = [each.model_dump() for each in records.knot_records(self._study.cohort)]
         return pd.DataFrame(rows, columns=["part", "term", "inner", "boundary"])
 
+    @property
+    def polynomials(self) -> pd.DataFrame:
+        """Of each orthogonal `poly` term, the `coefs` that R's `poly` takes."""
+        rows = [each.model_dump() for each in records.polynomial_records(self._study.cohort)]
+        return pd.DataFrame(rows, columns=["part", "term", "alpha", "norm2"])
+
     def predict(
         self,
         times: Times | None = None,

@@ -28,7 +28,7 @@ _SIGNS = {"**", "<=", ">=", "==", "!=", *"+-*/<>=()[],"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _OTHER_SPELLINGS = {"&": "and", "|": "or", "!": "not", "%": "in [...]"}
 _ARGUMENTS = {"quantile": 2, "corr": 2, "odds_ratio": 2, "if": 3}
-_TAKE_OPTIONS = ("C", "ns", "bs", "c")
+_TAKE_OPTIONS = ("C", "ns", "bs", "poly", "c")
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+",
     ast.Sub: "-",

@@ -18,7 +18,7 @@ from jmreport.spec.syntax.expression import (
     walk,
 )
 
-TERM_FUNCTIONS = ("C", "offset", "ns", "bs")
+TERM_FUNCTIONS = ("C", "offset", "ns", "bs", "poly")
 """These make columns of a design, so they stand outermost in a term."""
 _FUNCTIONS = ("log", "sqrt", "exp", "abs", "if", "I", *TERM_FUNCTIONS, "c")
 _TOKEN = re.compile(rf"{STRING}|{NUMBER}|{NAME}|\*\*|\S")

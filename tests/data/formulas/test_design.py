@@ -18,7 +18,20 @@ def trajectory(folder, formula, visits):
 
 
 # R 4.2: predict(BASIS, c(-1, 0.7, 4, 12)), with x <- c(0, 0, 0.5, 1, 1, 2, 3.5, 5, 8, 10)
-SPLINES = {
+BASES = {
+    "poly(x, 3)": [
+        [-0.388455488, 0.686523455, -1.211338467],
+        [-0.227388578, 0.083778822, 0.093212682],
+        [0.085270717, -0.482915801, 0.088909078],
+        [0.843232644, 1.448845874, 3.194931303],
+    ],
+    "poly(log(x + 2), degree = 2, raw = FALSE)": [
+        [-0.736062276, 2.157470609],
+        [-0.225672583, -0.078923565],
+        [0.18464644, -0.360975931],
+        [0.620036647, 0.817193386],
+    ],
+    "poly(x, 2, raw = TRUE)": [[-1, 1], [0.7, 0.49], [4, 16], [12, 144]],
     "ns(x, 3)": [
         [0.221872224, -0.529079919, 0.307207695],
         [-0.136140274, 0.348011422, -0.202071148],
@@ -42,12 +55,12 @@ SPLINES = {
 }
 
 
-@pytest.mark.parametrize("basis", SPLINES)
-def test_splines_agree_with_r_inside_and_outside_their_boundary(tmp_path, basis):
+@pytest.mark.parametrize("basis", BASES)
+def test_bases_agree_with_r_inside_and_outside_their_boundary(tmp_path, basis):
     rows = (f"{i},{x},{i}\n" for i, x in enumerate([0, 0, 0.5, 1, 1, 2, 3.5, 5, 8, 10]))
     built = trajectory(tmp_path, f"y ~ {basis}", "id,x,y\n" + "".join(rows))
     fixed = built.design(np.zeros(4, np.intp), np.array([-1, 0.7, 4, 12])).fixed
-    assert fixed[:, 1:] == pytest.approx(np.array(SPLINES[basis]), abs=1e-8)
+    assert fixed[:, 1:] == pytest.approx(np.array(BASES[basis]), abs=1e-8)
     assert built.fixed_names[1] == f"{basis}[1]"
 
 
