@@ -21,6 +21,7 @@ from jmreport.checks.reference.simulation import observed_values
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sample import Sample
 from jmreport.checks.sequential import SequentialCheck
+from jmreport.checks.variogram import LagBins
 from jmreport.data import build_cohort
 from jmreport.engine.planning import plan_for
 from jmreport.inference.study import Study
@@ -101,6 +102,8 @@ def _as_fixed(check: Check, held: bool) -> Check:
 class WarpSpeed:
     row: str
     templates: dict[str, Values]
+    lag_bins: dict[str, tuple[LagBins, ...]]
+    """The first study's, by check, since only curves on the same bins can be pooled."""
 
     def __call__(self, indices: Sequence[int]) -> list[tuple[Trial | None, dict[str, float]]]:
         return [self._trial(*fitted(self.row, index), index) for index in indices]
@@ -109,6 +112,10 @@ class WarpSpeed:
         self, study: Study, checks: list[Check], index: int
     ) -> tuple[Trial | None, dict[str, float]]:
         fit, data = study.fit, study.fit.data
+        checks = [
+            replace(c, lag_bins=self.lag_bins[c.plan.id]) if isinstance(c, ResidualCheck) else c
+            for c in checks
+        ]
         facts = {
             "failed fit": fit.failure is not None,
             "on a boundary": bool(fit.boundaries),
@@ -126,7 +133,10 @@ def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:
     study, checks = fitted(row, 0)
     sample = Sample(study, study.fit.data, study.fit.theta, 0)
     templates = {check.plan.id: observed_values(check, sample) for check in checks}
-    trials, facts = zip(*workers.map(row, WarpSpeed(row, templates), range(studies)), strict=True)
+    bins = {c.plan.id: c.lag_bins for c in checks if isinstance(c, ResidualCheck)}
+    trials, facts = zip(
+        *workers.map(row, WarpSpeed(row, templates, bins), range(studies)), strict=True
+    )
     outcomes = outcomes_of(checks, templates, list(trials), workers)
     rates, adjusted = flag_rates(checks, templates, outcomes, studies)
     references = {check.plan.id: check.plan.reference for check in checks}

@@ -19,8 +19,8 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import Label
 
-Randomized = dict[Label, tuple[Floats, int]]
-"""Each statistic's value for each randomization, and how many rows it rests on."""
+Randomized = dict[Label, tuple[Floats, int] | tuple[Floats, int, Floats]]
+"""Each statistic's value for each randomization, how many rows it rests on, and a curve's x."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from jmreport.checks.hazards import (
 )
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sequential import SequentialCheck
+from jmreport.checks.variogram import LagBins
 from jmreport.data import Cohort
 from jmreport.model.observation.decisions import by_completeness
 from jmreport.model.observation.fitted import FittedProcess
@@ -55,9 +56,11 @@ def _places(spec: Spec, names: Sequence[str]) -> tuple[int, ...]:
 
 
 def _residuals(spec: Spec, cohort: Cohort) -> Iterator[Check]:
+    lag_bins = tuple(map(LagBins.of, cohort.dataset.measurements if spec.residuals else ()))
     for name, settings in spec.residuals.items():
         plan = check_plan("residuals", name, settings, settings.target)
-        yield ResidualCheck(plan, _places(spec, settings.endpoints), settings.against, settings.by)
+        endpoints = _places(spec, settings.endpoints)
+        yield ResidualCheck(plan, endpoints, settings.against, settings.by, lag_bins)
 
 
 def _associations(spec: Spec, cohort: Cohort) -> Iterator[Check]:

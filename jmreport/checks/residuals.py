@@ -12,6 +12,7 @@ from jmreport.checks.base import Details, Value, Values, scatter
 from jmreport.checks.centring import DependenceCheck, Randomized
 from jmreport.checks.quantile_residuals import Residuals, residuals
 from jmreport.checks.sample import Sample
+from jmreport.checks.variogram import LagBins, variograms
 from jmreport.inference import summaries
 from jmreport.model.arrays import Floats, Ints
 from jmreport.results.checks import Label
@@ -56,12 +57,17 @@ def _with_next(rows: Ints, values: Floats) -> Floats:
 class ResidualCheck(DependenceCheck):
     against: tuple[str, ...]
     by: tuple[str, ...]
+    lag_bins: tuple[LagBins, ...]
+    """Of every endpoint of the study."""
+
+    def within_subjects(self, sample: Sample, found: dict[int, Residuals]) -> Randomized:
+        return serial_correlations(sample, found) | variograms(self.lag_bins, sample, found)
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         values: Values = {}
         every = residuals(sample, self.plan.target, self.endpoints, rng)
         repeated = {j: found for j, found in every.items() if len(found.successive)}
-        serial = self.centred(sample, repeated, serial_correlations, rng)
+        serial = self.centred(sample, repeated, self.within_subjects, rng)
         for j, found in every.items():
             of, rows = (sample.name(j),), len(found.rows)
             if not rows:
