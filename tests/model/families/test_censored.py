@@ -13,6 +13,7 @@ from tests.textbook import law
 
 CASES = [
     ("gaussian", "identity", [-0.5]),
+    ("gaussian", "log", [-0.5]),
     ("student_t", "identity", [-0.5, 1.2]),
     ("gamma", "log", [1.3]),
     *(("beta", link, [2.5]) for link in ("logit", "probit", "cloglog")),
@@ -53,6 +54,7 @@ def test_the_density_and_its_derivatives(name, link, own, spread):
     [
         ("gaussian", "identity", [-0.5], 0, [20, 30, 400]),
         ("student_t", "identity", [-0.5, 9], 2, [-20, -30, -400]),
+        ("gaussian", "log", [-0.5], 0, [3, 4, 6]),
         ("gamma", "log", [3], 0, [25, 35, 200]),
         ("gamma", "log", [3], 2, [-3, -4, -8, -10]),
         ("beta", "logit", [7], 0, [0, 1, 4]),
