@@ -32,7 +32,8 @@ def _model(planned: Plan) -> Iterator[str]:
     if (count := sum(effects.values())) > 1:
         yield (
             f"endpoints: {count} random effects are in endpoints that are not linear and gaussian, "
-            f"or have limits ({', '.join(effects)}). Each can make every fit about ten times as slow."
+            f"or have limits ({', '.join(effects)}). Each can make every fit about ten times as "
+            "slow."
         )
 
 

@@ -11,9 +11,9 @@ from jmreport.checks.quantile_residuals import residuals, simulated_residuals
 from jmreport.checks.sample import Sample
 from jmreport.engine import plan
 from jmreport.engine.inputs import stored_plan
-from jmreport.results.folder import RunFolder
 from jmreport.model.protocol import Scheme
-from tests.reference.limits import BOTH, CASES, NORMAL, tables
+from jmreport.results.folder import RunFolder
+from tests.reference.limits import CASES, NORMAL, tables
 from tests.studies import own_study, reference
 from tests.textbook import trial
 
@@ -39,7 +39,9 @@ def test_the_fit_agrees_with_r(case, tmp_path):
     gap = fit.log_likelihood + jacobian - expected.estimate["log_likelihood"]
     expected, free = expected.loc[np.array(fit.names)[~fit.is_held]], ~fit.is_held
     assert abs(gap) < 0.05
-    np.testing.assert_allclose((fit.estimates[free] - expected.estimate) / expected.se, 0, atol=0.03)
+    np.testing.assert_allclose(
+        (fit.estimates[free] - expected.estimate) / expected.se, 0, atol=0.03
+    )
     np.testing.assert_allclose(fit.standard_errors[free], expected.se, rtol=0.02)
 
 
@@ -96,7 +98,9 @@ def test_a_whole_run(tmp_path):
     subjects = subjects.assign(arm=(subjects.id - 1) % 2)
     visits = visits.drop(columns="arm").assign(y=visits.y.where(visits.y > 1.5, "< 1,5"))
     chosen = visits.query("t == 1.5 and y == '< 1,5'").id.iloc[0]
-    visits.query("id == @chosen and t <= 1").assign(arm=(chosen - 1) % 2).to_csv(tmp_path / "new.csv", index=False)
+    visits.query("id == @chosen and t <= 1").assign(arm=(chosen - 1) % 2).to_csv(
+        tmp_path / "new.csv", index=False
+    )
     risk, few = {"landmarks": [1], "window": 1, "parameters": "estimates"}, {"replicates": 2}
     mean = {"kind": "mean", "endpoint": "y", "treatment": "arm", "reference": 0, "times": [2]}
     spec = spec_of(
@@ -129,7 +133,9 @@ def test_a_whole_run(tmp_path):
     record = results.data.endpoints[0].limits
     above = (data["visits"].query("1 < id <= 40").y >= 2.6).sum()
     assert (record.censored_below, record.censored_above) == ((visits.y == "< 1,5").sum(), above)
-    own, new = (pd.read_csv(run.folder / f"tables/predictions.{n}.csv").risk for n in ("own", "new"))
+    own, new = (
+        pd.read_csv(run.folder / f"tables/predictions.{n}.csv").risk for n in ("own", "new")
+    )
     assert new.item() == pytest.approx(own.item(), abs=0.005)
     # The mean is that of the uncensored value.
     b = {each.parameter: each.estimate for each in results.fit.estimates}
@@ -139,4 +145,6 @@ def test_a_whole_run(tmp_path):
     assert "Values censored at a limit" in report
     assert "The mean is that of the uncensored value" in report
     stored = stored_plan(RunFolder(run.folder)).cohort
-    np.testing.assert_array_equal(stored.dataset.measurements[0].y, plan(spec).cohort.dataset.measurements[0].y)
+    np.testing.assert_array_equal(
+        stored.dataset.measurements[0].y, plan(spec).cohort.dataset.measurements[0].y
+    )

@@ -124,7 +124,7 @@ def why_not_numbers(name: str, unread: list[str]) -> tuple[str, str]:
             "If it is an endpoint's measured column, give that endpoint `limits: {}`, which "
             "censors each such value at its limit. Any other use needs plain numbers."
         )
-        return f"{found}: a limit stands where a number belongs.", remedy
+        return f"{found}, where a number belongs.", remedy
     if any(map(DATE.fullmatch, unread)):
         remedy = "Give the time elapsed since each subject's origin, such as randomization."
         return f"{found}: a date stands where a number belongs.", remedy

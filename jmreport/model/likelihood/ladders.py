@@ -10,7 +10,13 @@ from jmreport.model.arrays import Floats
 from jmreport.model.parameters.covariance import takes_product_rule
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid, hermite_grid
-from jmreport.model.quadrature.rules import CLIFF_POINTS, HERMITE_POINTS, SOBOL_POINTS, TIME_POINTS, Rule
+from jmreport.model.quadrature.rules import (
+    CLIFF_POINTS,
+    HERMITE_POINTS,
+    SOBOL_POINTS,
+    TIME_POINTS,
+    Rule,
+)
 from jmreport.model.quadrature.sobol import sobol_grid
 from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 

@@ -1,6 +1,5 @@
 """A censored row's log chance and its derivatives, against SciPy's laws and against differences."""
 
-
 import numpy as np
 import pytest
 from scipy import integrate
