@@ -32,6 +32,17 @@ class StudyRecord(Record):
     purpose: str | None
 
 
+class LimitsRecord(Record):
+    """In the measured column's units, whichever way the response turns it."""
+
+    lower: float | str | None
+    upper: float | str | None
+    """A number or a column, as the spec gives it. Cells may give others."""
+    censored_below: int
+    censored_above: int
+    subjects_all_censored: int
+
+
 class EndpointRecord(Record):
     name: str
     label: str
@@ -50,6 +61,7 @@ class EndpointRecord(Record):
     offsets: tuple[str, ...] = ()
     serial: str = "none"
     spread: str = "~ 1"
+    limits: LimitsRecord | None = None
 
 
 class EventRecord(Record):
@@ -74,6 +86,15 @@ class KnotsRecord(Record):
     boundary: tuple[float, float]
 
 
+class PolynomialsRecord(Record):
+    """An orthogonal `poly` term, by the two `coefs` from which R's `poly` rebuilds its basis."""
+
+    part: str
+    term: str
+    alpha: tuple[float, ...]
+    norm2: tuple[float, ...]
+
+
 class ExclusionCount(Record):
     reason: str
     rows: int
@@ -95,6 +116,7 @@ class DataRecord(Record):
     """By text column of the model: each level, with the number of subjects who ever have it."""
     knots: tuple[KnotsRecord, ...] | None = None
     """None in a run of 0.2.0, which stored neither these nor the covariance matrix."""
+    polynomials: tuple[PolynomialsRecord, ...] = ()
 
 
 class StreamRecord(Record):

@@ -21,6 +21,7 @@ from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, 
 from jmreport.data.designs.raw_responses import raw_responses
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Steps
+from jmreport.data.formulas.polynomials import Polynomials
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.values import level_label
 from jmreport.data.sources.audit_trail import AuditTrail
@@ -118,6 +119,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     if follow_up is not None and not problems:
         used = [steps for _, steps in columns]
         used += [each.trials for each in built if each.trials is not None]
+        used += [steps for each in built for steps in each.changing_limits]
         scope = replace(scope, continuation=Continuation.of(follow_up, used, scope.selections))
         scopes = {name: scope.within(*own.selections) for name, own in scopes.items()}
     continued = []
@@ -166,11 +168,11 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         own_visits=continuation.own_visits(scheduled(endpoints, dataset).measurements)
         if continuation
         else OwnVisits(),
-        splines={
+        bases={
             (name, term.label): block.basis
             for name, part in parts
             for term, block in part.items()
-            if isinstance(block.basis, Spline)
+            if isinstance(block.basis, Spline | Polynomials)
         },
         levels={name: e.levels for name, e in spec.endpoints.items() if e.levels},
         carried_forward={
@@ -198,7 +200,12 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         imported_estimates=estimates,
         imported_draws=draws,
         raw_responses=raw_responses(
-            spec, responses, [(each.scope, each.rows, each.measurements.y) for each in built]
+            spec,
+            responses,
+            [
+                (e.scope, e.rows, e.measurements.y, e.censoring.raw if e.censoring else None)
+                for e in built
+            ],
         ),
     )
 
