@@ -14,6 +14,7 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.model.parameters.jacobian import jacobian, reported_values, running_off
+from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
 
@@ -286,6 +287,20 @@ def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
     return tuple(Boundary("unidentified", name) for name, lost in each if lost or name in names)
 
 
+def _boundaries_and_ridges(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
+    """The likelihood is flat towards any boundary, so a ridge is named only without one. But a
+    serial correlation that has vanished also leaves its SD and the noise's as one."""
+    if not (found := boundaries_at(model, optimum)):
+        return _unidentified(model, optimum)
+    reached, lost = {each.parameter for each in found}, set[str]()
+    for endpoint in model.structure.endpoints:
+        own = set(names_of(endpoint.parameters, "ancillary"))
+        if endpoint.family.serial and own & reached:
+            lost |= own - reached
+    ridges = _unidentified(model, optimum) if lost else ()
+    return found + tuple(each for each in ridges if each.parameter in lost)
+
+
 def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
     """The log-likelihood of all subjects. θ moves along the columns of `free`, which must move no
     held parameter, or else along all the model's free directions."""
@@ -315,7 +330,7 @@ def _measure(
     others need no trial. Time always has one, since an association can gain without end from a
     hazard that hides between its nodes.
     """
-    base, boundaries = optimum.last, boundaries_at(model, optimum) or _unidentified(model, optimum)
+    base, boundaries = optimum.last, _boundaries_and_ridges(model, optimum)
     exempt = [*model.held.values, *(b.parameter for b in boundaries)]
     inner = ~np.isin(list(model.reported(base.theta)), exempt)
     slopes, free = jacobian(model.reported, base.theta)[inner], model.free

@@ -96,3 +96,7 @@ def test_a_correlation_or_noise_of_zero_is_a_regular_boundary(
         ("zero_variance", parameter)
     ]
     assert not fit.is_irregular
+    if alternation:
+        noisy = spec_of(tmp_path, {"serial": "exponential_with_noise"}, 200, edit=edit)
+        named = {each.parameter for each in plan(noisy).fitted().fit.boundaries}
+        assert len(named & {"y.rho", "y.sigma", "y.noise_sd"}) >= 2
