@@ -16,7 +16,7 @@ def test_parts_that_raise_leave_the_others_and_the_report(finished, tmp_path, mo
 
     monkeypatch.setattr(DiscrepancyCheck, "measure", faulty)
     monkeypatch.setattr("jmreport.engine.analysis.run_deletion", lambda *_: 1 / 0)
-    monkeypatch.setattr("jmreport.engine.analysis.Prediction.run", lambda _: [][0])
+    monkeypatch.setattr("jmreport.predictions.running.Prediction.run", lambda _: [][0])
     out = tmp_path / "run"
     done = command("run", STUDY / "study.yaml", "--out", out, "--jobs", 1, "--formats", "html")
     assert (done.exit_code, done.stdout.count("FAILED")) == (1, 4)

@@ -92,5 +92,6 @@ def test_the_source_hash_covers_the_whole_package(monkeypatch):
 def test_no_stream_is_recorded_for_patients_who_form_one_block(finished):
     streams = [record.stream for record in finished.results.seeds.streams]
     assert [name for name in streams if name.startswith("predictions.")] == [
-        "predictions.clinic/1.0/all/1"
+        "predictions.clinic/1.0/accuracy",
+        "predictions.clinic/1.0/all/1",
     ]

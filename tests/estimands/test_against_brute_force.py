@@ -109,7 +109,8 @@ def joint(family="gaussian", link="identity", baseline="weibull", forms=FORMS, c
 
 
 def assert_exact_derivatives(estimand, theta):
-    way = 3e-3 * np.random.default_rng(0).normal(size=len(theta))
+    # A longer step can straddle a change in the number of nodes, where values jump by about 1e-5.
+    way = 1e-7 * np.random.default_rng(0).normal(size=len(theta))
     rise = (estimand.jets(theta + way) - estimand.jets(theta - way))[:, 0] / 2
     slopes = estimand.jets(theta)[:, 1 : 1 + len(theta)]
     assert slopes @ way == pytest.approx(rise, abs=2e-3 * np.abs(rise).max())

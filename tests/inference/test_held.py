@@ -192,7 +192,8 @@ def test_a_deletion_along_the_free_directions_is_least_squares_without_the_subje
     deletion = definitions.full(fit, np.arange(N), ())
     change = deletion.exact(np.array([0]), lambda work, tasks: work(tasks))[0][0]
     slope, intercept = np.polyfit(table["z"][1:], (table["u"] - table["x"])[1:], 1)
-    assert (fit.estimates + change)[:3] == pytest.approx([intercept, 1, slope], abs=1e-4)
+    assert deletion.names == ["u.Intercept", "u.z", "u.sigma"]
+    assert (deletion.estimates + change)[:2] == pytest.approx([intercept, slope], abs=1e-4)
 
 
 def test_the_posterior_with_a_held_slope_and_sigma_is_the_conjugate_one(tmp_path):

@@ -60,10 +60,11 @@ def terms_at(data, subjects, time):
 
 def score_and_information(data, ties, coefficients):
     width = len(coefficients)
-    score, information = np.zeros(width), np.zeros((width, width))
+    # With a covariate of 1e8, sums of doubles lose more digits than the tests allow.
+    score, information = np.zeros(width, np.longdouble), np.zeros((width, width), np.longdouble)
     for stratum, time in set(zip(data.strata[data.event], data.time[data.event], strict=True)):
         held = np.flatnonzero((data.strata == stratum) & (data.entry < time) & (time <= data.time))
-        terms = terms_at(data, held, time)
+        terms = terms_at(data, held, time).astype(np.longdouble)
         predictor = terms @ coefficients + data.offset[held]
         fails = data.event[held] & (data.time[held] == time)
         score += terms[fails].sum(axis=0)
@@ -73,7 +74,7 @@ def score_and_information(data, ties, coefficients):
             mean = shares @ terms
             score -= mean
             information += (shares * (terms - mean).T) @ (terms - mean)
-    return score, information
+    return score.astype(float), information.astype(float)
 
 
 def brute_force_steps(fit, units, chosen=None):
