@@ -34,6 +34,11 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def computed(folder):
+    varying = ("manifest.", "provenance.")
+    return {n: content for n, content in contents(folder).items() if not n.startswith(varying)}
+
+
 def forge_manifest(folder, extra=()):
     """As someone would who had edited a file and wished to hide it."""
     manifest = json.loads((folder / "manifest.json").read_text())

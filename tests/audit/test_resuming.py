@@ -9,7 +9,7 @@ import pytest
 import jmreport
 from jmreport.checks.reference.simulation import Reference
 from jmreport.results.folder import RunFolder
-from tests.audit.folders import STUDY, command, contents, edit, edit_json, study_in
+from tests.audit.folders import STUDY, command, computed, edit, edit_json, study_in
 
 KILLED_RUN = """
 import os, sys, jmreport
@@ -31,11 +31,6 @@ def killed_once(tmp_path_factory):
 @pytest.fixture
 def killed(killed_once, tmp_path):
     return shutil.copytree(killed_once, tmp_path / "run")
-
-
-def computed(folder):
-    varying = ("manifest.", "provenance.")
-    return {n: content for n, content in contents(folder).items() if not n.startswith(varying)}
 
 
 def resumed(folder):

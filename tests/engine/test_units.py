@@ -23,6 +23,7 @@ def in_units(folder, baseline, day, edit=lambda name, table: table):
             "censored": ["alive", "transplant"],
             "events": {"death": death},
         },
+        seeds={"master": 20270102, "randomizations": 2},
         residuals={"r": {"against": ["time", "age"], "replicates": 39}},
         automatic_checks={"reference": "fixed", "replicates": 39},
         deletions={kind: {"kind": kind, "refit": 2} for kind in ("full", "risk_set")},

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+import jmreport
 from tests.estimands.trials import BY_ARM, DEATH, JOINT, MARKER, SURVIVAL, row_of, trial
 from tests.studies import analysed, own_study
 
@@ -154,3 +155,18 @@ def test_imported_estimates_give_values_and_no_intervals(tmp_path):
     assert table.estimate.tolist() == pytest.approx(fitted["estimands"].estimate.tolist(), rel=1e-4)
     assert table[["se", "se_robust", "lower", "p_value"]].isna().all().all()
     assert imported.results.overturning == ()
+
+
+def test_a_fitted_model_has_the_estimands_of_a_run(tmp_path):
+    doubled = {"kind": "contrast", "weights": {"death.age": 2}}
+    spec = own_study(tmp_path, trial(), estimands={"doubled": doubled, "deaths": RISK}, **JOINT)
+    fitted = jmreport.fit(spec)
+    table, age = fitted.estimands, fitted.estimates.loc["death.age"]
+    assert [table.estimate[0], table.se[0]] == pytest.approx([2 * age.estimate, 2 * age.se])
+    pd.testing.assert_frame_equal(table, analysed(spec).tables["estimands"].drop(columns="model"))
+
+
+def test_a_fitted_model_without_estimands_says_how_to_get_them(tmp_path):
+    fitted = jmreport.fit(own_study(tmp_path, trial(40), endpoints={"y": MARKER}))
+    with pytest.raises(jmreport.InputError, match="Add an `estimands` section"):
+        _ = fitted.estimands
