@@ -23,6 +23,7 @@ benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.against_jm
 	$(BIN)/python -m benchmarks.against_jmbayes2
 	$(BIN)/python -m benchmarks.against_dharma
+	$(BIN)/python -m benchmarks.estimands
 	$(BIN)/python -m benchmarks.five_markers
 	$(BIN)/python -m benchmarks.one_step_scaling
 	$(BIN)/python -m benchmarks.workers
@@ -32,6 +33,8 @@ validate: .venv/product
 	$(BIN)/python -m validation.estimates
 	$(BIN)/python -m validation.convergence age
 	$(BIN)/python -m validation.convergence sweep
+	$(BIN)/python -m validation.estimands
+	$(BIN)/python -m validation.likelihood_ratios
 	$(BIN)/python -m validation.accuracy
 	$(BIN)/python -m validation.sampler
 	$(BIN)/python -m validation.monte_carlo_error
