@@ -11,7 +11,7 @@ from jmreport.results.answer.estimands import (
     TippingResult,
     TippingRow,
 )
-from tests.report.examples import changed, results, wording
+from tests.report.examples import changed, drawn_text, report, results, wording
 
 
 def row(estimate, se, level="active", quantity="difference", **fields):
@@ -91,7 +91,8 @@ def test_an_alternative_without_a_value_never_counts_as_agreeing():
     broken = ModelResult(name="broken", failure="no step helps")
     unlinked = model("unlinked", 120, risk(0, zero_by_design=True))
     text = said(alternatives=(model("primary", 100), broken, unlinked))
-    assert "broken could not be fitted. No alternative gives an interval to set beside it." in text
+    assert "No alternative gives an interval to set beside it." in text
+    assert "broken could not be fitted." in text
     assert "broken No value to compare: the fit failed." in text
     assert "unlinked No value to compare: it gives the treatment no effect." in text
     assert "stays on its side" not in text
@@ -111,6 +112,11 @@ def test_each_outcome_of_a_tipping_point():
     assert f"holds. No factor from 0.01 to 100 on the hazard of {leavers} brings" in text
     assert "complete. Nobody with arm = active left early" in text
     assert "The tipping point broken has no value: it overflowed." in text
+
+
+def test_the_axis_of_a_shifted_hazard_gives_factors_and_not_their_logs():
+    found = results(estimands=(risk(),), tipping_points=(tipping("holds"),))
+    assert {"1", "10", "100"} <= set(drawn_text(report(found).html()))
 
 
 def test_each_outcome_of_the_search_for_an_overturning_set():

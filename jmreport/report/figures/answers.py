@@ -6,7 +6,17 @@ import numpy as np
 
 from jmreport.report.figures.intervals import ROW
 from jmreport.report.figures.marks import verdict_marks
-from jmreport.report.figures.panel import BAND, BLUE, BOTTOM, GREY, TOP, Panel, Picture, floats
+from jmreport.report.figures.panel import (
+    BAND,
+    BLUE,
+    BOTTOM,
+    GREY,
+    TOP,
+    Panel,
+    Picture,
+    Ticks,
+    floats,
+)
 from jmreport.report.views.answers import UnderModel
 from jmreport.results.answer.estimands import TippingResult
 
@@ -35,6 +45,19 @@ def tipping(result: TippingResult) -> Picture:
     panel.axes.plot(scale(shifts), estimate, color=BLUE)
     panel.level()
     panel.moment(0)
+    if result.on == "hazard":
+        panel.x_names = _factor_ticks(*panel.axes.get_xlim())
     if result.tipping_point is not None:
         verdict_marks(panel.axes, scale([result.tipping_point.shift]), [0], "flagged")
     return panel.picture()
+
+
+def _factor_ticks(low: float, high: float) -> Ticks:
+    """On an axis of log10(factor): the first series of round factors that has three there."""
+    for base in (10.0, 2.0, 1.25, 1.05):
+        step = np.log10(base)
+        powers = np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+        if len(powers) >= 3:
+            break
+    factors = (float(f"{base**power:.3g}") for power in powers[:: len(powers) // 8 + 1])
+    return [(np.log10(factor), f"{factor:g}") for factor in factors]

@@ -90,6 +90,7 @@ class Panel:
         self.axes = self.figure.add_axes((0, 0, 1, 1), axes_class=BareAxes)
         self.counts_on: str = ""
         """The axis, x or y, whose ticks are whole numbers."""
+        self.x_names: Ticks | None = None
         self.y_names: Ticks | None = None
         """In place of numbers."""
         self._notes: list[tuple[float, float, str, str]] = []
@@ -162,6 +163,8 @@ class Panel:
 
     def _x_ticks(self, width: float) -> Ticks:
         """As many as leave room for their labels."""
+        if self.x_names:
+            return self.x_names
         limits = self.axes.get_xlim()
         for steps in range(MOST_STEPS, 0, -1):
             ticks = _ticks(limits, steps, self.counts_on == "x")
