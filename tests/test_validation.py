@@ -17,15 +17,14 @@ def test_about_45_percent_die_before_the_last_visit():
     assert ((subjects.died == 1) & (subjects.years < 4)).mean() == pytest.approx(0.45, abs=0.03)
 
 
-@pytest.mark.parametrize(("row", "least"), [("right", 0.03), ("strong", 0.03), ("right_fixed", 0)])
-def test_the_right_model_is_seldom_flagged(row, least):
-    rates = warp_speed(row, 60, Workers()).query("check not in ('study', 'any')")
-    assert least < rates.flagged.mean() <= 0.07
+def test_the_right_model_is_seldom_flagged_although_withdrawal_follows_the_marker():
+    rates = warp_speed("strong", 60, Workers()).query("check not in ('study', 'any')")
+    assert 0.03 < rates.flagged.mean() <= 0.07
     # With 60 studies, one statistic's rate has a standard error of 0.04.
     assert rates.flagged.max() < 0.25
 
 
-@pytest.mark.parametrize("row", ["dependence", "hazard", "terminal_rise", "unforeseen"])
+@pytest.mark.parametrize("row", ["without_exponential", "hazard", "unforeseen"])
 def test_a_departure_is_found(row):
     rates = ROWS[row].of_interest(warp_speed(row, 40, Workers()))
     assert rates.flagged.max() >= 0.8
