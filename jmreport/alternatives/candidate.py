@@ -79,6 +79,9 @@ def _other_measurements(primary: Candidate, other: Candidate, name: str) -> str 
         return f"it censors other values of {name}"
     if not _same(first.values, second.values):
         for raw in (second, first):
+            if raw.singular_value is not None:
+                where = f"{raw.column} is {raw.singular_value:g} in some rows"
+                return f"{where}, and there the slope of {raw.label} is zero or infinite"
             if not raw.is_column:
                 return f"{raw.label} is no smooth, monotone function of one measured column"
         if _same(first.values[first.exact], second.values[first.exact]):

@@ -10,6 +10,7 @@ from jmreport.audit.responses import on_one_scale, why_other_responses
 from jmreport.data.storage.stored import DataIndex
 from jmreport.errors import Altered
 from jmreport.results import Results
+from jmreport.results.answer.estimands import EstimandResult
 from jmreport.results.changes import Change, NumberChange, changes_between, leaves
 from jmreport.results.folder import (
     DATA_INDEX,
@@ -178,17 +179,40 @@ def _estimands(old: _Side, new: _Side, same_responses: bool) -> Iterator[Change]
             old.resolved, new.resolved, before[name], after[name]
         ):
             apart.add(name)
+    references = [
+        {name: _reference(side[name]) for name in before if name in after and name not in apart}
+        for side in (before, after)
+    ]
+    moved = [c for c in changes_between(*references) if c.before and c.after]
+    for change in moved:
+        what = f"{change.what}: no difference or ratio is compared, as the reference changed"
+        yield Change(what, change.before, change.after)
+    unpaired = apart | {change.what for change in moved}
     yield from _shifts(
         *(
             {
                 row.name(name): (row.estimate, row.se)
                 for name, estimand in side.items()
-                if name not in apart
                 for row in estimand.rows
+                if name not in (apart if row.quantity == "value" else unpaired)
             }
             for side in (before, after)
         )
     )
+    yield from _rounded(*(dict(_tipping(side.results, unpaired)) for side in (old, new)))
+
+
+def _reference(estimand: EstimandResult) -> str:
+    return f"{estimand.treatment.casefold()} = {estimand.reference}" * bool(estimand.treatment)
+
+
+def _tipping(results: Results, unpaired: set[str]) -> Iterator[tuple[str, object]]:
+    for each in results.tipping_points:
+        if each.estimand not in unpaired:
+            name, point = f"tipping point {each.name}", each.tipping_point
+            yield name, each.failure or (point.shift if point else "none found")
+            yield f"{name}, on the other side", each.opposite_point and each.opposite_point.shift
+            yield f"leavers of {name}", each.leavers
 
 
 def _shifts(old: Estimates, new: Estimates) -> Iterator[Change]:

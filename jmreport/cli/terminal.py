@@ -170,19 +170,25 @@ def _estimands(results: Results) -> Iterator[str]:
     if results.estimands and results.fit.converged:
         yield "Estimands, with 95% intervals:"
     for estimand in results.estimands if results.fit.converged else ():
-        if (row := estimand.leading) is None:
+        if estimand.leading is None:
             yield f"  {estimand.name}: FAILED, {estimand.failure}."
-            continue
-        words = f"  {row.name(estimand.name)}: {row.estimate:.4g}"
-        if row.se and None not in (row.lower, row.upper):
-            words += f" ({row.lower:.4g} to {row.upper:.4g})"
-        yield words + ", extrapolated" * row.extrapolated + ", by design" * estimand.zero_by_design
+        for row in estimand.comparisons:
+            words = f"  {row.name(estimand.name)}: {row.estimate:.4g}"
+            if row.se and None not in (row.lower, row.upper):
+                words += f" ({row.lower:.4g} to {row.upper:.4g})"
+            if row.rests_on:
+                words += f", with no interval: no finite estimate of {row.rests_on}"
+            words += ", extrapolated" * row.extrapolated + ", by design" * estimand.zero_by_design
+            yield words + ", held by design" * (estimand.held and row.p_value is None)
     for found in results.overturning:
         count = f"{len(found.removed):,} of {found.units:,}" if found.removed else "none found"
-        yield f"  fewest to remove to overturn it, by {found.unit}: {found.failure or count}"
+        primary = results.estimands[0]
+        which = primary.comparisons[0].name(primary.name) if primary.comparisons[1:] else "it"
+        yield f"  fewest to remove to overturn {which}, by {found.unit}: {found.failure or count}"
     for tipping in results.tipping_points:
-        point = f"{tipping.tipping_point.shift:.4g}" if tipping.tipping_point else "none found"
-        yield f"  tipping point {tipping.name}: {tipping.failure or point}"
+        points = " and ".join(f"{point.shift:.4g}" for point in tipping.points)
+        absent = "none found" if tipping.leavers else "nobody left"
+        yield f"  tipping point {tipping.name}: {tipping.failure or points or absent}"
 
 
 def _models(models: tuple[ModelResult, ...]) -> Iterator[str]:

@@ -66,6 +66,24 @@ class Estimand:
         origins = (cause.origin for cause in self.model.structure.causes)
         return max(self.settings.since or 0.0, *origins, 0.0)
 
+    @cached_property
+    def effect_is_held(self) -> bool:
+        """Whether `fixed` holds every parameter that the treatment acts through. A difference in
+        risk then still has an error, from the baseline, but its sign was given and is no test."""
+        treatment, parameters = (self.settings.treatment or "").casefold(), self.model.parameters
+        if not treatment:
+            return False
+        if self.settings.kind == "mean" and self.settings.among == "everyone":
+            endpoint = self.model.structure.endpoints[self.design.part].source.name
+            parameters = tuple(each for each in parameters if each.part == endpoint)
+        acting = [
+            each.name
+            for each in parameters
+            if treatment in f"{each.term} {each.stratum}".casefold()
+            or (each.association and self.design.through_endpoints)
+        ]
+        return bool(acting) and self.model.held.values.keys() >= set(acting)
+
     def ceiling(self, row: EstimandRow) -> float | None:
         """An arm's value lies between 0 and this, which may be inf. None if it may be below 0."""
         kind = self.settings.kind
@@ -208,21 +226,27 @@ class Estimand:
         for time, category, (arm, quantity) in product(
             times, levels[1:] or ("",), self._quantities
         ):
+            arms = [self.design.arms[k] for k in {arm, arm * (quantity == "value")}]
             yield EstimandRow(
                 time=time,
                 level=self.design.arms[arm].level,
                 category=category,
                 quantity=quantity,
-                extrapolated=time is not None and self._is_extrapolated(time, cohort),
+                extrapolated=time is not None
+                and any(self._is_extrapolated(time, each.members, cohort) for each in arms),
             )
 
-    def _is_extrapolated(self, time: float, cohort: Cohort) -> bool:
+    def _is_extrapolated(self, time: float, members: Ints, cohort: Cohort) -> bool:
+        """For one arm. A level that nobody had, such as a dose between two, goes by everyone."""
+        members = members if len(members) else np.arange(len(cohort.dataset))
         follow_up, is_mean = cohort.dataset.follow_up, self.settings.kind == "mean"
         if is_mean and cohort.endpoints[self.design.part].repeated:
-            seen = cohort.dataset.measurements[self.design.part].time
-            if not seen.min() <= time <= seen.max():
+            rows = cohort.dataset.measurements[self.design.part]
+            seen = rows.time[np.isin(rows.unit, members)]
+            if not seen.min(initial=np.inf) <= time <= seen.max(initial=-np.inf):
                 return True
         if follow_up is None or (is_mean and self.settings.among == "everyone"):
             return False
-        unobserved = follow_up.entry.min() - self.since > UNOBSERVED_SHARE * (time - self.since)
-        return bool(time > follow_up.time.max() or unobserved)
+        entry, end = follow_up.entry[members].min(), follow_up.time[members].max()
+        unobserved = entry - self.since > UNOBSERVED_SHARE * (time - self.since)
+        return bool(time > end or unobserved)

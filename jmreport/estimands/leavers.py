@@ -42,6 +42,13 @@ class Leavers:
         design = cohort.estimands[settings.estimand]
         assert isinstance(design, Standardization)
         assert design.patterns is not None
+        with spec_file.at(*key, "estimand"):
+            if not (design.through_endpoints or design.through_hazards):
+                raise RefusalError(
+                    f"{estimand.treatment} is in none of the formulas behind {settings.estimand}, "
+                    "so the difference is zero by design and has no interval to tip.",
+                    "Add it to one of those formulas, or remove the tipping point.",
+                )
         levels = [arm.level for arm in design.arms]
         with spec_file.at(*key, "level"):
             arm = _place(settings.level, levels)

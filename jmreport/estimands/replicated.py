@@ -50,9 +50,11 @@ class Reestimation:
         """The studies were simulated from the fit, so its estimates are their truth."""
         truths, errors = self.observed.reshape(4, -1)[:2]
         table = np.reshape(replicates, (len(replicates), 4, len(self.labels)))
+        results = [each.result for each in self.estimands]
+        withheld = {row.name(e.name) for e in results for row in e.rows if row.rests_on}
         for k, (name, estimand) in enumerate(self.labels):
             own = table[np.isfinite(table[:, :2, k]).all(axis=1), :, k]
-            if errors[k] > 0 and len(own) >= LEAST_REPLICATES:
+            if errors[k] > 0 and name not in withheld and len(own) >= LEAST_REPLICATES:
                 values, se, lower, upper = own.T
                 yield ReplicatedEstimate(
                     name=name,

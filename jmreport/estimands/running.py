@@ -7,7 +7,7 @@ import numpy as np
 
 from jmreport.data import Cohort
 from jmreport.estimands.estimand import Estimand
-from jmreport.estimands.intervals import estimated_rows
+from jmreport.estimands.intervals import estimated_rows, is_held, without_runaways
 from jmreport.estimands.planning import undefined
 from jmreport.failures import Failure, attempt
 from jmreport.inference.fit import Fit
@@ -50,11 +50,16 @@ def _one(name: str, spec: Spec, cohort: Cohort, fit: Fit) -> Estimated | Failure
     settings = spec.estimands[name]
     estimand = Estimand.of(name, settings, cohort, fit.model, fit.theta)
     jets, design = estimand.jets(fit.theta), estimand.design
-    rows = estimated_rows(estimand, fit, jets)
+    rows = without_runaways(estimated_rows(estimand, fit, jets), fit, jets)
     if rows[estimand.lead].estimate is None:
         return Failure("it is not finite at these estimates")
     result = EstimandResult(
-        name=name, kind=settings.kind, weights=settings.weights, rows=rows, lead=estimand.lead
+        name=name,
+        kind=settings.kind,
+        weights=settings.weights,
+        rows=rows,
+        lead=estimand.lead,
+        held=estimand.effect_is_held or bool(is_held(fit, jets)[estimand.lead]),
     )
     if settings.kind == "contrast":
         return Estimated(estimand, jets, result)

@@ -19,7 +19,7 @@ from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.posterior_means import posteriors
-from jmreport.results.answer.estimands import TippingResult, TippingRow
+from jmreport.results.answer.estimands import EstimandRow, TippingResult, TippingRow
 
 STEP = 0.01
 STEPS_A_SIDE, STEPS_TO_TIP = 10, 7
@@ -38,47 +38,51 @@ class Tipping:
     def result(self) -> TippingResult:
         leavers, given = self.leavers, np.array(self.leavers.settings.shifts)
         plan = tipping_plan(leavers).model_copy(update={"category": self._category})
-        if not self._base[1] > 0:
-            return plan.model_copy(update={"failure": "the estimand has no interval to tip"})
+        if self._row.p_value is None:
+            held = self.estimated.result.held
+            cause = "is held by design" if held else "has no interval to tip"
+            return plan.model_copy(update={"failure": f"the estimand {cause}"})
         if not leavers.left.any():
             return plan.model_copy(update={"rows": self._rows(np.zeros(1), self._base[:, None])})
         shifts = self._grid()
         numbers = self._shifted(shifts)
-        tip, point = self._crossing(shifts, numbers), None
+        tips = self._crossings(shifts, numbers)
         if len(given):
             shifts = np.union1d(np.log(given) if self.leavers.on == "hazard" else given, 0.0)
             numbers = self._shifted(shifts)
         rows = self._rows(shifts, numbers)
-        if tip is not None:
-            (point,) = self._rows(np.array([tip]), self._shifted(np.array([tip])))
-            rows = tuple(sorted({*rows, point}, key=lambda row: row.shift))
-        return plan.model_copy(update={"rows": rows, "tipping_point": point})
+        points = self._rows(tips, self._shifted(tips)) if len(tips) else ()
+        rows = tuple(sorted({*rows, *points}, key=lambda row: row.shift))
+        found = dict(zip(("tipping_point", "opposite_point"), points, strict=False))
+        return plan.model_copy(update={"rows": rows, **found})
 
     @cached_property
     def _category(self) -> str:
         return self.estimated.result.rows[self.estimated.result.lead].category
 
     @cached_property
+    def _row(self) -> EstimandRow:
+        leavers = self.leavers
+        return self.estimated.result.difference(leavers.compared, leavers.time, self._category)
+
+    @cached_property
     def _jet(self) -> Floats:
-        wanted = self.leavers.time, self.leavers.compared, self._category, "difference"
-        labels = [
-            (r.time, r.level, r.category, str(r.quantity)) for r in self.estimated.result.rows
-        ]
-        return np.asarray(self.estimated.jets[labels.index(wanted), : 1 + len(self.fit.theta)])
+        place = self.estimated.result.rows.index(self._row)
+        return np.asarray(self.estimated.jets[place, : 1 + len(self.fit.theta)])
 
     @cached_property
     def _base(self) -> Floats:
         return np.array([self._jet[0], np.linalg.norm(self._jet[1:] @ self.fit.covariance_root)])
 
     def _grid(self) -> Floats:
-        """Round steps, on both sides of zero, that reach past the crossing if there is one."""
+        """Round steps, on both sides of zero, that reach past any crossings."""
         if self.leavers.on == "hazard":
             return np.log(FACTORS)
         endpoint = self.fit.model.structure.endpoints[self.estimated.estimand.design.part]
         scale = endpoint.unit * 2**10 if self.leavers.on == "values" else FARTHEST
         trials = np.outer(scale * 0.5 ** np.arange(18, -0.5, -0.5), [1, -1]).ravel()
-        crossed = np.flatnonzero(self._gaps(self._shifted(trials, False)).min(axis=0) <= 0)
-        step = abs(trials[crossed[0]]) / STEPS_TO_TIP if len(crossed) else scale / STEPS_A_SIDE
+        crossed = self._nearest(trials[self._gaps(self._shifted(trials, False)).min(axis=0) <= 0])
+        step = abs(crossed[-1]) / STEPS_TO_TIP if len(crossed) else scale / STEPS_A_SIDE
         rounded = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(step))
         steps = np.arange(-STEPS_A_SIDE, STEPS_A_SIDE + 1)
         return np.asarray(steps * rounded[rounded >= step][0])
@@ -90,10 +94,16 @@ class Tipping:
             (numbers[0] + SIDES[:, None] * numbers[1]) * np.sign(value + SIDES * error)[:, None]
         )
 
-    def _crossing(self, shifts: Floats, numbers: Floats) -> float | None:
+    def _crossings(self, shifts: Floats, numbers: Floats) -> Floats:
         ends = (CubicSpline(shifts, gaps) for gaps in self._gaps(numbers))
-        roots = np.concatenate([end.roots(extrapolate=False) for end in ends])
-        return float(roots[np.abs(roots).argmin()]) if len(roots) else None
+        return self._nearest(np.concatenate([end.roots(extrapolate=False) for end in ends]))
+
+    def _nearest(self, shifts: Floats) -> Floats:
+        """The one nearest to zero. An interval that holds zero can leave it on either side, so
+        the nearest of the other sign then follows."""
+        shifts = shifts[np.argsort(np.abs(shifts), kind="stable")]
+        first = np.sort(np.unique(np.sign(shifts), return_index=True)[1])
+        return np.asarray(shifts[first[: 1 if self._row.excludes_zero else 2]])
 
     def _rows(self, shifts: Floats, numbers: Floats) -> tuple[TippingRow, ...]:
         shown = np.exp(shifts) if self.leavers.on == "hazard" else shifts

@@ -60,6 +60,7 @@ FILTERS = (
         data_uri,
     ),
     *(answers.beside_alternatives, answers.by_time_and_category, answers.leading_estimates),
+    answers.tipped_row,
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 

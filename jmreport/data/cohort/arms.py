@@ -1,8 +1,11 @@
 """The study's subjects as if all had had one level of the treatment."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import gammaln
 
 from jmreport.data.cohort.causes import build_cause
 from jmreport.data.cohort.endpoints import designs_like
@@ -10,12 +13,15 @@ from jmreport.data.cohort.patients import BuiltStudy
 from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Column, Steps
 from jmreport.data.readers.values import level_label
-from jmreport.errors import RefusalError, quoted, suggest
+from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import Cause, Endpoint
 from jmreport.spec import SpecFile, limits
 from jmreport.spec.answer.estimands import EstimandSettings
 from jmreport.spec.syntax.levels import find_level, level_key
+
+# The chances below which a covariate's being constant in every arm, or in one, is no accident.
+EVERY_ARM, ONE_ARM = 0.01, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +51,15 @@ class _Treated(Scope):
 
 
 def build_arms(
-    spec_file: SpecFile, name: str, study: BuiltStudy, endpoints: set[int], hazards: bool
+    spec_file: SpecFile,
+    name: str,
+    study: BuiltStudy,
+    endpoints: set[int],
+    hazards: bool,
+    held: list[tuple[str, Steps]],
 ) -> tuple[Arm, ...]:
-    """The reference comes first. Only these `endpoints`, and perhaps the hazards, are changed."""
+    """The reference comes first. Only these `endpoints`, and perhaps the hazards, are changed.
+    The covariates in `held` keep their values."""
     settings, key = spec_file.spec.estimands[name], ("estimands", name)
     everyone, treatment = study.everyone, settings.treatment
     if treatment is None:
@@ -59,13 +71,20 @@ def build_arms(
         columns = [s.require_constant(treatment, s.covariate(treatment), why) for s in having]
     column = min(columns, key=lambda steps: np.isnan(steps.values).sum())
     arms = []
-    for code in _chosen_codes(spec_file, key, settings, column):
+    codes = _chosen_codes(spec_file, key, settings, column)
+    with spec_file.at(*key, "treatment"):
+        for label, steps in held:
+            _require_apart(label, steps.values, treatment, column)
+    for code in codes:
         level = _label(code, column)
 
         def treated(scope: Scope, level: str = level) -> Scope:
             return _Treated(**vars(scope), study=scope, treatment=treatment, level=level)
 
-        with spec_file.at(*key, "treatment"):
+        members, given = np.flatnonzero(column.values == code), "treatment"
+        if not len(members):
+            given = "reference" if settings.reference and code == codes[0] else "levels"
+        with spec_file.at(*key, given), _refusing_unfitted(treatment, level, column, members):
             changed = tuple(
                 designs_like(spec_file, e, treated(e.scope)) if j in endpoints else e.endpoint
                 for j, e in enumerate(study.endpoints)
@@ -76,8 +95,55 @@ def build_arms(
                 else c.cause
                 for c in study.causes
             )
-        arms.append(Arm(level, np.flatnonzero(column.values == code), changed, causes))
+        arms.append(Arm(level, members, changed, causes))
     return tuple(arms)
+
+
+@contextmanager
+def _refusing_unfitted(name: str, level: str, column: Steps, members: Ints) -> Iterator[None]:
+    """Where nobody had the level, the fault lies with the estimand and not with the data's rows."""
+    try:
+        yield
+    except InputError:
+        if len(members):
+            raise
+        raise RefusalError(
+            f"Nobody had {name} = {level}, and a formula has no value there, as when it takes "
+            f"{name} as a factor.",
+            f"Use one of {listed(_labels(column).values())}, or model {name} as a number.",
+        ) from None
+
+
+def _require_apart(label: str, values: Floats, treatment: str, column: Steps) -> None:
+    """A covariate that encodes the treatment would keep part of the effect out of a difference.
+
+    If K of N subjects share a value, all m of a random arm have it with chance C(K, m) / C(N, m).
+    """
+    known = ~np.isnan(values + column.values)
+    values, arms = values[known], column.values[known]
+    codes, first, places, sizes = np.unique(
+        arms, return_index=True, return_inverse=True, return_counts=True
+    )
+    constant = np.bincount(places, values != values[first][places]) == 0
+    if not constant.any():
+        return
+    _, kinds, counts = np.unique(values, return_inverse=True, return_counts=True)
+    sharing, sizes, everyone = counts[kinds[first]][constant], sizes[constant], len(values)
+    logs = gammaln(sharing + 1) - gammaln(sharing - sizes + 1)
+    logs -= gammaln(everyone + 1) - gammaln(everyone - sizes + 1)
+    # An arm of one subject is constant in everything.
+    if constant.all() and logs[sizes > 1].sum() < np.log(EVERY_ARM):
+        cause = f"{label} is determined by {treatment}"
+    elif logs[sizes > 1].min(initial=0) < np.log(ONE_ARM / len(codes)):
+        level = _label(codes[constant][logs.argmin()], column)
+        cause = f"{label} has one value in everyone with {treatment} = {level}, but not overall"
+    else:
+        return
+    raise RefusalError(
+        f"{cause}, so it cannot keep its values while {treatment} is changed.",
+        f"Write it in terms of {treatment} in each formula, as in {treatment} or "
+        f"{treatment}:age, or remove it.",
+    )
 
 
 def _label(code: float, column: Steps) -> str:

@@ -89,7 +89,7 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
     others = [(label, steps) for label, steps in columns if label.casefold() != treatment]
     with spec_file.at(*key):
         _require_baseline(others)
-    arms = build_arms(spec_file, name, study, endpoints, hazards)
+    arms = build_arms(spec_file, name, study, endpoints, hazards, others)
     kept = np.full(len(study.everyone.dataset), True)
     if is_mean:
         with spec_file.at(*key, "times"):

@@ -31,6 +31,14 @@ class RawResponse:
     is_column: bool = True
     sides: Ints | None = None
     """With `limits`: −1 where the column is censored at its lower limit, 1 at its upper, or 0."""
+    column: str = ""
+    """The measured column of which the response is a monotone function, if there is one."""
+    direction: int = 1
+    """−1 where that function falls."""
+    covariates: tuple[str, ...] = ()
+    """The other columns in the response."""
+    singular_value: float | None = None
+    """A value of the column at which g′ is zero or infinite, so that g carries no density back."""
 
     @property
     def censoring(self) -> Ints:
@@ -71,9 +79,27 @@ def raw_responses(
             undone = (
                 None if column is None or mixed else known or _undone(response, column, scope, rows)
             )
-            raw = undone or replace(raw, is_column=False)
+            others = tuple(each for each in columns[name] if each != column)
+            raw = replace(_usable(undone, raw), covariates=others)
+        else:
+            raw = replace(raw, column=response.node.name)
         found.append(raw)
     return tuple(found)
+
+
+def _usable(undone: RawResponse | None, itself: RawResponse) -> RawResponse:
+    """`undone` if its slopes give a Jacobian, and otherwise the response itself."""
+    if undone is None:
+        return replace(itself, is_column=False)
+    singular = undone.exact & ~_is_regular(undone.slopes)
+    direction = -1 if (undone.slopes[undone.exact & ~singular] < 0).any() else 1
+    found = replace(itself, is_column=False) if singular.any() else undone
+    value = float(undone.values[singular][0]) if singular.any() else None
+    return replace(found, column=undone.label, direction=direction, singular_value=value)
+
+
+def _is_regular(slopes: Floats) -> Bools:
+    return np.asarray(np.isfinite(slopes) & (slopes != 0))
 
 
 def _measured_column(columns: list[str], rows: Selection) -> str | None:
@@ -125,5 +151,7 @@ def _undone(response: Variable, column: str, scope: Scope, rows: Selection) -> R
     if (found := smooth_slopes(bound, lambda each: each, lambda each: each is values)) is None:
         return None
     slopes = found + np.zeros(len(values))
-    monotone = np.isfinite(slopes).all() and ((slopes > 0).all() or (slopes < 0).all())
+    regular = _is_regular(slopes)
+    # sqrt(y) is still monotone at zero, where it has no slope.
+    monotone = len(set(np.sign(slopes[regular]))) == 1 and len(set(values[~regular])) <= 1
     return RawResponse(column, values, slopes) if monotone else None

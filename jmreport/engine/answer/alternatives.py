@@ -8,6 +8,7 @@ from jmreport.alternatives.changes import model_changes
 from jmreport.alternatives.fitted import Fitted
 from jmreport.alternatives.precision import refined_log_likelihood
 from jmreport.alternatives.ratios import ratio_test
+from jmreport.alternatives.scales import beside_primary
 from jmreport.engine.planning import Plan
 from jmreport.engine.stages import Findings, StageOutput
 from jmreport.estimands.running import estimand_results
@@ -50,6 +51,10 @@ def alternatives_stage(
             fitted[name] = Fitted(plans[name].spec_file.spec, found.cohort, found.fit)
     tasks = [(model, rows[name]) for name, model in fitted.items()]
     rows |= {row.name: row for row in workers.map("Comparisons", _measure_each, tasks)}
+    primary = Candidate(planned.spec_file.spec, planned.cohort)
+    for name, model in fitted.items():
+        placed = tuple(beside_primary(each, primary, model) for each in rows[name].estimands)
+        rows[name] = rows[name].model_copy(update={"estimands": placed})
     for name, row in rows.items():
         if name != PRIMARY and row.aic is not None:
             test = RatioTest(no_test="the primary model has no fit")

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from jmreport.results.answer.alternatives import ModelResult
-from jmreport.results.answer.estimands import EstimandResult, EstimandRow, ReplicatedEstimate
+from jmreport.results.answer.estimands import (
+    EstimandResult,
+    EstimandRow,
+    ReplicatedEstimate,
+    TippingResult,
+)
 
 
 @dataclass(frozen=True)
@@ -15,8 +20,12 @@ class UnderModel:
     model: str
     primary: EstimandRow
     row: EstimandRow | None = None
+    """In the primary model's units."""
     gap: str | None = None
-    """Why there is no such row."""
+    """Why there is nothing to compare."""
+    rescaled: EstimandRow | None = None
+    """In place of `row`, on a scale of its own: only its side of zero compares."""
+    estimand: EstimandResult | None = None
 
     @property
     def move(self) -> float | None:
@@ -30,9 +39,11 @@ class UnderModel:
 
     @property
     def overturns(self) -> bool:
-        if self.row is None or self.primary.p_value is None:
+        row = self.row or self.rescaled
+        if row is None or self.primary.p_value is None:
             return False
-        return _side(self.row) != _side(self.primary)
+        turned = self.estimand is not None and self.estimand.scale == "decreasing"
+        return _side(row) * (-1 if turned else 1) != _side(self.primary)
 
 
 def _side(row: EstimandRow) -> int:
@@ -48,8 +59,12 @@ def beside_alternatives(
     for model in models[1:]:
         own = next((each for each in model.estimands if each.name == estimand.name), None)
         rows = [row for row in (own.rows if own else ()) if row.name("") == lead.name("")]
-        gap = _gap(estimand, own, rows)
-        found.append(UnderModel(model.name, lead, None if gap else rows[0], gap))
+        if (gap := _gap(estimand, own, rows)) or own is None:
+            found.append(UnderModel(model.name, lead, gap=gap))
+        elif own.scale == "same":
+            found.append(UnderModel(model.name, lead, rows[0], estimand=own))
+        else:
+            found.append(UnderModel(model.name, lead, rescaled=rows[0], estimand=own))
     return found
 
 
@@ -58,13 +73,21 @@ def _gap(
 ) -> str | None:
     if own is None or own.failure:
         return own.failure if own else "the fit failed"
-    if own.response != primary.response:
-        return f"its mean is of {own.response}, on another scale"
+    if own.not_comparable:
+        return own.not_comparable
     if own.zero_by_design and not primary.zero_by_design:
         return "it gives the treatment no effect"
+    if own.held and not primary.held:
+        return "it is held by design"
     if not rows or (own.reference, own.since) != (primary.reference, primary.since):
         return "it compares other levels, or from another time"
+    if rows[0].rests_on:
+        return f"it rests on {rows[0].rests_on}, for which the data give no finite estimate"
     return None if rows[0].lower is not None else "it has no interval"
+
+
+def tipped_row(estimand: EstimandResult, tipping: TippingResult) -> EstimandRow:
+    return estimand.difference(tipping.compared, tipping.time, tipping.category)
 
 
 def by_time_and_category(rows: Sequence[EstimandRow]) -> list[list[EstimandRow]]:

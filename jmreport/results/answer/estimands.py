@@ -8,6 +8,7 @@ from jmreport.results.base import Number, Record
 
 Quantity = Literal["value", "difference", "ratio", "direct", "indirect"]
 Shifted = Literal["values", "predictor", "hazard"]
+Scale = Literal["same", "increasing", "decreasing"]
 
 
 class EstimandRow(Record):
@@ -24,6 +25,8 @@ class EstimandRow(Record):
     upper: Number = None
     p_value: Number = None
     extrapolated: bool = False
+    rests_on: str = ""
+    """Parameters that have no finite estimate, for which the interval and p are withheld."""
 
     @property
     def excludes_zero(self) -> bool:
@@ -52,6 +55,12 @@ class EstimandResult(Record):
     """Those over whose covariates it is averaged."""
     zero_by_design: bool = False
     """The treatment is in none of the formulas behind it."""
+    held: bool = False
+    """`fixed` holds the leading row, or every parameter through which the treatment acts."""
+    scale: Scale = "same"
+    """Under an alternative: how the leading row's scale stands to the primary model's."""
+    not_comparable: str | None = None
+    """Under an alternative: why it is another quantity than the primary model's."""
     weights: dict[str, float] = Field(default_factory=dict)
     failure: str | None = None
     """Why it has no rows."""
@@ -62,6 +71,16 @@ class EstimandResult(Record):
     @property
     def leading(self) -> EstimandRow | None:
         return self.rows[self.lead] if self.rows else None
+
+    @property
+    def comparisons(self) -> list[EstimandRow]:
+        """The leading row, and the same row of each further arm."""
+        keys = [(row.time, row.category, row.quantity) for row in self.rows]
+        return [row for row, key in zip(self.rows, keys, strict=True) if key == keys[self.lead]]
+
+    def difference(self, level: str, time: float | None, category: str) -> EstimandRow:
+        wanted = EstimandRow(time=time, level=level, category=category, quantity="difference")
+        return next(row for row in self.rows if row.name("") == wanted.name(""))
 
 
 class ReplicatedEstimate(Record):
@@ -83,6 +102,11 @@ class ReplicatedEstimate(Record):
     def is_biased(self) -> bool:
         """By more than a tenth of its SD, and than three Monte Carlo errors."""
         return abs(self.bias or 0) > max(0.1 * (self.sd or 0), 3 * (self.bias_error or 0))
+
+    @property
+    def is_unbiased(self) -> bool:
+        """Within a tenth of its SD, with two Monte Carlo errors to spare."""
+        return abs(self.bias or 0) + 2 * (self.bias_error or 0) <= 0.1 * (self.sd or 0)
 
     @property
     def undercovers(self) -> bool:
@@ -130,4 +154,11 @@ class TippingResult(Record):
     failure: str | None = None
     rows: tuple[TippingRow, ...] = ()
     tipping_point: TippingRow | None = None
-    """None where no shift among the rows carries the interval across zero."""
+    """The nearest. None where no shift among the rows carries the interval across zero."""
+    opposite_point: TippingRow | None = None
+    """Where the interval holds zero: the nearest for shifts of the other sign."""
+
+    @property
+    def points(self) -> list[TippingRow]:
+        found = filter(None, (self.tipping_point, self.opposite_point))
+        return sorted(found, key=lambda row: row.shift)

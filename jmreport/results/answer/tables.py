@@ -18,6 +18,7 @@ def estimands_table(by_model: Mapping[str, Sequence[EstimandResult]]) -> pd.Data
     rows = [
         {"model": model, "estimand": estimand.name, **dict(row)}
         | {"response": estimand.response, "failure": estimand.failure}
+        | {"not_comparable": estimand.not_comparable}
         for model, estimands in by_model.items()
         for estimand in estimands
         for row in estimand.rows or [EstimandRow()]
@@ -28,7 +29,7 @@ def estimands_table(by_model: Mapping[str, Sequence[EstimandResult]]) -> pd.Data
 def tipping_table(results: Sequence[TippingResult]) -> pd.DataFrame:
     rows = [
         {"name": each.name, **dict.fromkeys(TippingRow.model_fields), **dict(row or {})}
-        | {"is_tipping_point": bool(row) and row == each.tipping_point, "failure": each.failure}
+        | {"is_tipping_point": row in each.points, "failure": each.failure}
         for each in results
         for row in each.rows or [None]
     ]

@@ -65,7 +65,28 @@ def alternative_values(written: Values, changes: Values) -> Values:
         name: _for_endpoints(settings, endpoints) | {"parameters": "estimates"}
         for name, settings in (values.get("predictions") or {}).items()
     }
-    return values | {"predictions": predictions, "automatic_checks": {"reference": "none"}}
+    estimands = {
+        name: _with_its_part(settings, written, values)
+        for name, settings in (values.get("estimands") or {}).items()
+    }
+    carried = {"predictions": predictions, "estimands": estimands}
+    return values | carried | {"automatic_checks": {"reference": "none"}}
+
+
+def _with_its_part(estimand: Values, written: Values, values: Values) -> Values:
+    """Names the primary model's only endpoint or event, since the alternative may add another."""
+    key = {"mean": "endpoint", "risk": "event"}.get(estimand["kind"])
+    if key is None or estimand.get(key) is not None:
+        return estimand
+    before, after = (_parts(each, key) for each in (written, values))
+    return estimand | {key: before[0]} if len(before) == 1 and before[0] in after else estimand
+
+
+def _parts(values: Values, kind: str) -> list[str]:
+    """The names of the endpoints or events, in a spec that is not yet validated."""
+    section = values if kind == "endpoint" else values.get("survival")
+    parts = section.get(f"{kind}s") if isinstance(section, dict) else None
+    return list(parts) if isinstance(parts, dict) else []
 
 
 def _merged(base: Values, changes: Values) -> Values:
