@@ -47,8 +47,8 @@ def tipping(result: TippingResult) -> Picture:
     panel.moment(0)
     if result.on == "hazard":
         panel.x_names = _factor_ticks(*panel.axes.get_xlim())
-    if result.tipping_point is not None:
-        verdict_marks(panel.axes, scale([result.tipping_point.shift]), [0], "flagged")
+    for point in result.points:
+        verdict_marks(panel.axes, scale([point.shift]), [0], "flagged")
     return panel.picture()
 
 
