@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: report test lowest benchmark validate pango
+.PHONY: report test benchmark validate pango
 
 report: .venv/product pango
 	$(BIN)/jmreport run studies/pbc/study.yaml
@@ -14,9 +14,6 @@ test: .venv/tools pango
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
-
-lowest: pango
-	$(BIN)/python -m benchmarks.lowest_versions
 
 benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.features

@@ -4,9 +4,6 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -14,10 +11,10 @@ class Failure:
     cause: str
 
 
-def attempt(work: Callable[[], T], where: str = "") -> T | Failure:
+def attempt[T](work: Callable[[], T], where: str = "") -> T | Failure:
     try:
         return work()
-    except (OSError, BrokenExecutor):
+    except OSError, BrokenExecutor:
         # A full disk or a killed worker says nothing about the study, and the run can be resumed.
         raise
     except Exception as error:

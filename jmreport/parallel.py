@@ -10,13 +10,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from threading import Thread
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]
 """Takes a stage's label, how many of its items are done, and how many there are."""
 
@@ -57,7 +55,7 @@ def one_core() -> Iterator[None]:
 
 
 class Pool(Protocol):
-    def __call__(
+    def __call__[Outcome](
         self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
     ) -> Iterable[Outcome]:
         """`work(shared, batch)` for each batch, in order."""
@@ -69,13 +67,13 @@ class Workers:
     progress: Progress = silent
     cluster: Pool | None = None
 
-    def map(
+    def map[Item, Outcome](
         self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
     ) -> list[Outcome]:
         """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
         return [outcome for batch in self.in_batches(label, task, items) for outcome in batch]
 
-    def in_batches(
+    def in_batches[Item, Outcome](
         self,
         label: str,
         task: Callable[[Sequence[Item]], list[Outcome]],
@@ -93,7 +91,7 @@ class Workers:
             yield outcomes
             self.progress(label, done := done + len(outcomes), len(items))
 
-    def _on_cores(
+    def _on_cores[Outcome](
         self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
     ) -> Iterator[Outcome]:
         calls = (delayed(work)(shared, batch) for batch in batches)
@@ -114,6 +112,8 @@ def _end_with_parent(parent: int) -> None:
         Thread(target=watch, daemon=True).start()
 
 
-def _alone(task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]) -> list[Outcome]:
+def _alone[Item, Outcome](
+    task: Callable[[Sequence[Item]], list[Outcome]], batch: Sequence[Item]
+) -> list[Outcome]:
     with one_core():
         return task(batch)

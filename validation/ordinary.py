@@ -53,7 +53,7 @@ class Design:
     subjects: int = 300
 
     @staticmethod
-    def drawn(rng: np.random.Generator) -> "Design":
+    def drawn(rng: np.random.Generator) -> Design:
         """Half have a gaussian marker, as is usual."""
 
         def pick(choices: Any) -> Any:

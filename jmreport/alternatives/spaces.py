@@ -21,16 +21,16 @@ class Predictors:
     @staticmethod
     def of(
         columns: Floats, names: Sequence[str], held: Mapping[str, float], offset: Floats | float = 0
-    ) -> "Predictors":
+    ) -> Predictors:
         """A column whose coefficient is held becomes a part of the offset."""
         values = np.array([held.get(name, 0.0) for name in names])
         free = np.array([name not in held for name in names], bool)
         return Predictors(offset + columns @ values, columns[:, free])
 
-    def beside(self, columns: Floats) -> "Predictors":
+    def beside(self, columns: Floats) -> Predictors:
         return Predictors(self.offset, np.column_stack([self.columns, columns]))
 
-    def within(self, other: "Predictors") -> bool:
+    def within(self, other: Predictors) -> bool:
         gap = self.offset - other.offset
         if np.linalg.norm(gap) <= 1e-12 * np.linalg.norm(self.offset):
             gap = np.zeros(len(gap))

@@ -29,6 +29,7 @@ from jmreport.results.provenance import Provenance
 from jmreport.results.study import StudyRecord
 from jmreport.results.tables import as_csv, calibration_table, seeds_table
 from jmreport.seeds import OBSERVED, Stream
+lazy from jmreport.report import CalibrationReport
 
 STUDIES, FEWEST_STUDIES, MOST_STUDIES = 400, 100, 100_000
 
@@ -106,8 +107,6 @@ def calibrate(
     folder.write("tables/calibration.csv", as_csv(table))
     folder.write("tables/seeds.csv", as_csv(seeds_table(results.seeds)))
     with timings.of(REPORT_STAGE):
-        from jmreport.report import CalibrationReport  # matplotlib is slow to import
-
         report = CalibrationReport(results, folder.load(PROVENANCE, Provenance))
         folder.write("calibration.svg", report.figure())
         page = folder.write("calibration.html", report.html().encode())

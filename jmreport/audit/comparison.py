@@ -45,7 +45,7 @@ class Comparison:
     """The libraries and fonts that kept a report from being rebuilt. They change no number."""
 
     @staticmethod
-    def against(provenance: Provenance, tolerance: float | None = None) -> "Comparison":
+    def against(provenance: Provenance, tolerance: float | None = None) -> Comparison:
         if tolerance is not None and not 0 <= tolerance < 1:
             cause, remedy = f"{tolerance} is out of range.", "Give at least 0, and less than 1."
             raise InputError([Problem("tolerance", cause, remedy)])

@@ -67,7 +67,7 @@ class _Side:
     """Loaded, so that a key which one release lacked has its default on both sides."""
 
     @staticmethod
-    def of(path: Path | str) -> "_Side":
+    def of(path: Path | str) -> _Side:
         folder = RunFolder(Path(path))
         try:
             files = folder.verified(except_for=REPORTS.values()).files

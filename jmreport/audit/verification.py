@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jmreport.errors import Altered, InputError, Problem
 from jmreport.parallel import Progress, silent
@@ -16,9 +15,9 @@ from jmreport.results.folder import (
     Manifest,
     RunFolder,
 )
-
-if TYPE_CHECKING:
-    from jmreport.audit.comparison import Comparison
+lazy from jmreport.audit.comparison import Comparison
+lazy from jmreport.audit.rerunning import compare_with_rerun
+lazy from jmreport.engine.workers import workers_for
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Verification:
     changed: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
-    rerun: "Comparison | None" = None
+    rerun: Comparison | None = None
     """None unless it was asked for and every hash matched."""
     unchecked_reports: tuple[str, ...] = ()
     """Under other software a rerun cannot rebuild these byte for byte, so it leaves them out."""
@@ -74,8 +73,6 @@ def verify(
             cause, remedy = "A calibration cannot be rerun from its folder.", "Verify its hashes."
             raise InputError([Problem(str(folder), cause, remedy)])
         # The engine takes far longer to import than the files take to hash.
-        from jmreport.audit.rerunning import compare_with_rerun
-        from jmreport.engine.workers import workers_for
 
         with workers_for(jobs, progress) as workers:
             comparison, unchecked = compare_with_rerun(stored, manifest, workers, tolerance)

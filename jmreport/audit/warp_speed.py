@@ -99,9 +99,7 @@ class PooledTrials:
     """For the checks that are judged given them: the studies' summaries, and their replicates'."""
 
     @staticmethod
-    def of(
-        checks: list[Check], templates: dict[str, Values], trials: list[Trial]
-    ) -> "PooledTrials":
+    def of(checks: list[Check], templates: dict[str, Values], trials: list[Trial]) -> PooledTrials:
         regressors = _regressors(np.array([trial.estimates for trial in trials]))
         observed, replicates, noise, visits = {}, {}, {}, {}
         for name, template in templates.items():

@@ -27,7 +27,7 @@ class Paired:
     y: Floats
 
     @staticmethod
-    def of(first: Residuals, second: Residuals, pairing: str) -> "Paired":
+    def of(first: Residuals, second: Residuals, pairing: str) -> Paired:
         if pairing == "visit":
             mine, theirs = first.rows.same_visits(second.rows)
             return Paired(first.values[:, mine], second.values[:, theirs])

@@ -36,7 +36,7 @@ class Value:
     """The variance that it owes to randomization, and to simulating `expectation`."""
 
     @staticmethod
-    def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> "Value":
+    def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> Value:
         """From a statistic of residuals, with one value or curve for each randomization."""
         randomized = randomized.reshape(len(randomized), -1)
         count, resolution = len(randomized), RESOLUTION / max(rows, 1) ** 0.5
@@ -48,7 +48,7 @@ class Value:
             mean, x, variances.max() ** 0.5, resolution, noise=variances.sum() / randomized.size
         )
 
-    def centred_on(self, inner: Floats) -> "Value":
+    def centred_on(self, inner: Floats) -> Value:
         """With the expectation from the same statistic of inner simulations, one in each row."""
         inner = inner.reshape(len(inner), -1)
         defined = np.isfinite(inner)

@@ -44,7 +44,7 @@ class Martingales:
     """(rows, draws): the rescaled cumulative hazard."""
 
     @staticmethod
-    def of(sample: Sample, cause: ScaledCause) -> "Martingales | None":
+    def of(sample: Sample, cause: ScaledCause) -> Martingales | None:
         """None without an event. The checks of a sample share it."""
         assert sample.data.follow_up is not None
         if not sample.data.follow_up.counts(cause.index).any():

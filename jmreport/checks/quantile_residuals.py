@@ -30,7 +30,7 @@ class CdfJump:
     """False for a continuous endpoint with no limits, whose two ends are always one."""
 
     @staticmethod
-    def of(predictive: Predictive, family: Family, y: Floats) -> "CdfJump":
+    def of(predictive: Predictive, family: Family, y: Floats) -> CdfJump:
         """`y` has as many axes as the predictive's rows and draws together, and `family` is
         that of its rows. A censored value spans the whole tail beyond its limit."""
         below, above = predictive.tails(np.array([y - 1, y]) if family.discrete else y[None])

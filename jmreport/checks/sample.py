@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from jmreport.inference.refit import Refit
 from jmreport.inference.study import Study
@@ -15,11 +15,9 @@ from jmreport.model.protocol import Scheme
 INNER_SIMULATIONS = 20
 ROWS_AT_ONCE = 500_000
 
-T = TypeVar("T")
-
 
 class Memo(dict[Hashable, Any]):
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self:
             self[key] = make()
         return cast(T, self[key])

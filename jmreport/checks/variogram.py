@@ -41,7 +41,7 @@ class LagBins:
     """The mean in each bin."""
 
     @staticmethod
-    def of(rows: Measurements) -> "LagBins":
+    def of(rows: Measurements) -> LagBins:
         steps = _steps(int(np.bincount(rows.unit).max(initial=1)) - 1)
         first, second = _pairs(rows, steps)
         lags = rows.time[second] - rows.time[first]

@@ -14,6 +14,13 @@ import typer
 
 from jmreport.cli.printing import show
 from jmreport.errors import Altered, InputError, Problem, RunFailed, listed
+lazy from jmreport import engine
+lazy from jmreport.audit import calibration, differences, replaying, verification
+lazy from jmreport.cli import audits, terminal
+lazy from jmreport.cli.progress import progress_bars
+lazy from jmreport.cli.starter import write_starter
+lazy from jmreport.engine.workers import local_jobs
+lazy from jmreport.spec.schema import json_schema
 
 app = typer.Typer(
     help="Check a joint model from a study spec, and write a validation report.",
@@ -95,9 +102,6 @@ def run(
     ] = None,
 ) -> None:
     """Fit the model, run the checks, and write a run folder with its reports."""
-    from jmreport import engine
-    from jmreport.cli import terminal
-    from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
         if resume is not None:
@@ -132,7 +136,6 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented starter spec from your own data files."""
-    from jmreport.cli.starter import write_starter
 
     with _plain_errors():
         write_starter(files or [], out, encoding)
@@ -143,7 +146,6 @@ def init(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a spec, for editors."""
-    from jmreport.spec.schema import json_schema
 
     show(json.dumps(json_schema(), indent=1).splitlines())
 
@@ -151,9 +153,6 @@ def schema() -> None:
 @app.command()
 def check(spec: Spec, jobs: Jobs = None) -> None:
     """Validate the spec and its data, and list the checks and what is dear. Fits nothing."""
-    from jmreport import engine
-    from jmreport.cli import terminal
-    from jmreport.engine.workers import local_jobs
 
     with _plain_errors():
         planned = engine.plan(spec)
@@ -171,8 +170,6 @@ def render(
     ] = None,
 ) -> None:
     """Rebuild the reports from a run folder's stored results. Computes nothing."""
-    from jmreport import engine
-    from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
         reports = engine.render(folder, formats, templates=templates, progress=progress)
@@ -192,9 +189,6 @@ def verify(
     ] = None,
 ) -> None:
     """Check a run folder against its hashes."""
-    from jmreport.audit import verification
-    from jmreport.cli import audits
-    from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
         found = verification.verify(folder, rerun, jobs, tolerance, progress=progress)
@@ -213,8 +207,6 @@ def replay(
     ] = None,
 ) -> None:
     """Simulate one replicate again from its seed, and compare its statistics with the stored."""
-    from jmreport.audit import replaying
-    from jmreport.cli import audits
 
     with _plain_errors():
         found = replaying.replay(folder, check, replicate, out)
@@ -229,8 +221,6 @@ def diff(
     second: Annotated[Path, typer.Argument(metavar="DIR", help="The later run.")],
 ) -> None:
     """Show what changed in spec, data, software, estimates, estimands and verdicts."""
-    from jmreport.audit import differences
-    from jmreport.cli import audits
 
     with _plain_errors():
         show(audits.diff(differences.diff(first, second)))
@@ -253,9 +243,6 @@ def calibrate(
     scheduler: Scheduler = None,
 ) -> None:
     """Simulate whole studies on this design: each check's false-alarm rate and power."""
-    from jmreport.audit import calibration
-    from jmreport.cli import terminal
-    from jmreport.cli.progress import progress_bars
 
     with _plain_errors(), progress_bars() as progress:
         done = calibration.calibrate(

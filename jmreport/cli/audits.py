@@ -1,16 +1,14 @@
 """What `verify`, `replay` and `diff` print."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from jmreport.audit.verification import Verification
 from jmreport.errors import listed
+lazy from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR, Comparison
+lazy from jmreport.audit.differences import Diff
+lazy from jmreport.audit.replaying import Replay
 
 # These load the engine, which a plain `verify` does not need.
-if TYPE_CHECKING:
-    from jmreport.audit.comparison import Comparison
-    from jmreport.audit.differences import Diff
-    from jmreport.audit.replaying import Replay
 
 ROWS_SHOWN, STATISTICS_SHOWN = 6, 20
 
@@ -34,7 +32,7 @@ def verification(found: Verification) -> Iterator[str]:
     yield "Verified." if found else "FAILED."
 
 
-def replay(found: "Replay") -> Iterator[str]:
+def replay(found: Replay) -> Iterator[str]:
     yield f"{found.check}, replicate {found.replicate}"
     yield "Seed: " + ", ".join(f"{name} {value}" for name, value in found.seed.items())
     for name, table in reversed(found.tables.items()):
@@ -50,7 +48,7 @@ def replay(found: "Replay") -> Iterator[str]:
     yield "The replay matches the stored replicate." if found else "FAILED."
 
 
-def diff(found: "Diff") -> Iterator[str]:
+def diff(found: Diff) -> Iterator[str]:
     for name, changes in found.sections.items():
         if name == "estimates" and found.not_compared:
             yield "Estimates: not compared, because the fits are of different responses."
@@ -62,8 +60,7 @@ def diff(found: "Diff") -> Iterator[str]:
     yield f"Result files that differ: {listed(found.files) or 'none'}"
 
 
-def _comparison(found: "Comparison") -> Iterator[str]:
-    from jmreport.audit.comparison import ABSOLUTE, SAMPLED_FACTOR
+def _comparison(found: Comparison) -> Iterator[str]:
 
     if found.report_software:
         yield "The reports were made with other libraries or fonts (then -> now):"

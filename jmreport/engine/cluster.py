@@ -40,7 +40,7 @@ def _connected(address: str) -> Any:
         )
     except ImportError:
         raise _refusal("Dask is not installed.", "Install jmreport's `cluster` extra.") from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         remedy = "Give the address that `dask scheduler` prints."
         raise _refusal(f"No Dask scheduler answers at {address}.", remedy) from None
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from jmreport.engine.rendering import stored_report
 from jmreport.errors import InputError, Problem, suggest
 from jmreport.results.folder import REPORTS, RunFolder
+lazy from jmreport.report.excerpt import excerpts
 
 # In a frame without it, a link to a heading would load the notebook's own address.
 _BASE = '<base href="about:srcdoc">'
@@ -28,7 +29,6 @@ def show(folder: Path | str, part: str | None = None) -> NotebookReport:
 
     Nothing is written, and the run needs no report files.
     """
-    from jmreport.report.excerpt import excerpts  # the report is slow to import
 
     stored = RunFolder(Path(folder))
     html = stored_report(stored, stored.verified(except_for=list(REPORTS.values()))).html()

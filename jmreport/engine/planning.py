@@ -39,7 +39,7 @@ class Plan:
     visits: FittedProcess | None
     posterior: Sampler | Draws | None = None
     """How to sample it, or its draws if they were made elsewhere."""
-    alternatives: dict[str, "Plan"] = field(default_factory=dict)
+    alternatives: dict[str, Plan] = field(default_factory=dict)
 
     @property
     def data(self) -> DataRecord:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jmreport.engine.provenance.settings import settings_of
 from jmreport.engine.provenance.software import report_software
@@ -28,9 +28,7 @@ from jmreport.results.folder import (
 from jmreport.results.provenance import Provenance
 from jmreport.spec.document import read_document
 from jmreport.spec.text_files import decode
-
-if TYPE_CHECKING:
-    from jmreport.report import Report
+lazy from jmreport.report import Report
 
 
 def render(
@@ -126,9 +124,8 @@ def has_pango() -> bool:
     return True
 
 
-def stored_report(stored: RunFolder, manifest: Manifest) -> "Report":
+def stored_report(stored: RunFolder, manifest: Manifest) -> Report:
     """Takes a logo or a template only if the manifest lists it."""
-    from jmreport.report import Report  # matplotlib is slow to import
 
     resolved, given = _spec_values(stored, RESOLVED_SPEC, "utf-8"), _spec_values(stored, SPEC)
     return Report(

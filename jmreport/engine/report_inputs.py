@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -15,9 +14,10 @@ from jmreport.results.provenance import Correction, Corrections
 from jmreport.spec import SpecFile
 from jmreport.spec.report import ReportSettings
 from jmreport.spec.text_files import decode, read_bytes
-
-if TYPE_CHECKING:
-    from jmreport.report.presentation import Presentation
+lazy from jmreport.report.logo import logo_uri
+lazy from jmreport.report.overrides import vet_name
+lazy from jmreport.report.presentation import Presentation
+lazy from jmreport.report.proofreading import proofread
 
 LOGO, TEMPLATES = "report/logo", "report/templates/"
 CORRECTIONS = "report/corrections"
@@ -41,10 +41,8 @@ def read_report_inputs(spec_file: SpecFile) -> dict[str, bytes]:
     return found
 
 
-def presentation_of(section: object, folder: RunFolder, names: Collection[str]) -> "Presentation":
+def presentation_of(section: object, folder: RunFolder, names: Collection[str]) -> Presentation:
     """From a resolved spec's section and the copies in its folder, which may come from anyone."""
-    from jmreport.report.logo import logo_uri
-    from jmreport.report.presentation import Presentation
 
     history = folder.load(_RECORD, Corrections).history if _RECORD in names else ()
     home = f"{CORRECTIONS}/{len(history)}/" if history else TEMPLATES
@@ -67,7 +65,7 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
     )
 
 
-def corrected(shown: "Presentation", folder: Path) -> tuple["Presentation", dict[str, bytes]]:
+def corrected(shown: Presentation, folder: Path) -> tuple[Presentation, dict[str, bytes]]:
     """With this folder's templates in place of all its own, and the files that record it."""
     try:
         templates = _templates(folder)
@@ -85,7 +83,6 @@ def _source(template: Path) -> str:
 
 
 def _logo(path: Path) -> bytes:
-    from jmreport.report.logo import logo_uri  # the report is slow to import
 
     content = read_bytes(path, LOGO_BYTES)
     logo_uri(content)
@@ -93,8 +90,6 @@ def _logo(path: Path) -> bytes:
 
 
 def _templates(folder: Path) -> dict[str, str]:
-    from jmreport.report.overrides import vet_name
-    from jmreport.report.proofreading import proofread
 
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         remedy = "Check the path; one in a spec is relative to the spec's folder."

@@ -39,7 +39,7 @@ class Estimand:
     @staticmethod
     def of(
         name: str, settings: EstimandSettings, cohort: Cohort, model: Model, theta: Floats
-    ) -> "Estimand":
+    ) -> Estimand:
         design = cohort.estimands[name]
         assert isinstance(design, Standardization)
         estimand = Estimand(name, settings, design, model, (), theta)
@@ -196,7 +196,7 @@ class Estimand:
     def _origin(self) -> float:
         return min((cause.origin for cause in self.model.structure.causes), default=0.0)
 
-    def settled(self, theta: Floats) -> "Estimand":
+    def settled(self, theta: Floats) -> Estimand:
         """With so many cells of time that twice as many move no value, in a few patterns."""
         if self.settings.kind in ("contrast", "mean") and self.settings.among == "everyone":
             return self

@@ -39,7 +39,7 @@ class Stretch:
         times: Floats,
         cells: int,
         anchor: Floats,
-    ) -> "Stretch":
+    ) -> Stretch:
         """Up to the last of `times`, in cells that are also cut there and at each jump."""
         causes, stop = structure.causes, np.full(len(subjects), times[-1])
         graded = start[:, None] + np.outer(stop - start, (np.arange(1, cells) / cells) ** GRADING)

@@ -55,7 +55,7 @@ def without_runaways(
         withheld += ["estimate"] * (row.quantity == "ratio")
         return row.model_copy(update=dict.fromkeys(withheld) | {"rests_on": ", ".join(lost)})
 
-    return tuple(map(shown, rows, swamped))
+    return tuple(map(shown, rows, swamped, strict=True))
 
 
 def _row(

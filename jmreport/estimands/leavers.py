@@ -32,7 +32,7 @@ class Leavers:
     """For each member."""
 
     @staticmethod
-    def of(spec_file: SpecFile, name: str, cohort: Cohort) -> "Leavers":
+    def of(spec_file: SpecFile, name: str, cohort: Cohort) -> Leavers:
         """Raises InputError."""
         spec, key = spec_file.spec, ("tipping_points", name)
         settings = spec.tipping_points[name]

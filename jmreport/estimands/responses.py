@@ -20,7 +20,7 @@ class Response:
     rows: Rows
 
     @staticmethod
-    def of(endpoint: ScaledEndpoint, subjects: Ints, time: float, per_trial: bool) -> "Response":
+    def of(endpoint: ScaledEndpoint, subjects: Ints, time: float, per_trial: bool) -> Response:
         times = np.full(len(subjects), time * endpoint.source.repeated)
         family = endpoint.source.family_at(subjects, times).take(np.s_[:, None])
         if per_trial:

@@ -39,7 +39,7 @@ class BoundaryCoordinates:
         gradient: Floats,
         information: Floats,
         free: Bools,
-    ) -> "BoundaryCoordinates":
+    ) -> BoundaryCoordinates:
         """`free` marks the entries of θ that may move alone. A column with any other stays on
         θ's own scale."""
         places = np.empty(0, np.intp) if covariance is None else covariance.diagonal_places

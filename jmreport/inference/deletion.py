@@ -67,7 +67,7 @@ class LikelihoodDeletion:
     derived: Derived
 
     @staticmethod
-    def of(fit: Fit, directions: Floats, units: Ints, derived: Derived) -> "LikelihoodDeletion":
+    def of(fit: Fit, directions: Floats, units: Ints, derived: Derived) -> LikelihoodDeletion:
         objective = objective_of(fit.model, fit.data, fit.subject_rule, directions)
         tolerance = TOLERANCE if fit.boundaries else TOLERANCE / 50
         base = newton(objective, objective.start(fit.theta, 2), tolerance).last

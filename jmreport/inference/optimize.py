@@ -85,7 +85,7 @@ class Objective:
                 point = self.point(
                     theta, self.likelihood.evaluate(theta, order, self.weights, near)
                 )
-        except (FloatingPointError, np.linalg.LinAlgError):
+        except FloatingPointError, np.linalg.LinAlgError:
             return None
         total = point.value + point.gradient.sum() + point.evaluation.information.sum()
         return point if np.isfinite(total) else None

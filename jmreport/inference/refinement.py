@@ -53,7 +53,7 @@ class Refinement:
     change: IntegrationError
 
     @staticmethod
-    def of(base: Point, finer: list[Point], slopes: Floats, free: Floats) -> "Refinement":
+    def of(base: Point, finer: list[Point], slopes: Floats, free: Floats) -> Refinement:
         """`slopes` is the Jacobian of the reported parameters that are to hold still. The
         points' gradients are along the columns of `free`."""
         coarse = base.evaluation.information

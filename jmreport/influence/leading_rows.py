@@ -22,7 +22,7 @@ class LeadingRows:
     """Whether a deleted subject also leaves those over whom the estimands are averaged."""
 
     @staticmethod
-    def of(estimands: Sequence[Estimated], free: Floats, loses_subjects: bool) -> "LeadingRows":
+    def of(estimands: Sequence[Estimated], free: Floats, loses_subjects: bool) -> LeadingRows:
         """Without the rows that no move along the columns of `free` can change."""
         parts = []
         for each in estimands:

@@ -33,9 +33,9 @@ class ByUnit:
         return np.asarray(self._transpose @ flat).reshape(self.shape + values.shape[1:])
 
     @cached_property
-    def _matrix(self) -> "csr_array[np.float64]":
+    def _matrix(self) -> csr_array[np.float64]:
         return csr_array(self._parts, (len(self._parts[2]) - 1, prod(self.shape)))
 
     @cached_property
-    def _transpose(self) -> "csc_array[np.float64]":
+    def _transpose(self) -> csc_array[np.float64]:
         return csc_array(self._parts, (prod(self.shape), len(self._parts[2]) - 1))

@@ -26,7 +26,7 @@ class Measurements:
     y: Floats
 
     @staticmethod
-    def none() -> "Measurements":
+    def none() -> Measurements:
         return Measurements(np.empty(0, np.intp), np.empty(0), np.empty(0))
 
     def __len__(self) -> int:
@@ -42,16 +42,16 @@ class Measurements:
         """Those that have a row."""
         return np.flatnonzero(np.bincount(self.unit))
 
-    def same_visits(self, other: "Measurements") -> tuple[Ints, Ints]:
+    def same_visits(self, other: Measurements) -> tuple[Ints, Ints]:
         """The rows of each that have a row of the other at the same unit and time."""
         mine, theirs = self.keys, other.keys
         first, stop = (np.searchsorted(theirs, mine, side) for side in ("left", "right"))
         return np.flatnonzero(stop > first), first[stop > first]
 
-    def where(self, keep: Bools) -> "Measurements":
+    def where(self, keep: Bools) -> Measurements:
         return Measurements(self.unit[keep], self.time[keep], self.y[keep])
 
-    def then(self, *later: "Measurements") -> "Measurements":
+    def then(self, *later: Measurements) -> Measurements:
         """With each unit's later rows after these. In each part they must be in order of time."""
         parts = (self, *later)
         unit = np.concatenate([part.unit for part in parts])
@@ -64,7 +64,7 @@ class Measurements:
         starts = np.searchsorted(self.unit, units)
         return ranges(starts, np.searchsorted(self.unit, units, "right") - starts)
 
-    def take(self, units: Ints) -> "Measurements":
+    def take(self, units: Ints) -> Measurements:
         unit, rows = self.rows_of(units)
         return Measurements(unit, self.time[rows], self.y[rows])
 
@@ -96,7 +96,7 @@ class FollowUp:
     cause: Ints
 
     @staticmethod
-    def event_free(until: Floats, entry: Floats | None = None) -> "FollowUp":
+    def event_free(until: Floats, entry: Floats | None = None) -> FollowUp:
         entry = np.zeros(len(until)) if entry is None else entry
         return FollowUp(entry, until, np.full(len(until), CENSORED))
 
@@ -116,7 +116,7 @@ class FollowUp:
         """How often each unit had this event."""
         return np.bincount(self.occurrences(event).unit, minlength=len(self.time))
 
-    def take(self, units: Ints) -> "FollowUp":
+    def take(self, units: Ints) -> FollowUp:
         return FollowUp(self.entry[units], self.time[units], self.cause[units])
 
 
@@ -138,7 +138,7 @@ class Dataset:
         counts = [np.bincount(rows.unit, minlength=len(self)) for rows in self.measurements]
         return np.array(counts, np.intp).reshape(len(counts), len(self))
 
-    def take(self, units: Ints) -> "Dataset":
+    def take(self, units: Ints) -> Dataset:
         """The given units, in that order; a unit may repeat."""
         return Dataset(
             self.subjects[units],
@@ -146,7 +146,7 @@ class Dataset:
             None if self.follow_up is None else self.follow_up.take(units),
         )
 
-    def stacked(self, copies: int) -> "Dataset":
+    def stacked(self, copies: int) -> Dataset:
         """Copy c of unit i is unit c * len(self) + i."""
         units, firsts = np.tile(np.arange(len(self)), copies), len(self) * np.arange(copies)
         measurements = tuple(
@@ -159,15 +159,15 @@ class Dataset:
             self.subjects[units], measurements, self.follow_up and self.follow_up.take(units)
         )
 
-    def then(self, later: Iterable[Measurements]) -> "Dataset":
+    def then(self, later: Iterable[Measurements]) -> Dataset:
         """With later rows of each endpoint."""
         pairs = zip(self.measurements, later, strict=True)
         return replace(self, measurements=tuple(a.then(b) if len(b) else a for a, b in pairs))
 
-    def with_values(self, values: Iterable[Floats]) -> "Dataset":
+    def with_values(self, values: Iterable[Floats]) -> Dataset:
         pairs = zip(self.measurements, values, strict=True)
         return replace(self, measurements=tuple(replace(rows, y=y) for rows, y in pairs))
 
-    def without_measurements(self) -> "Dataset":
+    def without_measurements(self) -> Dataset:
         nothing = tuple(Measurements.none() for _ in self.measurements)
         return Dataset(self.subjects, nothing, self.follow_up)

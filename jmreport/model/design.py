@@ -53,7 +53,7 @@ class Trajectory(Protocol):
     def slope(self, subjects: Ints, times: Floats) -> Rows:
         """The design's derivative in time. A jump adds nothing to it."""
 
-    def held_after(self, time: float) -> "Trajectory":
+    def held_after(self, time: float) -> Trajectory:
         """With each covariate kept at its value at `time` from then on. Time itself runs on."""
 
 
@@ -63,7 +63,7 @@ class Endpoint:
 
     name: str
     family: Family
-    measurement: "MeasurementModel"
+    measurement: MeasurementModel
     trajectory: Trajectory
     repeated: bool
     """False for an endpoint measured once, whose rows all have time 0."""
@@ -105,7 +105,7 @@ class HazardColumns:
     modifiers: Floats
     """(..., associations): what multiplies each, which is one unless it has a `by`."""
 
-    def take(self, index: Any) -> "HazardColumns":
+    def take(self, index: Any) -> HazardColumns:
         return HazardColumns(self.covariates[index], self.offset[index], self.modifiers[index])
 
 

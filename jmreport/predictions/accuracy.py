@@ -64,7 +64,7 @@ def accuracy(
     values = measures(np.ones((1, size)))[0]
     if np.isnan(values[0]):
         return None
-    intervals = map(interval_of, values, bootstrap(measures, size, rng).T)
+    intervals = map(interval_of, values, bootstrap(measures, size, rng).T, strict=True)
     area, squared_error, slope, in_the_large, *observed = intervals
     overall, predicted = values[4:] @ sizes / size, np.bincount(groups, ranking.risks) / sizes
     return Accuracy(

@@ -202,7 +202,9 @@ def _paired(
         return {}
     resampled, found = bootstrap(measures, len(case), rng), {}
     for k, (name, ranking) in enumerate(rankings.items()):
-        gaps = map(interval_of, values[k] - values[0], (resampled[:, k] - resampled[:, 0]).T)
+        gaps = map(
+            interval_of, values[k] - values[0], (resampled[:, k] - resampled[:, 0]).T, strict=True
+        )
         same = np.allclose(ranking.risks, primary.risks, rtol=TIED, atol=0)
         area, error = (None, None) if name == PRIMARY else (_NONE, _NONE) if same else gaps
         found[name] = {"auc": values[k, 0], "brier": values[k, 1]}
@@ -214,4 +216,6 @@ def _same_events(one: Patients, other: Patients) -> bool:
     a, b = one.dataset.follow_up, other.dataset.follow_up
     if a is None or b is None or [c.name for c in one.causes] != [c.name for c in other.causes]:
         return False
-    return all(map(np.array_equal, (a.entry, a.time, a.cause), (b.entry, b.time, b.cause)))
+    return all(
+        map(np.array_equal, (a.entry, a.time, a.cause), (b.entry, b.time, b.cause), strict=True)
+    )

@@ -28,7 +28,7 @@ class Landmark:
     fineness: int = 1
 
     @staticmethod
-    def of(fit: Fit, patients: Patients, time: float, window: float) -> "Landmark":
+    def of(fit: Fit, patients: Patients, time: float, window: float) -> Landmark:
         """The chosen patients who are at risk just after `time`."""
         endpoints = tuple(
             replace(e, trajectory=e.trajectory.held_after(time)) for e in patients.endpoints
@@ -45,7 +45,7 @@ class Landmark:
     def subjects(self) -> Ints:
         return self.history.subjects
 
-    def take(self, units: Ints) -> "Landmark":
+    def take(self, units: Ints) -> Landmark:
         return replace(self, history=self.history.take(units))
 
     @cached_property
@@ -68,7 +68,7 @@ class Landmark:
         edges = np.union1d(np.linspace(self.start, self.stop, cells + 1), cuts)
         return Window.of(self.structure, self.subjects, edges, points, self.fit.theta)
 
-    def settled(self) -> "Landmark":
+    def settled(self) -> Landmark:
         """With a grid so fine that doubling it moves no risk at the estimates and b = 0."""
         some = self.take(np.arange(len(self))[:: max(len(self) // GRID_SUBJECTS, 1)])
         effects = np.zeros((len(some), self.structure.n_effects, 1))

@@ -27,7 +27,7 @@ class Outcomes:
     horizon: float
 
     @staticmethod
-    def within(follow_up: FollowUp, cause: int, stop: float) -> "Outcomes":
+    def within(follow_up: FollowUp, cause: int, stop: float) -> Outcomes:
         # The sum s + w can fall just short of a time that was typed as that very sum.
         return Outcomes(follow_up, cause, round(stop, 10))
 
@@ -142,7 +142,7 @@ class CensoringWeights:
             weights[:, members] = np.maximum(left, 0) * share
         return weights
 
-    def followed_through(self) -> "CensoringWeights":
+    def followed_through(self) -> CensoringWeights:
         """With each group that was lost too early to show its risk joined to a neighbour."""
         weights, sizes = self.weights(np.ones((1, len(self.groups))))[0], np.bincount(self.groups)
         unknown = np.bincount(self.groups, weights * self.outcomes.lost) / sizes

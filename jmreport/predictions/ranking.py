@@ -92,7 +92,7 @@ class RiskRanking:
     """How far each risk was moved by leaving out that subject's future alone."""
 
     @staticmethod
-    def of(risks: Floats, fold: Ints) -> "RiskRanking":
+    def of(risks: Floats, fold: Ints) -> RiskRanking:
         """Where each fold has one set of parameters, which has seen none of its futures."""
         folds = (np.flatnonzero(fold == k) for k in np.unique(fold))
         blocks = [RiskOrder(members, tied_ranks(risks[members])) for members in folds]

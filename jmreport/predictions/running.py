@@ -64,7 +64,7 @@ class LandmarkRisks:
         return np.array([doubt is not None for doubt in self.doubts], bool)
 
     @staticmethod
-    def empty(landmark: Landmark) -> "LandmarkRisks":
+    def empty(landmark: Landmark) -> LandmarkRisks:
         shape = (len(landmark.structure.causes), len(landmark))
         columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in (*BY_EVENT, "pull")}
         columns |= {name: np.full(shape[1], np.nan) for name in BY_PATIENT}

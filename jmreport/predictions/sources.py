@@ -41,7 +41,7 @@ class Estimates:
     on_boundary: bool
 
     @staticmethod
-    def of(fit: Fit | Refit) -> "Estimates":
+    def of(fit: Fit | Refit) -> Estimates:
         return Estimates(fit.theta, bool(fit.boundaries))
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from jmreport.report.presentation import Presentation
 from jmreport.report.templating import page
@@ -11,8 +10,8 @@ from jmreport.results.exhibits import Setting, exhibits_of
 from jmreport.results.provenance import Provenance
 from jmreport.results.tables import as_csv
 
-if TYPE_CHECKING:
-    from jmreport.report.pdf import Typeset
+# WeasyPrint is slow to import and needs Pango, which an HTML report can do without.
+lazy from jmreport.report.pdf import Typeset, typeset
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,7 @@ class Report:
     def html(self) -> str:
         return self._document
 
-    def typeset(self) -> "Typeset":
-        # WeasyPrint is slow to import and needs Pango, which an HTML report can do without.
-        from jmreport.report.pdf import typeset
+    def typeset(self) -> Typeset:
 
         return typeset(self._document, self.provenance.started)
 

@@ -39,7 +39,7 @@ def _raster_kind(content: bytes) -> str:
             image.load()
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         cause = "The logo is not a whole PNG, JPEG or SVG image."
         raise RefusalError(cause, "Export it again as one of those.") from None
     if image.mode == "CMYK":

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -29,7 +28,6 @@ FINDINGS = (RESULTS, "tables/", "replicates/")
 PARTIAL = ".partial"
 REPORT_STAGE = "render"
 
-R = TypeVar("R", bound=Record)
 Content = bytes | Iterable[bytes]
 
 
@@ -46,7 +44,7 @@ class RunFolder:
     path: Path
 
     @staticmethod
-    def at(path: Path) -> "RunFolder":
+    def at(path: Path) -> RunFolder:
         """Claims a folder that is new or empty."""
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -60,7 +58,7 @@ class RunFolder:
         return RunFolder(path)
 
     @staticmethod
-    def under(parent: Path) -> "RunFolder":
+    def under(parent: Path) -> RunFolder:
         stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
         paths = (parent / (f"{stamp}-{k}" if k > 1 else stamp) for k in count(1))
         return RunFolder.at(next(path for path in paths if not path.exists()))
@@ -76,7 +74,7 @@ class RunFolder:
         """Whether this is a plain file inside the folder."""
         try:
             return self._inside(name).is_file()
-        except (Altered, OSError):
+        except Altered, OSError:
             return False
 
     def file(self, name: str) -> Path:
@@ -87,10 +85,10 @@ class RunFolder:
     def read(self, name: str) -> bytes:
         return self.file(name).read_bytes()
 
-    def load(self, name: str, kind: type[R]) -> R:
+    def load[R: Record](self, name: str, kind: type[R]) -> R:
         try:
             return kind.model_validate_json(self.read(name))
-        except (Altered, OSError, ValidationError):
+        except Altered, OSError, ValidationError:
             cause = "This file is missing, or is not one that this release can read."
             raise _refusal(self.path / name, cause, "Use the release that made it.") from None
 

@@ -27,7 +27,7 @@ def with_discreteness(stored: Any) -> Any:
     try:
         old = stored["data"]["endpoints"]
         endpoints = [{"discrete": each["family"] not in _CONTINUOUS} | each for each in old]
-    except (TypeError, KeyError):
+    except TypeError, KeyError:
         return stored
     return stored | {"data": stored["data"] | {"endpoints": endpoints}}
 
@@ -38,7 +38,7 @@ def with_typed_parameters(stored: Any) -> Any:
         old, data = stored["fit"]["estimates"], stored["data"]
         names = [each["parameter"] for each in old]
         typed = [e if "role" in e else e | fields_of(e["parameter"], names, data) for e in old]
-    except (TypeError, KeyError, AttributeError):
+    except TypeError, KeyError, AttributeError:
         return stored
     return stored | {"fit": stored["fit"] | {"estimates": typed}}
 

@@ -1,9 +1,7 @@
 """The CSV forms of the results."""
 
 import re
-from collections.abc import Iterable
 from io import BytesIO
-from typing import TypeVar
 
 import pandas as pd
 
@@ -16,8 +14,6 @@ from jmreport.results.study import Results, SeedRecords
 
 # A signed number is no formula. One that has apostrophes gets another, or `'=2` would read as `=2`.
 _FORMULA = re.compile(r"'*(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)( *[=+\-@]|[\t\r\n])")
-
-T = TypeVar("T")
 
 
 def tables_of(results: Results) -> dict[str, pd.DataFrame]:
@@ -58,30 +54,22 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     guarded, header = table.copy(deep=False), [as_text(str(name)) for name in table.columns]
-    all_texts = header.copy()
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             column = table.iloc[:, place]
             texts = [cell for cell in column.unique().tolist() if isinstance(cell, str)]
-            all_texts += texts
             if any(map(_FORMULA.match, texts)):
                 guarded.isetitem(place, column.map(as_text).to_numpy())
     content = BytesIO()
-    guarded.to_csv(content, header=header, index=False, lineterminator=line_end(all_texts))
+    guarded.to_csv(content, header=header, index=False, lineterminator="\n")
     return content.getvalue()
 
 
-def line_end(texts: Iterable[str]) -> str:
-    """For CSV that holds these texts. Before Python 3.13 the writer quotes a carriage return only
-    if its own line ends have one."""
-    return "\r\n" if "\r" in "".join(texts) else "\n"
-
-
-def as_text(cell: T) -> T | str:
+def as_text[T](cell: T) -> T | str:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def as_given(cell: T) -> T | str:
+def as_given[T](cell: T) -> T | str:
     """Undoes `as_text`."""
     return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell) else cell
 

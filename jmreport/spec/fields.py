@@ -51,7 +51,9 @@ def one_of(kind: str, available: Collection[str]) -> AfterValidator:
     return AfterValidator(lambda word: choose(word, kind, available))
 
 
-def distinct(items: Iterable[T], key: Callable[[T], Hashable] = lambda item: item) -> tuple[T, ...]:
+def distinct[T](
+    items: Iterable[T], key: Callable[[T], Hashable] = lambda item: item
+) -> tuple[T, ...]:
     seen: dict[Hashable, T] = {}
     for item in items:
         if key(item) in seen:
@@ -88,7 +90,7 @@ def _safe_name(name: str) -> str:
     return name
 
 
-def _distinct_names(sections: dict[str, T]) -> dict[str, T]:
+def _distinct_names[T](sections: dict[str, T]) -> dict[str, T]:
     seen: dict[str, str] = {}
     for name in sections:
         if (other := seen.setdefault(name.lower(), name)) != name:

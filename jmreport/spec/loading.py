@@ -30,7 +30,7 @@ class SpecFile:
     content: bytes
     spec: Spec
     lines: dict[KeyPath, int]
-    alternatives: dict[str, "SpecFile"] = field(default_factory=dict)
+    alternatives: dict[str, SpecFile] = field(default_factory=dict)
     """Each merged over this spec. Its lines are those inside the alternative."""
 
     def resolved_yaml(self) -> str:

@@ -52,7 +52,7 @@ def readable_file(file: str) -> str:
 def known_encoding(encoding: str | None) -> str | None:
     try:
         "a".encode(encoding or "utf-8")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         cause = f"There is no encoding {quoted(str(encoding))}."
         raise RefusalError(cause, "Use a name such as utf-8, utf-16 or cp1252.") from None
     return encoding

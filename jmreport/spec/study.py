@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -36,8 +36,6 @@ _FIXED_PARTS = (
 )
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}(?<!\.)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-
-S = TypeVar("S", bound=Section)
 
 
 class StudyHeader(Section):
@@ -165,10 +163,10 @@ def _with_keys(given: object, defaults: dict[str, str]) -> object:
     return defaults | given if isinstance(given, dict) else given
 
 
-def _filled(section: S, **defaults: object) -> S:
+def _filled[S: Section](section: S, **defaults: object) -> S:
     absent = {key: value for key, value in defaults.items() if not getattr(section, key)}
     return section.model_copy(update=absent)
 
 
-def _all_filled(sections: dict[str, S], **defaults: object) -> dict[str, S]:
+def _all_filled[S: Section](sections: dict[str, S], **defaults: object) -> dict[str, S]:
     return {name: _filled(section, **defaults) for name, section in sections.items()}

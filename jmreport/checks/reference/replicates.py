@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from jmreport.checks.reference.simulation import Layout
 from jmreport.model.arrays import Floats
-from jmreport.results.tables import line_end
 
 CURVE_DIGITS = 6
 """Curves make up nearly all of the columns, and nothing is computed from their stored points."""
@@ -29,7 +28,7 @@ class Replicates:
         observed: Floats,
         values: Sequence[Floats] | Floats,
         failures: Sequence[str | None],
-    ) -> "Replicates":
+    ) -> Replicates:
         columns = [
             (label.name + f" | {label.group}" * bool(label.group), k, size > 1)
             for label, size in zip(layout.labels, layout.sizes, strict=True)
@@ -54,5 +53,5 @@ class Replicates:
 
 def _line(cells: Sequence[object]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator=line_end(map(str, cells))).writerow(cells)
+    csv.writer(text, lineterminator="\n").writerow(cells)
     return text.getvalue().encode()

@@ -53,7 +53,7 @@ class Layout:
     sizes: tuple[int, ...]
 
     @staticmethod
-    def of(observed: Values) -> "Layout":
+    def of(observed: Values) -> Layout:
         return Layout(tuple(observed), tuple(len(value.values) for value in observed.values()))
 
     def read(self, values: Values, failure: str | None = None, seconds: float = 0.0) -> Reading:
@@ -91,7 +91,7 @@ def read(check: Check, layout: Layout, sample: Sample, seconds_before: float = 0
     started, failure = perf_counter(), None
     try:
         values = measure(check, sample)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         values, failure = {}, TOO_EXTREME
     visits = summaries_for(check, sample)
     reading = layout.read(values, failure, seconds_before + perf_counter() - started)

@@ -61,7 +61,7 @@ class Cohort:
     imported_draws: Imported | None
     raw_responses: tuple[RawResponse, ...] = ()
     """Of each endpoint, in the order of its measurements."""
-    alternatives: dict[str, "Cohort"] = field(default_factory=dict)
+    alternatives: dict[str, Cohort] = field(default_factory=dict)
     """Their files, rows and columns are among this cohort's `inputs` and `used_cells`."""
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:

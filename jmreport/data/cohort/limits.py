@@ -19,7 +19,7 @@ class CarriedLimits:
     sides: tuple[Steps, ...]
 
     @staticmethod
-    def of(censoring: Censoring, rows: Selection) -> "CarriedLimits":
+    def of(censoring: Censoring, rows: Selection) -> CarriedLimits:
         sides = []
         for at_rows, own in zip(censoring.limits, censoring.by_subject, strict=True):
             steps = Steps.of(NUMBER, rows.subjects, rows.times, at_rows, len(own))
@@ -30,7 +30,7 @@ class CarriedLimits:
             sides.append(replace(steps, values=values))
         return CarriedLimits(tuple(sides))
 
-    def with_steps(self, change: Callable[[Steps], Steps]) -> "CarriedLimits":
+    def with_steps(self, change: Callable[[Steps], Steps]) -> CarriedLimits:
         return CarriedLimits(tuple(map(change, self.sides)))
 
     def at(self, subjects: Ints, times: Floats) -> Floats:

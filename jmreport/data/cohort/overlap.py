@@ -36,7 +36,7 @@ class Identities:
     """That, and every measurement."""
 
     @staticmethod
-    def of(ids: Sequence[str], data: Dataset, causes: Sequence[Cause]) -> "Identities":
+    def of(ids: Sequence[str], data: Dataset, causes: Sequence[Cause]) -> Identities:
         follow_up, everyone = data.follow_up, np.arange(len(data))
         assert follow_up is not None
         entry = follow_up.entry[:, None]

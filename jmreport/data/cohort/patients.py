@@ -47,7 +47,7 @@ class Patients:
         """Whether only some were chosen, who need not represent the rest."""
         return len(self.chosen) < len(self.subject_ids)
 
-    def choosing(self, chosen: Ints) -> "Patients":
+    def choosing(self, chosen: Ints) -> Patients:
         return replace(self, chosen=chosen)
 
     def at_risk(self, time: float) -> Ints:

@@ -32,7 +32,7 @@ class Continuation:
     @staticmethod
     def of(
         follow_up: FollowUp, columns: Sequence[Steps], sources: Sequence[Selection]
-    ) -> "Continuation":
+    ) -> Continuation:
         changing = [steps for steps in dict.fromkeys(columns) if steps.varies]
         steady = tuple(steps for steps in dict.fromkeys(columns) if not steps.varies)
         timed = ((s.subjects, s.times) for s in sources if s.source.time is not None)

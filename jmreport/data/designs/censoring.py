@@ -44,7 +44,7 @@ class Censoring:
     """A borrowed visit brings its limits: a column gives them, and they mean the same for every
     subject, as they do not under y − base."""
 
-    def take(self, order: Ints) -> "Censoring":
+    def take(self, order: Ints) -> Censoring:
         return replace(self, raw=self.raw.take(order), limits=self.limits[:, order])
 
 

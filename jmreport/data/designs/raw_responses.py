@@ -49,7 +49,7 @@ class RawResponse:
         """A censored row has a probability, which no transformation changes."""
         return np.asarray(self.censoring == 0)
 
-    def take(self, order: Ints) -> "RawResponse":
+    def take(self, order: Ints) -> RawResponse:
         sides = None if self.sides is None else self.sides[order]
         return replace(self, values=self.values[order], slopes=self.slopes[order], sides=sides)
 

@@ -23,7 +23,7 @@ class Steps:
     @staticmethod
     def of(
         kind: ValueKind, subjects: Ints, times: Floats, values: Floats, n_subjects: int
-    ) -> "Steps":
+    ) -> Steps:
         absent = np.flatnonzero(np.bincount(subjects, minlength=n_subjects) == 0)
         at = np.searchsorted(subjects, absent)
         subjects, times = np.insert(subjects, at, absent), np.insert(times, at, 0)
@@ -53,7 +53,7 @@ class Steps:
             found = np.where(self.starts[ahead] <= times, ahead, found)
         return self.values[found]
 
-    def held_after(self, time: float) -> "Steps":
+    def held_after(self, time: float) -> Steps:
         known, n = self.starts <= time, self.n_subjects
         return Steps.of(self.kind, self.subjects[known], self.starts[known], self.values[known], n)
 
@@ -87,7 +87,7 @@ class WindowedSteps:
     varies: bool = True
 
     @staticmethod
-    def of(steps: Steps, end: Floats, times: Floats, values: Floats) -> "WindowedSteps":
+    def of(steps: Steps, end: Floats, times: Floats, values: Floats) -> WindowedSteps:
         order = np.argsort(times, kind="stable")
         levels = np.unique(steps.values)
         codes = np.searchsorted(levels, values)

@@ -40,7 +40,7 @@ class TermColumns:
     """Of a yes/no column. Its one column is the contrast of a factor with these two levels."""
 
     @cached_property
-    def with_all_levels(self) -> "TermColumns":
+    def with_all_levels(self) -> TermColumns:
         if not self.words:
             return self
         names = tuple(f"{self.names[0]}[{word}]" for word in self.words)
@@ -86,7 +86,7 @@ class TermColumns:
             return np.asarray(self.basis.curve.t, float)
         return np.empty(0)
 
-    def with_steps(self, change: Change) -> "TermColumns":
+    def with_steps(self, change: Change) -> TermColumns:
         def changed(part: Expression) -> Expression:
             is_steps = isinstance(part.payload, Steps)
             return replace(part, payload=change(part.payload)) if is_steps else part
@@ -123,7 +123,7 @@ class DesignMatrix:
                 matrix[:, column] *= values[:, own]
         return slopes
 
-    def with_steps(self, change: Change) -> "DesignMatrix":
+    def with_steps(self, change: Change) -> DesignMatrix:
         changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)
         return replace(self, changing=changing)
 
@@ -162,10 +162,10 @@ class FormulaTrajectory:
         parts = (b.knots for m in self.matrices for b, _ in m.changing)
         return np.unique(np.concatenate([np.empty(0), *parts]))
 
-    def held_after(self, time: float) -> "FormulaTrajectory":
+    def held_after(self, time: float) -> FormulaTrajectory:
         return self.with_steps(lambda steps: steps.held_after(time))
 
-    def with_steps(self, change: Change) -> "FormulaTrajectory":
+    def with_steps(self, change: Change) -> FormulaTrajectory:
         fixed, random, offsets = (m.with_steps(change) for m in self.matrices)
         values = [block.value for m in (fixed, random, offsets) for block, _ in m.changing]
         breaks = find_breaks(values, len(self.breaks), in_hazard=False)

@@ -46,11 +46,11 @@ class Expression:
 
     operation: str
     kind: ValueKind
-    arguments: tuple["Expression", ...] = ()
+    arguments: tuple[Expression, ...] = ()
     payload: Any = None
     label: str = "this value"
 
-    def parts(self) -> Iterator["Expression"]:
+    def parts(self) -> Iterator[Expression]:
         yield self
         for argument in self.arguments:
             yield from argument.parts()
@@ -66,7 +66,7 @@ class Expression:
         """Of a formula's expression, whose inputs are covariates."""
         return evaluate(self, lambda covariate: covariate.at(subjects, times))
 
-    def with_inputs(self, swap: Callable[["Expression"], "Expression"]) -> "Expression":
+    def with_inputs(self, swap: Callable[[Expression], Expression]) -> Expression:
         if self.operation == "input":
             return swap(self)
         arguments = tuple(argument.with_inputs(swap) for argument in self.arguments)

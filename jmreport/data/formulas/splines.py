@@ -1,18 +1,15 @@
 """The bases of R's `ns` and `bs`, with their knots frozen."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from jmreport.data.formulas.options import Options, read_options, whole
 from jmreport.errors import RefusalError, listed
 from jmreport.model.arrays import Floats
 from jmreport.spec import limits
 from jmreport.spec.syntax.expression import Call
-
-if TYPE_CHECKING:
-    from scipy.interpolate import BSpline
 
 _OPTIONS = {
     "ns": ("df", "knots", "Boundary.knots"),
@@ -23,7 +20,7 @@ _HIGHEST_DEGREE = 5
 
 @dataclass(frozen=True, eq=False)
 class Spline:
-    curve: "BSpline"
+    curve: BSpline
     width: int
     boundary: tuple[float, float]
     slopes: Floats | None
@@ -46,7 +43,6 @@ class Spline:
 def freeze_spline(call: Call, x: Floats) -> Spline:
     """The basis that R would build on the values `x`."""
     # Imported here because it is slow, and most studies have no spline.
-    from scipy.interpolate import BSpline
 
     options = _options(call)
     degree = whole(options, "degree", 3, 1, _HIGHEST_DEGREE)

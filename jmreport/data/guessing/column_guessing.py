@@ -92,7 +92,7 @@ class Survey:
         missing = int(cells.is_missing().sum())
         return found + f"; {missing:,} missing" * bool(missing)
 
-    def by_parameter(self) -> list["Survey"]:
+    def by_parameter(self) -> list[Survey]:
         if (name := self.named(["paramcd"])) is None:
             return [self]
         cells = self.cells(name)

@@ -29,7 +29,7 @@ class Cells:
     """The file has its own mark for a missing value, so NA is a text, as for North America."""
 
     @staticmethod
-    def of(texts: Iterable[str]) -> "Cells":
+    def of(texts: Iterable[str]) -> Cells:
         return _encoded([pa.array(texts, pa.large_string())])
 
     @property
@@ -44,7 +44,7 @@ class Cells:
         """The value of each row's text. Each distinct text is looked up once."""
         return np.array([value_of(text) for text in self.texts], dtype)[self.codes]
 
-    def take(self, rows: Ints | Bools) -> "Cells":
+    def take(self, rows: Ints | Bools) -> Cells:
         """These rows, without the texts that they do not use."""
         codes, used = self.codes[rows], np.full(len(self.distinct), False)
         used[codes] = True
@@ -65,7 +65,7 @@ class Cells:
         """The rows whose whole text matches, in RE2's syntax."""
         return self._by_row(pc.match_substring_regex(self.distinct, f"^(?:{pattern})$"))
 
-    def rewritten(self, rows: Bools, change: Callable[[str], str]) -> "Cells":
+    def rewritten(self, rows: Bools, change: Callable[[str], str]) -> Cells:
         """With the texts of these rows changed, wherever they occur."""
         if not rows.any():
             return self

@@ -1,20 +1,17 @@
 """DataFrames, which a caller in Python gives in place of files."""
 
 import hashlib
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from jmreport.data.readers.column_request import ColumnRequest, require_size
 from jmreport.data.readers.table import Table
 from jmreport.data.readers.typed import as_text, read_as, typed_table
 from jmreport.errors import RefusalError
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_frame(file: str, frame: "pd.DataFrame", wanted: ColumnRequest) -> tuple[Table, str]:
+def read_frame(file: str, frame: pd.DataFrame, wanted: ColumnRequest) -> tuple[Table, str]:
     """The table, and the SHA-256 of the whole frame as CSV."""
-    import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
         cause = f"What `data` gives for {file} is a {type(frame).__name__}."

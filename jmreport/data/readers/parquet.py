@@ -2,6 +2,8 @@
 
 from typing import Any, BinaryIO
 
+lazy from pyarrow.parquet import ParquetFile
+
 from jmreport.data.readers.column_request import ColumnRequest, require_size
 from jmreport.data.readers.table import Table
 from jmreport.data.readers.typed import as_text, read_as, typed_table
@@ -9,7 +11,6 @@ from jmreport.spec.sources import FileOptions
 
 
 def read_parquet(stream: BinaryIO, options: FileOptions, wanted: ColumnRequest) -> Table:
-    from pyarrow.parquet import ParquetFile
 
     file = options.file
     with read_as("Parquet", file, "Write the file again, with one plain value in each cell."):

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
 
+lazy from pyreadstat import read_sas7bdat, read_xport
+
 from jmreport.data.readers.column_request import ColumnRequest, require_size
 from jmreport.data.readers.table import Table
 from jmreport.data.readers.typed import as_text, read_as, typed_table
@@ -33,7 +35,6 @@ _REMEDY = (
 
 
 def read_transport(stream: BinaryIO, options: FileOptions, wanted: ColumnRequest) -> Table:
-    from pyreadstat import read_xport
 
     def text(raw: str) -> str:
         return raw.encode("latin-1").decode(options.encoding or "utf-8", options.undecodable)
@@ -45,7 +46,6 @@ def read_transport(stream: BinaryIO, options: FileOptions, wanted: ColumnRequest
 
 
 def read_data_set(stream: BinaryIO, options: FileOptions, wanted: ColumnRequest) -> Table:
-    from pyreadstat import read_sas7bdat
 
     # iconv, which pyreadstat calls, knows euc-jp and not Python's euc_jp.
     encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")

@@ -5,6 +5,8 @@ from typing import IO
 from xml.etree.ElementTree import Element, iterparse, parse
 from zipfile import ZipFile
 
+lazy from openpyxl.utils import coordinate_to_tuple, range_boundaries
+
 
 def awaits_calculation(archive: ZipFile) -> bool:
     """The mark of a program that stores placeholders. A spreadsheet takes it off when it saves."""
@@ -16,7 +18,6 @@ def awaits_calculation(archive: ZipFile) -> bool:
 
 def uncomputed_rows(sheet: IO[bytes], columns: Collection[int], *, awaiting: bool) -> Iterator[int]:
     """Rows, from 1, with such a formula in one of these columns, which count from 0."""
-    from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     line = 0
     for _, row in iterparse(sheet):

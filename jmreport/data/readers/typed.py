@@ -5,17 +5,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from jmreport.data.readers.cells import Cells
 from jmreport.data.readers.column_request import ColumnRequest
 from jmreport.data.readers.table import Table
 from jmreport.errors import InputError, RefusalError, quoted
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def as_text(value: object) -> str:
@@ -35,7 +33,7 @@ def as_text(value: object) -> str:
 
 
 def typed_table(
-    file: str, header: Iterable[object], frame: "pd.DataFrame", rows: int, wanted: ColumnRequest
+    file: str, header: Iterable[object], frame: pd.DataFrame, rows: int, wanted: ColumnRequest
 ) -> Table:
     """`frame` holds at least the wanted columns. Rows are counted from 1, below no header."""
     names = tuple(map(as_text, header))
@@ -45,7 +43,7 @@ def typed_table(
     return Table(file, names, None, np.arange(1, rows + 1), columns)
 
 
-def _cells(column: "pd.Series[Any]") -> Cells:
+def _cells(column: pd.Series[Any]) -> Cells:
     codes, distinct = column.factorize()
     single = getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
     values = list(np.asarray(distinct, np.float32) if single else distinct)
@@ -60,7 +58,7 @@ def read_as(kind: str, file: str, remedy: str) -> Iterator[None]:
     """A damaged file can make a library raise nearly anything."""
     try:
         yield
-    except (InputError, RefusalError):
+    except InputError, RefusalError:
         raise
     except Exception as error:
         cause = f"{file} cannot be read as {kind}: {quoted(str(error) or type(error).__name__)}."

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
+lazy from openpyxl import load_workbook
 
 from jmreport.data.readers.cells import Cells
 from jmreport.data.readers.column_request import HEADER_SEARCH, ColumnRequest, require_size
@@ -40,7 +41,6 @@ def read_workbook(stream: BinaryIO, options: FileOptions, wanted: ColumnRequest)
 
 @contextmanager
 def _opened(stream: BinaryIO) -> Iterator[Any]:
-    from openpyxl import load_workbook
 
     # It warns of styles and extensions that it would lose on saving.
     with (

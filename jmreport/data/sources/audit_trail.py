@@ -46,7 +46,7 @@ class AuditTrail:
         default_factory=lambda: defaultdict(list)
     )
 
-    def of_alternative(self, name: str) -> "AuditTrail":
+    def of_alternative(self, name: str) -> AuditTrail:
         """Adds to the same rows and columns, but has exclusions of its own."""
         return AuditTrail(("alternatives", name), self._sources, self._headers)
 

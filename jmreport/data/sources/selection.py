@@ -39,7 +39,7 @@ class Selection:
     subjects: Ints
     times: Floats
     """Zero in a source without a time."""
-    spare: "Selection | None" = None
+    spare: Selection | None = None
     """The rows that were dropped for their time alone."""
 
     def __len__(self) -> int:
@@ -49,7 +49,7 @@ class Selection:
         rows, subjects, times = self.rows[which], self.subjects[which], self.times[which]
         return replace(self, rows=rows, subjects=subjects, times=times)
 
-    def with_spare(self, more: "Selection") -> Self:
+    def with_spare(self, more: Selection) -> Self:
         parts = [more] if self.spare is None else [self.spare, more]
         rows = np.concatenate([part.rows for part in parts])
         subjects = np.concatenate([part.subjects for part in parts])

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from os.path import realpath
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from jmreport.data.readers.column_request import ColumnRequest
 from jmreport.data.readers.formats import read_file
@@ -14,9 +15,6 @@ from jmreport.errors import Problem, Problems, RefusalError, quoted, suggest
 from jmreport.spec import SpecFile
 from jmreport.spec.document import KeyPath
 from jmreport.spec.sources import FileOptions, Source
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Frames = Mapping[str, "pd.DataFrame"]
 """Each stands in for the `file` that the spec writes in just this way."""
@@ -35,7 +33,7 @@ class Files:
     """What `wide` made of a table, by its source and its response's name."""
     _tables: dict[tuple[Hashable, ...], Table] = field(default_factory=dict)
 
-    def of_alternative(self, name: str) -> "Files":
+    def of_alternative(self, name: str) -> Files:
         """Shares the tables that have been read."""
         stored = self.stored and self.stored.alternatives[name]
         return replace(self, spec_file=self.spec_file.alternatives[name], stored=stored)

@@ -27,7 +27,7 @@ class Exclusion:
     """In a record of many rows, all of them, as in `2-40 43`. `row` is then the first."""
 
     @staticmethod
-    def read(file: str, rows: str, subject: str, reason: str) -> "Exclusion":
+    def read(file: str, rows: str, subject: str, reason: str) -> Exclusion:
         """From a row of the exclusions table."""
         first = rows.partition(" ")[0].partition("-")[0]
         return Exclusion(file, int(first), subject, reason, "" if rows == first else rows)

@@ -18,7 +18,7 @@ from jmreport.data.storage.records import Exclusion, Input, SourceRows, as_runs
 from jmreport.errors import RefusalError
 from jmreport.model.arrays import Bools
 from jmreport.results.base import Record
-from jmreport.results.tables import as_text, line_end
+from jmreport.results.tables import as_text
 from jmreport.spec.document import KeyPath
 from jmreport.spec.syntax.levels import PLAIN_NUMBER
 
@@ -59,7 +59,7 @@ class DataIndex(Record):
         inputs: Iterable[Input],
         cells: Mapping[str, Mapping[str, Cells]],
         sources: Mapping[KeyPath, SourceRows],
-    ) -> "DataIndex":
+    ) -> DataIndex:
         tables = {}
         for each in inputs:
             in_doubt = {h: c for h, c in cells[each.name].items() if c.doubtful}
@@ -82,11 +82,10 @@ class DataIndex(Record):
 
 def stored_csv(columns: Mapping[str, Cells]) -> bytes:
     """The columns as CSV, with each text as it was read."""
-    returns = [text for c in columns.values() for text in c.take(c.matches(r"(?s).*\r.*")).texts]
     guarded = [c.rewritten(~c.matches(PLAIN_NUMBER.pattern), _guarded) for c in columns.values()]
     content = io.BytesIO()
     with io.TextIOWrapper(content, "utf-8", newline="") as text:
-        writer = csv.writer(text, lineterminator=line_end([*columns, *returns]))
+        writer = csv.writer(text, lineterminator="\n")
         writer.writerow(map(_guarded, columns))
         for start in range(0, len(guarded[0].codes), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
@@ -119,7 +118,7 @@ def _even_rows(name: str, content: bytes) -> Iterator[list[str]]:
                 if len(row) != len(header):
                     raise RefusalError(f"The rows of {name} differ in length.", _RESTORE)
                 yield row
-    except (UnicodeError, StopIteration, csv.Error):
+    except UnicodeError, StopIteration, csv.Error:
         raise RefusalError(f"{name} is not a table that a run wrote.", _RESTORE) from None
 
 
@@ -131,7 +130,7 @@ class StoredData:
     patient_exclusions: dict[str, tuple[Exclusion, ...]]
     under: KeyPath = ()
     """Where an alternative's sources stand in the index."""
-    alternatives: dict[str, "StoredData"] = field(default_factory=dict)
+    alternatives: dict[str, StoredData] = field(default_factory=dict)
     _tables: dict[str, Table] = field(default_factory=dict)
 
     @property

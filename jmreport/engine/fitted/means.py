@@ -86,7 +86,7 @@ class _Means:
     @staticmethod
     def of(
         structure: Structure, j: int, theta: Floats, data: Dataset, times: Floats | None
-    ) -> "_Means":
+    ) -> _Means:
         endpoint, rows = structure.endpoints[j], data.measurements[j]
         source = endpoint.source
         if times is not None:

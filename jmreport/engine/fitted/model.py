@@ -38,7 +38,7 @@ class Simulated:
     """None without a survival part."""
 
 
-def fit(spec: Path | str, data: Frames | None = None) -> "FittedModel":
+def fit(spec: Path | str, data: Frames | None = None) -> FittedModel:
     """Fit the model of a study spec. No check is run, and nothing is written.
 
     `data` maps a `file` of the spec to a DataFrame that takes its place. A bad spec or data file

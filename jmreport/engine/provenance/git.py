@@ -31,5 +31,5 @@ def _git(folder: Path, *arguments: str) -> bytes | None:
             check=True,
             timeout=20,
         ).stdout
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None

@@ -51,7 +51,7 @@ class CoxData:
             raise ValueError("time-varying terms must be finite")
         return np.hstack([fixed, varying])
 
-    def without(self, removed: Ints | Bools) -> "CoxData":
+    def without(self, removed: Ints | Bools) -> CoxData:
         kept = np.delete(np.arange(len(self)), removed)
         varying = self.varying
         return CoxData(

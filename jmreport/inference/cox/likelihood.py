@@ -43,7 +43,7 @@ class Members(CoxRows):
     subject: Ints
     fails: Bools
 
-    def take(self, rows: Ints | Bools) -> "Members":
+    def take(self, rows: Ints | Bools) -> Members:
         terms, offset, position = self.terms[rows], self.offset[rows], self.position[rows]
         return Members(terms, offset, self.sets, position, self.subject[rows], self.fails[rows])
 

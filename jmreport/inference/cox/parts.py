@@ -19,7 +19,7 @@ class UnitParts:
     risk_set: Ints
     sums: RiskSetSums
 
-    def __getitem__(self, rows: Ints | Bools) -> "UnitParts":
+    def __getitem__(self, rows: Ints | Bools) -> UnitParts:
         return UnitParts(self.unit[rows], self.risk_set[rows], self.sums[rows])
 
 

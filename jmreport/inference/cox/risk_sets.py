@@ -22,7 +22,7 @@ class RiskSets:
     event: Bools
 
     @staticmethod
-    def of(data: CoxData) -> "RiskSets":
+    def of(data: CoxData) -> RiskSets:
         times = np.unique(data.time[data.event])
         stride = len(times) + 1
         stratum = np.unique(data.strata, return_inverse=True)[1]
@@ -57,4 +57,4 @@ def blocks(sizes: Ints, limit: int) -> Iterator[slice]:
     """Consecutive runs of items, whose sizes sum to at most `limit` and one item more."""
     block = (np.cumsum(sizes) - sizes) // limit
     starts = np.flatnonzero(np.diff(block, prepend=-1))
-    return map(slice, starts, [*starts[1:], len(sizes)])
+    return map(slice, starts, [*starts[1:], len(sizes)], strict=False)

@@ -38,7 +38,7 @@ class RiskSetSums:
     """Over the latter, the unweighted sums of 1, of x and of log w, side by side."""
 
     @staticmethod
-    def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> "RiskSetSums":
+    def of(index: Ints, fails: Bools, terms: Floats, predictor: Floats, size: int) -> RiskSetSums:
         """From one row for each member, whose set is given by `index`."""
         extended = with_ones(terms)
         weighted = ByUnit(np.exp(predictor)[:, None] * extended, index + size * fails, 2 * size)
@@ -47,17 +47,17 @@ class RiskSetSums:
         return RiskSetSums(both[:size], both[size:], sum_by(index[fails], events, size))
 
     @staticmethod
-    def joined(parts: list["RiskSetSums"]) -> "RiskSetSums":
+    def joined(parts: list[RiskSetSums]) -> RiskSetSums:
         return RiskSetSums(
             np.concatenate([part.survivors for part in parts]),
             np.concatenate([part.failing for part in parts]),
             np.concatenate([part.events for part in parts]),
         )
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "RiskSetSums":
+    def __getitem__(self, rows: Ints | Bools | slice) -> RiskSetSums:
         return RiskSetSums(self.survivors[rows], self.failing[rows], self.events[rows])
 
-    def __sub__(self, part: "RiskSetSums") -> "RiskSetSums":
+    def __sub__(self, part: RiskSetSums) -> RiskSetSums:
         return RiskSetSums(
             self.survivors - part.survivors, self.failing - part.failing, self.events - part.events
         )

@@ -28,7 +28,7 @@ class Denominators:
     weight: Floats
 
     @staticmethod
-    def of(sums: RiskSetSums, ties: Ties) -> "Denominators":
+    def of(sums: RiskSetSums, ties: Ties) -> Denominators:
         counts = sums.event_counts
         risk_set, rank = ranges(np.ones_like(counts), counts)
         fraction = rank / counts[risk_set] if ties == "efron" else np.ones(len(rank))

@@ -68,7 +68,7 @@ class Spans:
     node: Ints
 
     @staticmethod
-    def between(starts: Ints, stops: Ints, positions: int) -> "Spans":
+    def between(starts: Ints, stops: Ints, positions: int) -> Spans:
         """The spans [start, stop)."""
         tree = Tree(positions)
         span = np.arange(len(starts))

@@ -37,7 +37,7 @@ class NormalApproximation:
     factor: Floats
 
     @staticmethod
-    def of(centre: Floats, precision: Floats, factor: Floats) -> "NormalApproximation":
+    def of(centre: Floats, precision: Floats, factor: Floats) -> NormalApproximation:
         """From a precision in the coordinates of `factor`."""
         curvatures, axes = np.linalg.eigh(precision)
         return NormalApproximation(centre, factor @ axes / np.sqrt(np.abs(curvatures)))
@@ -56,7 +56,7 @@ class NormalApproximation:
     def _left_inverse(self) -> Floats:
         return np.asarray(np.linalg.pinv(self.factor), float)
 
-    def refitted(self, thetas: Floats, gradients: Floats) -> "NormalApproximation":
+    def refitted(self, thetas: Floats, gradients: Floats) -> NormalApproximation:
         """By regressing gradients on positions: unlike moments, noiseless if all is normal."""
         z = self.standardized(thetas)
         remainder, size = gradients @ self.factor + z, self.size

@@ -47,7 +47,7 @@ class Prior:
     terms: Mapping[str, ParameterPrior]
 
     @staticmethod
-    def default(model: Model, data: Dataset) -> "Prior":
+    def default(model: Model, data: Dataset) -> Prior:
         """A free parameter has the prior that it would have if none were held."""
         whole = replace(model, held=Constraint())
         start = whole.start(data)[0]
@@ -63,7 +63,7 @@ class Prior:
             held.add(CORRELATIONS)
         return {name: term for name, term in self.terms.items() if name not in held}
 
-    def with_term(self, parameter: str, distribution: str, arguments: tuple[float, ...]) -> "Prior":
+    def with_term(self, parameter: str, distribution: str, arguments: tuple[float, ...]) -> Prior:
         """Raises RefusalError."""
         if parameter not in self.terms:
             cause = f"The model has no parameter {quoted(parameter)} that takes a prior."

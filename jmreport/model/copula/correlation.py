@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ STRETCH = 5.0
 LEAST_EIGENVALUE = 1e-6
 
 Pair = tuple[int, int]
-Number = TypeVar("Number", Jet, NDArray[Any])
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,9 @@ class Correlation:
         blame = np.abs(np.triu(null @ null.T, 1))
         return [p.name for pair, p in self.parameters.items() if blame[pair] > 0.25 * blame.max()]
 
-    def _correlations(self, partials: list[Number], rests: list[Number]) -> dict[Pair, Number]:
+    def _correlations[Number: (Jet, NDArray[Any])](
+        self, partials: list[Number], rests: list[Number]
+    ) -> dict[Pair, Number]:
         """Undo the conditioning one endpoint at a time. A rest is √(1 − partial²)."""
         partial = dict(zip(self.pairs, partials, strict=True))
         rest = dict(zip(self.pairs, rests, strict=True))

@@ -16,7 +16,7 @@ class Jet:
     """Of shapes (units,), (variables, units) and (variables, variables, units), up to the order."""
 
     @staticmethod
-    def constant(value: Floats, variables: int, order: int) -> "Jet":
+    def constant(value: Floats, variables: int, order: int) -> Jet:
         zeros = (np.zeros((variables,) * k + value.shape) for k in range(1, order + 1))
         return Jet((value, *zeros))
 
@@ -28,28 +28,28 @@ class Jet:
     def order(self) -> int:
         return len(self.parts) - 1
 
-    def take(self, units: Ints) -> "Jet":
+    def take(self, units: Ints) -> Jet:
         return Jet(tuple(part.take(units, axis=-1) for part in self.parts))
 
-    def put(self, units: Ints, other: "Jet") -> None:
+    def put(self, units: Ints, other: Jet) -> None:
         for part, new in zip(self.parts, other.parts, strict=True):
             part[..., units] = new
 
-    def among(self, variables: int, places: slice) -> "Jet":
+    def among(self, variables: int, places: slice) -> Jet:
         """The same jet as a function of more variables, among which its own lie at `places`."""
         wider = Jet.constant(self.value, variables, self.order)
         for k in range(1, len(self.parts)):
             wider.parts[k][(places,) * k] = self.parts[k]
         return wider
 
-    def through(self, value: Floats, slope: Floats, second: Floats) -> "Jet":
+    def through(self, value: Floats, slope: Floats, second: Floats) -> Jet:
         """f(this jet) by the chain rule, given f's value and its first two derivatives."""
         parts = [value, *(slope * part for part in self.parts[1:])]
         if self.order > 1:
             parts[2] += second * self.parts[1] * self.parts[1][:, None]
         return Jet(tuple(parts))
 
-    def of(self, inputs: Sequence["Jet"]) -> "Jet":
+    def of(self, inputs: Sequence[Jet]) -> Jet:
         """The chain rule: this jet's variables are the `inputs`, and the result is in theirs."""
         if self.order == 0:
             return self
@@ -63,20 +63,20 @@ class Jet:
             parts[2] += np.moveaxis(slopes.mT @ hessian @ slopes, 0, 2)
         return Jet(tuple(parts))
 
-    def log(self) -> "Jet":
+    def log(self) -> Jet:
         return self.through(np.log(self.value), 1 / self.value, -(self.value**-2))
 
-    def inverse_root(self) -> "Jet":
+    def inverse_root(self) -> Jet:
         x = self.value
         return self.through(x**-0.5, -0.5 * x**-1.5, 0.75 * x**-2.5)
 
-    def __add__(self, other: "Jet") -> "Jet":
+    def __add__(self, other: Jet) -> Jet:
         return Jet(tuple(a + b for a, b in zip(self.parts, other.parts, strict=True)))
 
-    def __sub__(self, other: "Jet") -> "Jet":
+    def __sub__(self, other: Jet) -> Jet:
         return Jet(tuple(a - b for a, b in zip(self.parts, other.parts, strict=True)))
 
-    def __mul__(self, other: "Jet | Floats | float") -> "Jet":
+    def __mul__(self, other: Jet | Floats | float) -> Jet:
         if not isinstance(other, Jet):
             return Jet(tuple(part * other for part in self.parts))
         parts = [self.value * other.value]

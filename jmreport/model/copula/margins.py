@@ -66,7 +66,7 @@ class Margin:
                 scores.put(units, _probit(tail) * -direction)
         return scores
 
-    def _take(self, index: Any) -> "Margin":
+    def _take(self, index: Any) -> Margin:
         return replace(self, family=self.family.take(index))
 
     def _constant(self, value: Floats) -> Jet:

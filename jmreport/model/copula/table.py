@@ -40,7 +40,7 @@ class DistinctUnits:
     """The column of each of the data's units."""
 
     @staticmethod
-    def of(structure: Structure, data: Dataset) -> "DistinctUnits":
+    def of(structure: Structure, data: Dataset) -> DistinctUnits:
         # Each endpoint's rows: held, y, offset, trials, then its design.
         edges = np.cumsum([0] + [4 + len(endpoint.centre) for endpoint in structure.endpoints])
         table = np.zeros((edges[-1], len(data)))

@@ -117,7 +117,7 @@ class Family(ABC):
         return 0.0, np.inf
 
     @property
-    def uncensored(self) -> "Family":
+    def uncensored(self) -> Family:
         """The family of the value itself, before any limit has censored it."""
         return self
 

@@ -34,7 +34,7 @@ class Placement:
     log_determinants: Floats
 
     @staticmethod
-    def of(centres: Floats, covariances: Floats) -> "Placement":
+    def of(centres: Floats, covariances: Floats) -> Placement:
         factors = np.asarray(np.linalg.cholesky(covariances), float)
         diagonals = np.diagonal(factors, axis1=1, axis2=2)
         return Placement(centres, factors, np.log(diagonals) @ np.ones(centres.shape[1]))

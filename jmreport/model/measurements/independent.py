@@ -65,7 +65,7 @@ class IndependentTerm:
     offset: Floats
 
     @staticmethod
-    def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> "IndependentTerm":
+    def of(endpoint: ScaledEndpoint, values: Measurements, subjects: Ints) -> IndependentTerm:
         rows = endpoint.rows(subjects[values.unit], values.time)
         family = endpoint.source.family_at(subjects[values.unit], values.time)
         visits = Visits(len(subjects), values.unit, endpoint.effects, rows.random, values.y, family)
@@ -88,7 +88,7 @@ class IndependentTerm:
         first = slice(0, size), self.fixed, visits.by_unit(self.fixed)
         return [first, *((place, np.ones((rows, 1)), visits.ones) for place in ancillary)]
 
-    def at(self, theta: Floats) -> "BoundIndependent":
+    def at(self, theta: Floats) -> BoundIndependent:
         return BoundIndependent(self, theta)
 
 

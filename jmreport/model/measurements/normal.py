@@ -93,7 +93,7 @@ class NormalTerm:
     """(units, columns, columns), of the columns (residual at `first_beta`, X, Z)."""
 
     @staticmethod
-    def of(data: IndependentTerm) -> "NormalTerm":
+    def of(data: IndependentTerm) -> NormalTerm:
         # Squares of residuals keep digits that squares of a large response would lose.
         endpoint, visits = data.endpoint, data.visits
         residual = visits.y - data.offset - data.fixed @ endpoint.first_beta
@@ -102,7 +102,7 @@ class NormalTerm:
         counts = np.bincount(visits.unit, minlength=visits.units).astype(float)
         return NormalTerm(endpoint, data.parameters, counts, products)
 
-    def at(self, theta: Floats) -> "BoundNormal":
+    def at(self, theta: Floats) -> BoundNormal:
         return BoundNormal(self, theta)
 
 

@@ -45,7 +45,7 @@ class UnequalTerm:
     innovations: Callable[[Floats], Innovations]
     """At a value of `ancillary`."""
 
-    def at(self, theta: Floats) -> "BoundUnequal":
+    def at(self, theta: Floats) -> BoundUnequal:
         return BoundUnequal(self, theta)
 
 

@@ -38,7 +38,7 @@ class Attendance:
     """(patterns, visits, visits): 1 where both visits have a row."""
 
     @staticmethod
-    def of(family: Family, rows: Measurements, units: int) -> "Attendance":
+    def of(family: Family, rows: Measurements, units: int) -> Attendance:
         assert isinstance(family, UnstructuredErrors)
         visit, bits = family.places(rows.time), 1 << np.arange(len(family.visits))
         codes = np.zeros(units, np.intp)
@@ -134,7 +134,7 @@ class UnstructuredTerm:
     fixed: Floats
     """(units, visits, coefficients)"""
 
-    def at(self, theta: Floats) -> "BoundUnstructured":
+    def at(self, theta: Floats) -> BoundUnstructured:
         return BoundUnstructured(self, theta)
 
 

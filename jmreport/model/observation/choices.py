@@ -46,7 +46,7 @@ class Choices:
     """(rows, choices): the likelihoods w."""
 
     @cached_property
-    def _by_stratum(self) -> "csr_array[np.float64]":
+    def _by_stratum(self) -> csr_array[np.float64]:
         rows = len(self.strata)
         return csr_array((np.ones(rows), (self.strata, np.arange(rows))), (self.n_strata, rows))
 

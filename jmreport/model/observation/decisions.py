@@ -54,7 +54,7 @@ class Decisions:
     """Of each endpoint, how many values it has at each visit where it has any."""
 
     @staticmethod
-    def of(endpoints: Sequence[Endpoint], causes: Sequence[Cause], data: Dataset) -> "Decisions":
+    def of(endpoints: Sequence[Endpoint], causes: Sequence[Cause], data: Dataset) -> Decisions:
         from_first_visit = scheduled_from_first_visit(endpoints, data)
         table = VisitTable.of(endpoints, data, from_first_visit)
         return Decisions(
@@ -93,7 +93,7 @@ class Decisions:
             cells.append(decision(j, rows, self.known_at(j, before, after), seen))
         return [*cells, decision(None, real, after, self.timetable.likelihoods(table))]
 
-    def only_where_measured(self, data: Dataset, cells: Iterable[int]) -> "Decisions":
+    def only_where_measured(self, data: Dataset, cells: Iterable[int]) -> Decisions:
         """With these endpoints barred to a subject who had the chance of a value and has none, as
         one outside a substudy."""
         measurable, counts = self.past.measurable.copy(), data.visit_counts

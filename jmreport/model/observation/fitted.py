@@ -28,7 +28,7 @@ class FittedProcess(SelectedModels):
     @staticmethod
     def of(
         endpoints: Sequence[Endpoint], causes: Sequence[Cause], data: Dataset, own_visits: OwnVisits
-    ) -> "FittedProcess":
+    ) -> FittedProcess:
         decisions = Decisions.of(endpoints, causes, data)
         found = select(decisions.made_in(data), decisions.past)
         by_design = set(range(len(endpoints))) - {each.decision for each in found.dependences}

@@ -37,7 +37,7 @@ class Past:
     @staticmethod
     def of(
         endpoints: Sequence[Endpoint], causes: Sequence[Cause], table: VisitTable, n_subjects: int
-    ) -> "Past":
+    ) -> Past:
         everyone, values, scores, columns, measurable = np.arange(n_subjects), [], [], [], []
         for endpoint, y in zip(endpoints, table.values.T, strict=True):
             distinct, counts = np.unique(y[~np.isnan(y)], return_counts=True)

@@ -34,7 +34,7 @@ class Timetable:
     """Their running total, from zero."""
 
     @staticmethod
-    def of(table: VisitTable, follow_up: FollowUp | None) -> "Timetable":
+    def of(table: VisitTable, follow_up: FollowUp | None) -> Timetable:
         real = table.number > 0
         returning = real & ~table.is_last
         usual = float(np.median(table.wait[returning])) if returning.any() else np.inf

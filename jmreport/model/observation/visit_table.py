@@ -35,7 +35,7 @@ class VisitTable:
     """An event came before whatever was to follow this visit."""
 
     @staticmethod
-    def of(endpoints: Sequence[Endpoint], data: Dataset, from_first: bool) -> "VisitTable":
+    def of(endpoints: Sequence[Endpoint], data: Dataset, from_first: bool) -> VisitTable:
         pairs = list(zip(endpoints, scheduled(endpoints, data).measurements, strict=True))
         opens = Measurements(
             np.arange(len(data)), np.full(len(data), BEFORE_ALL), np.zeros(len(data))

@@ -38,7 +38,7 @@ class Covariance:
     @staticmethod
     def of(
         endpoints: tuple[ScaledEndpoint, ...], correlated: bool, places: Positions
-    ) -> "Covariance":
+    ) -> Covariance:
         order = indices(slice(0, 0), *(endpoint.effects for endpoint in endpoints))
         size = len(order)
         random_map, block = np.zeros((size, size)), np.zeros(size, np.intp)

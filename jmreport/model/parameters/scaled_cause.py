@@ -104,7 +104,7 @@ class ScaledCause:
         endpoints: tuple[ScaledEndpoint, ...],
         data: Dataset,
         places: Positions,
-    ) -> "ScaledCause":
+    ) -> ScaledCause:
         subjects, follow_up = data.subjects, data.follow_up
         assert follow_up is not None
         span = _event_span(follow_up, index)
@@ -136,7 +136,7 @@ class ScaledCause:
         )
 
     @property
-    def unlinked(self) -> "ScaledCause":
+    def unlinked(self) -> ScaledCause:
         alpha, centres = slice(self.alpha.start, self.alpha.start), self.link_centres[:, :0]
         return replace(self, links=(), link_map=np.eye(0), link_centres=centres, alpha=alpha)
 

@@ -53,7 +53,7 @@ class ScaledEndpoint:
     @staticmethod
     def of(
         endpoint: Endpoint, values: Measurements, subjects: Ints, places: Positions, effects: slice
-    ) -> "ScaledEndpoint":
+    ) -> ScaledEndpoint:
         family = endpoint.family_at(subjects[values.unit], values.time)
         rows = endpoint.trajectory.design(subjects[values.unit], values.time)
         if family.additive:

@@ -33,7 +33,7 @@ class Structure:
     @staticmethod
     def of(
         endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...], data: Dataset, correlated: bool
-    ) -> "Structure":
+    ) -> Structure:
         # The least normal effects come first: a product rule then visits them on a small sub-grid.
         order = sorted(
             range(len(endpoints)),
@@ -51,7 +51,7 @@ class Structure:
         )
         return Structure(scaled, covariance, hazards, places.used)
 
-    def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> "Structure":
+    def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> Structure:
         """The same parameters and scaling, on the designs of other subjects."""
         pairs = zip(self.endpoints, endpoints, strict=True)
         scaled = tuple(replace(old, source=new) for old, new in pairs)
@@ -75,7 +75,7 @@ class Structure:
         return indices(slice(0, 0), *(cause.alpha for cause in self.causes))
 
     @property
-    def unlinked(self) -> "Structure":
+    def unlinked(self) -> Structure:
         """The same θ without the associations, whose entries then have no effect."""
         return replace(self, causes=tuple(cause.unlinked for cause in self.causes))
 

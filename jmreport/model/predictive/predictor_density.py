@@ -39,7 +39,7 @@ class PredictorDensity:
     def reach(self) -> int:
         return int(self.correction.shape[1]) // 2
 
-    def take(self, rows: Ints | slice) -> "PredictorDensity":
+    def take(self, rows: Ints | slice) -> PredictorDensity:
         return PredictorDensity(self.centre[rows], self.spread[rows], self.correction[rows])
 
     def at(self, z: Floats) -> Floats:

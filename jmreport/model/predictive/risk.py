@@ -28,7 +28,7 @@ class Window:
     @staticmethod
     def of(
         structure: Structure, subjects: Ints, edges: Floats, points: int, anchor: Floats
-    ) -> "Window":
+    ) -> Window:
         cells, n = len(edges) - 1, len(subjects)
         spans = FollowUp.event_free(np.tile(edges[1:], n), np.tile(edges[:-1], n))
         size, repeated = structure.n_effects, np.repeat(subjects, cells)

@@ -29,10 +29,10 @@ class Rule:
     """The parameters that shape the time nodes, which stay put during a fit."""
 
     @property
-    def finer(self) -> "Rule":
+    def finer(self) -> Rule:
         return self.refined(list(range(len(self.rungs))))
 
-    def refined(self, directions: list[int]) -> "Rule":
+    def refined(self, directions: list[int]) -> Rule:
         rungs = tuple(rung + (k in directions) for k, rung in enumerate(self.rungs))
         return Rule(rungs, self.anchor)
 

@@ -9,6 +9,8 @@ from functools import cache
 
 import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
+lazy from scipy.optimize import minimize
+lazy from scipy.stats import qmc
 
 from jmreport.model.arrays import Floats
 from jmreport.model.quadrature.grid import Grid, normal_grid
@@ -20,7 +22,6 @@ POINTS_A_MOMENT = 6
 @cache
 def sobol_grid(size: int, count: int) -> Grid:
     """Mirrored Sobol points, spread a little wider than the target."""
-    from scipy.stats import qmc  # slow to import, and only large models need it
 
     half = ndtri(qmc.Sobol(size, scramble=True, rng=0).random(count // 2).T + 2.0**-31)
     points = SPREAD * np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
@@ -43,7 +44,6 @@ def _zero_moments(x: Floats) -> Floats:
 
 def _tilted(log_weights: Floats, moments: Floats) -> Floats:
     """The nearest weights under which the moments vanish. A small ridge ensures that some exist."""
-    from scipy.optimize import minimize
 
     moments, ridge = moments / moments.std(axis=1, keepdims=True), 1e-6
 

@@ -50,7 +50,7 @@ class Courses:
     def endpoints(self) -> list[Endpoint]:
         return [endpoint.source for endpoint in self.structure.endpoints]
 
-    def some(self, copies: slice) -> "Courses":
+    def some(self, copies: slice) -> Courses:
         scores = None if self.scores is None else self.scores[copies]
         return replace(self, effects=self.effects[copies], scores=scores)
 

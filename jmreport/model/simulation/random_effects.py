@@ -35,7 +35,7 @@ class EffectSampler:
     @staticmethod
     def of(
         structure: Structure, data: Dataset, quadrature: Quadrature, draws: int
-    ) -> "EffectSampler":
+    ) -> EffectSampler:
         size = structure.n_effects
         steps = 16 + 2 * size + THINNING * (draws - 1) + 1
         proposals = Grid(np.zeros((1, size, steps)), np.empty(steps))

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from jmreport.results.predictions import Doubt, EventRisks, LandmarkResult, PredictionResult
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ def doubted(at: LandmarkResult) -> dict[Doubt, list[str]]:
     return found
 
 
-def evenly(items: Sequence[T], most: int) -> list[T]:
+def evenly[T](items: Sequence[T], most: int) -> list[T]:
     """The first, the last, and others evenly between."""
     places = np.linspace(0, len(items) - 1, min(most, len(items)))
     return [items[round(place)] for place in places]

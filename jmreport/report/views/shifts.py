@@ -112,7 +112,7 @@ class DeletionView:
         led = [s for s in self.stored.shifts if s.largest_unit == unit and _size(s) > least]
         return max(led, key=_size, default=None)
 
-    def shared_with(self, other: "DeletionView") -> list[tuple[Column, Column]]:
+    def shared_with(self, other: DeletionView) -> list[tuple[Column, Column]]:
         theirs = {column.stored.parameter: column for column in other.columns}
         return [
             (c, theirs[c.stored.parameter]) for c in self.columns if c.stored.parameter in theirs

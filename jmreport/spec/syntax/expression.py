@@ -61,8 +61,8 @@ class Call:
     """A function, an operator or a LIST."""
 
     function: str
-    arguments: tuple["Node", ...]
-    options: tuple[tuple[str, "Node"], ...] = ()
+    arguments: tuple[Node, ...]
+    options: tuple[tuple[str, Node], ...] = ()
 
 
 Node = Constant | Name | Call
@@ -98,7 +98,7 @@ def parse_expression(text: str, functions: Collection[str]) -> Node:
             raise too_deep() from None
         remedy = "Check its brackets and operators; equality is `==`, and text takes quotes."
         raise RefusalError(f"{quoted(text)} cannot be read as an expression.", remedy) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise too_deep() from None
     return _Translation(text, leaves, functions).node(tree.body, 0)
 
@@ -178,7 +178,7 @@ class _Translation:
                 return Call("*", (Constant(factor), inner))
             case ast.Compare(left, operators, others):
                 sides = each(left, *others)
-                tests = tuple(map(_comparison, operators, sides, sides[1:]))
+                tests = tuple(map(_comparison, operators, sides, sides[1:], strict=False))
                 return tests[0] if len(tests) == 1 else Call("and", tests)
             case ast.List(items) | ast.Tuple(items):
                 return Call(LIST, each(*items))

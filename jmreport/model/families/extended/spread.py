@@ -29,14 +29,14 @@ class Spread(Extended):
     own_traits: ClassVar[dict[str, object]] = {"varies_by_row": True}
 
     @staticmethod
-    def of(inner: Family, terms: tuple[str, ...], columns: Floats) -> "Spread":
+    def of(inner: Family, terms: tuple[str, ...], columns: Floats) -> Spread:
         """`columns` is (the study's rows, terms), with no intercept."""
         centre = columns.mean(axis=0)
         scaling = whitener(columns - centre)
         return Spread(inner.link, inner=inner, terms=terms, centre=centre, scaling=scaling)
 
     @staticmethod
-    def known(inner: Family, scales: Floats) -> tuple["Spread", Floats]:
+    def known(inner: Family, scales: Floats) -> tuple[Spread, Floats]:
         """A family of one parameter with these scales in its rows, and its `ancillary`."""
         unscaled: dict[str, Any] = {"terms": ("",), "centre": np.zeros(1), "scaling": np.eye(1)}
         family = Spread(inner.link, inner=inner, by_row=np.log(scales)[None], **unscaled)

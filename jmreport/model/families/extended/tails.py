@@ -55,7 +55,7 @@ class Tail:
             log[small] = self._where(small)._integrated()
         return log
 
-    def _where(self, chosen: Bools) -> "Tail":
+    def _where(self, chosen: Bools) -> Tail:
         limit, side, eta, *own = (
             np.broadcast_to(each, chosen.shape)[chosen]
             for each in (self.limit, self.side, self.eta, *self.ancillary)
@@ -120,7 +120,7 @@ class Tail:
         pairs = combinations_with_replacement(arguments, 2)
         return Density(log, first, {(i, j): bends[i, j] / (steps[i] * steps[j]) for i, j in pairs})
 
-    def _moved(self, by: dict[int, Floats | float]) -> "Tail":
+    def _moved(self, by: dict[int, Floats | float]) -> Tail:
         own = [value + by.get(k, 0.0) for k, value in enumerate(self.ancillary, 1)]
         return replace(self, eta=self.eta + by.get(0, 0.0), ancillary=np.array(own))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.interpolate import BSpline
 
 from jmreport.model.arrays import Floats, Ints, whitener
 from jmreport.model.hazards.baselines.base import Baseline, LogHazard
@@ -83,7 +84,6 @@ class SplineBaseline(_Linear):
         return np.moveaxis(self._basis(times, self.coefficient_map), -1, 0)
 
     def _basis(self, times: Floats, mix: Floats | None) -> Floats:
-        from scipy.interpolate import BSpline  # slow to import, and most studies have no spline
 
         knots = np.pad(self.knots, DEGREE, mode="edge")
         basis = BSpline(knots, np.eye(len(self.names[0])) if mix is None else mix, DEGREE)

@@ -60,7 +60,7 @@ class Exposure(BoundTerm):
         """`at_events` is the loadings summed over each unit's occurrences, (units, 1 + effects)."""
         self.loadings, self.time_weights, self.at_events = loadings, time_weights, at_events
 
-    def take(self, units: Ints) -> "Exposure":
+    def take(self, units: Ints) -> Exposure:
         parts = self.loadings, self.time_weights, self.at_events
         return Exposure(*(part.take(units, axis=0) for part in parts))
 

@@ -51,7 +51,7 @@ class Hazard:
         at_risk: FollowUp,
         points: int,
         anchor: Floats,
-    ) -> "Hazard":
+    ) -> Hazard:
         power = cause.baseline.node_power(anchor[cause.omega])
         breaks = cause.breaks(subjects, at_risk)
         nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
@@ -72,7 +72,7 @@ class Hazard:
         times: Floats,
         weights: Floats,
         events: Floats,
-    ) -> "Hazard":
+    ) -> Hazard:
         times = np.where(times > 0, times, cause.baseline.time_scale)  # such nodes have no weight
         columns = cause.columns(subjects, times)
         centres = cause.link_centres[0] + stack_times(columns.covariates, cause.link_centres[1:])
@@ -111,7 +111,7 @@ class Hazard:
             )
         return places
 
-    def at(self, theta: Floats) -> "BoundHazard":
+    def at(self, theta: Floats) -> BoundHazard:
         return BoundHazard(self, theta)
 
 
