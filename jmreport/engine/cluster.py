@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from jmreport.engine.provenance.software import changes_since, software
 from jmreport.errors import InputError, Problem, listed
-from jmreport.parallel import Outcome, Progress, Workers
+from jmreport.parallel import Progress, Workers
 from jmreport.results.provenance import Software
 
 WAIT_SECONDS = 30
@@ -63,7 +63,7 @@ class Cluster:
     places: dict[int, tuple[int, int, object]] = field(default_factory=dict)
     """By an object's id: its parcel, its place there, and itself, so that the id stays its own."""
 
-    def __call__(
+    def __call__[Outcome](
         self, work: Callable[[Any, Any], Outcome], shared: object, batches: Sequence[object]
     ) -> Iterator[Outcome]:
         dask = import_module("distributed")
@@ -136,7 +136,7 @@ def _unpacked(payload: bytes, parcels: list[list[object]]) -> object:
     return Unpacker(BytesIO(payload)).load()
 
 
-def _on_worker(
+def _on_worker[Outcome](
     expected: Software, work: Callable[[Any, Any], Outcome], shared: object, batch: object
 ) -> Outcome:
     """A worker may have joined since the start."""
