@@ -7,6 +7,7 @@ time then has the derivative m[l, j] (B[l, j] − V) by the log hazard at each n
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -130,7 +131,7 @@ class EventCurves:
         if curve.by_node is not None:
             found += ((self.masses * curve.by_node) @ weighted)[:, :, :, None]
         found *= self._until.swapaxes(1, 2)[..., None]
-        return np.moveaxis(found, 3, 1)
+        return cast(Floats, np.moveaxis(found, 3, 1))
 
     @cached_property
     def _until(self) -> Floats:

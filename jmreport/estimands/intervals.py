@@ -4,8 +4,10 @@ import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from jmreport.estimands.estimand import Estimand
-from jmreport.inference.fit import FLAT, WALD_95, Fit
+from jmreport.inference.boundaries import FLAT
+from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.arrays import Bools, Floats
+from jmreport.model.parameters.jacobian import jacobian
 from jmreport.results.answer.estimands import EstimandRow
 
 SIDES = np.array([-WALD_95, WALD_95])
@@ -42,7 +44,11 @@ def without_runaways(
         return rows
     root = fit.covariance_root
     variances = (jets[:, 1 : 1 + len(root)] @ root) ** 2
+    # A coefficient can run off along a normal tail with a modest standard error.
+    endless = [b.parameter for b in fit.boundaries if b.kind == "infinite"]
+    parts = (jacobian(fit.model.reported, fit.theta)[np.isin(fit.names, endless)] @ root) ** 2
     flat = np.sum(root**2, axis=0) > 1 / FLAT
+    flat |= np.any(parts > 0.2 * parts.sum(axis=1, keepdims=True), axis=0)
     swamped = variances[:, flat].sum(axis=1) > variances[:, ~flat].sum(axis=1)
     values = (row for row, s in zip(rows, swamped, strict=True) if s and row.quantity == "value")
     arms = {(row.time, row.category, row.level) for row in values}

@@ -1,6 +1,7 @@
 """An endpoint's mean at known random effects, for some subjects at one time."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -37,8 +38,10 @@ class Response:
         """Of u, for `effect_nodes`. A mean that is linear in u needs only two nodes an axis."""
         loadings = self.rows.random @ factor[self.endpoint.effects]
         if self.family.additive:
-            return loadings * (LINEAR_SPREAD / max(np.abs(loadings).max(initial=0), 1e-300))
-        return loadings
+            return cast(
+                Floats, loadings * (LINEAR_SPREAD / max(np.abs(loadings).max(initial=0), 1e-300))
+            )
+        return cast(Floats, loadings)
 
     def means(self, eta: Floats, ancillary: Floats) -> Floats:
         """(subjects, categories, nodes): the mean, or the chance of each level or a higher one."""

@@ -12,7 +12,8 @@ from typing import Protocol
 
 import numpy as np
 
-from jmreport.inference.fit import WALD_95, Fit, boundaries_at, objective_of
+from jmreport.inference.boundaries import boundaries_at
+from jmreport.inference.fit import WALD_95, Fit, objective_of
 from jmreport.inference.optimize import (
     TOLERANCE,
     NotConverged,

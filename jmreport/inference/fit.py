@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from jmreport.inference.boundaries import all_boundaries
 from jmreport.inference.optimize import NotConverged, Objective, Optimum, Point, newton
 from jmreport.inference.refinement import IntegrationError, Refinement
 from jmreport.model.arrays import Bools, Floats
@@ -14,7 +15,6 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.model.parameters.jacobian import jacobian, reported_values, running_off
-from jmreport.model.parameters.naming import names_of
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
 
@@ -23,9 +23,8 @@ WARM_UP_TOLERANCE = 2.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5
 RESCUES = 3
-# A standard error above 10 on the optimizer's scale, where any real effect is of order one.
-FLAT, RUN_OFF = 0.01, 6.0
-SWAMPED = 100.0
+# On the optimizer's scale, where any real effect is of order one.
+RUN_OFF = 6.0
 # A held association is reached in steps of about this length on that scale, and at most so many.
 STRIDE, MOST_STRIDES = 1.0, 12
 FEW_NODES, MANY_NODES = 600, 8000
@@ -202,7 +201,8 @@ def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
         except NotConverged as stopped:
             moved = stopped.theta - start
             names = running_off(model.reported, stopped.theta, moved * (np.abs(moved) > RUN_OFF))
-            cause = f"{', '.join(names)} runs off without end" if names else stopped.cause
+            verb = "run" if names[1:] else "runs"
+            cause = f"{', '.join(names)} {verb} off without end" if names else stopped.cause
             failed = Fit(model, data, rule, stopped.theta, np.nan, failure=cause)
         theta, rule = failed.theta, rule.finer
         if not can_be_measured(model, rule):
@@ -226,7 +226,7 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     while True:
         objective = objective_of(model, data, rule)
         optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
-        candidate, rough = _measure(model, data, rule, optimum, suspects)
+        candidate, rough = _measure(model, data, rule, objective, optimum, suspects)
         if not rough and not optimum.stalled:
             return candidate
         path.append(optimum.last)
@@ -267,40 +267,6 @@ def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
     return [name for name in moving if name in model.structure.coefficient_names]
 
 
-def boundaries_at(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
-    return tuple(model.boundaries(optimum.theta, optimum.drift)) if optimum.drift.any() else ()
-
-
-def _unidentified(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
-    """The parameters along a ridge of the likelihood, where any point is as good as another."""
-    free = model.free
-    curvatures, axes = np.linalg.eigh(free.T @ optimum.last.evaluation.information @ free)
-    flat, axes = np.abs(curvatures) < FLAT, free @ axes
-    if not flat.any():
-        return ()
-    names = running_off(model.reported, optimum.theta, *axes.T[flat])
-    # A parameter that moves little along the ridge can still owe nearly all its variance to it.
-    slopes = jacobian(model.reported, optimum.theta) @ axes
-    variances = slopes**2 / np.maximum(np.abs(curvatures), FLAT**3)
-    swamped = variances[:, flat].sum(axis=1) > SWAMPED * variances[:, ~flat].sum(axis=1)
-    each = zip(model.reported(optimum.theta), swamped, strict=True)
-    return tuple(Boundary("unidentified", name) for name, lost in each if lost or name in names)
-
-
-def _boundaries_and_ridges(model: Model, optimum: Optimum) -> tuple[Boundary, ...]:
-    """The likelihood is flat towards any boundary, so a ridge is named only without one. But a
-    serial correlation that has vanished also leaves its SD and the noise's as one."""
-    if not (found := boundaries_at(model, optimum)):
-        return _unidentified(model, optimum)
-    reached, lost = {each.parameter for each in found}, set[str]()
-    for endpoint in model.structure.endpoints:
-        own = set(names_of(endpoint.parameters, "ancillary"))
-        if endpoint.family.serial and own & reached:
-            lost |= own - reached
-    ridges = _unidentified(model, optimum) if lost else ()
-    return found + tuple(each for each in ridges if each.parameter in lost)
-
-
 def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
     """The log-likelihood of all subjects. θ moves along the columns of `free`, which must move no
     held parameter, or else along all the model's free directions."""
@@ -322,7 +288,12 @@ def can_be_measured(model: Model, rule: Rule) -> bool:
 
 
 def _measure(
-    model: Model, data: Dataset, rule: Rule, optimum: Optimum, suspects: list[int]
+    model: Model,
+    data: Dataset,
+    rule: Rule,
+    objective: Objective,
+    optimum: Optimum,
+    suspects: list[int],
 ) -> tuple[Fit, list[int]]:
     """The fit with each direction refined, and the directions whose changes are still too large.
 
@@ -330,7 +301,7 @@ def _measure(
     others need no trial. Time always has one, since an association can gain without end from a
     hazard that hides between its nodes.
     """
-    base, boundaries = optimum.last, _boundaries_and_ridges(model, optimum)
+    base, boundaries = optimum.last, all_boundaries(model, objective, optimum)
     exempt = [*model.held.values, *(b.parameter for b in boundaries)]
     inner = ~np.isin(list(model.reported(base.theta)), exempt)
     slopes, free = jacobian(model.reported, base.theta)[inner], model.free

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -105,7 +106,7 @@ class Objective:
         )
 
     def project(self, information: Floats) -> Floats:
-        return self.directions.T @ information @ self.directions
+        return cast(Floats, self.directions.T @ information @ self.directions)
 
 
 def newton(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, boundaries_at, fit_from, objective_of
+from jmreport.inference.boundaries import boundaries_at
+from jmreport.inference.fit import Fit, fit_from, objective_of
 from jmreport.inference.optimize import NotConverged, quasi_newton
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset

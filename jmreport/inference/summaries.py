@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from math import prod
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -84,7 +85,9 @@ def correlation(x: Floats, y: Floats) -> Floats:
 
 def qq_positions(rows: int) -> Floats:
     """Normal quantiles that reach about as far as this many rows do."""
-    return np.linspace(-1, 1, QQ_POINTS) * np.clip(-ndtri(min(2 / rows, 0.5)), 0.5, 3.0)
+    return cast(
+        Floats, np.linspace(-1, 1, QQ_POINTS) * np.clip(-ndtri(min(2 / rows, 0.5)), 0.5, 3.0)
+    )
 
 
 def quantiles(ordered: Floats, positions: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Products of stacks of small matrices, one for each unit."""
 
 from math import prod
+from typing import cast
 
 import numpy as np
 
@@ -14,9 +15,9 @@ def transposed(stack: Floats) -> Floats:
 def stack_times(stack: Floats, matrix: Floats) -> Floats:
     """`stack @ matrix`, in one product where all units share the matrix."""
     if matrix.ndim > 2:
-        return stack @ matrix
+        return cast(Floats, stack @ matrix)
     rows = stack.reshape(prod(stack.shape[:-1]), stack.shape[-1])
-    return (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1])
+    return cast(Floats, (rows @ matrix).reshape(*stack.shape[:-1], matrix.shape[1]))
 
 
 def each_times(left: Floats, right: Floats) -> Floats:
@@ -44,4 +45,4 @@ def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
     both = outer(left, right)
     units, count, rows, columns = both.shape
     flat = loadings @ both.reshape(units, count, rows * columns)
-    return flat.reshape(*flat.shape[:2], rows, columns)
+    return cast(Floats, flat.reshape(*flat.shape[:2], rows, columns))

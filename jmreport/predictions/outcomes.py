@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize
@@ -42,7 +43,7 @@ class Outcomes:
 
     @cached_property
     def time(self) -> Floats:
-        return np.minimum(self.follow_up.time, self.horizon)
+        return cast(Floats, np.minimum(self.follow_up.time, self.horizon))
 
     @cached_property
     def ended(self) -> Bools:
@@ -97,7 +98,7 @@ def inverse_staying(outcomes: Outcomes, predictors: Floats) -> Floats:
     exposed = lost | (outcomes.period[:, None] > np.arange(periods))
 
     def log_odds(coefficients: Floats) -> Floats:
-        return coefficients[size:] + predictors @ coefficients[:size]
+        return cast(Floats, coefficients[size:] + predictors @ coefficients[:size])
 
     def cost(coefficients: Floats) -> tuple[float, Floats]:
         odds, slopes = log_odds(coefficients), coefficients[:size]

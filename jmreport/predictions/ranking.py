@@ -6,6 +6,7 @@ different subject cannot be ranked against each other: among like subjects, the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,4 +126,4 @@ class RiskRanking:
 
 def merged_groups(groups: Ints, with_next: NDArray[np.bool_]) -> Ints:
     """Merges neighbouring groups. `with_next` has an entry for each group but the last."""
-    return np.append(0, np.cumsum(~with_next))[groups]
+    return cast(Ints, np.append(0, np.cumsum(~with_next))[groups])

@@ -148,3 +148,29 @@ def test_a_whole_run(tmp_path):
     np.testing.assert_array_equal(
         stored.dataset.measurements[0].y, plan(spec).cohort.dataset.measurements[0].y
     )
+
+
+@pytest.mark.parametrize("subjects", [60, 600])
+def test_an_arm_wholly_below_the_limit_has_no_finite_effect(tmp_path, subjects):
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(subjects), 3)
+    visits = pd.DataFrame({"id": who, "t": np.tile([0, 4, 24], subjects), "arm": who % 2})
+    visits["y"] = rng.normal(8, 1, len(who)) - 9 * visits.arm * (visits.t == 24)
+    model = {"family": "gaussian", "formula": "y ~ C(t) * arm", "limits": {"lower": 4}}
+    late = {"kind": "mean", "treatment": "arm", "reference": 0, "times": [4, 24]}
+    spec = own_study(tmp_path, {"visits": visits}, endpoints={"y": model}, estimands={"e": late})
+    fit = jmreport.fit(spec)
+    assert [(b.kind, b.parameter) for b in fit.boundaries] == [("infinite", "y.C(t)[24]:arm")]
+    assert fit.estimands.query("quantity == 'difference'").p_value.isna().tolist() == [False, True]
+
+
+def test_a_value_that_was_rounded_to_a_limit_keeps_it_in_simulations(tmp_path):
+    values = np.random.default_rng(0).lognormal(size=300)
+    cells = np.where(values < 0.5, "<0.5", values.round(1).astype(str))
+    model = {"family": "gaussian", "formula": "log(y) ~ 1", "limits": {}}
+    tables = {"visits": {"id": np.arange(300) // 3, "t": np.arange(300) % 3, "y": cells}}
+    study = plan(own_study(tmp_path, tables, endpoints={"y": model})).fitted()
+    (rows,) = study.fit.data.measurements
+    family = study.fit.model.structure.endpoints[0].family_of(study.fit.data, rows)
+    assert np.count_nonzero(family.sides(rows.y)) == np.sum(cells == "<0.5") < np.sum(values < 0.55)
+    drawn = family.sample(np.full(300, -9.0), np.zeros(1), np.random.default_rng(0))
+    assert np.exp(drawn) == pytest.approx(0.5, rel=1e-6)

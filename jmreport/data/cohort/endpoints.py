@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from jmreport.data.cohort.baseline_rows import refuse_baseline_rows
+from jmreport.data.cohort.errors import refuse_tied_rows, with_serial, with_spread
 from jmreport.data.cohort.limits import CarriedLimits
-from jmreport.data.cohort.serial import refuse_tied_rows, with_serial
 from jmreport.data.cohort.trials import read_trials
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.blocks import Domain, require_defined
@@ -28,7 +28,6 @@ from jmreport.model.dataset import FollowUp, Measurements
 from jmreport.model.design import Endpoint
 from jmreport.model.families import FAMILIES, Family
 from jmreport.model.families.extended.censored import Censored
-from jmreport.model.families.extended.spread import Spread
 from jmreport.model.measurements import measurement_model
 from jmreport.spec import SpecFile
 from jmreport.spec.syntax.formula import Variable, parse_formula
@@ -81,7 +80,7 @@ def build_endpoint(
     if censoring is not None:
         family = Censored(family.link, inner=family)
     if spread.names and not problems:
-        family = Spread.of(family, spread.names, spread.at(rows.subjects, rows.times))
+        family = with_spread(family, spread, rows)
     if not problems and not family.discrete:
         variables = [*blocks["formula"].items(), *blocks["random"].items()]
         # Values that are piled at a limit are equal, but not by definition.
@@ -194,7 +193,7 @@ def _measured(
     else:
         with spec_file.at("endpoints", name, "limits"):
             rows, y, censoring = read_censored(name, settings, family, scope, study)
-    refuse_tied_rows(settings.serial, rows)
+    refuse_tied_rows(settings.serial, rows, y, is_study=not isinstance(scope, PatientScope))
     order = order_of_ties(rows, y) if rows.source.same_time == "keep" else np.arange(len(y))
     return rows.take(order), y[order], censoring.take(order) if censoring else None
 

@@ -133,7 +133,9 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
             remedy += f" {quoted(words[0])} counts as missing: if it is a level, rename it."
         raise InputError([rows.problem(missing, f"The covariate {name} is missing.", remedy)])
     if domain.everyone:
-        scope.require_everyone(name, covariate, "the survival model needs it for everyone")
+        scope.require_everyone(
+            name, covariate, "the survival model, or a simulated visit, needs it for everyone"
+        )
 
 
 def _refuse_spoilt_numbers(value: Expression) -> None:

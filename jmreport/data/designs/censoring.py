@@ -26,6 +26,7 @@ from jmreport.model.families.extended.censored import NO_LIMITS, sides_of
 from jmreport.spec.endpoints import EndpointSettings
 
 SIDES = (-1, 1)
+JUST_PAST = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,13 +185,16 @@ def _from_cells(values: Floats, stated: Bools, rows: Selection) -> Floats:
     """Upper limits for all rows, where only the cells of censored rows give any.
 
     A measured value was subject to a limit too, and its replicates must be. It takes its subject's
-    latest, or else the commonest. A value that reaches that limit was measured under a wider one.
+    latest, or else the commonest. A value past that limit was measured under a wider one. A value
+    at a limit was rounded to it, as when a lab prints both 0.5 and <0.5, so its own lies just past.
     """
     known, counts = np.unique(values[stated], return_counts=True)
     n = int(rows.subjects.max()) + 1
     own = Steps.of(NUMBER, rows.subjects[stated], rows.times[stated], values[stated], n)
     usual = np.nan_to_num(own.at(rows.subjects, rows.times), nan=known[counts.argmax()])
     wider = np.append(known, np.inf)[np.searchsorted(known, values, "right")]
+    at_a_limit = np.isin(values, known)
+    wider[at_a_limit] = (values + JUST_PAST * np.maximum(np.abs(values), JUST_PAST))[at_a_limit]
     return np.where(stated, values, np.where(values < usual, usual, wider))
 
 

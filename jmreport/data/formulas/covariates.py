@@ -1,6 +1,7 @@
 """A column's value for any subject at any time, including times that no file holds."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -130,4 +131,4 @@ class Grouping:
 
     def at(self, subjects: Ints, times: Floats) -> Ints:
         found = np.searchsorted(self.values, self.covariate.at(subjects, times), side="right")
-        return np.maximum(found - 1, 0)
+        return cast(Ints, np.maximum(found - 1, 0))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Indicators:
     levels: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        return np.equal.outer(values, self.levels).astype(float)
+        return cast(Floats, np.equal.outer(values, self.levels).astype(float))
 
     def derivative(self, values: Floats) -> Floats:
         return np.zeros((len(values), len(self.levels)))
@@ -71,7 +72,7 @@ class TermColumns:
         values = self.value.at(subjects, times)
         if isinstance(self.basis, Indicators):
             return np.isin(values, self.basis.levels)
-        return np.isfinite(values)
+        return cast(Bools, np.isfinite(values))
 
     def slope(self, subjects: Ints, times: Floats) -> Floats:
         inner = np.broadcast_to(time_derivative(self.value, subjects, times), len(times))[:, None]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +42,9 @@ class Cells:
 
     def mapped(self, value_of: Callable[[str], object], dtype: type = float) -> NDArray[Any]:
         """The value of each row's text. Each distinct text is looked up once."""
-        return np.array([value_of(text) for text in self.texts], dtype)[self.codes]
+        return cast(
+            NDArray[Any], np.array([value_of(text) for text in self.texts], dtype)[self.codes]
+        )
 
     def take(self, rows: Ints | Bools) -> Cells:
         """These rows, without the texts that they do not use."""

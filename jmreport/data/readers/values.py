@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ _GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}([.,' \u00a0\u202f]\d{3})+([.,]\d+
 _DIGITS = re.compile(r"[0-9]+")
 BEYOND = "(?:[<>]=?|[≤≥])[ \u00a0\u202f]*"
 """What stands before the number in a cell that gives a limit."""
+_BEYOND_ASSAY = re.compile(r"(?i)[ab]l{1,2}o?[qd]|[ab]ql|[<>] ?[lu]?lo[qd]")
 _LIMIT = re.compile(f"{BEYOND}[-+−]?[.,]?[0-9]")
 _QUANTITY = re.compile(r"\W{0,2}[0-9]+[.,][0-9]+ ?[^0-9]*|[0-9]+ ?%")
 
@@ -73,7 +75,7 @@ def as_numbers(cells: Cells) -> Floats:
     if is_binary(numbers):
         words = cells.distinct.filter(unread).to_pylist()
         numbers[unread] = [TRUTHS.get(word.casefold(), math.nan) for word in words]
-    return numbers[cells.codes]
+    return cast(Floats, numbers[cells.codes])
 
 
 def binary_kind(cells: Cells) -> ValueKind:
@@ -122,9 +124,12 @@ def why_not_numbers(name: str, unread: list[str]) -> tuple[str, str]:
     if any(map(_LIMIT.match, unread)):
         remedy = (
             "If it is an endpoint's measured column, give that endpoint `limits: {}`, which "
-            "censors each such value at its limit. Any other use needs plain numbers."
+            "censors each such value at its limit. Other uses, as in `where`, need numbers."
         )
         return f"{found}, where a number belongs.", remedy
+    if any(map(_BEYOND_ASSAY.fullmatch, unread)):
+        remedy = "Write each as its limit, such as <0.7, and give the endpoint `limits: {}`."
+        return f"{found}, which says that a value lies beyond a limit, but not which.", remedy
     if any(map(DATE.fullmatch, unread)):
         remedy = "Give the time elapsed since each subject's origin, such as randomization."
         return f"{found}: a date stands where a number belongs.", remedy

@@ -1,6 +1,7 @@
 """The functions of a statistic that reduce many values to one for each of `n` owners."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -25,12 +26,14 @@ def _centred(owner: Ints, n: int, x: Floats) -> Floats:
 
 def sd(owner: Ints, n: int, x: Floats) -> Floats:
     freedom = np.maximum(np.bincount(owner, minlength=n) - 1, 0)
-    return np.sqrt(total(owner, n, _centred(owner, n, x) ** 2) / freedom)
+    return cast(Floats, np.sqrt(total(owner, n, _centred(owner, n, x) ** 2) / freedom))
 
 
 def corr(owner: Ints, n: int, x: Floats, y: Floats) -> Floats:
     x, y = _centred(owner, n, x), _centred(owner, n, y)
-    return total(owner, n, x * y) / np.sqrt(total(owner, n, x * x) * total(owner, n, y * y))
+    return cast(
+        Floats, total(owner, n, x * y) / np.sqrt(total(owner, n, x * x) * total(owner, n, y * y))
+    )
 
 
 def odds_ratio(owner: Ints, n: int, x: Floats, y: Floats) -> Floats:
@@ -83,7 +86,7 @@ def last(owner: Ints, n: int, x: Floats) -> Floats:
 
 
 def ever(owner: Ints, n: int, x: Floats) -> Floats:
-    return np.minimum(total(owner, n, x), 1)
+    return cast(Floats, np.minimum(total(owner, n, x), 1))
 
 
 REDUCTIONS: dict[str, Callable[..., Floats]] = {

@@ -6,6 +6,7 @@ Terms are centred within a stratum or a risk set, which changes no value of the 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class CoxRows:
     offset: Floats
 
     def predictor(self, coefficients: Floats) -> Floats:
-        return self.terms @ coefficients + self.offset
+        return cast(Floats, self.terms @ coefficients + self.offset)
 
 
 @dataclass(frozen=True)

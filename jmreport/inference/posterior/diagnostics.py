@@ -1,7 +1,7 @@
 """ArviZ's diagnostics on (..., chains, draws). A value that cannot be computed is NaN."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def _apply(name: str, values: Floats, **settings: Any) -> Floats:
     with np.errstate(all="ignore"):
         found = getattr(_arviz(), name)(values, **settings)
     # A chain that never moved has not mixed, whatever its variances say.
-    return np.where(np.ptp(values, axis=(-2, -1)) > 0, found, np.nan)
+    return cast(Floats, np.where(np.ptp(values, axis=(-2, -1)) > 0, found, np.nan))
 
 
 def r_hat(values: Floats, method: str = "rank") -> Floats:

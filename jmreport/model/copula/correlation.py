@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,10 @@ class Correlation:
     def internal(self, values: Mapping[str, float]) -> Floats:
         factor = correlation_factor(len(self.endpoints), self.parameters, values)
         left = 1 - np.cumsum(factor**2, axis=1) + factor**2
-        return STRETCH * np.arctanh([factor[j, i] / np.sqrt(left[j, i]) for i, j in self.pairs])
+        return cast(
+            Floats,
+            STRETCH * np.arctanh([factor[j, i] / np.sqrt(left[j, i]) for i, j in self.pairs]),
+        )
 
     def log_prior(self, theta: Floats, shape: float) -> tuple[float, Floats]:
         """Under LKJ the partial correlations are independent symmetric betas."""

@@ -1,5 +1,7 @@
 """Counts with mean μ = exp(eta) and variance μ + μ²/size; `ancillary` is log size."""
 
+from typing import cast
+
 import numpy as np
 from scipy.special import betainc, expit, gammaln
 
@@ -44,10 +46,16 @@ class NegativeBinomial(CountFamily):
         return y * eta - total * np.log1p(odds), y - expected, expected / (1 + odds)
 
     def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        return np.where(y < 0, 0.0, betainc(np.exp(ancillary[0]), y + 1, expit(ancillary[0] - eta)))
+        return cast(
+            Floats,
+            np.where(y < 0, 0.0, betainc(np.exp(ancillary[0]), y + 1, expit(ancillary[0] - eta))),
+        )
 
     def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        return np.where(y < 0, 1.0, betainc(y + 1, np.exp(ancillary[0]), expit(eta - ancillary[0])))
+        return cast(
+            Floats,
+            np.where(y < 0, 1.0, betainc(y + 1, np.exp(ancillary[0]), expit(eta - ancillary[0]))),
+        )
 
     def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
         return np.log(y + 2 / 3), np.sqrt(1 / (y + 1) + np.exp(-ancillary[0]))

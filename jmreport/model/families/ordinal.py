@@ -1,7 +1,7 @@
 """Ordered levels 0, 1, ... with P(Y <= k) = G(threshold_k - eta); `ancillary` is the thresholds."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,4 +101,4 @@ class Ordinal(Family):
 
 def _threshold(y: Floats, ancillary: Floats, end: float = FAR) -> Floats:
     """The threshold above level y."""
-    return np.concatenate([[-end], ancillary, [end]]).take(y.astype(np.intp) + 1)
+    return cast(Floats, np.concatenate([[-end], ancillary, [end]]).take(y.astype(np.intp) + 1))

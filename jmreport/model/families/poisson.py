@@ -1,5 +1,7 @@
 """Counts with mean and variance exp(eta)."""
 
+from typing import cast
+
 import numpy as np
 from scipy.special import gammainc, gammaincc, gammaln
 
@@ -22,13 +24,13 @@ class Poisson(CountFamily):
         return Density(log, [y - mean], {(0, 0): -mean}) if order else Density(log)
 
     def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        return np.where(y < 0, 0.0, gammaincc(y + 1, np.exp(eta)))
+        return cast(Floats, np.where(y < 0, 0.0, gammaincc(y + 1, np.exp(eta))))
 
     def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
-        return np.where(y < 0, 1.0, gammainc(y + 1, np.exp(eta)))
+        return cast(Floats, np.where(y < 0, 1.0, gammainc(y + 1, np.exp(eta))))
 
     def transition(self, y: Floats, ancillary: Floats) -> tuple[Floats, Floats]:
         return np.log(y + 2 / 3), 1 / np.sqrt(y + 1)
 
     def sample(self, eta: Floats, ancillary: Floats, rng: np.random.Generator) -> Floats:
-        return rng.poisson(np.minimum(np.exp(eta), LARGEST_MEAN)).astype(float)
+        return cast(Floats, rng.poisson(np.minimum(np.exp(eta), LARGEST_MEAN)).astype(float))

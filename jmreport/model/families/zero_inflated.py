@@ -1,6 +1,6 @@
 """A zero with the chance π, and otherwise a count; `ancillary` is the count's, then logit π."""
 
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -54,11 +54,11 @@ class ZeroInflated(CountFamily):
     def cdf(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
         counted = self.count.cdf(y, eta, ancillary[:-1])
         mixed = expit(ancillary[-1]) + expit(-ancillary[-1]) * counted
-        return np.where(y < 0, 0.0, np.minimum(mixed, 1.0))
+        return cast(Floats, np.where(y < 0, 0.0, np.minimum(mixed, 1.0)))
 
     def upper_tail(self, y: Floats, eta: Floats, ancillary: Floats) -> Floats:
         counted = self.count.upper_tail(y, eta, ancillary[:-1])
-        return np.where(y < 0, 1.0, expit(-ancillary[-1]) * counted)
+        return cast(Floats, np.where(y < 0, 1.0, expit(-ancillary[-1]) * counted))
 
     def quantile(self, p: Floats, eta: Floats, ancillary: Floats) -> Floats:
         within = np.maximum(1 - (1 - p) / expit(-ancillary[-1]), 0)

@@ -7,6 +7,7 @@ covariance turns singular, and any integration error grows with them.
 
 from collections.abc import Sequence
 from itertools import pairwise, product
+from typing import cast
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Louis:
         logged = covariance.diagonal_places
         information[:, logged, logged] -= scores[:, logged]
         deviations *= np.sqrt(posterior.weights)[:, None, :]
-        return information - deviations @ transposed(deviations)
+        return cast(Floats, information - deviations @ transposed(deviations))
 
     def summed_information(
         self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats, weights: Floats

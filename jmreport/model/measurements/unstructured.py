@@ -71,7 +71,7 @@ class UnstructuredRows(NormalRows):
         return family.serial == "unstructured"
 
     def innovations(self, family: Family, ancillary: Floats, rows: Measurements) -> Innovations:
-        grid = Attendance.of(family, rows, rows.unit.max(initial=-1) + 1)
+        grid = Attendance.of(family, rows, int(rows.unit.max(initial=-1)) + 1)
         inverses, sds = grid.factors(ancillary)
         maps = (sds[:, :, None] * inverses)[grid.pattern]
         return Innovations(
@@ -114,7 +114,7 @@ class UnstructuredRows(NormalRows):
         self, family: Family, ancillary: Floats, rows: Measurements, residuals: Floats
     ) -> Floats:
         """The residuals' correlations by pairs, shrunk if they are not positive definite."""
-        grid = Attendance.of(family, rows, rows.unit.max() + 1)
+        grid = Attendance.of(family, rows, int(rows.unit.max()) + 1)
         values, seen = grid.padded(residuals), grid.padded(np.ones(len(rows)))
         squares = (values**2).T @ seen + 1e-6 * np.mean(residuals**2)
         matrix = values.T @ values / np.sqrt(squares * squares.T)

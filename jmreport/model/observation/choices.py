@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,7 +32,7 @@ class ChoiceModel:
     def chances(self, strata: Ints, features: Floats) -> Floats:
         """(rows, choices)"""
         intercepts, slopes = np.split(self.coefficients, [len(self.barred)])
-        return softmax((intercepts + self.barred)[strata] + features @ slopes, axis=1)
+        return cast(Floats, softmax((intercepts + self.barred)[strata] + features @ slopes, axis=1))
 
 
 @dataclass(frozen=True)

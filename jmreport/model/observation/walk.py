@@ -1,6 +1,7 @@
 """One simulation under a fitted process, as it goes from visit to visit."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Walk:
             )
             chances[:, LEAVING], chances[:, STOPPING] = 0, rest * ~going_on
         self.last_steps[units] = self._choose(chances)
-        return self.last_steps[units]
+        return cast(Ints, self.last_steps[units])
 
     def measured(self, schedule: Sequence[Measurements]) -> tuple[Measurements, ...]:
         """Values for rows that come after all those drawn so far."""

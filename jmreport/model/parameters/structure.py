@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.parameters.covariance import Covariance
@@ -91,6 +91,16 @@ class Structure:
         """(parameters, hazard parameters): the axes of θ that belong to the hazards."""
         parts = [part for c in self.causes for part in (c.omega, c.gamma, c.alpha)]
         return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+
+    def coefficient_axes(self, size: int) -> Bools:
+        """Which of θ's `size` entries are coefficients of a predictor, a spread or a hazard."""
+        found = np.zeros(size, bool)
+        for endpoint in self.endpoints:
+            found[endpoint.beta] = True
+            found[endpoint.ancillary] = [own.effect for own in endpoint.family.parameters]
+        for cause in self.causes:
+            found[cause.gamma] = True
+        return found
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

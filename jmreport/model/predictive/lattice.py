@@ -3,6 +3,8 @@
 One table of P(Y <= k | predictor) then serves every row and every cut.
 """
 
+from typing import cast
+
 import numpy as np
 
 from jmreport.model.arrays import Floats
@@ -44,7 +46,7 @@ def lattice_tails(
         places = level[..., rows] + table.shape[2] * np.arange(len(mass))
         for side, by_level in zip(tails, table, strict=True):
             side[..., rows] = (mass @ by_level).take(places, mode="clip")
-    return np.minimum(tails, 1, out=tails)
+    return cast(Floats | None, np.minimum(tails, 1, out=tails))
 
 
 def _table(family: Family, ancillary: Floats, eta: Floats, top: float) -> Floats:

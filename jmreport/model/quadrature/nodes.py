@@ -7,6 +7,7 @@ shared grid in one matrix product, and the nodes themselves are seldom needed.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Nodes:
 
     @cached_property
     def z_to_b(self) -> Floats:
-        return self.u_to_b @ self.z_to_u
+        return cast(Floats, self.u_to_b @ self.z_to_u)
 
     @cached_property
     def u(self) -> Floats:
@@ -62,7 +63,7 @@ class Nodes:
         in_z = transposed(self.z_to_u) @ forms @ self.z_to_u
         if self.grid.pairs is not None:
             spread, distinct = self.grid.pairs
-            return in_z.reshape(len(in_z), -1) @ spread @ distinct
+            return cast(Floats, in_z.reshape(len(in_z), -1) @ spread @ distinct)
         return np.asarray(np.einsum("...ik,...ik->...k", self.linear(in_z), self.grid.with_ones))
 
     def second_moments(self, masses: Floats) -> Floats:
@@ -80,7 +81,7 @@ class Nodes:
         half = in_z.reshape(len(in_z), -1, len(self.u_to_b)) @ transposed(self.z_to_u)
         # Each is symmetric, so one more product from the right serves all of a unit's rows at once.
         turned = transposed(half.reshape(in_z.shape)).reshape(half.shape)
-        return (turned @ transposed(self.z_to_u)).reshape(in_z.shape)
+        return cast(Floats, (turned @ transposed(self.z_to_u)).reshape(in_z.shape))
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Posterior:
 
     @property
     def mean_effects(self) -> Floats:
-        return self.moments[:, 0] @ self.nodes.u_to_b[1:].T
+        return cast(Floats, self.moments[:, 0] @ self.nodes.u_to_b[1:].T)
 
     def folded(self, period: int) -> Floats:
         """The weights of the first `period` nodes, each with those of its repeats."""

@@ -7,7 +7,7 @@ posterior gives exact scores and information. Finer rules add radii, and copies 
 
 from dataclasses import replace
 from functools import cache
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 from scipy.special import roots_genlaguerre
@@ -53,7 +53,8 @@ def _radial_rule(count: int) -> tuple[Floats, Floats]:
 def _directions() -> Floats:
     """The 288 unit vectors, as (16, 288)."""
     bits = np.array(list(product((0, 1), repeat=4)))
-    pairs = np.array([bits[:, i] * bits[:, j] for i, j in combinations(range(4), 2)])
+    first, second = np.triu_indices(4, 1)
+    pairs = (bits[:, first] * bits[:, second]).T
     quadratic = (np.array(FORMS)[:, None] >> np.arange(6) & 1) @ pairs
     signs = (-1.0) ** (quadratic[:, None] + bits @ bits.T)
     bases = np.vstack([np.eye(DIMENSIONS), *signs / 4])

@@ -1,6 +1,7 @@
 """Draws of the random effects, given all that each unit holds."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class EffectSampler:
         size, steps = self.structure.n_effects, self.steps
         factor: Floats = self.structure.covariance.factor(theta)
         if not self.blocks:
-            return rng.standard_normal((self.draws, self.units, size)) @ factor.T
+            return cast(Floats, rng.standard_normal((self.draws, self.units, size)) @ factor.T)
         effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
         for block in self.blocks:
             units = len(block.units)
@@ -83,4 +84,4 @@ def _run_chains(log_ratios: Floats, rng: np.random.Generator) -> np.ndarray:
     for step in range(1, len(bids)):
         np.greater(bids[step], current, out=accepted[step])
         np.copyto(current, log_ratios[step], where=accepted[step])
-    return np.maximum.accumulate(accepted * np.arange(len(bids))[:, None], axis=0)
+    return cast(np.ndarray, np.maximum.accumulate(accepted * np.arange(len(bids))[:, None], axis=0))

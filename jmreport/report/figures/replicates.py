@@ -15,7 +15,7 @@ def replicates(statistic: Statistic, y_label: str, size: str) -> Picture:
     counts, edges = np.histogram(values, _edges(values))
     panel.axes.stairs(counts, edges, fill=True, facecolor=BAND, edgecolor=GREY, linewidth=0.5)
     if statistic.observed is not None:
-        top, colour = 1.08 * max(counts.max(), 1), VERDICT_MARKS[statistic.verdict][1]
+        top, colour = 1.08 * max(int(counts.max()), 1), VERDICT_MARKS[statistic.verdict][1]
         panel.axes.plot([statistic.observed] * 2, [0, top], color=colour)
         verdict_marks(panel.axes, [statistic.observed], [top], statistic.verdict)
     return panel.picture()

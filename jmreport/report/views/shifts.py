@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class Column:
 
     @cached_property
     def is_exact(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.exact)
+        return cast(NDArray[np.bool_], np.isfinite(self.exact))
 
     @cached_property
     def shown(self) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """Values that are known only to lie at or beyond a limit, such as an assay's."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ NO_LIMITS = np.array([[-np.inf], [np.inf]])
 
 def sides_of(y: Floats, limits: Floats) -> Ints:
     """−1 at or below the lower limit, 1 at or above the upper, and 0 between them."""
-    return np.where(y <= limits[0], -1, y >= limits[1]).astype(np.intp)
+    return cast(Ints, np.where(y <= limits[0], -1, y >= limits[1]).astype(np.intp))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ class Censored(Extended):
         return self._clipped(self.inner.sample(eta, ancillary, rng))
 
     def _clipped(self, y: Floats) -> Floats:
-        return np.clip(y, self.known_rows[0], self.known_rows[1])
+        return cast(Floats, np.clip(y, self.known_rows[0], self.known_rows[1]))
 
     def _tail(self, y: Floats, eta: Floats, ancillary: Floats) -> tuple[Ints, Tail]:
         """Of the censored rows alone. Rows are the first axis, and y has one value in each."""

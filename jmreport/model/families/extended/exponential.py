@@ -26,7 +26,7 @@ class ExponentialErrors(Extended):
 
     own_traits: ClassVar[dict[str, object]] = {
         "serial": "exponential",
-        "requirement": "be above 0, and a correlation below 1",
+        "requirement": "be above 0 if an SD, and between 0 and 1 if a correlation",
     }
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations, combinations_with_replacement
+from typing import cast
 
 import numpy as np
 from numpy.polynomial.laguerre import laggauss
@@ -53,7 +54,7 @@ class Tail:
         log = np.log(np.maximum(chance, SMALL_TAIL))
         if (small := chance < SMALL_TAIL).any():
             log[small] = self._where(small)._integrated()
-        return log
+        return cast(Floats, log)
 
     def _where(self, chosen: Bools) -> Tail:
         limit, side, eta, *own = (
@@ -131,7 +132,9 @@ class Tail:
 
         def log_density(distance: Floats) -> Floats:
             y, stretch = back(start + self.side * distance)
-            return self.family.density(y, self.eta, self.ancillary, 0).log + np.log(stretch)
+            return cast(
+                Floats, self.family.density(y, self.eta, self.ancillary, 0).log + np.log(stretch)
+            )
 
         step = STEP * unit
         rate = np.maximum((log_density(-step) - log_density(step)) / (2 * step), 0.1 / unit)

@@ -1,7 +1,7 @@
 """Baselines whose log is a weighted mean of their parameters."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ class Piecewise(_Linear):
 
     def features(self, times: Floats) -> Floats:
         piece = np.searchsorted(self.breaks, times)
-        return np.equal.outer(np.arange(len(self.knots) - 1), piece).astype(float)
+        return cast(Floats, np.equal.outer(np.arange(len(self.knots) - 1), piece).astype(float))
 
 
 class SplineBaseline(_Linear):

@@ -1,6 +1,6 @@
 """The Weibull baseline."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ class Weibull(Baseline):
         return np.array([np.log(rate * self.time_scale), 0.0])
 
     def features(self, times: Floats) -> Floats:
-        return np.log(times)
+        return cast(Floats, np.log(times))
 
     def log_hazard(self, features: Floats, strata: Ints, omega: Floats) -> LogHazard:
         rise = np.exp(omega[1]) * (features - self.log_scale)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class NegativeHazardIncrements:
     @property
     def total(self) -> Floats:
         """Minus the cumulative hazard: (units, nodes)."""
-        return (transposed(self.tail) @ self.head).reshape(len(self.head), -1)
+        return cast(Floats, (transposed(self.tail) @ self.head).reshape(len(self.head), -1))
 
     @property
     def each(self) -> Floats:
@@ -50,7 +51,7 @@ class NegativeHazardIncrements:
         if len(tail):
             rest = stack_times((self.head @ transposed(weights)) * self.tail, tail.T)
             in_z = np.concatenate([in_z, rest], axis=2)
-        return in_z @ transposed(posterior.nodes.z_to_u)
+        return cast(Floats, in_z @ transposed(posterior.nodes.z_to_u))
 
 
 class Exposure(BoundTerm):

@@ -7,6 +7,7 @@ of (events − expected events) times a derivative of r.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -193,7 +194,7 @@ class BoundHazard(Exposure):
         """Σ dM · columns at each node of b: from (units, times, ·) to (units, ·, nodes)."""
         totals = transposed(columns[self.at_nodes]) @ increments
         totals += self._at_events(columns)[:, :, None]
-        return totals
+        return cast(Floats, totals)
 
     def _node_scores(self, increments: Floats, nodes: Nodes) -> Floats:
         """Σ dM ∂r/∂θ at each node of b: (units, parameters, nodes)."""

@@ -19,6 +19,11 @@ def scattered(table):
     return table.assign(t=table.t * np.linspace(0.9, 1, len(table)))
 
 
+def few_at_the_end(table):
+    complete = table.id[table.groupby("id").t.transform("size") == 5].unique()
+    return table[(table.t < 3) | table.id.isin(complete[:3])]
+
+
 def never_both(table):
     return table[table.t != np.where(table.id % 2, 0.5, 1)]
 
@@ -36,6 +41,8 @@ def never_both(table):
         ({"family": "bernoulli", "formula": "sign ~ t", "spread": "~ t"}, None, "has no scale"),
         ({"spread": "~ 0 + t"}, None, "takes an intercept"),
         ({"spread": "~ t + I(2 * t)"}, None, "collinear"),
+        ({"spread": "~ I(id == 5 and t == 0)"}, None, "these few rows their own scale"),
+        (MMRM, few_at_the_end, "Only 3 subjects are measured at time 3. .* at least 7"),
         ({"spread": "~ agee"}, None, "agee"),
     ],
 )
@@ -63,3 +70,11 @@ def test_two_rows_at_one_time_need_the_noise_term(tmp_path):
         spec.read_text().replace("serial: exponential", "serial: exponential_with_noise")
     )
     assert plan(spec).fitted().fit.failure is None
+
+
+def test_a_retest_that_repeats_its_value_would_prove_no_noise(tmp_path):
+    again = visits(lambda table: pd.concat([table, table[:1]]))
+    spec = spec_of(tmp_path, {"serial": "exponential_with_noise"}, edit=again)
+    spec.write_text(spec.read_text().replace("time: t\n", "time: t\n    same_time: keep\n"))
+    with pytest.raises(InputError, match="no measurement error"):
+        plan(spec)

@@ -1,14 +1,17 @@
-"""An endpoint's serial correlation, and whether its visits can bear it."""
+"""An endpoint's serial correlation and spread, and whether its rows can bear them."""
 
 from itertools import combinations
 
 import numpy as np
 
+from jmreport.data.formulas.design import DesignMatrix
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import tied
-from jmreport.errors import RefusalError, listed
+from jmreport.errors import InputError, RefusalError, listed
+from jmreport.model.arrays import Floats
 from jmreport.model.families import Family
 from jmreport.model.families.extended.exponential import ExponentialErrors
+from jmreport.model.families.extended.spread import Spread
 from jmreport.model.families.extended.unstructured import UnstructuredErrors
 from jmreport.spec import limits
 
@@ -32,13 +35,34 @@ def with_serial(family: Family, serial: str, rows: Selection) -> Family:
     return ExponentialErrors(family.link, inner=family, noisy=serial != "exponential")
 
 
-def refuse_tied_rows(serial: str, rows: Selection) -> None:
-    if (
-        serial in ("exponential", "unstructured")
-        and (ties := tied(rows.subjects, rows.times)).any()
-    ):
-        cause = f"Under `serial: {serial}`, two values of a subject at one time must be equal."
+def refuse_tied_rows(serial: str, rows: Selection, y: Floats, is_study: bool) -> None:
+    """Only noise can part two values at one time. If it parts none, the likelihood grows without
+    end as the noise falls to zero."""
+    if serial == "none" or not (ties := tied(rows.subjects, rows.times)).any():
+        return
+    parted = np.any((np.diff(rows.subjects) == 0) & (np.diff(rows.times) == 0) & (np.diff(y) != 0))
+    if is_study and not parted:
+        cause = (
+            "Wherever a subject has several rows at one time, their values are equal. Under "
+            "`serial`, that would prove that there is no measurement error."
+        )
+        rows.refuse(ties, cause, "Keep one row a visit.")
+    elif serial != "exponential_with_noise":
+        cause = f"`serial: {serial}` has no noise, so a subject cannot have two rows at one time."
         rows.refuse(ties, cause, "Use `serial: exponential_with_noise`, or keep one row a visit.")
+
+
+def with_spread(family: Family, design: DesignMatrix, rows: Selection) -> Family:
+    """Raises InputError where one or two rows would have a scale of their own, since a mean can
+    pass through them, and the likelihood then grows without end."""
+    columns = design.at(rows.subjects, rows.times)
+    spread = Spread.of(family, design.names, columns)
+    leverages = (1 + np.sum(((columns - spread.centre) @ spread.scaling) ** 2, axis=1)) / len(rows)
+    if (alone := leverages > 0.5 - 1e-9).any():
+        cause = "A level or an extreme value of `spread` would give these few rows their own scale."
+        remedy = "Merge that level with another, or use a smoother formula."
+        raise InputError([rows.problem(alone, cause, remedy)])
+    return spread
 
 
 def _shared_visits(rows: Selection) -> tuple[float, ...]:
@@ -60,8 +84,16 @@ def _shared_visits(rows: Selection) -> tuple[float, ...]:
     seen = np.zeros((rows.subjects.max() + 1, len(times)))
     seen[rows.subjects, visit] = 1
     both = seen.T @ seen
+    # A regression on the other visits that all of a visit's subjects have must leave some error.
+    needed = FEWEST_AT_A_VISIT + np.sum(both == counts[:, None], axis=1) - 1
     pairs = combinations(range(len(times)), 2)
     if unseen := [f"at both {names[v]} and {names[w]}" for v, w in pairs if not both[v, w]]:
         cause = f"Nobody is measured {listed(unseen, 5)}, so that correlation cannot be estimated."
         raise RefusalError(cause, f"Leave one of the two out with `where`. {NOMINAL_TIME}")
+    for k in np.flatnonzero(counts < needed)[-1:]:
+        cause = (
+            f"Only {counts[k]} subjects are measured at time {names[k]}. Its variance and "
+            f"correlations need at least {needed[k]}."
+        )
+        raise RefusalError(cause, "Leave that time out with `where`, or use `serial: exponential`.")
     return tuple(map(float, times))
