@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: report test benchmark validate pango
+.PHONY: report test test-long benchmark validate pango
 
 report: .venv/product pango
 	$(BIN)/jmreport run studies/pbc/study.yaml
@@ -13,7 +14,10 @@ test: .venv/tools pango
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m 'not long'
+
+test-long: .venv/tools pango
+	$(PYTEST) -m long
 
 benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.features

@@ -17,6 +17,7 @@ def test_about_45_percent_die_before_the_last_visit():
     assert ((subjects.died == 1) & (subjects.years < 4)).mean() == pytest.approx(0.45, abs=0.03)
 
 
+@pytest.mark.long
 def test_the_right_model_is_seldom_flagged_although_withdrawal_follows_the_marker():
     rates = warp_speed("strong", 60, Workers()).query("check not in ('study', 'any')")
     assert 0.03 < rates.flagged.mean() <= 0.07
@@ -24,12 +25,19 @@ def test_the_right_model_is_seldom_flagged_although_withdrawal_follows_the_marke
     assert rates.flagged.max() < 0.25
 
 
-@pytest.mark.parametrize("row", ["without_exponential", "hazard", "unforeseen"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "without_exponential",
+        *(pytest.param(r, marks=pytest.mark.long) for r in ("hazard", "unforeseen")),
+    ],
+)
 def test_a_departure_is_found(row):
     rates = ROWS[row].of_interest(warp_speed(row, 40, Workers()))
     assert rates.flagged.max() >= 0.8
 
 
+@pytest.mark.long
 def test_estimates_centre_on_the_truth_under_competing_risks_slopes_and_late_entry():
     found = estimates.summary(25, 300, Workers())
     # With 25 studies, a bias has a standard error of 0.2 SE.
@@ -52,6 +60,7 @@ def test_the_estimands_truths_are_what_a_large_simulated_trial_shows():
 
 
 @pytest.mark.parametrize(("row", "count"), [("informative", 49), ("binary", 8), ("robust", 7)])
+@pytest.mark.long
 def test_estimands_centre_on_the_truth_and_cover_it(row, count):
     found = estimands.coverage(row, 12, Workers())
     assert len(found) == count
@@ -61,6 +70,7 @@ def test_estimands_centre_on_the_truth_and_cover_it(row, count):
     assert found["robust_coverage" if row == "robust" else "coverage"].mean() > 0.85
 
 
+@pytest.mark.long
 def test_with_30_subjects_the_association_is_too_large_and_a_run_says_so():
     found = estimands.small_sample_bias(30, 1, 40, Workers())
     assert found["mean"].between(0.05, 0.6).all()

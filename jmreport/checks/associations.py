@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Paired:
         means = []
         for found in (first, second):
             unit = found.rows.unit
-            sums = binned_sums(unit, unit.max(initial=0) + 1, found.values)
+            sums = binned_sums(unit, int(unit.max(initial=0)) + 1, found.values)
             means.append(sums[:, both] / np.bincount(unit)[both])
         return Paired(*means)
 
@@ -65,7 +66,7 @@ def distance_correlation(u: Floats, v: Floats) -> Floats:
         return np.asarray(np.sum((distances @ excess) * (excess @ distances), axis=(1, 2)))
 
     own = [covariance(joint.sum(axis=axis)[:, None, :] * np.eye(size)) for axis in (1, 2)]
-    return np.sqrt(ratio(np.maximum(covariance(joint), 0), np.sqrt(own[0] * own[1])))
+    return cast(Floats, np.sqrt(ratio(np.maximum(covariance(joint), 0), np.sqrt(own[0] * own[1]))))
 
 
 STATISTICS: dict[str, Callable[[Paired], Floats]] = {

@@ -150,4 +150,7 @@ def _group_means(
     counts = np.bincount(codes, minlength=len(labels))
     sums = summaries.binned_sums(codes, len(labels), found.values)
     for code in np.flatnonzero(counts):
-        yield f"{column}={labels[code]}", Value.averaged(sums[:, code] / counts[code], counts[code])
+        yield (
+            f"{column}={labels[code]}",
+            Value.averaged(sums[:, code] / counts[code], int(counts[code])),
+        )

@@ -102,7 +102,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
 
 def knot_records(cohort: Cohort) -> tuple[KnotsRecord, ...]:
     splines = {key: basis for key, basis in cohort.bases.items() if isinstance(basis, Spline)}
-    knots = {key: tuple(np.unique(spline.curve.t)) for key, spline in splines.items()}
+    knots = {key: tuple(map(float, np.unique(spline.curve.t))) for key, spline in splines.items()}
     knots |= {(cause.name, "baseline"): cause.knots for cause in cohort.causes if cause.knots}
     return tuple(
         KnotsRecord(part=part, term=term, inner=own[1:-1], boundary=(own[0], own[-1]))

@@ -81,4 +81,4 @@ class Reestimation:
         ]
         values, errors = fit.estimates[self._coefficients], fit.standard_errors[self._coefficients]
         ends = values - WALD_95 * errors, values + WALD_95 * errors
-        return np.hstack([np.array(rows, float).T, [values, errors, *ends]]).ravel()
+        return np.hstack([np.array(rows, float).T, np.array([values, errors, *ends])]).ravel()

@@ -7,6 +7,7 @@ A shift is added to the predictor of a leaver's unseen value, or to its log haza
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -77,7 +78,7 @@ class Tipping:
     def _grid(self) -> Floats:
         """Round steps, on both sides of zero, that reach past any crossings."""
         if self.leavers.on == "hazard":
-            return np.log(FACTORS)
+            return cast(Floats, np.log(FACTORS))
         endpoint = self.fit.model.structure.endpoints[self.estimated.estimand.design.part]
         scale = endpoint.unit * 2**10 if self.leavers.on == "values" else FARTHEST
         trials = np.outer(scale * 0.5 ** np.arange(18, -0.5, -0.5), [1, -1]).ravel()

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -158,7 +158,7 @@ class LikelihoodDeletion:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return self._at_base[1] @ self._axes
+        return cast(Floats, self._at_base[1] @ self._axes)
 
     @cached_property
     def _at_base(self) -> tuple[Floats, Floats]:

@@ -79,7 +79,7 @@ def risk_set(fit: Fit, units: Ints, ties: Ties) -> CaseDeletion:
             cause_in_words = f"in the Cox model, {_named(stopped, cause.coefficient_names)}"
             raise NotConverged(cause_in_words, stopped.theta) from None
     parts = np.concatenate([score_residuals(each) for each in fits], axis=2)
-    own, at_risk = (binned_sums(units, units.max() + 1, part.T).T for part in parts)
+    own, at_risk = (binned_sums(units, int(units.max()) + 1, part.T).T for part in parts)
     names = tuple(cause.coefficient_names for cause in causes)
     return CaseDeletion(
         [name for part in names for name in part],

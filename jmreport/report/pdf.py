@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
+from itertools import count
 from typing import Any
 
 from weasyprint import HTML
@@ -40,7 +41,9 @@ def typeset(html: str, made: datetime) -> Typeset:
 
     try:
         with _clock_held_at(made):
-            document = HTML(string=_without_hanging_spaces(html), url_fetcher=fetcher)
+            document = HTML(
+                string=_with_distinct_figures(_without_hanging_spaces(html)), url_fetcher=fetcher
+            )
             content = bytes(document.write_pdf(finisher=finish, **OPTIONS))
     except FatalURLFetchingError:
         raise _reaches_out() from None
@@ -75,6 +78,12 @@ def _without_hanging_spaces(html: str) -> str:
     html = re.sub(r"(?<=[^>\s]) (?=<code>)", "<span> </span>", html)
     inline = r'<(?:a|b|i|span)(?! class="whole")(?: [^>]*)?>'
     return re.sub(rf"([ \n]+|&nbsp;)({inline})", r"\2\1", html)
+
+
+def _with_distinct_figures(html: str) -> str:
+    """WeasyPrint keeps one image for each address, and moves its labels each time it draws it."""
+    copies = count()
+    return re.sub(r'src="data:image/svg\+xml', lambda m: f"{m[0]};copy={next(copies)}", html)
 
 
 def _finish(document: Any, pdf: Any) -> None:

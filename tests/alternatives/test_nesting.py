@@ -134,7 +134,7 @@ def test_a_variance_is_not_tested_beside_one_that_is_already_zero(tmp_path):
 def test_a_new_key_of_the_model_needs_its_rule_of_nesting():
     """Two models that differ in a key which nesting.py ignores would pass for nested."""
     assert [" ".join(s.model_fields) for s in (EndpointSettings, EventSettings, Survival)] == [
-        "family link formula random serial spread levels trials label data",
+        "family link formula random serial spread limits levels trials label data",
         "status formula strata baseline association",
         "data entry time status censored events",
     ]

@@ -43,7 +43,8 @@ def test_defaults_follow_the_changes_and_survive_the_resolved_spec(tmp_path):
     assert specs["knots"].survival.events["death"].baseline.kind == "piecewise"
     kept = specs["aged"]
     assert (list(kept.predictions), kept.posterior, kept.residuals) == (["risk"], None, {})
-    assert kept.estimands == given.spec.estimands
+    assert kept.estimands.keys() == given.spec.estimands.keys()
+    assert (given.spec.estimands["deaths"].event, kept.estimands["deaths"].event) == (None, "death")
     (tmp_path / "resolved.yaml").write_text(given.resolved_yaml())
     again = load_spec(tmp_path / "resolved.yaml")
     assert again.spec == given.spec

@@ -27,6 +27,7 @@ def spec(tmp_path_factory):
     )
 
 
+@pytest.mark.long
 def test_each_departure_is_found_by_its_own_check_and_by_no_other(spec):
     departures = ["dependence=0.35", "overdispersion:k", "trend:y=0.4"]
     run = jmreport.calibrate(spec, spec.parent / "out", 1, 120, departures)

@@ -12,7 +12,9 @@ from jmreport.engine import plan
 from tests.model.measurements.trials import CASES, spec_of
 
 COUNTS = {"family": "negative_binomial", "formula": "count ~ t", "spread": "~ arm", "random": "~ 1"}
-WHOLE = {name: CASES[name] for name in ("noisy", "unstructured")} | {"counts": COUNTS}
+WHOLE = {name: CASES[name] for name in ("exponential", "noisy", "unstructured")} | {
+    "counts": COUNTS
+}
 
 
 def with_counts(tables):
@@ -21,7 +23,9 @@ def with_counts(tables):
     return tables
 
 
-@pytest.mark.parametrize("case", WHOLE)
+@pytest.mark.parametrize(
+    "case", [pytest.param(c, marks=[pytest.mark.long] * (c == "noisy")) for c in WHOLE]
+)
 def test_every_part_gives_numbers(tmp_path, case):
     few, risk = {"replicates": 2}, {"landmarks": 0.5, "window": 1}
     settings = WHOLE[case] | {"formula": WHOLE[case].get("formula", "y ~ t") + " * arm"}

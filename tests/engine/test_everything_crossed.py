@@ -22,6 +22,7 @@ OWN = TRUTH | {
 }
 FIRST, SECOND = ["value", "slope"], ["area", "area:arm"]
 SHARED = ["random_effects"]
+QUICK = [("gaussian", "identity"), ("student_t", "identity"), ("poisson", "log")]
 LAWS = [*((name, family.links[0]) for name, family in FAMILIES.items()), ("gaussian", "log")]
 
 
@@ -47,7 +48,10 @@ def test_the_cases_hold_every_association():
 
 @pytest.mark.parametrize(
     ("family", "link", "baseline", "forms"),
-    [(*law, *rest) for law, *rest in zip(LAWS, cycle(BASELINES), cycle([FIRST, SHARED, FIRST]))],
+    [
+        pytest.param(*law, *rest, marks=[] if law in QUICK else pytest.mark.long)
+        for law, *rest in zip(LAWS, cycle(BASELINES), cycle([FIRST, SHARED, FIRST]))
+    ],
 )
 def test_every_part_gives_numbers(tmp_path, family, link, baseline, forms):
     tables, few = tables_of(family, link), {"replicates": 2}

@@ -110,6 +110,7 @@ def test_an_overwhelming_effect_has_no_overturning_set(tmp_path):
     assert found.searched == 100
 
 
+@pytest.mark.long
 def test_the_replicates_find_the_known_bias_and_coverage_of_a_small_study(tmp_path):
     """With n subjects, the variance's estimate is (n − 2)/n of it, and z is √(n/(n − 2)) t."""
     subjects = pd.DataFrame(two_arms(1)["subjects"])[12::25]

@@ -71,6 +71,7 @@ def test_a_few_studies_of_the_sweep_converge():
     assert [outcome(*case)["failure"] for case in cases] == [None] * 5
 
 
+@pytest.mark.long
 def test_a_spline_with_no_early_events_gives_verdicts_and_risks(tmp_path):
     design = Design("late events", baseline="spline", subjects=200)
     sections = {key: design.spec[key] for key in ("endpoints", "survival")}

@@ -127,6 +127,7 @@ def two_arms(folder, settings, **sections):
 ARMS_AUC = (24 * 32 + (24 * 16 + 8 * 32) / 2) / (32 * 48)
 
 
+@pytest.mark.long
 def test_a_model_of_the_arm_has_the_arms_own_auc(tmp_path, monkeypatch):
     """Ranking the left-out risks would lose every pair within an arm, and give 0.5."""
     smoothed = running.averaging.diagnostics.smoothed_weights

@@ -90,6 +90,7 @@ def test_each_effect_is_drawn_under_its_own_parameters_and_given_survival(tmp_pa
     assert min(abs(without_survival - right), abs(unpaired - right)) > 12 * row.mcse
 
 
+@pytest.mark.long
 def test_data_after_the_landmark_do_not_reach_the_risk(tmp_path):
     rng = np.random.default_rng(2)
     level = np.append(0.5, rng.normal(size=24))

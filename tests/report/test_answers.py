@@ -25,7 +25,7 @@ def row(estimate, se, level="active", quantity="difference", **fields):
 def risk(difference=-0.1, extrapolated=False, **fields):
     rows = (
         row(0.3, 0.03, "placebo", "value"),
-        row(0.3 + difference, 0.03, "active", "value"),
+        row(0.3 + difference, 0.03, "active", "value", extrapolated=extrapolated),
         row(difference, 0.04, extrapolated=extrapolated),
     )
     usual = {"name": "operated", "kind": "risk", "of": "surgery", "is_chance": True, "subjects": 4}
@@ -66,7 +66,7 @@ def test_an_estimand_that_is_no_finding_says_so():
     text = said(risk(0, zero_by_design=True), risk(name="late", extrapolated=True), failed)
     assert text.count("They are equal by design, and that is no finding") == 2
     assert "a difference of 0" not in text
-    assert text.count("This is extrapolated beyond the times observed.") == 1
+    assert text.count("This is extrapolated beyond the times observed with arm = active.") == 1
     assert text.count("The estimand lost has no value: it is not finite.") == 2
 
 

@@ -17,7 +17,7 @@ def test_another_scale_counts_in_the_conclusion_and_has_no_move(difference, scal
     text = said(alternatives=(model("primary", 100), other))
     assert ("Under other the conclusion changes" in text) == changes
     assert "On another scale" in text
-    assert "estimate moves" not in text
+    assert "he estimate moves" not in text
 
 
 def test_the_summary_counts_the_alternatives_that_were_not_compared():

@@ -10,6 +10,7 @@ from jmreport.checks import associations, base
 from jmreport.checks.reference import ranking, verdicts
 from jmreport.estimands.tipping import FACTORS
 from jmreport.inference.refinement import ESTIMATE_TOLERANCE
+from jmreport.model.quadrature.grid import FEWEST_STRETCHED
 from jmreport.predictions.running import MOST_PARETO_K
 from jmreport.report.overrides import EXTENSIONS, built_in
 from jmreport.results.base import Number, Numbers, Record
@@ -21,7 +22,7 @@ CONSTANTS = {
     for value in (
         *(100 * verdicts.MOST_FAILURES, verdicts.MATCHED_VARIANCE, verdicts.REPLICATES_SHOWN),
         *(associations.TAIL, associations.DISTANCE_BINS, base.SCATTER_POINTS, ranking.FAR_OUT),
-        *(MOST_PARETO_K, ESTIMATE_TOLERANCE, FACTORS[0], FACTORS[-1]),
+        *(MOST_PARETO_K, ESTIMATE_TOLERANCE, FACTORS[0], FACTORS[-1], FEWEST_STRETCHED),
     )
 }
 # The ends and middle of a probability, the usual level, and the smallest values that are printed.

@@ -206,7 +206,9 @@ class _Binder:
         combinations = np.unique(flat_codes(by, subjects, times))
         if len(combinations) > limits.GROUPS:
             raise too_many
-        return Groups(tuple(_label(names, by, code) for code in combinations), by, combinations)
+        return Groups(
+            tuple(_label(names, by, int(code)) for code in combinations), by, combinations
+        )
 
 
 def _is_probability(node: object) -> bool:

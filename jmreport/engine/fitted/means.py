@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def effect_means(fit: Fit) -> Floats:
     means = np.zeros((len(fit.data), structure.n_effects))
     for block, posterior in _posteriors(fit, structure, fit.data):
         means[block.units] = posterior.mean_effects
-    return means @ structure.covariance.to_reported.T
+    return cast(Floats, means @ structure.covariance.to_reported.T)
 
 
 def endpoint_means(

@@ -23,6 +23,7 @@ def miners(folder, dependence):
     return analysed(variant("miners", folder, dependence=dependence, discrepancies=checks))
 
 
+@pytest.mark.long
 def test_the_miners_counts_are_matched_by_the_copula(tmp_path):
     analysis = miners(tmp_path, "copula")
     assert {only(analysis, f"discrepancies.{name}").reason for name in MINERS} == {"matched_by_fit"}

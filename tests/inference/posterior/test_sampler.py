@@ -23,6 +23,7 @@ def assert_agrees(posterior, name, axis, mass):
     np.testing.assert_allclose(below, [0.025, 0.975], atol=4 * 0.156 / np.sqrt(found.ess_tail))
 
 
+@pytest.mark.long
 def test_a_mixed_model_of_six_subjects(tmp_path):
     counts = np.array([[0, 1], [2, 1], [0, 0], [4, 2], [1, 1], [1, 3]])
     visits = {"id": np.repeat(range(6), 2), "t": [0, 1] * 6, "y": counts.ravel()}
@@ -63,12 +64,14 @@ def test_a_weibull_with_three_events(tmp_path):
     assert_agrees(posterior, "e.shape", shape, mass.sum(axis=0))
 
 
+@pytest.mark.long
 def test_true_values_rank_evenly_among_the_draws():
     """A small version of the simulation-based calibration, over all parameters together."""
     shares = (sampler.ranks(6, Workers()).to_numpy().ravel() + 0.5) / (sampler.KEPT + 1)
     assert stats.kstest(shares, "uniform").pvalue > 0.001
 
 
+@pytest.mark.long
 def test_every_kind_of_check_takes_the_posterior_and_needs_mixed_chains(tmp_path):
     settings = {"reference": "posterior", "replicates": 40}
     checks = {
