@@ -12,6 +12,7 @@ from importlib.metadata import version
 from itertools import count
 from typing import Any
 
+from pydyf import Array
 from weasyprint import HTML
 from weasyprint.text.ffi import harfbuzz, harfbuzz_subset, pango
 from weasyprint.text.fonts import get_hb_object_data
@@ -20,6 +21,7 @@ from weasyprint.urls import FatalURLFetchingError, URLFetcher
 from jmreport.errors import InputError, Problem
 
 CLOCK = "SOURCE_DATE_EPOCH"
+POINTS_A_PIXEL = 0.75
 # Tags carry the figures' alt text and the tables' structure.
 OPTIONS = {"pdf_variant": "pdf/a-2u", "pdf_tags": True}
 LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen")
@@ -93,6 +95,19 @@ def _finish(document: Any, pdf: Any) -> None:
     for stream in pdf.objects:
         if "Interpolate" in getattr(stream, "extra", ()):
             stream.extra["Interpolate"] = "false"
+    _aim_bookmarks(document, pdf)
+
+
+def _aim_bookmarks(document: Any, pdf: Any) -> None:
+    """WeasyPrint gives a page's bookmarks of different depths one destination."""
+    entries = (each for each in pdf.objects if isinstance(each, dict) and "Dest" in each)
+    places = (
+        [reference, "/XYZ", x * POINTS_A_PIXEL, (page.height - y) * POINTS_A_PIXEL, 0]
+        for page, reference in zip(document.pages, pdf.page_references, strict=True)
+        for _, _, (x, y), _ in page.bookmarks
+    )
+    for entry, place in zip((each for each in entries if "Title" in each), places, strict=True):
+        entry["Dest"] = Array(place)
 
 
 def _reaches_out() -> InputError:

@@ -133,7 +133,9 @@ def test_no_word_enters_the_margins_and_no_heading_ends_a_page(name, pdf, read):
         assert min(min(x0, y0, width - x1, height - y1) for x0, y0, x1, y1 in words) > MARGIN - 0.5
         foot = max(y0 for _, y0, _, _ in words)
         lowest.append(height - max(y1 for _, y0, _, y1 in words if y0 < foot - 1))
-    for mark in bookmarks(read(name).outline):
+    marks = list(bookmarks(read(name).outline))
+    assert len({(read(name).get_destination_page_number(m), m.top) for m in marks}) == len(marks)
+    for mark in marks:
         if not mark.title.startswith("Figure"):
             assert mark.top - lowest[read(name).get_destination_page_number(mark)] > 36, mark.title
 
