@@ -7,18 +7,19 @@ import numpy as np
 
 from jmreport.alternatives.spaces import Predictors, are_independent
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import Dataset
-from jmreport.model.design import HazardColumns
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.design import HazardColumns, moments_at_risk
 from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.parameters.naming import names_of
 from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
 from jmreport.model.parameters.structure import Structure
 
-GOLDEN = (5**0.5 - 1) / 2
 # The log hazards of these fill a linear space: for the Weibull, that of 1 and log t.
 _LINEAR = ("exponential", "weibull", "piecewise", "spline")
 
 Held = Mapping[str, float]
+Kind = tuple[str, str, float]
+"""An endpoint, a form and a lag."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,11 @@ def hazard_points(first: Structure, second: Structure, data: Dataset) -> Points:
     knots = np.concatenate(
         [[0], *(c.source.knots for c in causes), *(t.knots for t in trajectories)]
     )
-    jumps = [*(t.breaks for t in trajectories), *(cause.source.design.breaks for cause in causes)]
+    jumps = [link.breaks for cause in causes for link in cause.links]
+    jumps += [cause.source.design.breaks for cause in causes]
     at_risk = np.linspace(follow_up.entry, follow_up.time, 4, axis=1)
     edges = np.hstack([np.tile(np.unique(knots), (n, 1)), at_risk, *jumps])
-    edges = np.sort(edges.clip(0, follow_up.time[:, None]))
-    subjects, piece = np.nonzero(np.diff(edges) > 0)
-    share = 0.05 + 0.9 * (GOLDEN * np.arange(len(piece)) % 1)
-    times = edges[subjects, piece] + share * np.diff(edges)[subjects, piece]
-    return Points(np.append(subjects, np.arange(n)), np.append(times, follow_up.time))
+    return Points(*moments_at_risk(edges, FollowUp.event_free(follow_up.time)))
 
 
 def hazard_within(
@@ -99,12 +97,12 @@ def links_identified(
     return are_independent(np.column_stack(kept), np.array(whole))
 
 
-def _kind(link: AssociationTerm) -> tuple[str, str]:
-    return link.label.endpoint, link.label.form
+def _kind(link: AssociationTerm) -> Kind:
+    return link.label.endpoint, link.label.form, link.label.lag
 
 
 def _columns(cause: ScaledCause, points: Points) -> HazardColumns:
-    return cause.source.design.at(points.subjects, points.times[:, None]).take(np.s_[:, 0])
+    return cause.source.columns_at(points.subjects, points.times)
 
 
 def _covariates(cause: ScaledCause, held: Held, points: Points) -> Predictors:
@@ -113,10 +111,7 @@ def _covariates(cause: ScaledCause, held: Held, points: Points) -> Predictors:
 
 
 def _baseline(cause: ScaledCause, points: Points) -> Floats:
-    """(points, parameters): its derivatives, which span its log hazards."""
-    baseline, strata = cause.baseline, cause.strata[points.subjects]
-    found = baseline.log_hazard(baseline.features(points.times[:, None]), strata, baseline.start(1))
-    return np.asarray(found.first[:, :, 0].T)
+    return cause.baseline.span(cause.strata[points.subjects], points.times)
 
 
 def _same_baseline(small: ScaledCause, large: ScaledCause) -> bool:
@@ -127,7 +122,7 @@ def _same_baseline(small: ScaledCause, large: ScaledCause) -> bool:
 
 
 def _strengths(
-    cause: ScaledCause, kind: tuple[str, str], held: Held, mapped: Floats, points: Points
+    cause: ScaledCause, kind: Kind, held: Held, mapped: Floats, points: Points
 ) -> Predictors:
     """What can multiply one form of one endpoint: at each point or, for the random effects
     themselves, at each point for each effect of the smaller model."""

@@ -61,6 +61,9 @@ def _of_parameter(parameter: Parameter, primary: Candidate, other: Candidate) ->
     """Its scale, and what that is the scale of."""
     link = parameter.association
     endpoint = link.endpoint if link else parameter.part
+    timed = [c.with_time for c in other.cohort.causes if c.name == parameter.part]
+    if (link and link.lag) or (link.by if link else parameter.term) in sum(timed, ()):
+        _require_one_clock(primary, other, None)
     if endpoint not in other.spec.endpoints:
         if parameter.role in ("intercept", "baseline"):
             _require_one_clock(primary, other, None)

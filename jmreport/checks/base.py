@@ -34,6 +34,8 @@ class Value:
     """Under the data set's own estimates, where the statistic is centred on it."""
     noise: float = 0.0
     """The variance that it owes to randomization, and to simulating `expectation`."""
+    matched: bool = False
+    """The model's own terms span it, so under any reference agreement says nothing."""
 
     @staticmethod
     def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> Value:

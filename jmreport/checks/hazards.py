@@ -10,8 +10,8 @@ from jmreport.checks.base import Check, GivenEffectsCheck, Value, Values
 from jmreport.checks.martingales import Martingales
 from jmreport.checks.quantile_residuals import conditional_residuals
 from jmreport.checks.sample import Sample
-from jmreport.model.dataset import Dataset
-from jmreport.model.design import Association, Cause, Endpoint
+from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.design import Association, Cause, Endpoint, moments_at_risk
 from jmreport.model.parameters.scaled_cause import links_of
 from jmreport.results.checks import Label
 
@@ -37,29 +37,38 @@ class HazardCheck(GivenEffectsCheck):
 
 class ProportionalHazardsCheck(HazardCheck):
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
-        terms = {
-            name: found.covariate(k) for k, name in enumerate(found.cause.source.covariate_names)
-        }
-        terms |= {a.label.term: found.trajectory(a) * found.modifier(a) for a in found.cause.links}
-        for term, x in terms.items():
-            yield "proportional_hazards", term, Value(found.score_over_time(x), found.ends)
+        for term, x in found.terms.items():
+            matched = found.is_matched(x, over_time=True)
+            value = Value(found.score_over_time(x), found.ends, matched=matched)
+            yield "proportional_hazards", term, value
 
 
+@dataclass(frozen=True)
 class FormCheck(HazardCheck):
+    covariates: tuple[list[int], ...]
+    """For each cause, those that have a form."""
+
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
         names = found.cause.source.covariate_names
-        terms = {names[k]: found.covariate(k) for k in with_a_form(found.cause.source)}
+        terms = {names[k]: found.covariate(k) for k in self.covariates[found.cause.index]}
         terms |= {link.label.stem: found.trajectory(link) for link in found.cause.links}
         for term, x in terms.items():
-            yield "form", term, Value(*found.against(x))
-            yield "curvature", term, Value(found.curvature(x))
+            (sums, cuts), bend = found.against(x), found.bend(x)
+            matched = all(found.is_matched(1.0 * (x <= cut)) for cut in cuts if cut < x.max())
+            yield "form", term, Value(sums, cuts, matched=matched and found.is_matched(bend))
+            score = found.standardized_score(bend)
+            yield "curvature", term, Value(score, matched=found.is_matched(bend))
 
 
-def with_a_form(cause: Cause) -> list[int]:
-    """The covariates with more than two values. Any line fits two."""
-    everyone = np.arange(len(cause.design.breaks))
-    columns = cause.design.at(everyone, np.zeros((len(everyone), 1))).covariates[:, 0].T
-    return [k for k, x in enumerate(columns) if ((x > x.min()) & (x < x.max())).any()]
+def with_a_form(cause: Cause, follow_up: FollowUp) -> list[int]:
+    """The covariates with more than two values, since any line fits two. The shape of a function
+    of time is left to the check of proportional hazards."""
+    columns = cause.columns_at(*moments_at_risk(cause.design.breaks, follow_up)).covariates.T
+    return [
+        k
+        for k, (name, x) in enumerate(zip(cause.covariate_names, columns, strict=True))
+        if name not in cause.with_time and ((x > x.min()) & (x < x.max())).any()
+    ]
 
 
 @dataclass(frozen=True)
@@ -70,16 +79,19 @@ class MissingAssociationCheck(HazardCheck):
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
         endpoints = sample.study.fit.model.structure.endpoints
         for link in links_of(self.candidates[found.cause.index], endpoints):
-            score = found.standardized_score(found.trajectory(link))
-            yield "missing_association", link.label.term, Value(score)
+            x = found.trajectory(link)
+            value = Value(found.standardized_score(x), matched=found.is_matched(x))
+            yield "missing_association", link.label.term, value
 
 
 def absent_associations(
     cause: Cause, endpoints: Sequence[Endpoint], data: Dataset
 ) -> tuple[Association, ...]:
     """The value and the slope of each endpoint that differs between subjects in them, unless the
-    hazard has that term already, or the endpoint's random effects themselves."""
-    present, absent = {(a.endpoint, a.form) for a in cause.associations}, []
+    hazard has that term already, or the endpoint's random effects themselves. A term that lags, or
+    that acts only through a function of time, leaves the plain one to be tested."""
+    current = (a for a in cause.associations if not a.lag and a.by not in cause.with_time)
+    present, absent = {(a.endpoint, a.form) for a in current}, []
     for j, (endpoint, rows) in enumerate(zip(endpoints, data.measurements, strict=True)):
         if not endpoint.trajectory.random_names or (j, "random_effects") in present:
             continue

@@ -22,6 +22,8 @@ from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
 
 PERIODS, FORM_POINTS = 12, 15
+# Of a score's variance. With less left beside the fitted terms, it is mostly numerical error.
+LEAST_UNMATCHED = 0.02
 MOST_DRAWS, VALUES_AT_ONCE = 8, 2_000_000
 
 
@@ -80,13 +82,13 @@ class Martingales:
         score, variance = (part.sum(keepdims=True) for part in self.scores(x))
         return ratio(score, np.sqrt(variance))
 
-    def curvature(self, x: Floats) -> Floats:
-        """That score for the part of x² which is no straight line in x."""
+    def bend(self, x: Floats) -> Floats:
+        """The part of x² which is no straight line in x."""
         weights = self.expected / self.expected.sum()
         x = x - np.sum(weights * x)
         squares = x * x
         slope = np.sum(weights * squares * x) / max(np.sum(weights * squares), 1e-300)
-        return self.standardized_score(squares - slope * x)
+        return np.asarray(squares - slope * x)
 
     def score_over_time(self, x: Floats) -> Floats:
         """The running U in SDs of the whole, less its share of the whole, at each period's end."""
@@ -102,6 +104,51 @@ class Martingales:
         bins = np.broadcast_to(np.searchsorted(cuts, x), residuals.shape)
         sums = np.bincount(bins.ravel(), residuals.ravel(), FORM_POINTS + 1) / residuals.shape[1]
         return np.cumsum(sums)[:-1] / np.sqrt(self.events.sum()), cuts
+
+    def is_matched(self, x: Floats, *, over_time: bool = False) -> bool:
+        """Whether the fitted terms T leave almost none of the variance of x's score,
+        V − C' Cov(T)⁻¹ C with C = Cov(T, x). `over_time`, that is asked of each running sum.
+
+        Terms that change with time, or lag, can take up the very departure that a score looks for.
+        """
+        source = self.cause.source
+        if not (source.changes or any(each.lag for each in source.associations)):
+            return False
+        terms, inverse = self._fitted
+        x = self._centred(x)
+        variances = np.cumsum(self._by_period(x * x))
+        crossed = np.cumsum(np.reshape([self._by_period(t * x) for t in terms], (-1, PERIODS)), 1)
+        left = variances - np.einsum("ik,ij,jk->k", crossed, inverse, crossed)
+        return bool((left.max() if over_time else left[-1]) <= LEAST_UNMATCHED * variances[-1])
+
+    @cached_property
+    def terms(self) -> dict[str, Floats]:
+        """The hazard's terms, but for those in time alone, which the rescaling takes out."""
+        source = self.cause.source
+        terms = {source.covariate_names[k]: self.covariate(k) for k in source.contrasts}
+        return terms | {
+            link.label.term: self.trajectory(link) * self.modifier(link)
+            for link in self.cause.links
+        }
+
+    @cached_property
+    def _fitted(self) -> tuple[list[Floats], Floats]:
+        """The terms, centred and scaled, and the inverse of their covariance."""
+        terms = list(map(self._centred, self.terms.values()))
+        terms = [t / max(self._by_period(t * t).sum(), 1e-300) ** 0.5 for t in terms]
+        products = [self._by_period(a * b).sum() for a in terms for b in terms]
+        matrix = np.reshape(products, (len(terms), len(terms)))
+        return terms, np.asarray(np.linalg.pinv(matrix, 1e-10), float)
+
+    def _centred(self, x: Floats) -> Floats:
+        """Less the mean of its period's risk set."""
+        count, total = (np.bincount(self.cells, (self.expected * y).sum(axis=1)) for y in (1, x))
+        return np.asarray(x - (total / np.maximum(count, 1e-300))[self.cells, None])
+
+    def _by_period(self, x: Floats) -> Floats:
+        """Σ x dH"""
+        sums = np.bincount(self.cells % PERIODS, (self.expected * x).mean(axis=1), PERIODS)
+        return np.asarray(sums, float)
 
     @cached_property
     def _columns(self) -> HazardColumns:

@@ -115,10 +115,11 @@ def _events(spec: Spec, cohort: Cohort) -> Iterator[Check]:
         tuple(Subgroup(label, who, time_grid(data.follow_up.take(who))) for label, who in groups),
     )
     scores = partial(plan, target="conditional", rests_on_visits=False)
-    if any(cause.covariate_names or cause.associations for cause in causes):
+    if any(cause.contrasts or cause.associations for cause in causes):
         yield ProportionalHazardsCheck(scores("proportional_hazards"))
-    if any(cause.associations or with_a_form(cause) for cause in causes):
-        yield FormCheck(scores("form"))
+    shaped = tuple(with_a_form(cause, data.follow_up) for cause in causes)
+    if any(shaped) or any(cause.associations for cause in causes):
+        yield FormCheck(scores("form"), shaped)
     if any(absent := tuple(absent_associations(c, cohort.endpoints, data) for c in causes)):
         yield MissingAssociationCheck(scores("association"), absent)
     if repeated := tuple(j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated):

@@ -75,6 +75,9 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
             events=int(follow_up.counts(k).sum()),
             baseline=settings.baseline.kind,
             knots=cohort.causes[k].knots[1:-1],
+            with_time=cohort.causes[k].with_time,
+            time_alone=cohort.causes[k].time_alone,
+            carried_forward=cohort.causes[k].carried_forward,
             offsets=_offsets(settings.formula),
             **settings.model_dump(include={"formula", "strata", "association"}),
         )

@@ -54,14 +54,18 @@ def _card(study: Study, subject: str) -> CaseCard:
     fit, structure = study.fit, study.fit.model.structure
     own = fit.data.take(np.array([index]))
     effects = effects_given_measurements(structure, fit.theta, own, fit.subject_rule)
+    last = np.nextafter(own.follow_up.time, 0) if own.follow_up else np.zeros(1)
     return CaseCard(
         subject=subject,
         covariates={
             name: value
             for cause in study.cohort.causes
             for name, value in zip(
-                cause.covariate_names, cause.steady.covariates[index], strict=True
+                cause.covariate_names,
+                cause.columns_at(own.subjects, last).covariates[0],
+                strict=True,
             )
+            if name not in cause.with_time
         },
         trajectories=tuple(trajectories(structure, fit.theta, own, effects)),
         risk_sets=tuple(_risk_sets(study, index)),

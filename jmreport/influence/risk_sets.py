@@ -14,25 +14,47 @@ from jmreport.inference.optimize import NotConverged
 from jmreport.inference.summaries import binned_sums
 from jmreport.influence.definitions import CaseDeletion
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import FollowUp
 from jmreport.model.likelihood.posterior_means import effects_given_measurements
+from jmreport.model.parameters.naming import names_of
 from jmreport.model.parameters.scaled_cause import ScaledCause
 
 
 @dataclass(frozen=True)
-class AssociationTerms:
-    """A cause's association terms at each subject's E[b | Y], in the data's units."""
+class ChangingTerms:
+    """A cause's terms in the data's units, with its associations at each subject's E[b | Y].
+
+    As in the joint model's hazard, each is taken just before the event time.
+    """
 
     cause: ScaledCause
     theta: Floats
     effects: Floats
 
     def __call__(self, subjects: Ints, times: Floats) -> Floats:
-        times = np.nextafter(times, 0)[:, None]  # as in the joint model's hazard
-        modifiers = self.cause.source.design.at(subjects, times).modifiers
-        at = self.theta, subjects, times, self.effects.take(subjects, axis=0)[:, :, None]
-        return np.hstack(
-            [a.values(*at)[:, 0] * modifiers[..., a.modifier] for a in self.cause.links]
-        )
+        source, times = self.cause.source, np.nextafter(times, 0)
+        given = source.columns_at(subjects, times)
+        at = self.theta, subjects, times[:, None], self.effects.take(subjects, axis=0)[:, :, None]
+        links = (a.values(*at)[:, 0] * given.modifiers[:, [a.modifier]] for a in self.cause.links)
+        return np.hstack([given.covariates[:, source.contrasts if source.changes else []], *links])
+
+    def offset(self, subjects: Ints, times: Floats) -> Floats:
+        return self.cause.source.columns_at(subjects, np.nextafter(times, 0)).offset
+
+    def cox_data(self, follow_up: FollowUp) -> CoxData:
+        cause, n = self.cause, len(follow_up.time)
+        records = follow_up.entry, follow_up.time, follow_up.counts(cause.index) > 0, cause.strata
+        if cause.source.changes:
+            return CoxData(*records, np.zeros(n), np.empty((n, 0)), self, self.offset)
+        steady = cause.source.steady
+        return CoxData(*records, steady.offset, steady.covariates, self if cause.links else None)
+
+
+def _cox_names(cause: ScaledCause) -> list[str]:
+    """A term in time alone cancels in every risk set."""
+    covariates = names_of(cause.parameters, "coefficient")
+    contrasts = [covariates[k] for k in cause.source.contrasts]
+    return contrasts + names_of(cause.parameters, "association")
 
 
 @dataclass(frozen=True)
@@ -61,26 +83,18 @@ def risk_set(fit: Fit, units: Ints, ties: Ties) -> CaseDeletion:
     structure, follow_up = fit.model.structure, fit.data.follow_up
     assert follow_up is not None
     effects = effects_given_measurements(structure, fit.theta, fit.data, fit.subject_rule)
-    causes = [cause for cause in structure.causes if cause.coefficient_names]
+    causes = [cause for cause in structure.causes if _cox_names(cause)]
     fits = []
     for cause in causes:
-        data = CoxData(
-            follow_up.entry,
-            follow_up.time,
-            follow_up.counts(cause.index) > 0,
-            cause.strata,
-            cause.source.steady.offset,
-            cause.source.steady.covariates,
-            AssociationTerms(cause, fit.theta, effects) if cause.links else None,
-        )
+        data = ChangingTerms(cause, fit.theta, effects).cox_data(follow_up)
         try:
             fits.append(fit_cox(data, ties))
         except CoxNotConverged as stopped:
-            cause_in_words = f"in the Cox model, {_named(stopped, cause.coefficient_names)}"
+            cause_in_words = f"in the Cox model, {_named(stopped, _cox_names(cause))}"
             raise NotConverged(cause_in_words, stopped.theta) from None
     parts = np.concatenate([score_residuals(each) for each in fits], axis=2)
     own, at_risk = (binned_sums(units, int(units.max()) + 1, part.T).T for part in parts)
-    names = tuple(cause.coefficient_names for cause in causes)
+    names = tuple(_cox_names(cause) for cause in causes)
     return CaseDeletion(
         [name for part in names for name in part],
         np.concatenate([each.coefficients for each in fits]),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import FollowUp
 from jmreport.model.families import Family
 from jmreport.model.families.base import RowFacts
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from jmreport.model.measurements.base import MeasurementModel
 
 INTERCEPT = "Intercept"
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Association:
     """A key of ASSOCIATIONS."""
     by: str = ""
     """The column by which it is multiplied, if any."""
+    lag: float = 0.0
+    """How long before the current time the form is taken."""
 
 
 @dataclass(frozen=True)
@@ -114,10 +118,26 @@ class HazardDesign(Protocol):
 
     @property
     def breaks(self) -> Floats:
-        """(subjects, B) sorted times at which a subject's columns jump, padded with inf."""
+        """(subjects, B) sorted times at which a subject's columns jump, or pass a knot of a
+        spline of time, padded with inf."""
 
     def at(self, subjects: Ints, times: Floats) -> HazardColumns:
         """For each of these subjects, at its row of (units, times)."""
+
+    def held_after(self, time: float) -> HazardDesign:
+        """With each covariate kept at its value at `time` from then on. Time itself runs on."""
+
+
+def moments_at_risk(breaks: Floats, at_risk: FollowUp) -> tuple[Ints, Floats]:
+    """Units and times that meet every value of a design with these (units, B) `breaks`: one in each
+    stretch between them, and the last moment. The place in a stretch differs from one to the next,
+    so curves that agree at all of them are the same."""
+    entry, last = at_risk.entry[:, None], at_risk.time[:, None]
+    edges = np.sort(np.hstack([entry, breaks, last]).clip(entry, last))
+    units, piece = np.nonzero(np.diff(edges) > 0)
+    share = 0.05 + 0.9 * (GOLDEN * np.arange(len(piece)) % 1)
+    times = edges[units, piece] + share * np.diff(edges)[units, piece]
+    return np.append(units, np.arange(len(last))), np.append(times, np.nextafter(last, 0))
 
 
 @dataclass(frozen=True)
@@ -132,6 +152,9 @@ class SteadyDesign:
 
     def at(self, subjects: Ints, times: Floats) -> HazardColumns:
         return self.columns.take(subjects[:, None])
+
+    def held_after(self, time: float) -> SteadyDesign:
+        return self
 
 
 @dataclass(frozen=True)
@@ -149,6 +172,26 @@ class Cause:
     strata: Ints | None = None
     """Each subject's place in `stratum_labels`."""
     stratum_labels: tuple[str, ...] = ()
+    with_time: tuple[str, ...] = ()
+    """The covariates, offsets and columns of a `by` that are functions of the current time."""
+    time_alone: tuple[str, ...] = ()
+    """The covariates that are functions of nothing else, and so only reshape the baseline."""
+    carried_forward: tuple[str, ...] = ()
+    """The data's columns in this hazard that change at visits."""
+
+    @property
+    def changes(self) -> bool:
+        """Whether any of its columns changes during follow-up."""
+        return not isinstance(self.design, SteadyDesign)
+
+    @property
+    def contrasts(self) -> list[int]:
+        """The covariates that tell subjects apart, which are all that a free baseline leaves."""
+        return [k for k, name in enumerate(self.covariate_names) if name not in self.time_alone]
+
+    def columns_at(self, subjects: Ints, times: Floats) -> HazardColumns:
+        """One row for each pair of subject and time."""
+        return self.design.at(subjects, times[:, None]).take(np.s_[:, 0])
 
     @property
     def steady(self) -> HazardColumns:

@@ -1,14 +1,14 @@
-"""The model to beat: the primary hazards, knowing each subject only as it was at the start."""
+"""The model to beat: the primary hazards, knowing each endpoint only as it was at the start."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jmreport.data import Patients
 from jmreport.inference.fit import Fit, fit
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
-from jmreport.model.design import Cause, HazardColumns, SteadyDesign
+from jmreport.model.design import Cause, HazardColumns, HazardDesign, SteadyDesign
 from jmreport.model.joint import JointModel
 from jmreport.model.parameters.structure import Structure
 
@@ -22,7 +22,9 @@ def baseline_only(study: Patients, patients: Patients, landmark: float) -> tuple
     firsts = first_values(study, landmark)
     known = ~np.isnan(firsts)
     means = np.nansum(firsts, axis=0) / np.maximum(known.sum(axis=0), 1)
-    added = [_informative(cause, np.where(known, firsts, means)) for cause in study.causes]
+    assert study.dataset.follow_up is not None
+    entry = study.dataset.follow_up.entry
+    added = [_informative(cause, np.where(known, firsts, means), entry) for cause in study.causes]
 
     def reduced(who: Patients) -> Patients:
         values = first_values(who, landmark)
@@ -56,10 +58,11 @@ def first_values(patients: Patients, landmark: float) -> Floats:
     return values
 
 
-def _informative(cause: Cause, values: Floats) -> list[int]:
+def _informative(cause: Cause, values: Floats, entry: Floats) -> list[int]:
     """The associated endpoints, less any whose first value the hazard's columns already give."""
     strata = np.zeros(len(values)) if cause.strata is None else cause.strata
-    columns = np.hstack([np.equal.outer(strata, np.unique(strata)), cause.steady.covariates])
+    given = cause.columns_at(np.arange(len(entry)), entry).covariates
+    columns = np.hstack([np.equal.outer(strata, np.unique(strata)), given])
     kept = []
     for j in sorted({association.endpoint for association in cause.associations}):
         left = values[:, j] - columns @ np.linalg.lstsq(columns, values[:, j])[0]
@@ -72,9 +75,31 @@ def _informative(cause: Cause, values: Floats) -> list[int]:
     return kept
 
 
+@dataclass(frozen=True)
+class _WithFirstValues:
+    """A hazard's covariates and then `values`, which are (subjects, endpoints)."""
+
+    design: HazardDesign
+    values: Floats
+
+    @property
+    def breaks(self) -> Floats:
+        return self.design.breaks
+
+    def at(self, subjects: Ints, times: Floats) -> HazardColumns:
+        given = self.design.at(subjects, times)
+        values = np.repeat(self.values[subjects, None], given.covariates.shape[1], axis=1)
+        covariates = np.concatenate([given.covariates, values], axis=2)
+        return HazardColumns(covariates, given.offset, given.modifiers[..., :0])
+
+    def held_after(self, time: float) -> _WithFirstValues:
+        return replace(self, design=self.design.held_after(time))
+
+
 def _with(cause: Cause, values: Floats, endpoints: list[int]) -> Cause:
-    given = cause.steady
-    covariates = np.hstack([given.covariates, values[:, endpoints]])
-    design = SteadyDesign(HazardColumns(covariates, given.offset, given.modifiers[:, :0]))
+    design: HazardDesign = _WithFirstValues(cause.design, values[:, endpoints])
+    if not cause.changes:
+        everyone = np.arange(len(values))
+        design = SteadyDesign(design.at(everyone, np.zeros((len(values), 1))).take(np.s_[:, 0]))
     names = (*cause.covariate_names, *(f"first value {j + 1}" for j in endpoints))
     return replace(cause, covariate_names=names, design=design, associations=())

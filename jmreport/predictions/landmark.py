@@ -33,7 +33,8 @@ class Landmark:
         endpoints = tuple(
             replace(e, trajectory=e.trajectory.held_after(time)) for e in patients.endpoints
         )
-        structure = fit.model.structure.applied_to(endpoints, patients.causes)
+        causes = tuple(replace(c, design=c.design.held_after(time)) for c in patients.causes)
+        structure = fit.model.structure.applied_to(endpoints, causes)
         history = history_until(patients.dataset.take(patients.at_risk(time)), time)
         landmark = Landmark(fit, structure, history, time, time + window)
         return landmark.settled() if len(landmark) else landmark
@@ -63,7 +64,7 @@ class Landmark:
             cells, points = COMPETING_CELLS * fineness, POINTS_A_CELL + fineness - 1
             # A Weibull hazard changes fastest near time zero.
             near_zero = self.stop / cells * 0.5 ** (np.arange(1, HALVINGS * fineness) / fineness)
-            cuts = np.concatenate([near_zero, *(cause.baseline.breaks for cause in causes)])
+            cuts = np.concatenate([near_zero, *(cause.shared_breaks for cause in causes)])
         cuts = cuts[(cuts > self.start) & (cuts < self.stop)]
         edges = np.union1d(np.linspace(self.start, self.stop, cells + 1), cuts)
         return Window.of(self.structure, self.subjects, edges, points, self.fit.theta)

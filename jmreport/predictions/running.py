@@ -333,14 +333,15 @@ class Prediction:
 
 def unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
     far = np.zeros(len(landmark), bool)
-    study = landmark.fit.data.subjects
+    study, follow_up = landmark.fit.data.subjects, landmark.fit.data.follow_up
+    assert follow_up is not None
+    # A changing covariate may reach its usual values only later.
+    seen = np.column_stack([np.full(len(study), landmark.start), follow_up.time])
     for own, fitted in zip(
         landmark.structure.causes, landmark.fit.model.structure.causes, strict=True
     ):
-        theirs, mine = (
-            np.abs(cause.columns(who, np.full((len(who), 1), landmark.start)).covariates[:, 0])
-            for cause, who in ((fitted, study), (own, landmark.subjects))
-        )
-        far |= (mine > theirs.max(axis=0) + FAR_OUTSIDE).any(axis=1)
+        theirs = np.abs(fitted.columns(study, seen).covariates).max(axis=(0, 1))
+        mine = own.columns(landmark.subjects, np.full((len(landmark), 1), landmark.start))
+        far |= (np.abs(mine.covariates[:, 0]) > theirs + FAR_OUTSIDE).any(axis=1)
     unknown = patients.known_from[landmark.subjects] > landmark.start
     return {"covariate_far_out": far, "covariate_unknown": unknown}

@@ -14,6 +14,8 @@ class AssociationRecord(Record):
     """The column of one random effect, or empty."""
     by: str
     """The covariate by which it differs, or empty."""
+    lag: float = 0.0
+    """How long before the current time the form is taken."""
 
 
 class Estimate(Record):

@@ -76,6 +76,12 @@ class EventRecord(Record):
     strata: tuple[str, ...] = ()
     """The columns within whose levels the baseline has its own parameters."""
     offsets: tuple[str, ...] = ()
+    with_time: tuple[str, ...] = ()
+    """The terms, and the columns that multiply an association, that are functions of time."""
+    time_alone: tuple[str, ...] = ()
+    """The terms that are functions of nothing else."""
+    carried_forward: tuple[str, ...] = ()
+    """The columns in this hazard that change at visits."""
 
 
 class KnotsRecord(Record):

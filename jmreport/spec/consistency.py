@@ -72,7 +72,7 @@ def _survival(spec: Spec) -> Conflicts:
                     f"{endpoint} has no random effects, so nothing links it to the hazard.",
                     "Give it `random: ~ 1`, or remove the association.",
                 )
-            elif source and any(split_form(form)[0] == "slope" for form in forms):
+            elif source and any(split_form(form).form == "slope" for form in forms):
                 columns = map(str.casefold, parse_formula(random).columns)
                 if not _names_of_time(source).intersection(columns):
                     yield (

@@ -1,6 +1,7 @@
 """Follow-up, and the hazard of each event."""
 
-from typing import Annotated, Self
+import re
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
@@ -26,26 +27,48 @@ from jmreport.spec.fields import (
     parsed_by,
 )
 from jmreport.spec.sources import Source
-from jmreport.spec.syntax.formula import Formula, parse_formula
+from jmreport.spec.syntax.expression import NUMBER
+from jmreport.spec.syntax.formula import Formula, Variable, parse_formula
 from jmreport.spec.syntax.levels import level_key
 from jmreport.spec.syntax.times import TimeText
 
 MOST_KNOTS = 30
 
 
-def split_form(text: str) -> tuple[str, Formula | None]:
-    """`value:drug` is the form `value`, times the columns of the term `drug`."""
-    form, colon, by = text.partition(":")
-    if any(sign in form for sign in "*+"):
+class AssociationForm(NamedTuple):
+    form: str
+    lag: float
+    by: Formula | None
+
+
+def split_form(text: str) -> AssociationForm:
+    """`value(lag=1):drug` is the form `value`, one unit of time earlier, times the columns of the
+    term `drug`."""
+    if text.count("(") != text.count(")") and "`" not in text:
+        remedy = 'Between [ and ], put quotes around one that holds a comma: "value:ns(time, 2)".'
+        raise RefusalError(f"The brackets of {quoted(text)} do not pair up.", remedy)
+    head, colon, by = text.partition(":")
+    form, bracket, options = head.partition("(")
+    if any(sign in form + options.partition(")")[2] for sign in "*+"):
         cause = f"{quoted(text)} is not one association."
         raise RefusalError(cause, "List each, as in [value, slope, value:drug].")
     form = choose(form.strip(), "association", ASSOCIATIONS)
+    lag = _lag(form, options) if bracket else 0.0
     if not colon:
-        return form, None
-    formula = parse_formula(f"~ {by}")
+        return AssociationForm(form, lag, None)
+    formula = parse_formula(f"~ {by}", in_hazard=True)
     if len(formula.terms) != 1 or formula.offsets or not formula.intercept:
         raise RefusalError(f"{quoted(by)} is not one term.", f"Write it as in {form}:drug.")
-    return form, formula
+    return AssociationForm(form, lag, formula)
+
+
+def _lag(form: str, options: str) -> float:
+    if not ASSOCIATIONS[form].follows_trajectory:
+        raise RefusalError(f"`{form}` does not change with time, so has no lag.", "Remove it.")
+    if not (found := re.fullmatch(rf"\s*lag\s*=\s*({NUMBER})\s*\)\s*", options)):
+        cause = f"{form}() takes only `lag`, which is a number of 0 or more."
+        raise RefusalError(cause, f"Write it as in {form}(lag=0.5), in the unit of the times.")
+    return float(found[1])
 
 
 def _joined_form(given: object) -> object:
@@ -94,19 +117,25 @@ class EventSettings(Section):
     association: dict[EndpointName, Forms] = Field(default_factory=dict)
 
     @property
-    def other_columns(self) -> tuple[str, ...]:
-        """Those outside its formula: the strata, and what its associations differ by."""
-        crossed = (split_form(text)[1] for texts in self.association.values() for text in texts)
-        return (*self.strata, *(column for by in crossed if by for column in by.columns))
+    def variables(self) -> tuple[Variable, ...]:
+        """Of its formula, and of what its associations differ by."""
+        crossed = (split_form(text).by for texts in self.association.values() for text in texts)
+        formulas = (parse_formula(self.formula, in_hazard=True), *filter(None, crossed))
+        return tuple(v for formula in formulas for v in (*formula.variables, *formula.offsets))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        named = (column for variable in self.variables for column in variable.columns)
+        return tuple(dict.fromkeys((*named, *self.strata)))
 
     def follows_trajectory(self, endpoint: str) -> bool:
-        forms = (split_form(text)[0] for text in self.association.get(endpoint, ()))
+        forms = (split_form(text).form for text in self.association.get(endpoint, ()))
         return any(ASSOCIATIONS[form].follows_trajectory for form in forms)
 
     @field_validator("formula")
     @classmethod
     def _is_one_sided(cls, text: str) -> str:
-        formula = parse_formula(text)
+        formula = parse_formula(text, in_hazard=True)
         if formula.response is not None:
             remedy = "Start it at the `~`: `time` and `status` give the outcome."
             raise RefusalError("An event's formula takes no response.", remedy)

@@ -63,7 +63,9 @@ def judge(
         reason = "too_many_failures"
     elif ranking.least_p > at_most(alpha):
         reason = "too_few_replicates"
-    elif plan.reference == "refit" and _matched(own, values, noise[defined[1:] - 1], flagged):
+    elif (own.matched and not flagged) or (
+        plan.reference == "refit" and _matched(own, values, noise[defined[1:] - 1], flagged)
+    ):
         reason = "matched_by_fit"
     elif not ranking.can_flag:
         reason = "too_sparse"

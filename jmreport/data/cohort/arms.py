@@ -70,7 +70,7 @@ def build_arms(
         why = "a treatment that changes after baseline cannot be given to everyone"
         columns = [s.require_constant(treatment, s.covariate(treatment), why) for s in having]
     column = min(columns, key=lambda steps: np.isnan(steps.values).sum())
-    arms = []
+    arms, follow_up = [], everyone.dataset.follow_up
     codes = _chosen_codes(spec_file, key, settings, column)
     with spec_file.at(*key, "treatment"):
         for label, steps in held:
@@ -90,8 +90,8 @@ def build_arms(
                 for j, e in enumerate(study.endpoints)
             )
             causes = tuple(
-                build_cause(spec_file, c.cause.name, treated(c.scope), c).cause
-                if hazards
+                build_cause(spec_file, c.cause.name, treated(c.scope), follow_up, c).cause
+                if hazards and follow_up
                 else c.cause
                 for c in study.causes
             )

@@ -7,7 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from jmreport.data.cohort.causes import BuiltCause, build_cause
+from jmreport.data.cohort.causes import (
+    BuiltCause,
+    build_cause,
+    continued_cause,
+    require_usable_lags,
+)
 from jmreport.data.cohort.cohort import Cohort
 from jmreport.data.cohort.deletion_units import deletion_units, require_estimable_deletions
 from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
@@ -17,6 +22,7 @@ from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.cohort.subgroups import subgroups
 from jmreport.data.continuation.continued import Continuation
+from jmreport.data.designs.hazard_scope import hazard_scope
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.designs.raw_responses import raw_responses
 from jmreport.data.designs.scope import Scope
@@ -93,7 +99,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
         follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
-    selections = dict(within_follow_up(spec, joined, own_sources, responses, follow_up).items())
+    followed = within_follow_up(spec, joined, own_sources, responses, follow_up)
+    selections = dict(followed.items())
     scope = scope.within(selections.get(spec.data.subjects), *selections.values())
     scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
 
@@ -101,7 +108,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     for name in spec.endpoints:
         with problems.gathering():
             built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
-    events = _causes(spec_file, scope, joined, responses, follow_up, problems)
+    events = _causes(spec_file, scope, joined, followed, responses, follow_up, problems)
     causes = tuple(each.cause for each in events)
     _require_few_effects(spec_file, built, problems)
     if len(built) < len(spec.endpoints):
@@ -126,6 +133,11 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     for each in built:
         with problems.gathering():
             continued.append(continued_endpoint(spec_file, each, scope.continuation))
+    hazards = []
+    for event in events:
+        with problems.gathering():
+            require_usable_lags(spec_file, event, endpoints)
+            hazards.append(continued_cause(spec_file, event, scope.continuation))
     sources = tuple(own.selections[0] for own in scopes.values())
     statistics = {}
     for name in spec.discrepancies:
@@ -164,7 +176,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         subject_ids=subject_ids,
         dataset=dataset,
         endpoints=tuple(continued),
-        causes=causes,
+        causes=tuple(hazards),
         own_visits=continuation.own_visits(scheduled(endpoints, dataset).measurements)
         if continuation
         else OwnVisits(),
@@ -232,6 +244,7 @@ def _causes(
     spec_file: SpecFile,
     scope: Scope,
     joined: dict[Source, Selection],
+    followed: dict[Source, Selection],
     responses: dict[str, list[str]],
     follow_up: FollowUp | None,
     problems: Problems,
@@ -239,23 +252,16 @@ def _causes(
     spec, survival = spec_file.spec, spec_file.spec.survival
     if survival is None or follow_up is None:
         return []
-    scope = _scope_of(survival.data, spec, scope, dict(joined.items()))
-    # A baseline value in the subject table may share its name with the visits' response.
-    tables = {selection.table for selection in scope.selections}
-    shared = {
-        n: responses[n]
-        for n, e in spec.endpoints.items()
-        if e.data and joined[e.data].table in tables
-    }
-    outcomes = endpoint_outcomes(shared) | survival_outcomes(spec, scope.selections)
-    scope = replace(scope, outcomes=outcomes)
+    records = _scope_of(survival.data, spec, scope, dict(joined.items()))
     if not problems:
         with problems.gathering():
             require_events(spec_file, survival, follow_up)
     causes = []
-    for name in survival.events:
+    for name, event in survival.events.items():
         with problems.gathering():
-            causes.append(build_cause(spec_file, name, scope, follow_up=follow_up))
+            with spec_file.at("survival", "events", name, "formula"):
+                scope = hazard_scope(spec, event, records, followed, responses)
+            causes.append(build_cause(spec_file, name, scope, follow_up))
     return causes
 
 

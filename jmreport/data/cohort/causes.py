@@ -1,23 +1,29 @@
 """One event of the spec as the strata, covariates and associations of its hazard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from jmreport.data.cohort.endpoints import require_own_names
-from jmreport.data.designs.blocks import Domain
+from jmreport.data.cohort.endpoints import require_own_names, require_running_time
+from jmreport.data.continuation.continued import Continuation
+from jmreport.data.designs.blocks import Domain, freeze_block, require_defined, reuse_block
 from jmreport.data.designs.knots import baseline_knots
-from jmreport.data.designs.matrices import freeze_blocks, offset_matrix, term_matrix
-from jmreport.data.designs.rank import require_full_rank
+from jmreport.data.designs.matrices import offset_matrix, side_by_side, term_matrix
+from jmreport.data.designs.rank import require_beyond_baseline, require_full_rank
 from jmreport.data.designs.scope import Scope
+from jmreport.data.formulas.breaks import find_breaks
+from jmreport.data.formulas.covariates import Steps
 from jmreport.data.formulas.design import DesignMatrix, Indicators, TermColumns
+from jmreport.data.formulas.hazard import FormulaHazard
+from jmreport.data.formulas.subject_times import distinct_moments
 from jmreport.data.readers.values import level_label
-from jmreport.errors import RefusalError, listed
+from jmreport.errors import Problems, RefusalError, listed
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
-from jmreport.model.design import Association, Cause, HazardColumns, SteadyDesign
+from jmreport.model.design import Association, Cause, Endpoint, moments_at_risk
+from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec import SpecFile
 from jmreport.spec.survival import EventSettings, split_form
@@ -25,6 +31,8 @@ from jmreport.spec.syntax.expression import Call, Name
 from jmreport.spec.syntax.formula import Formula, Variable, parse_formula
 
 MOST_STRATA = 50
+# Of the longest follow-up.
+FIRST_MOMENT = 1e-9
 
 
 @dataclass(frozen=True)
@@ -32,45 +40,107 @@ class BuiltCause:
     cause: Cause
     scope: Scope
     blocks: dict[Variable, TermColumns]
+    horizon: float
+    """The study's longest follow-up."""
 
 
 def build_cause(
     spec_file: SpecFile,
     name: str,
     scope: Scope,
+    follow_up: FollowUp,
     study: BuiltCause | None = None,
-    follow_up: FollowUp | None = None,
 ) -> BuiltCause:
     """With `study`, its knots and levels are kept, and nothing need be estimable."""
     survival = spec_file.spec.survival
     assert survival is not None
-    builder = _Builder(spec_file, name, survival.events[name], scope, study)
-    formula, n = parse_formula(builder.event.formula), len(scope.subject_ids)
+    index, event = list(survival.events).index(name), survival.events[name]
+    builder = _Builder(spec_file, name, index, event, scope, follow_up, study)
+    formula, n = parse_formula(event.formula, in_hazard=True), len(scope.subject_ids)
     matrix, (strata, labels) = builder.matrix(formula, "formula"), builder.strata()
-    offset = offset_matrix(formula, builder.blocks, n).steady.sum(axis=1)
-    associations = dict(builder.associations())
-    modifiers = np.reshape(list(associations.values()), (len(associations), n)).T
+    groups = list(builder.associations())
+    design = FormulaHazard(
+        matrix,
+        offset_matrix(formula, builder.blocks, n),
+        side_by_side((modifiers for _, modifiers in groups), n),
+        FIRST_MOMENT * builder.horizon,
+    )
+    associations = tuple(association for group, _ in groups for association in group)
+    if study is not None:
+        cause = replace(study.cause, design=design.simplest, strata=strata)
+        return BuiltCause(cause, scope, builder.blocks, study.horizon)
+    timed = (c for m in design.matrices for c in m.names_using(lambda b: b.value.uses_time))
     cause = Cause(
         name,
-        builder.event.baseline.kind,
+        event.baseline.kind,
         matrix.names,
-        SteadyDesign(HazardColumns(matrix.steady, offset, modifiers)),
-        tuple(associations),
-        study.cause.knots if study else (),
-        strata,
-        labels,
+        design.simplest,
+        associations,
+        strata=strata,
+        stratum_labels=labels,
+        with_time=tuple(dict.fromkeys(timed)),
+        time_alone=_time_alone(matrix),
+        carried_forward=tuple(
+            dict.fromkeys(c for block in builder.blocks.values() for c in block.carried_forward)
+        ),
     )
-    if follow_up is not None and builder.is_sound:
-        cause = builder.estimable(cause, follow_up, list(survival.events).index(name))
-    return BuiltCause(cause, scope, builder.blocks)
+    if builder.is_sound:
+        cause = builder.estimable(cause, matrix)
+    return BuiltCause(cause, scope, builder.blocks, builder.horizon)
+
+
+def continued_cause(
+    spec_file: SpecFile, built: BuiltCause, continuation: Continuation | None
+) -> Cause:
+    """With covariates from each subject's donors, up to the longest follow-up."""
+    cause = built.cause
+    if continuation is None or continuation.donors is None or not cause.carried_forward:
+        return cause
+    assert isinstance(cause.design, FormulaHazard)
+    continued, lent = cache(continuation.with_visits), continuation.donors.lent(continuation.visits)
+    for variable, block in built.blocks.items():
+        if block.carried_forward:
+            with spec_file.at("survival", "events", cause.name):
+                require_defined(variable, block.with_steps(continued), lent.unit, lent.time)
+    return replace(cause, design=cause.design.with_steps(continued))
+
+
+def require_usable_lags(
+    spec_file: SpecFile, built: BuiltCause, endpoints: Sequence[Endpoint]
+) -> None:
+    everyone = np.arange(len(built.scope.subject_ids))
+    for each in (each for each in built.cause.associations if each.lag):
+        endpoint = endpoints[each.endpoint]
+        with spec_file.at("survival", "events", built.cause.name, "association", endpoint.name):
+            if each.lag >= built.horizon:
+                cause = f"Nobody is followed for longer than the lag of {each.lag:g}."
+                raise RefusalError(cause, "Give the lag in the unit of the times.")
+            for form in ASSOCIATIONS[each.form].terms(endpoint).values():
+                with np.errstate(all="ignore"):
+                    rows = form(endpoint.trajectory, everyone, np.zeros(len(everyone)))
+                if not np.isfinite(np.column_stack([rows.fixed, rows.random, rows.offset])).all():
+                    raise RefusalError(
+                        f"Until the lag has passed, the hazard takes the {each.form} of "
+                        f"{endpoint.name} at time 0, which is not finite.",
+                        "Use a course that is smooth at 0, such as log(t + 1), or remove the lag.",
+                    )
+
+
+def _time_alone(matrix: DesignMatrix) -> tuple[str, ...]:
+    alike = dict(zip(matrix.names, (matrix.steady == matrix.steady[0]).all(axis=0), strict=True))
+    others = matrix.names_using(lambda block: not block.is_time_alone)
+    timed = matrix.names_using(lambda block: block.is_time_alone)
+    return tuple(name for name in timed if alike[name] and name not in others)
 
 
 @dataclass(frozen=True)
 class _Builder:
     spec_file: SpecFile
     name: str
+    index: int
     event: EventSettings
     scope: Scope
+    follow_up: FollowUp
     study: BuiltCause | None
     blocks: dict[Variable, TermColumns] = field(default_factory=dict)
 
@@ -78,22 +148,62 @@ class _Builder:
     def key(self) -> tuple[str, ...]:
         return "survival", "events", self.name
 
+    @cached_property
+    def horizon(self) -> float:
+        return self.study.horizon if self.study else float(self.follow_up.time.max())
+
     @property
     def is_sound(self) -> bool:
         """Bad rows could be why something cannot be estimated, so they are reported alone."""
         return self.study is None and not self.scope.selections[0].build_log.problems
 
     def matrix(self, formula: Formula, *place: str) -> DesignMatrix:
-        scope, key, records = self.scope, (*self.key, *place), self.scope.selections[0]
-        # One row a subject, so that a spline's knots do not depend on the number of visits.
-        domain = Domain(records.take(np.diff(records.subjects, prepend=-1) > 0), everyone=True)
-        frozen = self.study.blocks if self.study else None
-        self.blocks.update(freeze_blocks(self.spec_file, key, formula, scope, domain, frozen))
+        """Only an association has an intercept: the baseline stands in for the formula's."""
+        key, n, problems = (*self.key, *place), len(self.scope.subject_ids), Problems()
+        for variable in (*formula.variables, *formula.offsets):
+            with problems.gathering(), self.spec_file.at(*key):
+                domain = self.domain(variable)
+                self.blocks[variable] = block = (
+                    reuse_block(variable, self.study.blocks[variable], self.scope, domain)
+                    if self.study
+                    else freeze_block(variable, self.scope, domain)
+                )
+                find_breaks([block.value] * block.value.uses_time, n, in_hazard=True)
+        problems.raise_any()
+        own = place == ("formula",)
         with self.spec_file.at(*key):
-            for column in formula.columns:
-                why = "a hazard takes baseline covariates only"
-                scope.require_constant(column, scope.covariate(column), why)
-            return term_matrix(formula, self.blocks, len(scope.subject_ids), with_intercept=False)
+            return term_matrix(formula, self.blocks, n, with_intercept=not own, beside_baseline=own)
+
+    def domain(self, variable: Variable) -> Domain:
+        """Its rows set a spline's knots: the events for a function of time, and otherwise one for
+        each spell of a subject's values, so that the number of visits does not matter."""
+        scope, follow_up, n = self.scope, self.follow_up, len(self.scope.subject_ids)
+        columns = [scope.covariate(name) for name in variable.columns]
+        steps = [column for column in columns if isinstance(column, Steps)]
+        of_time = variable.uses_current_time or len(steps) < len(columns)
+        changes = of_time or any(each.varies for each in steps)
+        subjects, times = np.arange(n), np.full(n, self.horizon if changes else 0.0)
+        if changes and self.study is None:
+            # Where its rows fall rests on the follow-up, which may be what is at fault.
+            scope.selections[0].build_log.problems.raise_any()
+            for name in variable.columns:
+                require_running_time(scope, scope.owner(name), (name,))
+            if of_time:
+                events = follow_up.occurrences(self.index)
+                subjects, times = events.unit, np.nextafter(events.time, 0)
+            else:
+                subjects, times = distinct_moments(
+                    (each.subjects, np.maximum(each.starts, follow_up.entry[each.subjects]))
+                    for each in steps
+                )
+        records = scope.selections[0].firsts
+        places = np.searchsorted(records.subjects[:-1], subjects)
+        rows = (
+            replace(records.take(places), subjects=subjects, times=times)
+            if len(records)
+            else records
+        )
+        return Domain(rows, True, self.horizon if of_time else None, follow_up.entry)
 
     def strata(self) -> tuple[Ints | None, tuple[str, ...]]:
         """Each subject's stratum, among the combinations of levels that the study has."""
@@ -101,6 +211,9 @@ class _Builder:
             return None, ()
         levels = []
         for column in self.event.strata:
+            with self.spec_file.at(*self.key, "strata"):
+                why = "each subject belongs to one stratum"
+                self.scope.require_constant(column, self.scope.covariate(column), why)
             factor = Variable(Call("C", (Name(column),)), column)
             matrix = self.matrix(Formula(None, False, ((factor,),), ()), "strata")
             block = self.blocks[factor]
@@ -118,29 +231,40 @@ class _Builder:
                 raise RefusalError(cause, "Merge some levels.")
         return np.searchsorted(labels, own), labels
 
-    def associations(self) -> Iterator[tuple[Association, Floats]]:
-        """Each with the column that multiplies it."""
+    def associations(self) -> Iterator[tuple[list[Association], DesignMatrix]]:
+        """Those of each form and lag, with the columns that multiply them."""
         for endpoint, texts in self.event.association.items():
             j = list(self.spec_file.spec.endpoints).index(endpoint)
             terms, place = list(map(split_form, texts)), ("association", endpoint)
-            for form in dict.fromkeys(form for form, _ in terms):
+            for form, lag in dict.fromkeys(term[:2] for term in terms):
                 # As in any formula, a factor drops its first level where the plain form stands.
-                plain = (form, None) in terms
-                crossed = tuple(t for own, by in terms if own == form and by for t in by.terms)
+                own = [term.by for term in terms if term[:2] == (form, lag)]
+                plain, crossed = None in own, tuple(t for by in own if by for t in by.terms)
                 matrix = self.matrix(Formula(None, plain, crossed, ()), *place)
                 if self.is_sound:
                     with self.spec_file.at(*self.key, *place):
-                        require_full_rank(matrix, intercept=plain)
-                yield from [(Association(j, form), np.ones(len(matrix.steady)))] * plain
-                for name, column in zip(matrix.names, matrix.steady.T, strict=True):
-                    yield Association(j, form, name), column
+                        require_full_rank(self.while_at_risk(matrix)[0], intercept=plain)
+                names = [""] * plain + list(matrix.names[plain:])
+                yield [Association(j, form, name, lag) for name in names], matrix
 
-    def estimable(self, cause: Cause, follow_up: FollowUp, index: int) -> Cause:
+    def while_at_risk(
+        self, matrix: DesignMatrix, knots: tuple[float, ...] = ()
+    ) -> tuple[DesignMatrix, Ints, Floats]:
+        """A row for each value that the columns take, with its subject and time."""
+        n = len(matrix.steady)
+        if not matrix.changing:
+            return matrix, np.arange(n), self.follow_up.time
+        values = (block.value for block, _ in matrix.changing)
+        breaks = find_breaks(values, n, in_hazard=True, shared=knots)
+        subjects, times = moments_at_risk(breaks, self.follow_up)
+        return DesignMatrix(matrix.names, matrix.at(subjects, times), ()), subjects, times
+
+    def estimable(self, cause: Cause, matrix: DesignMatrix) -> Cause:
         """With its knots, once the data are known to bear on each parameter."""
-        labels = cause.stratum_labels or ("",)
+        labels, follow_up = cause.stratum_labels or ("",), self.follow_up
         codes = np.zeros(len(follow_up.time)) if cause.strata is None else cause.strata
         within = np.equal.outer(codes, np.arange(len(labels)))
-        events = dict(zip(labels, within.T & (follow_up.counts(index) > 0), strict=True))
+        events = dict(zip(labels, within.T & (follow_up.counts(self.index) > 0), strict=True))
         to_fit = self.spec_file.spec.estimates is None
         with self.spec_file.at(*self.key, "strata"):
             if empty := [label for label, own in events.items() if to_fit and not own.any()]:
@@ -149,9 +273,13 @@ class _Builder:
         with self.spec_file.at(*self.key, "baseline"):
             knots = baseline_knots(self.event.baseline, follow_up, events, to_fit)
         with self.spec_file.at(*self.key, "formula"):
-            names = cause.covariate_names
-            require_own_names(names, sum(BASELINES[cause.baseline](1.0, knots).names, ()))
+            names, baseline = cause.covariate_names, BASELINES[cause.baseline](1.0, knots)
+            require_own_names(names, sum(baseline.names, ()))
             strata = tuple(f"the stratum {label}" for label in labels[1:])
-            columns = np.hstack([within[:, 1:], cause.steady.covariates])
+            matrix, subjects, times = self.while_at_risk(matrix, knots)
+            columns = np.hstack([within[subjects, 1:], matrix.steady])
             require_full_rank(DesignMatrix(strata + names, columns, ()), intercept=True)
+            if cause.with_time or cause.carried_forward:
+                shapes = baseline.span(0 * subjects, times)
+                require_beyond_baseline(matrix, shapes, within[subjects], cause.baseline)
         return replace(cause, knots=knots)

@@ -41,7 +41,7 @@ def require_estimable_deletions(
 ) -> None:
     for name, deletion in spec_file.spec.deletions.items():
         if deletion.kind == "risk_set":
-            if causes and not any(each.covariate_names or each.associations for each in causes):
+            if causes and not any(each.contrasts or each.associations for each in causes):
                 cause = "The hazard has no covariate or association for a Cox model to estimate."
                 problems.append(
                     spec_file.problem(("deletions", name), cause, "Use another `kind`.")

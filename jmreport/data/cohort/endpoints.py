@@ -98,9 +98,8 @@ def build_endpoint(
     return _built(spec_file, endpoint, scope, rows, y, blocks, spread, censoring)
 
 
-def _require_running_time(scope: Scope, columns: tuple[str, ...]) -> None:
+def require_running_time(scope: Scope, rows: Selection, columns: tuple[str, ...]) -> None:
     """Beside `time: days / 7`, days would stand still between visits, in another unit."""
-    rows = scope.selections[0]
     if not rows.has_computed_time or rows.source.wide:
         return
     parts = {name.casefold() for name in names_as_expression(str(rows.source.time))}
@@ -224,7 +223,7 @@ def _designs(
         frozen = study.blocks[part] if study else None
         if study is None:
             with spec_file.at(*key, part):
-                _require_running_time(scope, formula.columns)
+                require_running_time(scope, scope.selections[0], formula.columns)
         blocks[part] = freeze_blocks(spec_file, (*key, part), formula, scope, domain, frozen)
         with spec_file.at(*key, part):
             own_intercept = family.takes_intercept if part == "formula" else part == "random"

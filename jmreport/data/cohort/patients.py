@@ -147,10 +147,12 @@ def _new_patients(
         with problems.gathering():
             scope = scope_like(original.scope, own.get(original.endpoint.name))
             built.append(endpoint_for_patients(spec_file, original, scope, horizon))
+    timed = (source for source in (new.visits, *sources.values()) if source and source.time)
+    visits = tuple(selections[source] for source in dict.fromkeys(timed))
     for event in study.causes:
         with problems.gathering():
-            scope = scope_like(event.scope)
-            causes.append(build_cause(spec_file, event.cause.name, scope, event).cause)
+            scope = replace(scope_like(event.scope), changing_in=visits)
+            causes.append(build_cause(spec_file, event.cause.name, scope, follow_up, event).cause)
     problems.raise_any()
 
     measured = {endpoint: (rows, study.responses[endpoint][0]) for endpoint, rows in own.items()}

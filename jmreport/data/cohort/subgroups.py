@@ -28,7 +28,8 @@ def subgroups(
             is_factor = steps.kind.labels or (
                 isinstance(block.basis, Indicators) and len(block.columns) == 1
             )
-            if 2 <= len(levels) <= (MOST_LEVELS if is_factor else 2):
+            # Groups by a value that comes later would be selected by survival to then.
+            if not steps.varies and 2 <= len(levels) <= (MOST_LEVELS if is_factor else 2):
                 found[name] = Grouping(steps, levels)
     for name in spec_file.spec.automatic_checks.by if events else ():
         with problems.gathering(), spec_file.at("automatic_checks", "by"):

@@ -11,14 +11,15 @@ from jmreport.data.formulas.design import Indicators, TermColumns
 from jmreport.data.formulas.interpreter import Expression, bind, input_of, number
 from jmreport.data.formulas.polynomials import freeze_polynomials
 from jmreport.data.formulas.splines import freeze_spline
-from jmreport.data.readers.values import level_label, meant_as_numbers
+from jmreport.data.readers.values import NUMBER, level_label, meant_as_numbers
 from jmreport.data.sources.selection import Selection
 from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
 from jmreport.spec import limits
-from jmreport.spec.syntax.expression import Call, Constant, Name, names_in
+from jmreport.spec.syntax.expression import CURRENT_TIME, Call, Constant, Name, names_in
 from jmreport.spec.syntax.formula import TERM_FUNCTIONS, Variable
 from jmreport.spec.syntax.levels import level_key
+from jmreport.spec.syntax.times import TIME
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Domain:
     """Simulated follow-up can give a visit to any subject, even one with no measurement."""
     horizon: float | None = None
     """The longest follow-up, if the design enters a hazard and so is needed at every time."""
+    entry: Floats | None = None
+    """Each subject's, if the design is a hazard's own. Its visits may then have gaps."""
 
 
 def freeze_block(variable: Variable, scope: Scope, domain: Domain) -> TermColumns:
@@ -98,6 +101,8 @@ def _values_at_rows(variable: Variable, value: Expression, scope: Scope, rows: S
     if (bad := ~np.isfinite(values)).any():
         remedy = "Correct the value, or use a transformation that is defined there."
         cause = f"{variable.label} is not finite."
+        if not variable.columns:
+            raise RefusalError(cause, "Use a transformation that is defined at every time.")
         raise InputError([scope.problem(variable.columns[0], rows, bad, cause, remedy)])
     return values
 
@@ -114,6 +119,8 @@ def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) 
 
 
 def _input(name: str, scope: Scope, domain: Domain) -> Expression:
+    if name == CURRENT_TIME:
+        return input_of(Time(), NUMBER, TIME)
     covariate = scope.covariate(name)
     _require_present(name, covariate, scope, domain)
     return input_of(covariate, covariate.kind, name)
@@ -124,7 +131,15 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
     if isinstance(covariate, Time):
         return
     owner, rows = scope.owner(name), domain.rows
-    if owner is not scope.selections[0]:
+    if domain.entry is not None and owner.source.time is not None:
+        if scope.is_dated(name):
+            scope.require_by_entry(name, domain.entry)
+            return
+        scope.require_constant(name, covariate, "the study has one value a subject")
+        rows = owner.firsts
+    elif domain.entry is not None:
+        rows = owner
+    elif owner is not scope.selections[0]:
         rows = owner.take(np.isin(owner.subjects, rows.subjects))
     if (missing := rows.cells(name).is_missing()).any():
         remedy = f"Fill it in, or add `where: not missing({name})` to that source."

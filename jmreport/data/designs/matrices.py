@@ -1,6 +1,6 @@
 """From a formula's terms to the columns of a design, with R's treatment contrasts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from math import prod
 
@@ -41,11 +41,20 @@ def freeze_blocks(
 
 
 def term_matrix(
-    formula: Formula, blocks: dict[Variable, TermColumns], n_subjects: int, *, with_intercept: bool
+    formula: Formula,
+    blocks: dict[Variable, TermColumns],
+    n_subjects: int,
+    *,
+    with_intercept: bool,
+    beside_baseline: bool = False,
 ) -> DesignMatrix:
-    """Without `with_intercept`, thresholds or a baseline stand in for the formula's intercept."""
+    """Without `with_intercept`, thresholds or a baseline stand in for the formula's intercept.
+
+    `beside_baseline`, that stands in for each term in time alone too. So a factor that is crossed
+    with time gives differences from its first level, and leaves that level's hazard as it is.
+    """
     intercept: list[_Column] = [()] if formula.intercept and with_intercept else []
-    matrix = _matrix([*intercept, *_columns(formula, blocks)], n_subjects)
+    matrix = _matrix([*intercept, *_columns(formula, blocks, beside_baseline)], n_subjects)
     if len(set(matrix.names)) < len(matrix.names) or INTERCEPT in matrix.names[len(intercept) :]:
         raise RefusalError("Two parameters would have one name.", "Rename the column.")
     return matrix
@@ -57,7 +66,19 @@ def offset_matrix(
     return _matrix([((blocks[offset], 0),) for offset in formula.offsets], n_subjects)
 
 
-def _columns(formula: Formula, blocks: dict[Variable, TermColumns]) -> Iterator[_Column]:
+def side_by_side(matrices: Iterable[DesignMatrix], n_subjects: int) -> DesignMatrix:
+    joined = _matrix([], n_subjects)
+    for matrix in matrices:
+        first = len(joined.names)
+        moved = ((b, tuple((first + j, own) for j, own in uses)) for b, uses in matrix.changing)
+        steady = np.hstack([joined.steady, matrix.steady])
+        joined = DesignMatrix(joined.names + matrix.names, steady, (*joined.changing, *moved))
+    return joined
+
+
+def _columns(
+    formula: Formula, blocks: dict[Variable, TermColumns], beside_baseline: bool
+) -> Iterator[_Column]:
     spans_constant = formula.intercept
     # Where a factor can stand for the constant, a yes/no column keeps its one parameter.
     factors = [
@@ -72,7 +93,8 @@ def _columns(formula: Formula, blocks: dict[Variable, TermColumns]) -> Iterator[
             contrasts = isinstance(block.with_all_levels.basis, Indicators)
             if contrasts and not spans_constant and not (block.words and factors):
                 contrasts, spans_constant = False, True
-            if contrasts and rest:
+            in_baseline = beside_baseline and all(blocks[other].is_time_alone for other in rest)
+            if contrasts and rest and not in_baseline:
                 contrasts = any(rest <= set(earlier) for earlier in formula.terms[:position])
             block, first = (
                 (block, int(not block.words)) if contrasts else (block.with_all_levels, 0)

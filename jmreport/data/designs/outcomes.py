@@ -45,7 +45,8 @@ def survival_outcomes(spec: Spec, sources: Sequence[Selection]) -> dict[str, Ref
         column.casefold(): RefusalError(
             f"{column} is the observed survival {role}, so it cannot be held fixed in simulated "
             "data.",
-            f"In a statistic, use the event's name, {events}. Elsewhere use a baseline column.",
+            f"In a statistic, use the event's name, {events}. Elsewhere use a baseline column."
+            + " In an event's formula, a plain `time` is the current time." * (role == "time"),
         )
         for role, column in roles
     }

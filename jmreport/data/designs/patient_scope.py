@@ -20,6 +20,8 @@ class PatientScope(Scope):
     """The one in which the study built the same formula."""
     measured: Selection | None
     """An endpoint's own rows, which then come first in `selections`."""
+    changing_in: tuple[Selection, ...] = ()
+    """For a hazard, the visits in which to look for a column that changes."""
 
     def owner(self, name: str, others: Sequence[str] = ()) -> Selection:
         if self.study.owner(name).is_time(name):
@@ -40,14 +42,17 @@ class PatientScope(Scope):
         if self.study.owner(name).source.time is None:
             # A baseline value may share its name with a response, which cannot stand in for it.
             return once if name.casefold() in self.outcomes else once + visits
-        if self.measured is not None and self._changes_in_study(name):
+        if self.measured is not None and self.changes(name):
             return [self.measured]
         if self.measured is not None:
             return [self.measured, *once]
-        return once if self._changes_in_study(name) else once + visits
+        return [*self.changing_in, *once] if self.changes(name) else once + visits
 
-    def _changes_in_study(self, name: str) -> bool:
+    def changes(self, name: str) -> bool:
         return name.casefold() in self.study.outcomes or self.study.covariate(name).varies
+
+    def is_dated(self, name: str) -> bool:
+        return self.study.is_dated(name)
 
     def covariate(self, name: str, *, carry_over_gaps: bool = True) -> Column:
         in_study = self.study.owner(name)

@@ -7,7 +7,7 @@ import numpy as np
 from jmreport.data.formulas.design import DesignMatrix
 from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError, listed
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Bools, Floats
 from jmreport.model.design import INTERCEPT
 
 ROWS_AT_ONCE = 4096
@@ -49,6 +49,23 @@ def require_full_rank(
             others = listed(names[:j][np.abs(weights) > 1e-5])
             cause = f"{name} is collinear with {others} in the rows that are fitted."
             raise RefusalError(cause, "Their effects cannot be told apart, so remove one.")
+
+
+def require_beyond_baseline(matrix: DesignMatrix, shapes: Floats, within: Bools, kind: str) -> None:
+    """No sum of a hazard's columns may be a curve that its baseline can take. At the matrix's rows,
+    the columns of `shapes` span those curves, and each column of `within` marks a stratum."""
+    left = matrix.steady - matrix.steady.mean(axis=0)
+    left /= np.linalg.norm(left, axis=0)
+    for own in within.T:
+        left[own] -= shapes[own] @ np.linalg.lstsq(shapes[own], left[own])[0]
+    lengths = np.abs(np.diag(np.linalg.qr(left, mode="r")))
+    for j in np.flatnonzero(lengths < _COLLINEAR):
+        raise RefusalError(
+            f"{matrix.names[j]} is collinear with the {kind} baseline, which already changes with "
+            "time in that way.",
+            "Remove it. For an effect that changes, write arm + arm:I(time > 1) with no term in "
+            "time alone, and keep arm out of `strata`.",
+        )
 
 
 def _parts(matrix: DesignMatrix, rows: Selection | None, first_column: int) -> Iterator[Floats]:

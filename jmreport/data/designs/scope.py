@@ -12,6 +12,7 @@ from jmreport.data.readers.values import ValueKind, level_label
 from jmreport.data.sources.selection import Selection, no_column
 from jmreport.errors import InputError, Problem, RefusalError, listed
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.dataset import ROUNDING
 from jmreport.spec import limits
 from jmreport.spec.syntax.levels import level_key
 
@@ -52,6 +53,16 @@ class Scope:
             self.built[key] = self._steps(name, owner, carry_over_gaps)
         return self.built[key]
 
+    def changes(self, name: str) -> bool:
+        """Whether the column changes within any of the study's subjects."""
+        return self.covariate(name).varies
+
+    def is_dated(self, name: str) -> bool:
+        """Whether a hazard must heed when its values were recorded. A table of visits may hold one
+        value a subject and still give it late, as one that lists only the switches does."""
+        owner = self.owner(name)
+        return self.changes(name) or (owner is not self.selections[0] and bool(owner.source.time))
+
     def continued(self, name: str, column: Column) -> Covariate:
         """A check's column, with values past follow-up too."""
         if self.continuation is None or isinstance(column, Time):
@@ -74,8 +85,7 @@ class Scope:
         lacking = unseen & np.isnan(steps.values[steps.bounds[:-1]])
         if lacking.any() and (spare := owner.spare) is not None:
             spare = spare.take(lacking[spare.subjects] & ~spare.cells(name).is_missing())
-            spare = spare.take(np.lexsort((spare.times, spare.subjects)))
-            spare = spare.take(np.diff(spare.subjects, prepend=-1) > 0)
+            spare = spare.take(np.lexsort((spare.times, spare.subjects))).firsts
             owner.build_log.lent[owner.source].append(spare.rows)
             steps = self._filled(name, steps, spare)
         return steps
@@ -119,6 +129,34 @@ class Scope:
                 f"`where` leaves subject {self.named(lacking)} no row that gives {name}, but {why}."
             )
         raise InputError([owner.problem(np.isin(owner.subjects, lacking), cause, remedy)])
+
+    def require_by_entry(self, name: str, entry: Floats) -> None:
+        """Carried back to entry, a later value would tell the hazard the future."""
+        owner, known = self.owner(name), np.full(len(entry), False)
+        if (other := self._stand_in(name, owner)) is not None:
+            known[other.subjects] = ~other.cells(name).is_missing()
+            known[owner.subjects] = False
+        late = owner.times > entry[owner.subjects] * (1 + ROUNDING)
+        known[owner.subjects[~late & ~owner.cells(name).is_missing()]] = True
+        if known.all():
+            return
+        lacking = np.flatnonzero(~known)
+        cause = (
+            f"{name} is carried forward from visits, but has no value at entry for subject "
+            f"{self.named(lacking)}."
+        )
+        remedy = (
+            f"Give each a row of {owner.table.file} with {name} at or before its entry, which "
+            "`where` keeps, or remove the subject. A column that never changes can go in the "
+            "subject table."
+        )
+        # One with no visit has a row only in another table.
+        found, left = [], lacking
+        for rows in (each.firsts for each in dict.fromkeys((owner, *self.selections))):
+            if (bad := np.isin(rows.subjects, left)).any():
+                found.append(rows.problem(bad, cause, remedy))
+                left = np.setdiff1d(left, rows.subjects)
+        raise InputError(found) if found else RefusalError(cause, remedy)
 
     def require_constant(self, name: str, covariate: Column, why: str) -> Steps:
         if isinstance(covariate, Time):

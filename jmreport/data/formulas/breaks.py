@@ -11,9 +11,11 @@ from jmreport.errors import RefusalError
 from jmreport.model.arrays import Floats, Ints
 
 
-def find_breaks(values: Iterable[Expression], n_subjects: int, *, in_hazard: bool) -> Floats:
-    """(subjects, B) sorted times, padded with inf."""
-    found = []
+def find_breaks(
+    values: Iterable[Expression], n_subjects: int, *, in_hazard: bool, shared: Iterable[float] = ()
+) -> Floats:
+    """(subjects, B) sorted times, padded with inf. Everyone has the `shared` ones too."""
+    found = [(np.arange(n_subjects), np.full(n_subjects, t)) for t in set(shared) if t > 0]
     for value in values:
         for subjects, times in _jumps(value, n_subjects, in_hazard):
             keep = np.isfinite(times) & (times > 0)

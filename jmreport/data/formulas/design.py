@@ -52,6 +52,10 @@ class TermColumns:
         return any(covariate.varies for covariate in self.value.inputs())
 
     @property
+    def is_time_alone(self) -> bool:
+        return self.value.uses_time and not self.columns
+
+    @property
     def is_factor_of_time(self) -> bool:
         return self.value.uses_time and isinstance(self.basis, Indicators)
 
@@ -123,6 +127,11 @@ class DesignMatrix:
                 slopes[:, column] += matrix[:, column] * rises[:, own]
                 matrix[:, column] *= values[:, own]
         return slopes
+
+    def names_using(self, chosen: Callable[[TermColumns], bool]) -> list[str]:
+        """The columns that have such a block among their changing factors."""
+        places = {column for block, uses in self.changing if chosen(block) for column, _ in uses}
+        return [self.names[column] for column in sorted(places)]
 
     def with_steps(self, change: Change) -> DesignMatrix:
         changing = tuple((block.with_steps(change), uses) for block, uses in self.changing)

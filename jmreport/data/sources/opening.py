@@ -18,7 +18,7 @@ from jmreport.spec.document import KeyPath
 from jmreport.spec.sources import Source
 from jmreport.spec.syntax.expression import names_in, parse_condition, parse_statistic
 from jmreport.spec.syntax.formula import parse_formula
-from jmreport.spec.syntax.times import names_as_expression
+from jmreport.spec.syntax.times import TIME, names_as_expression
 
 _FLOAT_ID = r"([0-9]+\.0)?"
 
@@ -153,8 +153,8 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
         for time in (spec.survival.entry, spec.survival.time):
             yield from names_as_expression(time or "")
         for event in spec.survival.events.values():
-            formulas.append(event.formula)
-            yield from event.other_columns
+            yield from event.columns
+            yield from (TIME for variable in event.variables if variable.uses_current_time)
     for formula in map(parse_formula, formulas):
         yield from formula.columns
         yield from names_in(formula.response.node) if formula.response else ()

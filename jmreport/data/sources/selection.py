@@ -49,6 +49,11 @@ class Selection:
         rows, subjects, times = self.rows[which], self.subjects[which], self.times[which]
         return replace(self, rows=rows, subjects=subjects, times=times)
 
+    @property
+    def firsts(self) -> Self:
+        """Each subject's first row."""
+        return self.take(np.diff(self.subjects, prepend=-1) > 0)
+
     def with_spare(self, more: Selection) -> Self:
         parts = [more] if self.spare is None else [self.spare, more]
         rows = np.concatenate([part.rows for part in parts])

@@ -25,6 +25,8 @@ class CoxData:
     covariates: Floats
     """(subjects, time-fixed terms). Their coefficients come before those of `varying`."""
     varying: Varying | None = None
+    varying_offset: Varying | None = None
+    """Gives (rows,), which adds to `offset`. It is only read beside `varying`."""
 
     def __post_init__(self) -> None:
         columns = (self.entry, self.time, self.event, self.strata, self.offset)
@@ -51,9 +53,16 @@ class CoxData:
             raise ValueError("time-varying terms must be finite")
         return np.hstack([fixed, varying])
 
+    def offsets(self, subjects: Ints, times: Floats) -> Floats:
+        fixed = self.offset[subjects]
+        return fixed + self.varying_offset(subjects, times) if self.varying_offset else fixed
+
     def without(self, removed: Ints | Bools) -> CoxData:
         kept = np.delete(np.arange(len(self)), removed)
-        varying = self.varying
+
+        def of_kept(given: Varying | None) -> Varying | None:
+            return None if given is None else lambda subjects, times: given(kept[subjects], times)
+
         return CoxData(
             self.entry[kept],
             self.time[kept],
@@ -61,5 +70,6 @@ class CoxData:
             self.strata[kept],
             self.offset[kept],
             self.covariates[kept],
-            None if varying is None else lambda subjects, times: varying(kept[subjects], times),
+            of_kept(self.varying),
+            of_kept(self.varying_offset),
         )

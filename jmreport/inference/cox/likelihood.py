@@ -119,8 +119,8 @@ class PartialLikelihood:
 
     def members(self, sets: Ints, subject: Ints, position: Ints) -> Members:
         """Each set is centred on one of its events, so a trend that all share drops out."""
-        terms = self.data.terms(subject, self.risk_sets.times[sets[position]])
-        offset = self.data.offset[subject]
+        times = self.risk_sets.times[sets[position]]
+        terms, offset = self.data.terms(subject, times), self.data.offsets(subject, times)
         fails = sets[position] == self.risk_sets.survived[subject]
         failing = np.flatnonzero(fails)
         centre = failing[np.unique(position[failing], return_index=True)[1]][position]

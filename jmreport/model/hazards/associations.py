@@ -13,6 +13,8 @@ from jmreport.model.quadrature.rules import time_nodes
 # In the square root of time: exact for polynomials to degree 7, and for their products with √t.
 AREA_POINTS, AREA_POWER = 8, 2.0
 AREA_ROWS_AT_ONCE = 20_000
+# An event one lag after a jump comes before that jump acts, however the subtraction rounds.
+JUST_BEFORE = 1 - 1e-14
 
 Form = Callable[[Trajectory, Ints, Floats], Rows]
 
@@ -65,6 +67,11 @@ def effect(k: int, trajectory: Trajectory, subjects: Ints, times: Floats) -> Row
     random = np.zeros((len(subjects), len(trajectory.random_names)))
     random[:, k] = 1
     return Rows(np.zeros((len(subjects), len(trajectory.fixed_names))), random, random[:, k] * 0)
+
+
+def lagged(form: Form, lag: float, trajectory: Trajectory, subjects: Ints, times: Floats) -> Rows:
+    """The form at t − lag. Until t reaches the lag, that is the form at time 0."""
+    return form(trajectory, subjects, np.maximum(times * JUST_BEFORE - lag, 0))
 
 
 def _each_effect(endpoint: Endpoint) -> dict[str, Form]:

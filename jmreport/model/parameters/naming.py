@@ -22,10 +22,12 @@ class AssociatedWith:
     """The column of one random effect, or empty."""
     by: str
     """The covariate by which it differs, or empty."""
+    lag: float = 0.0
 
     @property
     def stem(self) -> str:
-        return f"{self.form}({self.endpoint}{'.' * bool(self.effect)}{self.effect})"
+        lag = f",lag={self.lag:.15g}" * bool(self.lag)
+        return f"{self.form}({self.endpoint}{'.' * bool(self.effect)}{self.effect}{lag})"
 
     @property
     def term(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle
 from typing import Any
 
@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, whitener
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import INTERCEPT, Association, Cause, HazardColumns, Rows
-from jmreport.model.hazards.associations import ASSOCIATIONS, Form
+from jmreport.model.design import (
+    INTERCEPT,
+    Association,
+    Cause,
+    HazardColumns,
+    Rows,
+    moments_at_risk,
+)
+from jmreport.model.hazards.associations import ASSOCIATIONS, Form, lagged
 from jmreport.model.hazards.baselines import BASELINES, Baseline
 from jmreport.model.hazards.baselines.stratified import Stratified
-from jmreport.model.parameters.naming import AssociatedWith, Parameter, named, names_of
+from jmreport.model.parameters.naming import AssociatedWith, Parameter, named
 from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint
 from jmreport.model.stacks import stack_times
 
@@ -39,6 +46,12 @@ class AssociationTerm:
     form: Form
     modifier: int
     """Its column among the design's modifiers."""
+
+    @property
+    def breaks(self) -> Floats:
+        """(subjects, B): when f jumps, or starts to move after a lag. Padded with inf."""
+        jumps, lag = self.endpoint.source.trajectory.breaks, self.label.lag
+        return np.insert(jumps, 0, 0, axis=1) + lag if lag else jumps
 
     def rows(self, subjects: Ints, times: Floats, weights: Floats, centres: Floats) -> Rows:
         """weights · f − centres, at (units, times). The fixed columns, which may be many, stay in
@@ -64,7 +77,10 @@ def links_of(
     """The terms of these associations: one for each, or one for each random effect."""
     return tuple(
         AssociationTerm(
-            AssociatedWith(a.form, endpoint.source.name, effect, a.by), endpoint, form, k
+            AssociatedWith(a.form, endpoint.source.name, effect, a.by, a.lag),
+            endpoint,
+            partial(lagged, form, a.lag) if a.lag else form,
+            k,
         )
         for k, a in enumerate(associations)
         for endpoint in [endpoints[a.endpoint]]
@@ -115,7 +131,11 @@ class ScaledCause:
         far = first_entry > FAR_SHARE * follow_up.time.max()
         # Columns and trajectories are scaled where the hazard acts, which can be far from time 0.
         halfway = (np.maximum(follow_up.entry, span[0]) + follow_up.time) / 2
-        given = cause.design.at(subjects, halfway[:, None]).take(np.s_[:, 0])
+        if cause.changes:
+            # One time a subject could miss all of a column, such as a late effect.
+            units, times = moments_at_risk(cause.design.breaks[subjects], follow_up)
+            subjects, halfway = np.append(subjects, subjects[units]), np.append(halfway, times)
+        given = cause.columns_at(subjects, halfway)
         centre, links = given.covariates.mean(axis=0), links_of(cause.associations, endpoints)
         covariate_map = whitener(given.covariates - centre)
         link_map, typical = _link_scaling(links, subjects, halfway, given.modifiers)
@@ -167,19 +187,22 @@ class ScaledCause:
         links = [Parameter(name, "association", a.label.term, "", a.label) for a in self.links]
         return (*leading, *covariates, *links, *trailing)
 
-    @property
-    def coefficient_names(self) -> list[str]:
-        return names_of(self.parameters, "coefficient", "association")
-
     @cached_property
     def _jumps(self) -> NDArray[np.complex128]:
         """Each subject with each time at which its hazard jumps, as sorted keys."""
         shared = np.tile(self.baseline.breaks, (len(self.strata), 1))
         tables = [shared, self.source.design.breaks]
-        tables += [link.endpoint.source.trajectory.breaks for link in self.links]
+        tables += [link.breaks for link in self.links]
         finite = [np.isfinite(table) for table in tables]
         pairs = zip(tables, finite, strict=True)
         return distinct_keys([kept.nonzero()[0] + 1j * table[kept] for table, kept in pairs])
+
+    @cached_property
+    def shared_breaks(self) -> Floats:
+        """The times at which the baseline, or a function of time, jumps for everyone."""
+        times, counts = np.unique(self.source.design.breaks, return_counts=True)
+        lags = [link.label.lag for link in self.links if link.label.lag]
+        return np.concatenate([self.baseline.breaks, times[counts >= len(self.strata)], lags])
 
     def jumps_within(self, subjects: Ints, at_risk: FollowUp) -> tuple[Ints, Ints]:
         """For each unit, the place of its first jump after entry, and how many it has."""

@@ -19,6 +19,8 @@ SUBJECT_FUNCTIONS = ("ever", "always", "first", "last", "highest", "lowest", "to
 SUMMARY_FUNCTIONS = ("count", "mean", "sd", "quantile", "corr", "odds_ratio")
 STATISTIC_FUNCTIONS = (*ROW_FUNCTIONS, *SUBJECT_FUNCTIONS, *SUMMARY_FUNCTIONS)
 LIST = "[]"
+CURRENT_TIME = "`time`"
+"""What a bare `time` is in a hazard. No column can be named so: a name holds no backtick."""
 
 STRING = r"'[^']*'|\"[^\"]*\""
 NAME = r"`[^`]+`|[^\W\d][\w.]*"
@@ -87,9 +89,9 @@ def parse_statistic(text: str) -> Node:
     return parse_expression(text, STATISTIC_FUNCTIONS)
 
 
-def parse_expression(text: str, functions: Collection[str]) -> Node:
+def parse_expression(text: str, functions: Collection[str], *, in_hazard: bool = False) -> Node:
     check_length(text)
-    source, leaves = _with_placeholders(text)
+    source, leaves = _with_placeholders(text, in_hazard)
     try:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
             tree = ast.parse(source, mode="eval")
@@ -114,7 +116,7 @@ def too_deep() -> RefusalError:
     return RefusalError(cause, "Compute a part of it as a column of the data.")
 
 
-def _with_placeholders(text: str) -> tuple[str, dict[str, Constant | Name]]:
+def _with_placeholders(text: str, in_hazard: bool) -> tuple[str, dict[str, Constant | Name]]:
     pieces: list[str] = []
     leaves: dict[str, Constant | Name] = {}
     for string, number, name, sign in _TOKEN.findall(text):
@@ -122,7 +124,8 @@ def _with_placeholders(text: str) -> tuple[str, dict[str, Constant | Name]]:
             pieces.append(name or _operator(sign))
         else:
             pieces.append(f"_{len(leaves)}")
-            leaves[pieces[-1]] = _leaf(string, number, name)
+            is_now = in_hazard and name == "time"
+            leaves[pieces[-1]] = Name(CURRENT_TIME) if is_now else _leaf(string, number, name)
     return " ".join(pieces), leaves
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
 from jmreport.spec.syntax.expression import (
+    CURRENT_TIME,
     NAME,
     NUMBER,
     STRING,
@@ -37,7 +38,11 @@ class Variable:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return names_in(self.node)
+        return tuple(name for name in names_in(self.node) if name != CURRENT_TIME)
+
+    @property
+    def uses_current_time(self) -> bool:
+        return CURRENT_TIME in names_in(self.node)
 
 
 Term = tuple[Variable, ...]
@@ -63,7 +68,8 @@ class Formula:
         return tuple(dict.fromkeys(name for part in parts for name in part.columns))
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, *, in_hazard: bool = False) -> Formula:
+    """`in_hazard`, `time` is the current time unless it stands in backticks."""
     check_length(text)
     text = " ".join(text.split())
     tildes = [token for token in _TOKEN.finditer(text) if token[0] == "~"]
@@ -74,7 +80,7 @@ def parse_formula(text: str) -> Formula:
     if response is not None and response.function in TERM_FUNCTIONS:
         cause = f"{response.function}() cannot be the response."
         raise RefusalError(cause, "Put a column, or arithmetic on columns, left of the `~`.")
-    parser = _Parser(right)
+    parser = _Parser(right, in_hazard)
     found = parser.everything()
     terms = [tuple(v for v in parser.variables if v in term) for term in sorted(found, key=len)]
     offsets = [term for term in terms if any(v.function == "offset" for v in term)]
@@ -84,8 +90,8 @@ def parse_formula(text: str) -> Formula:
     return Formula(response, parser.intercept, others, tuple(term[0] for term in offsets))
 
 
-def _variable(text: str) -> Variable:
-    node = parse_expression(text, _FUNCTIONS)
+def _variable(text: str, in_hazard: bool = False) -> Variable:
+    node = parse_expression(text, _FUNCTIONS, in_hazard=in_hazard)
     for inner in list(walk(node))[1:]:
         if isinstance(inner, Call) and inner.function in TERM_FUNCTIONS:
             cause = f"{inner.function}() cannot stand inside {quoted(text)}."
@@ -98,8 +104,8 @@ def _variable(text: str) -> Variable:
 class _Parser:
     """From loosest to tightest: `+ -`, `* /`, `:`, `^`."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, in_hazard: bool) -> None:
+        self.text, self.in_hazard = text, in_hazard
         self.tokens = list(_TOKEN.finditer(text))
         self.position = 0
         self.intercept = True
@@ -184,7 +190,9 @@ class _Parser:
                 raise self._unexpected()
             opened += (self._peek() == "(") - (self._peek() == ")")
             self.position += 1
-        variable = _variable(self.text[start : self.tokens[self.position - 1].end()])
+        variable = _variable(
+            self.text[start : self.tokens[self.position - 1].end()], self.in_hazard
+        )
         return [frozenset([self.variables.setdefault(variable, variable)])]
 
     def _unexpected(self) -> RefusalError:

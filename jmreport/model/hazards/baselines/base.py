@@ -71,6 +71,11 @@ class Baseline(ABC):
     def internal(self, values: Floats, shift: float) -> Floats:
         """The inverse of `natural`: NaN for a value that the baseline does not allow."""
 
+    def span(self, strata: Ints, times: Floats) -> Floats:
+        """(times, parameters): its derivatives at a constant hazard, which span its log hazards."""
+        found = self.log_hazard(self.features(times[:, None]), strata, self.start(1))
+        return np.asarray(found.first[:, :, 0].T)
+
     def node_power(self, omega: Floats) -> float:
         """Time nodes are Gauss-Legendre in t^(1/power), which makes the integrand smooth at 0."""
         return 1.0
