@@ -4,8 +4,9 @@ Subjects enter in the first two years if they are still event-free.
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -81,27 +82,39 @@ def simulate(size: int, rng: np.random.Generator, p: dict[str, float] = TRUTH) -
     }
 
 
-def _fits(size: int, indices: Sequence[int]) -> list[pd.DataFrame]:
-    studies = (planned_from(SPEC, simulate(size, np.random.default_rng([6, k]))) for k in indices)
+class Design(NamedTuple):
+    spec: dict[str, Any]
+    simulate: Callable[[int, np.random.Generator], Tables]
+    truth: dict[str, float]
+
+
+DESIGN = Design(SPEC, simulate, TRUTH)
+
+
+def _fits(design: Design, size: int, indices: Sequence[int]) -> list[pd.DataFrame]:
+    tables = (design.simulate(size, np.random.default_rng([6, k])) for k in indices)
+    studies = (planned_from(design.spec, each) for each in tables)
     fits = (planned.fitted().fit for planned in studies)
     return [pd.DataFrame({"estimate": f.estimates, "se": f.standard_errors}, f.names) for f in fits]
 
 
-def summary(studies: int, size: int, workers: Workers) -> pd.DataFrame:
+def summary(studies: int, size: int, workers: Workers, design: Design = DESIGN) -> pd.DataFrame:
     """A fit that gives no standard error has not covered the truth."""
-    found = pd.concat(workers.map("Studies", partial(_fits, size), range(studies)))
-    errors = found.estimate - found.index.map(TRUTH)
+    found = pd.concat(workers.map("Studies", partial(_fits, design, size), range(studies)))
+    errors = found.estimate - found.index.map(design.truth)
     means = found.assign(bias=errors, coverage=errors.abs() < 1.959964 * found.se)
     means = means.assign(no_error=found.se.isna()).groupby(level=0, sort=False).mean()
     return means.assign(bias_in_se=means.bias / means.se)[["bias_in_se", "coverage", "no_error"]]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m validation.estimates")
+def main(name: str = "estimates", design: Design = DESIGN) -> None:
+    parser = argparse.ArgumentParser(prog=f"python -m validation.{name}")
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--subjects", type=int, default=1000)
+    parser.add_argument("--jobs", type=int, default=cpu_count())
     options = parser.parse_args()
-    print(summary(options.studies, options.subjects, Workers(cpu_count())).round(3).to_string())
+    found = summary(options.studies, options.subjects, Workers(options.jobs), design)
+    print(found.round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ class Truth:
     """Multiplies the hazard from year 1 to year 2."""
     crossing: float = 1.0
     """Unless it is 1, this is the arm's hazard ratio up to year 2, and its inverse after that."""
+    switching: float = 1.0
+    """Unless it is 1, two thirds are due to switch at a visit, and this is its hazard ratio."""
     association: Callable[[Array, Array], Array] = lambda marker, time: marker
     """What the marker's true value adds to the log hazard."""
     count_association: float = 0.0
@@ -104,7 +106,10 @@ def generate(
         0.8 * level - 0.3 * arm,
         0.5 * (0.5 * level + 0.75**0.5 * rng.standard_normal(n)),
     )
-    death = _event_times(truth, rng, intercept, rate, arm)
+    switch = np.full((n, 1), np.inf)
+    if truth.switching != 1:
+        switch = rng.choice([*VISITS[1:], np.inf, np.inf], (n, 1))
+    death = _event_times(truth, rng, intercept, rate, arm, switch)
 
     # Columns: the scheduled visits, a retest after each, and a visit at death.
     times = np.column_stack(
@@ -121,7 +126,7 @@ def generate(
     if np.isfinite(truth.count_size):
         mean = mean * rng.gamma(truth.count_size, 1 / truth.count_size, times.shape)
 
-    attends = (rng.random(shape) > 0.1) | (VISITS == 0)
+    attends = (rng.random(shape) > 0.1) | (VISITS == 0) | (switch == VISITS)
     scheduled, places = (
         marker[:, : len(VISITS)],
         np.maximum.accumulate(attends * np.arange(shape[1]), axis=1),
@@ -148,6 +153,7 @@ def generate(
     )
     subjects = {"id": np.arange(n), "years": years, "died": died.astype(int)}
     visits = {"id": subject, "year": times[made], "marker": marker[made]}
+    visits["switched"] = 1 * (times >= switch)[made]
     return (
         pd.DataFrame(subjects | {"arm": arm, "site": site, "age": age}),
         pd.DataFrame(visits | {"seizures": np.where(counted[made], count, np.nan)}),
@@ -171,7 +177,7 @@ def _uniforms(truth: Truth, rng: np.random.Generator, times: Array) -> Array:
 
 
 def _event_times(
-    truth: Truth, rng: np.random.Generator, intercept: Array, rate: Array, arm: Array
+    truth: Truth, rng: np.random.Generator, intercept: Array, rate: Array, arm: Array, switch: Array
 ) -> Array:
     """By inverting each subject's cumulative hazard on a fine grid. Inf beyond the study's end."""
     time = (GRID[1:] + GRID[:-1]) / 2
@@ -182,6 +188,7 @@ def _event_times(
     logs += truth.count_association * rate[:, None] + np.log(truth.early_hazard) * (
         (time > 1) & (time < 2)
     )
+    logs += np.log(truth.switching) * (time > switch)
     cumulative = np.cumulative_sum(np.diff(GRID**1.2) * np.exp(logs), axis=1, include_initial=True)
     pairs = zip(rng.exponential(size=len(arm)), cumulative, strict=True)
     return np.array([np.interp(target, own, GRID, right=np.inf) for target, own in pairs])

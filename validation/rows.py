@@ -25,6 +25,8 @@ class Row:
     both_orderings: bool = False
     marker: dict[str, object] = field(default_factory=dict)
     """Keys that replace those of the marker's endpoint."""
+    death: dict[str, object] = field(default_factory=dict)
+    """The same for the event."""
     marker_alone: bool = False
     """The study has no count."""
 
@@ -145,6 +147,15 @@ def _with_and_without(name: str) -> dict[str, Row]:
     return rows | {f"without_{name}": wrong} if targets else rows
 
 
+CROSSING = Truth(crossing=3, log_hazard=-1.98)
+ENDING = Truth(association=lambda marker, time: 1.5 * marker * (time < 1), log_hazard=-1.9)
+# Each truth, with the keys of the event that state it.
+CHANGES: dict[str, tuple[Truth, dict[str, object]]] = {
+    "crossing": (CROSSING, {"formula": "~ arm + arm:I(time > 2)"}),
+    "ending": (ENDING, {"association": {"marker": ["value", "value:I(time > 1)"]}}),
+    "switching": (Truth(switching=0.4), {"formula": "~ arm + switched"}),
+}
+
 ROWS = {
     "right": Row("none", both_orderings=True),
     "right_fixed": Row("none", fixed=True),
@@ -161,12 +172,16 @@ ROWS = {
     ),
     **{name: row for each in ADDITIONS for name, row in _with_and_without(each).items()},
     **{
+        f"with_{name}": Row("none", truth, death=stated, marker_alone=True)
+        for name, (truth, stated) in CHANGES.items()
+    },
+    **{
         f"power_{name}": replace(SEVERAL_FAULTS, conduct=conduct)
         for name, conduct in (PATTERNS | AT_RANDOM).items()
     },
     "crossing": Row(
         "the arm's hazard ratio is 3 up to year 2, and then 1/3",
-        Truth(crossing=3, log_hazard=-1.98),
+        CROSSING,
         ((OVER_TIME, "proportional_hazards(death, arm)"),),
         whole_report=True,
     ),
@@ -178,7 +193,7 @@ ROWS = {
     ),
     "ending": Row(
         "the association is 1.5 for a year, and then 0",
-        Truth(association=lambda marker, time: 1.5 * marker * (time < 1), log_hazard=-1.9),
+        ENDING,
         ((OVER_TIME, "proportional_hazards(death, value(marker))"),),
         whole_report=True,
     ),

@@ -51,6 +51,7 @@ def _spec(name: str) -> SpecFile:
     if (marker := spec["endpoints"]["marker"] | row.marker)["random"] is None:
         del marker["random"], spec["survival"]["events"]["death"]["association"]
     spec["endpoints"]["marker"] = marker
+    spec["survival"]["events"]["death"] |= row.death
     if row.marker_alone:
         del spec["endpoints"]["seizures"], spec["associations"], spec["sequential"]
         spec["discrepancies"] = {"high": {"statistic": "mean(marker > 0.5)", "by": ["arm"]}}
