@@ -49,7 +49,7 @@ class Stretch:
         cuts = np.sort(np.hstack([graded, np.tile(shared, (len(subjects), 1)), *jumps]))
         cuts = np.minimum(cuts, times[-1])
         cuts = cuts[:, (np.diff(cuts, append=times[-1]) > 0).any(axis=0)]
-        power = max(cause.baseline.node_power(anchor[cause.omega]) for cause in causes)
+        power = max(cause.node_power(anchor) for cause in causes)
         nodes, weights = time_nodes(start, stop, cuts, POINTS_A_CELL, power)
         hazards = (
             Hazard.on_nodes(

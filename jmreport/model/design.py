@@ -178,6 +178,8 @@ class Cause:
     """The covariates that are functions of nothing else, and so only reshape the baseline."""
     carried_forward: tuple[str, ...] = ()
     """The data's columns in this hazard that change at visits."""
+    steep_at_zero: bool = False
+    """Whether a function of time has no finite slope at 0, as log(time) has not."""
 
     @property
     def changes(self) -> bool:

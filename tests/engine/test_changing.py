@@ -1,6 +1,7 @@
 """Hazards whose covariates, effects and associations change, against R and through whole runs."""
 
 import re
+from html import unescape
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,10 @@ import pytest
 
 import jmreport
 from jmreport import InputError
+from jmreport.checks.hazards import HazardCheck
+from jmreport.checks.reference.battery import run_checks
 from jmreport.engine import plan
+from jmreport.parallel import Workers
 from tests.studies import analysed, own_study, reference, variant
 
 PIECES = {"kind": "piecewise", "knots": [30, 200]}
@@ -19,7 +23,6 @@ FORMULAS = {
 }
 LAGGED = ["value(lag=0.3)", "value(lag=0.3):I(time > 1.5)"]
 WANING = "~ arm + arm:I(time > 1.5)"
-FEW = {"replicates": 2}
 
 
 def heart(folder, formula, baseline=PIECES, edit=None, **sections):
@@ -155,16 +158,16 @@ def test_time_is_the_current_time_unless_it_has_backticks(tmp_path):
         estimates("unclear", "~ time", named)
 
 
-@pytest.mark.parametrize("lost", [("day == 0", 4), ("day >= 0", 5)])
-def test_a_covariate_with_no_value_at_entry_is_refused_with_its_rows(tmp_path, lost):
+@pytest.mark.parametrize(("lost", "file"), [("day == 0", "changes"), ("day >= 0", "subjects")])
+def test_a_covariate_with_no_value_at_entry_is_refused_with_its_rows(tmp_path, lost, file):
     def edit(name, table):
-        return table.query(f"not (id == 3 and {lost[0]})") if name == "changes" else table
+        return table.query(f"not (id == 3 and {lost})") if name == "changes" else table
 
     with pytest.raises(InputError, match="no value at entry for subject 3") as caught:
         plan(heart(tmp_path, "~ transplant", edit=edit))
     (problem,) = caught.value.problems
     assert (problem.file, problem.rows) == (
-        f"data/{'changes' if lost[1] == 4 else 'subjects'}.csv",
+        f"data/{file}.csv",
         (4,),
     )
 
@@ -234,43 +237,65 @@ def test_a_changing_effect_nests_a_constant_one_but_another_lag_does_not(tmp_pat
 
 def test_a_score_that_the_fit_has_matched_never_reads_as_a_pass(tmp_path):
     # With a random intercept alone, a lag moves everyone's marker alike.
-    formula, checks = "~ arm + arm:ns(time, 7) + time", {"reference": "fixed", "replicates": 39}
-    run = analysed(trial(tmp_path, formula, ["value(lag=0.3)"], automatic_checks=checks))
-    found = {s.label.name: s for check in run.results.checks for s in check.statistics}
+    formula, few = "~ arm + arm:ns(time, 11) + time", {"replicates": 9, "level": 0.8}
+    checks = {"reference": "fixed"} | few
+    planned = plan(trial(tmp_path, formula, ["value(lag=0.3)"], automatic_checks=checks))
+    scores = [c for c in planned.checks if isinstance(c, HazardCheck)]
+    results = run_checks(planned.fitted(), scores, Workers(1)).results
+    found = {s.label.name: s for check in results for s in check.statistics}
     for name in ("proportional_hazards(death, arm)", "missing_association(death, value(y))"):
         assert found[name].reason == "matched_by_fit"
     assert found["proportional_hazards(death, value(y,lag=0.3))"].reason is None
     assert "proportional_hazards(death, time)" not in found
 
 
-@pytest.mark.parametrize("switching", [True, False])
-def test_every_part_gives_numbers(tmp_path, switching):
-    risk = {"landmarks": [0, 1], "window": 1.5, "parameters": "estimates", "folds": 2}
-    sections = {
-        "automatic_checks": FEW,
-        "deletions": {k: {"kind": k, "refit": 1} for k in ("conditional", "full", "risk_set")},
-        "posterior": {"chains": 1, "draws": 10},
-        "predictions": {"own": risk},
-    }
-    if not switching:
-        sections = RISK | {"tipping_points": {"left": {"estimand": "r", "level": 1}}}
-        sections["estimands"] = {"r": RISK["estimands"]["r"] | {"times": 3}}
-    formula = "~ arm + arm:ns(time, 2)" + " + on" * switching
-    spec = trial(tmp_path, formula, LAGGED, **sections)
-    run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
-    assert run.results.complete
-    assert not any(check.failed_replicates for check in run.results.checks)
-    text = re.sub(
-        r"<[^>]*>|\s", "", (tmp_path / "run/report.html").read_text().replace("&nbsp;", "")
+def test_log_time_beside_a_constant_baseline_is_a_weibull_hazard(tmp_path):
+    weibull = jmreport.fit(heart(tmp_path / "weibull", "~ age", "weibull"))
+    found = jmreport.fit(heart(tmp_path, "~ age + log(time)", "exponential"))
+    assert found.log_likelihood == pytest.approx(weibull.log_likelihood, abs=0.02)
+    shape = weibull.estimates.loc["death.shape"]
+    power = found.estimates.estimate["death.log(time)"]
+    assert power == pytest.approx(shape.estimate - 1, abs=0.03 * shape.se)
+
+
+def test_a_tipping_point_follows_an_effect_that_changes(tmp_path):
+    estimands = {"r": {"kind": "risk", "treatment": "arm", "times": 3}}
+    tipping = {"left": {"estimand": "r", "level": 1, "shifts": [2]}}
+    run = analysed(trial(tmp_path, WANING, estimands=estimands, tipping_points=tipping))
+    p = run.tables["estimates"].set_index("parameter").estimate
+    ends = tables()["subjects"].query("arm == 1 and not died and end < 3").end
+    rate = np.exp(p[["death.Intercept", "death.arm", "death.arm:I(time > 1.5)"]].sum())
+    unseen = rate * (3 ** p["death.shape"] - ends ** p["death.shape"])
+    added = np.sum(np.exp(-unseen) - np.exp(-2 * unseen)) / 60
+    found = run.tables["tipping_points"].set_index("shift").estimate
+    assert found[2] - found[1] == pytest.approx(added, rel=1e-3)
+
+
+def test_every_part_gives_numbers(tmp_path):
+    risk = {"landmarks": 1, "window": 1.5, "parameters": "estimates", "folds": 2}
+    spec = trial(
+        tmp_path,
+        "~ arm + arm:ns(time, 2) + on",
+        LAGGED,
+        seeds={"master": 1, "randomizations": 2},
+        automatic_checks={"replicates": 2},
+        deletions={k: {"kind": k, "refit": 1} for k in ("conditional", "full", "risk_set")},
+        posterior={"chains": 1, "draws": 10},
+        predictions={"own": risk},
+        alternatives={"plain": {"survival": death_of("~ arm", ["value"])}},
     )
-    assert "my(t−0.3)" in text
-    assert "hasnoonehazardratio" in text
-    assert ("cannotsimulateon" in text) == switching
-    if switching:
-        differences = run.results.predictions[0].differences
-        assert {row.model for row in differences if not row.failure} == {"primary", "baseline only"}
-        assert {s.label.group for s in run.results.check("events.incidence").statistics} == {
-            "",
-            "arm=0",
-            "arm=1",
-        }
+    results = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html").results
+    assert results.complete
+    assert not any(check.failed_replicates for check in results.checks)
+    assert {s.label.group for s in results.check("events.incidence").statistics} == {
+        "",
+        "arm=0",
+        "arm=1",
+    }
+    compared = {row.model for row in results.predictions[0].differences if not row.failure}
+    assert compared == {"primary", "plain", "baseline only"}
+    text = " ".join(
+        unescape(re.sub(r"<[^>]*>", "", (tmp_path / "run/report.html").read_text())).split()
+    )
+    for words in ("my(t − 0.3)", "has no one hazard ratio", "replicates cannot simulate on"):
+        assert words in text

@@ -80,6 +80,7 @@ def build_cause(
         stratum_labels=labels,
         with_time=tuple(dict.fromkeys(timed)),
         time_alone=_time_alone(matrix),
+        steep_at_zero=any(b.is_steep_at_zero(np.arange(n)) for b in builder.blocks.values()),
         carried_forward=tuple(
             dict.fromkeys(c for block in builder.blocks.values() for c in block.carried_forward)
         ),

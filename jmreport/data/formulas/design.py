@@ -55,6 +55,10 @@ class TermColumns:
     def is_time_alone(self) -> bool:
         return self.value.uses_time and not self.columns
 
+    def is_steep_at_zero(self, subjects: Ints) -> bool:
+        slopes = time_derivative(self.value, subjects, np.zeros(len(subjects)))
+        return not np.isfinite(slopes).all()
+
     @property
     def is_factor_of_time(self) -> bool:
         return self.value.uses_time and isinstance(self.basis, Indicators)

@@ -31,6 +31,7 @@ QUIET_SHARE = 0.3
 # Of the longest follow-up. Held constant over decades in which nobody was observed, a baseline
 # would select the random effects so strongly that the fit bends the trajectories to suit it.
 FAR_SHARE = 0.2
+STEEP_POWER = 4.0
 
 
 @dataclass(frozen=True)
@@ -203,6 +204,12 @@ class ScaledCause:
         times, counts = np.unique(self.source.design.breaks, return_counts=True)
         lags = [link.label.lag for link in self.links if link.label.lag]
         return np.concatenate([self.baseline.breaks, times[counts >= len(self.strata)], lags])
+
+    def node_power(self, anchor: Floats) -> float:
+        """The p of (17) in docs/algorithm.md. A term in log(time) is a power of t in the hazard,
+        which can be infinite at 0 under any baseline."""
+        power = self.baseline.node_power(anchor[self.omega])
+        return max(2 * power, STEEP_POWER) if self.source.steep_at_zero else power
 
     def jumps_within(self, subjects: Ints, at_risk: FollowUp) -> tuple[Ints, Ints]:
         """For each unit, the place of its first jump after entry, and how many it has."""

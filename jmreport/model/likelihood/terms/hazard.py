@@ -53,7 +53,7 @@ class Hazard:
         points: int,
         anchor: Floats,
     ) -> Hazard:
-        power = cause.baseline.node_power(anchor[cause.omega])
+        power = cause.node_power(anchor)
         breaks = cause.breaks(subjects, at_risk)
         nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
         seen = at_risk.occurrences(cause.index)
