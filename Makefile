@@ -33,6 +33,7 @@ benchmark: .venv/tools pango
 validate: .venv/product
 	$(BIN)/python -m validation
 	$(BIN)/python -m validation.estimates
+	$(BIN)/python -m validation.changing
 	$(BIN)/python -m validation.convergence age
 	$(BIN)/python -m validation.convergence sweep
 	$(BIN)/python -m validation.estimands
