@@ -112,6 +112,36 @@ def test_a_new_patients_risk_takes_no_value_from_after_the_landmark(tmp_path):
         plan(spec)
 
 
+def test_competing_risks_share_a_window_rightly_across_a_step(tmp_path):
+    given = tables()
+    given["subjects"] = given["subjects"].assign(died=lambda s: s.died * (1 + s.id % 2))
+    events = {
+        name: {"status": status, "formula": "~ I(time > 1.37)", "baseline": "exponential"}
+        for name, status in (("death", 1), ("other", 2))
+    }
+    model = jmreport.fit(trial(tmp_path, "~ 1", given=given, survival={"events": events}))
+    # As (causes, periods).
+    rates = np.exp(model.estimates.estimate.to_numpy()[-4:].reshape(2, 2).cumsum(axis=1))
+    ending = -np.expm1(-rates.sum(axis=0) * [1.37, 1.63])
+    by_hand = rates / rates.sum(axis=0) @ (ending * [1, 1 - ending[0]])
+    np.testing.assert_allclose(model.risks(0, 3, subjects=["1"]).risk, by_hand, rtol=1e-6)
+
+
+def test_two_endpoints_sources_must_agree_on_a_hazards_column(tmp_path):
+    visits = tables()["visits"]
+    visits.assign(on=1 - visits.on).to_csv(tmp_path / "other.csv")
+    visits.to_csv(tmp_path / "own.csv")
+    endpoints = {
+        name: {"family": "gaussian", "formula": "y ~ t"}
+        | {"data": {"file": f"{name}.csv", "id": "id", "time": "t"}}
+        for name in ("own", "other")
+    }
+    survival = {"time": "end", "status": "died", "censored": 0} | death_of("~ on")
+    subjects = {"subjects": tables()["subjects"]}
+    with pytest.raises(InputError, match="different values in the sources"):
+        plan(own_study(tmp_path, subjects, endpoints=endpoints, survival=survival))
+
+
 def test_a_standardized_risk_follows_an_effect_that_changes(tmp_path):
     risk = {"kind": "risk", "treatment": "arm", "reference": 0, "times": [1, 3]}
     model = jmreport.fit(trial(tmp_path, WANING, estimands={"risk": risk}))
