@@ -109,11 +109,8 @@ class Martingales:
         """Whether the fitted terms T leave almost none of the variance of x's score,
         V − C' Cov(T)⁻¹ C with C = Cov(T, x). `over_time`, that is asked of each running sum.
 
-        Terms that change with time, or lag, can take up the very departure that a score looks for.
+        A square, a lag or a step in time can take up the very departure that a score looks for.
         """
-        source = self.cause.source
-        if not (source.changes or any(each.lag for each in source.associations)):
-            return False
         terms, inverse = self._fitted
         x = self._centred(x)
         variances = np.cumsum(self._by_period(x * x))

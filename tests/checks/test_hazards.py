@@ -156,3 +156,17 @@ def test_a_real_trials_missing_association_is_found(tmp_path):
         automatic_checks=FEW,
     )
     assert leading(analysed(spec))[0] == "events.association"
+
+
+def test_a_bend_that_the_hazard_already_has_is_no_pass(tmp_path):
+    rng = np.random.default_rng(4)
+    age = rng.normal(60, 10, 150)
+    end = rng.exponential(5 * np.exp((60 - age) / 30))
+    subjects = {"id": range(150), "age": age, "end": end.clip(0, 6), "died": 1 * (end < 6)}
+    events = {"death": {"status": 1, "formula": "~ age + I(age^2)"}}
+    survival = {"time": "end", "status": "died", "censored": 0, "events": events}
+    checks = {"reference": "fixed", "replicates": 40}
+    spec = own_study(tmp_path, {"subjects": subjects}, survival=survival, automatic_checks=checks)
+    found = {s.label.name: s.reason for s in analysed(spec).results.check("events.form").statistics}
+    assert found["curvature(death, age)"] == "matched_by_fit"
+    assert found["form(death, age)"] is None
