@@ -11,7 +11,7 @@ import yaml
 from scipy.special import expit
 
 from validation.estimates import Design, main
-from validation.files import Tables
+from validation.files import HEADER, Tables
 
 END, LAG, VISITS = 5.0, 0.5, 0.5 * np.arange(10)
 VALUE = "death.value(y,lag=0.5)"
@@ -31,14 +31,9 @@ TRUTH = {
     f"{VALUE}:I(time > 2)": -0.4,
     "death.shape": 1.2,
 }
-SPEC = yaml.safe_load("""
-jmreport: 1
-study: {id: changing, title: A simulated trial, version: "1"}
-seeds: {master: 0}
-automatic_checks: {reference: none}
-data:
-  subjects: {file: subjects.csv, id: id}
-  visits: {file: visits.csv, id: id, time: t}
+SPEC = yaml.safe_load(
+    HEADER
+    + """
 endpoints:
   y: {family: gaussian, formula: y ~ t + switched, random: ~ t}
 survival:
@@ -50,7 +45,8 @@ survival:
       status: [1]
       formula: ~ arm + arm:time + switched
       association: {y: [value(lag=0.5), "value(lag=0.5):I(time > 2)"]}
-""")
+"""
+)
 
 
 def simulate(n: int, rng: np.random.Generator, p: dict[str, float] = TRUTH) -> Tables:

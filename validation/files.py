@@ -11,6 +11,16 @@ import yaml
 from jmreport.engine import Plan, plan
 
 Tables = Mapping[str, pd.DataFrame | dict[str, Any]]
+# The start of a spec with no checks, over the tables `subjects` and `visits`.
+HEADER = """
+jmreport: 1
+study: {id: simulated, title: A simulated trial, version: "1"}
+seeds: {master: 0}
+automatic_checks: {reference: none}
+data:
+  subjects: {file: subjects.csv, id: id}
+  visits: {file: visits.csv, id: id, time: t}
+"""
 
 
 def planned_from(spec: dict[str, Any], tables: Tables) -> Plan:

@@ -15,19 +15,10 @@ from joblib import cpu_count
 
 from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
 from jmreport.parallel import Workers
-from validation.files import Tables, planned_from
+from validation.files import HEADER, Tables, planned_from
 
 LEVEL, END, VISITS = 0.05, 5.0, np.arange(5.0)
 RISE, ASSOCIATION = 0.2, 0.6
-HEADER = """
-jmreport: 1
-study: {id: ratios, title: A simulated trial, version: "1"}
-seeds: {master: 0}
-automatic_checks: {reference: none}
-data:
-  subjects: {file: subjects.csv, id: id}
-  visits: {file: visits.csv, id: id, time: t}
-"""
 JOINT = f"""
 endpoints:
   y: {{family: gaussian, formula: y ~ t + age, random: ~ 1}}

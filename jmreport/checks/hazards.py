@@ -54,10 +54,10 @@ class FormCheck(HazardCheck):
         terms |= {link.label.stem: found.trajectory(link) for link in found.cause.links}
         for term, x in terms.items():
             (sums, cuts), bend = found.against(x), found.bend(x)
-            matched = all(found.is_matched(1.0 * (x <= cut)) for cut in cuts if cut < x.max())
-            yield "form", term, Value(sums, cuts, matched=matched and found.is_matched(bend))
-            score = found.standardized_score(bend)
-            yield "curvature", term, Value(score, matched=found.is_matched(bend))
+            has_bend = found.is_matched(bend)
+            has_steps = (found.is_matched(1.0 * (x <= cut)) for cut in cuts if cut < x.max())
+            yield "form", term, Value(sums, cuts, matched=has_bend and all(has_steps))
+            yield "curvature", term, Value(found.standardized_score(bend), matched=has_bend)
 
 
 def with_a_form(cause: Cause, follow_up: FollowUp) -> list[int]:

@@ -10,6 +10,7 @@ from jmreport.data.sources.ties import tied
 from jmreport.errors import InputError, RefusalError, listed
 from jmreport.model.arrays import Floats
 from jmreport.model.families import Family
+from jmreport.model.families.base import RowFacts
 from jmreport.model.families.extended.exponential import ExponentialErrors
 from jmreport.model.families.extended.spread import Spread
 from jmreport.model.families.extended.unstructured import UnstructuredErrors
@@ -57,7 +58,8 @@ def with_spread(family: Family, design: DesignMatrix, rows: Selection) -> Family
     pass through them, and the likelihood then grows without end."""
     columns = design.at(rows.subjects, rows.times)
     spread = Spread.of(family, design.names, columns)
-    leverages = (1 + np.sum(((columns - spread.centre) @ spread.scaling) ** 2, axis=1)) / len(rows)
+    standardized = spread.facts(RowFacts(rows.times, spread=columns))
+    leverages = (1 + np.sum(standardized**2, axis=0)) / len(rows)
     if (alone := leverages > 0.5 - 1e-9).any():
         cause = "A level or an extreme value of `spread` would give these few rows their own scale."
         remedy = "Merge that level with another, or use a smoother formula."
