@@ -34,7 +34,7 @@ def hazard_points(first: Structure, second: Structure, data: Dataset) -> Points:
     if (follow_up := data.follow_up) is None:
         return Points(np.empty(0, np.intp), np.empty(0))
     n, causes = len(data), (*first.causes, *second.causes)
-    trajectories = [link.endpoint.source.trajectory for cause in causes for link in cause.links]
+    trajectories = [link.owner.trajectory for cause in causes for link in cause.links]
     knots = np.concatenate(
         [[0], *(c.source.knots for c in causes), *(t.knots for t in trajectories)]
     )
@@ -88,7 +88,7 @@ def links_identified(
     axes = np.linalg.qr(mapped).Q
     for link, name in zip(large.links, names_of(large.parameters, "association"), strict=True):
         if link.label.endpoint == endpoint and name not in held:
-            rows = link.form(link.endpoint.source.trajectory, points.subjects, points.times)
+            rows = link.form(link.owner.trajectory, points.subjects, points.times)
             term = rows.random * modifiers[:, [link.modifier]]
             kept.append((term @ axes).ravel())
             whole.append(np.linalg.norm(term) or 1.0)
@@ -130,7 +130,7 @@ def _strengths(
     columns, names = [np.empty((len(modifiers) * (1 if follows else mapped.shape[1]), 0))], []
     for link, name in zip(cause.links, names_of(cause.parameters, "association"), strict=True):
         if _kind(link) == kind:
-            effects = link.endpoint.source.trajectory.random_names
+            effects = link.owner.trajectory.random_names
             weights = np.ones(1) if follows else mapped[effects.index(link.label.effect)]
             columns.append(np.outer(modifiers[:, link.modifier], weights).reshape(-1, 1))
             names.append(name)

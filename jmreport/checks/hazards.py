@@ -91,7 +91,7 @@ def absent_associations(
     hazard has that term already, or the endpoint's random effects themselves. A term that lags, or
     that acts only through a function of time, leaves the plain one to be tested."""
     current = (a for a in cause.associations if not a.lag and a.by not in cause.with_time)
-    present, absent = {(a.endpoint, a.form) for a in current}, []
+    present, absent = {(a.owner, a.form) for a in current}, []
     for j, (endpoint, rows) in enumerate(zip(endpoints, data.measurements, strict=True)):
         if not endpoint.trajectory.random_names or (j, "random_effects") in present:
             continue

@@ -59,7 +59,9 @@ class Plan:
     def model(self) -> Model:
         cohort, dependence = self.cohort, self.spec_file.spec.dependence
         correlated = dependence == "correlated"
-        structure = Structure.of(cohort.endpoints, cohort.causes, cohort.dataset, correlated)
+        structure = Structure.of(
+            cohort.endpoints, cohort.causes, cohort.dataset, correlated, cohort.recurrent
+        )
         model = CopulaModel(structure) if dependence == "copula" else JointModel(structure)
         return holding(model, cohort.dataset, self.spec_file)
 

@@ -16,6 +16,14 @@ def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 
 
+def side_by_side(owners: Ints, values: Floats, padding: Floats) -> Floats:
+    """(owners, at least one): each owner's values in a row, filled up with its own `padding`."""
+    place = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    table = np.repeat(padding[:, None].astype(float), place.max(initial=0) + 1, axis=1)
+    table[owners, place] = values
+    return table
+
+
 def distinct_pairs(owners: Ints, values: Floats, whole: bool) -> tuple[Ints, Floats, Ints]:
     """Each pair once, and where the given ones lie among those. Only `whole` numbers repeat."""
     if not whole:

@@ -5,8 +5,8 @@ Stacked simulations and conditioning sets (a subject up to one visit, say) have 
 one subject, who lends them all its covariates.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +78,20 @@ class Occurrences:
     after: Floats
     time: Floats
 
+    @staticmethod
+    def at(unit: Ints, time: Floats) -> Occurrences:
+        """At exact times, given in any order."""
+        order = np.lexsort((time, unit))
+        return Occurrences(unit[order], time[order], time[order])
+
+    def where(self, keep: Bools) -> Occurrences:
+        return Occurrences(self.unit[keep], self.after[keep], self.time[keep])
+
+    def take(self, units: Ints) -> Occurrences:
+        starts = np.searchsorted(self.unit, units)
+        unit, rows = ranges(starts, np.searchsorted(self.unit, units, "right") - starts)
+        return Occurrences(unit, self.after[rows], self.time[rows])
+
     @property
     def exact_times(self) -> Floats:
         """For a method that has no meaning for an event known only within an interval."""
@@ -89,11 +103,18 @@ class Occurrences:
 @dataclass(frozen=True)
 class FollowUp:
     """Each unit's event history. It is at risk on (entry, time], and `cause` says what ended that:
-    the index of an event, or CENSORED. Ask `occurrences` for what happened of any one event."""
+    the index of a terminal event, or CENSORED. Ask `occurrences` for what happened of any one
+    event. The recurrent events are numbered after the terminal ones."""
 
     entry: Floats
     time: Floats
     cause: Ints
+    after: Floats | None = None
+    """The event that ended follow-up happened in (after, time]. It equals `time` for an exact event
+    and for censoring, and is None where that is so of every unit."""
+    recurrences: Mapping[int, Occurrences] = field(default_factory=dict)
+    """By recurrent event. Those up to `entry` only set the clock of gap time. An event that is
+    absent was not watched for, which says nothing of how often it happened."""
 
     @staticmethod
     def event_free(until: Floats, entry: Floats | None = None) -> FollowUp:
@@ -108,16 +129,58 @@ class FollowUp:
         """Whether these units' follow-up ended in an event at these times, up to rounding."""
         return np.asarray(~self.censored[units] & (times >= self.time[units] * (1 - ROUNDING)))
 
+    @property
+    def last_free(self) -> Floats:
+        """The last time at which each unit is known to have had no terminal event."""
+        return self.time if self.after is None else self.after
+
+    @property
+    def in_interval(self) -> Bools:
+        """Whether each unit's terminal event is known only within an interval."""
+        return np.asarray(self.last_free < self.time)
+
+    @property
+    def before_intervals(self) -> FollowUp:
+        """With a unit whose event lies in an interval censored at that interval's start."""
+        return self if self.after is None else self.until(self.after)
+
+    def until(self, times: Floats | float) -> FollowUp:
+        """As it was known at these times, when an event not yet found counts as no event."""
+        time, ended = np.minimum(self.time, times), self.time <= times
+        return FollowUp(
+            self.entry,
+            time,
+            np.where(ended, self.cause, CENSORED),
+            None if self.after is None else np.where(ended, self.after, time),
+            {k: own.where(own.time <= time[own.unit]) for k, own in self.recurrences.items()},
+        )
+
     def occurrences(self, event: int) -> Occurrences:
+        """Those within the time at risk."""
+        if (own := self.recurrences.get(event)) is not None:
+            return own.where((own.time > self.entry[own.unit]) & (own.time <= self.time[own.unit]))
         unit = np.flatnonzero(self.cause == event)
-        return Occurrences(unit, self.time[unit], self.time[unit])
+        return Occurrences(unit, self.last_free[unit], self.time[unit])
+
+    def latest(self, event: int, times: Floats) -> Floats:
+        """Each unit's last occurrence of a recurrent event up to its time, or else 0."""
+        latest = np.zeros(len(times))
+        if (own := self.recurrences.get(event)) is not None:
+            np.maximum.at(latest, own.unit, own.time * (own.time <= times[own.unit]))
+        return latest
 
     def counts(self, event: int) -> Ints:
         """How often each unit had this event."""
         return np.bincount(self.occurrences(event).unit, minlength=len(self.time))
 
     def take(self, units: Ints) -> FollowUp:
-        return FollowUp(self.entry[units], self.time[units], self.cause[units])
+        return FollowUp(
+            self.entry[units],
+            self.time[units],
+            self.cause[units],
+            None if self.after is None else self.after[units],
+            {event: own.take(units) for event, own in self.recurrences.items()},
+        )
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from jmreport.model.families.base import RowFacts
 if TYPE_CHECKING:
     from jmreport.model.measurements.base import MeasurementModel
 
-INTERCEPT = "Intercept"
+INTERCEPT, FRAILTY = "Intercept", "frailty"
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -87,9 +87,10 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Association:
-    """A request that an endpoint enter a hazard, in one form."""
+    """A request that an endpoint, or a recurrent event's frailty, enter a hazard in one form."""
 
-    endpoint: int
+    owner: int
+    """The place among the endpoints, followed by the recurrent events."""
     form: str
     """A key of ASSOCIATIONS."""
     by: str = ""
@@ -180,6 +181,11 @@ class Cause:
     """The data's columns in this hazard that change at visits."""
     steep_at_zero: bool = False
     """Whether a function of time has no finite slope at 0, as log(time) has not."""
+    in_intervals: bool = False
+    """Whether some of its events are known only to lie between two looks."""
+    on_gap_time: bool = False
+    """Of a recurrent event: the baseline and its knots count from the last occurrence. All else
+    keeps the study's clock."""
 
     @property
     def changes(self) -> bool:

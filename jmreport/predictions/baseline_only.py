@@ -64,7 +64,7 @@ def _informative(cause: Cause, values: Floats, entry: Floats) -> list[int]:
     given = cause.columns_at(np.arange(len(entry)), entry).covariates
     columns = np.hstack([np.equal.outer(strata, np.unique(strata)), given])
     kept = []
-    for j in sorted({association.endpoint for association in cause.associations}):
+    for j in sorted({association.owner for association in cause.associations}):
         left = values[:, j] - columns @ np.linalg.lstsq(columns, values[:, j])[0]
         if (
             np.ptp(values[:, j]) > 1e-9 * np.abs(values[:, j]).max()

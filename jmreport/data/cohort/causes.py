@@ -111,12 +111,12 @@ def require_usable_lags(
 ) -> None:
     everyone = np.arange(len(built.scope.subject_ids))
     for each in (each for each in built.cause.associations if each.lag):
-        endpoint = endpoints[each.endpoint]
+        endpoint = endpoints[each.owner]
         with spec_file.at("survival", "events", built.cause.name, "association", endpoint.name):
             if each.lag >= built.horizon:
                 cause = f"Nobody is followed for longer than the lag of {each.lag:g}."
                 raise RefusalError(cause, "Give the lag in the unit of the times.")
-            for form in ASSOCIATIONS[each.form].terms(endpoint).values():
+            for form in ASSOCIATIONS[each.form].terms(endpoint.trajectory).values():
                 with np.errstate(all="ignore"):
                     rows = form(endpoint.trajectory, everyone, np.zeros(len(everyone)))
                 if not np.isfinite(np.column_stack([rows.fixed, rows.random, rows.offset])).all():

@@ -63,6 +63,8 @@ class Cohort:
     """Of each endpoint, in the order of its measurements."""
     alternatives: dict[str, Cohort] = field(default_factory=dict)
     """Their files, rows and columns are among this cohort's `inputs` and `used_cells`."""
+    recurrent: tuple[Cause, ...] = ()
+    """The recurrent events. `causes` are the terminal ones."""
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

@@ -65,7 +65,7 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
         with spec_file.at(*key, "event"):
             part = _place(settings.event, "event", [each.cause.name for each in study.causes])
     endpoints = {
-        association.endpoint
+        association.owner
         for cause in study.everyone.causes * hazards
         for association in cause.associations
         if ASSOCIATIONS[association.form].follows_trajectory

@@ -41,6 +41,7 @@ class Patients:
     """When each is first known to have a value of all the changing covariates in a hazard."""
     in_study: Ints = field(default_factory=lambda: np.empty(0, np.intp))
     """The new patients who cannot be told apart from the study's own subjects."""
+    recurrent: tuple[Cause, ...] = ()
 
     @property
     def listed(self) -> bool:
@@ -76,7 +77,7 @@ def known_from(
     The fit takes a first value to hold before it too, but a prediction may not look ahead.
     """
     times = np.zeros(n_subjects)
-    for j in {association.endpoint for cause in causes for association in cause.associations}:
+    for j in {association.owner for cause in causes for association in cause.associations}:
         for column in fitted[j].carried_forward:
             rows = own[j].scope.owner(column)
             if (spare := rows.spare) is not None and (lent := rows.build_log.lent[rows.source]):

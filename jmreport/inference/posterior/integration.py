@@ -49,8 +49,8 @@ def sufficient_rule(
         return np.asarray(values[1:] - values[0])
 
     every = range(len(rule.rungs))
-    if model.structure.causes:
-        own = indices(*(cause.omega for cause in model.structure.causes))
+    if model.structure.hazards:
+        own = indices(*(cause.omega for cause in model.structure.hazards))
         anchor = rule.anchor.copy()
         # Time nodes that suit one Weibull shape serve larger ones better than smaller ones.
         anchor[own] = np.quantile(thetas[:, own], SMALL_SHAPE, axis=0)

@@ -166,7 +166,7 @@ def _defaults(model: Model, start: Floats) -> Iterator[ParameterPrior]:
         )
     if _in_matrices(model):
         yield ParameterPrior(CORRELATIONS, "lkj", (LKJ_SHAPE,))
-    for cause in structure.causes:
+    for cause in structure.hazards:
         rows = cause.baseline.coefficient_map @ axes[cause.omega]
         for k, name in enumerate(names_of(cause.parameters, "intercept", "baseline")):
             yield (location if k < len(cause.baseline.names[0]) else positive)(name, rows[k])

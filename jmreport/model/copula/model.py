@@ -33,7 +33,7 @@ class CopulaModel(Model):
     def __post_init__(self) -> None:
         if not 2 <= len(self.structure.endpoints) <= MOST_ENDPOINTS:
             raise ValueError(f"a copula joins 2 to {MOST_ENDPOINTS} endpoints")
-        if self.structure.n_effects or self.structure.causes:
+        if self.structure.n_effects or self.structure.hazards:
             raise ValueError("a copula takes no random effects and no survival model")
 
     @cached_property

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.design import Endpoint, Rows, Trajectory
+from jmreport.model.design import FRAILTY, Rows, Trajectory
 from jmreport.model.quadrature.rules import time_nodes
 
 # In the square root of time: exact for polynomials to degree 7, and for their products with √t.
@@ -74,17 +74,18 @@ def lagged(form: Form, lag: float, trajectory: Trajectory, subjects: Ints, times
     return form(trajectory, subjects, np.maximum(times * JUST_BEFORE - lag, 0))
 
 
-def _each_effect(endpoint: Endpoint) -> dict[str, Form]:
-    names = endpoint.trajectory.random_names
-    return {name: partial(effect, k) for k, name in enumerate(names)}
+def _each_effect(trajectory: Trajectory) -> dict[str, Form]:
+    return {name: partial(effect, k) for k, name in enumerate(trajectory.random_names)}
 
 
 @dataclass(frozen=True)
 class AssociationKind:
-    terms: Callable[[Endpoint], dict[str, Form]]
+    terms: Callable[[Trajectory], dict[str, Form]]
     """An endpoint's terms, each by the name of its random effect if it is one, or else by ""."""
     follows_trajectory: bool = True
     """Then the endpoint's design must have a value at every time, and not just at visits."""
+    of_recurrent: bool = False
+    """It is a form of a recurrent event, and of no endpoint."""
 
 
 ASSOCIATIONS = {
@@ -92,4 +93,5 @@ ASSOCIATIONS = {
     "slope": AssociationKind(lambda _: {"": slope}),
     "area": AssociationKind(lambda _: {"": area}),
     "random_effects": AssociationKind(_each_effect, follows_trajectory=False),
+    FRAILTY: AssociationKind(lambda _: {"": value}, follows_trajectory=False, of_recurrent=True),
 }

@@ -11,6 +11,7 @@ from jmreport.model.likelihood.integrand import Integrand
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.terms.base import LikelihoodTerm
 from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 
@@ -51,7 +52,7 @@ def hazard_blocks(
 ) -> Iterator[Ints]:
     """The blocks for work on the hazards alone, with `points` time nodes in each piece."""
     pieces = structure.pieces(subjects, at_risk)
-    columns = sum(len(link.endpoint.centre) + 2 for c in structure.causes for link in c.links)
+    columns = sum(len(link.owner.fixed_map) + 2 for c in structure.hazards for link in c.links)
     return like_sized((1 + pieces * points) * (6 + structure.n_effects + 2 * columns), pieces)
 
 
@@ -70,6 +71,9 @@ def make_blocks(
         costs += 3 * width * (counts + times) + width**2
     if order > 1:
         costs += 2 * len(grid) * (size + times + 3 * structure.n_effects) + 3 * size**2
+    if data.follow_up is not None and data.follow_up.in_interval.any():
+        nodes = len(grid) * quadrature.time_points * (len(structure.causes) + 2)
+        costs += nodes * (4 + 2 * (size + structure.n_effects) * (order > 1))
     for units in like_sized(costs, pieces):
         part = data if len(units) == len(data) else data.take(units)
         yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
@@ -89,20 +93,32 @@ def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Itera
         if len(values):
             yield endpoint.source.measurement.term(endpoint, values, data.subjects)
     for at_risk in _stretches(structure, data):
-        yield from selecting_hazards(structure, data.subjects, at_risk, quadrature)
+        yield from terminal_terms(structure, data.subjects, at_risk, quadrature)
+        yield from recurrent_terms(structure, data.subjects, at_risk, quadrature)
 
 
-def selecting_hazards(
+def terminal_terms(
     structure: Structure, subjects: Ints, at_risk: FollowUp, quadrature: Quadrature
-) -> Iterator[Hazard]:
+) -> Iterator[Hazard | Interval]:
     """Each cause's term, counted from its origin or from entry, whichever is later.
 
     These are the terms through which an event history selects the random effects.
     """
+    exact, rule = at_risk.before_intervals, (quadrature.time_points, quadrature.anchor)
     for cause in structure.causes:
-        start = np.minimum(np.maximum(at_risk.entry, cause.origin), at_risk.time)
-        span = subjects, replace(at_risk, entry=start), quadrature.time_points, quadrature.anchor
-        yield Hazard.of(cause, structure.n_effects, *span)
+        start = np.minimum(np.maximum(exact.entry, cause.origin), exact.time)
+        yield Hazard.of(cause, structure.n_effects, subjects, replace(exact, entry=start), *rule)
+    if at_risk.in_interval.any():
+        yield Interval.of(structure, subjects, at_risk, *rule)
+
+
+def recurrent_terms(
+    structure: Structure, subjects: Ints, at_risk: FollowUp, quadrature: Quadrature
+) -> Iterator[Hazard]:
+    """Nobody is selected by occurrences before entry, so these count from entry."""
+    rule = quadrature.time_points, quadrature.anchor
+    for cause in structure.watched(at_risk):
+        yield Hazard.of(cause, structure.n_effects, subjects, at_risk, *rule)
 
 
 def _stretches(structure: Structure, data: Dataset) -> list[FollowUp]:

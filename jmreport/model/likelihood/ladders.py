@@ -39,9 +39,9 @@ def ladders(structure: Structure) -> list[tuple[int, ...]]:
     effects: list[tuple[int, ...]] = [
         CLIFF_POINTS if k in cliffs else HERMITE_POINTS for k in range(structure.n_effects)
     ]
-    if not takes_product_rule(structure.endpoints):
+    if not takes_product_rule(structure.owners):
         effects = [SCATTERED[method_of(structure)][0]]
-    return effects + [TIME_POINTS] * bool(structure.causes)
+    return effects + [TIME_POINTS] * bool(structure.hazards)
 
 
 def _cliffs(structure: Structure) -> tuple[int, ...]:
@@ -54,22 +54,22 @@ def _cliffs(structure: Structure) -> tuple[int, ...]:
 def first_rungs(structure: Structure) -> tuple[int, ...]:
     """The coarsest rule. Three points can serve a normal endpoint's effect, but no other."""
     rungs = [0] * len(ladders(structure))
-    if takes_product_rule(structure.endpoints):
-        for endpoint in structure.endpoints:
-            rungs[endpoint.effects] = [int(not endpoint.is_normal)] * len(endpoint.random_map)
+    if takes_product_rule(structure.owners):
+        for owner in structure.owners:
+            rungs[owner.effects] = [int(not owner.is_normal)] * len(owner.random_map)
     return tuple(rungs)
 
 
 def node_counts(structure: Structure, rule: Rule) -> tuple[tuple[int, ...], int]:
     """The counts for the random effects, and for time."""
     counts = [ladder[rung] for rung, ladder in zip(rule.rungs, ladders(structure), strict=True)]
-    time_points = counts.pop() if structure.causes else 0
+    time_points = counts.pop() if structure.hazards else 0
     return tuple(counts), time_points
 
 
 def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
     counts, time_points = node_counts(structure, rule)
-    if takes_product_rule(structure.endpoints):
+    if takes_product_rule(structure.owners):
         return Quadrature(hermite_grid(counts, _cliffs(structure)), time_points, rule.anchor)
     grid = SCATTERED[method_of(structure)][1]
     return Quadrature(grid(structure.n_effects, counts[0]), time_points, rule.anchor)
@@ -81,7 +81,7 @@ def method_of(structure: Structure) -> str:
     Where a product rule is too large, spheres do better if the posterior is nearly normal, and
     Sobol points if it is not.
     """
-    if takes_product_rule(structure.endpoints):
+    if takes_product_rule(structure.owners):
         return "gauss_hermite" if structure.n_effects else "none"
     normal = sum(len(e.random_map) for e in structure.endpoints if e.is_normal)
     return "spherical" if 2 * normal >= structure.n_effects else "sobol"

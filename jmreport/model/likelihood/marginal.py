@@ -118,7 +118,7 @@ class JointLikelihood:
     def _sums_without_units(self) -> bool:
         """The summed information needs no matrix for each unit, and so no small blocks."""
         each = (endpoint.source.measurement.sums_hessian for endpoint in self.structure.endpoints)
-        return not self.structure.causes and all(each)
+        return not self.structure.hazards and all(each)
 
     @cached_property
     def _blocks(self) -> list[tuple[Block, int]]:

@@ -11,25 +11,32 @@ from jmreport.model.likelihood.blocks import Block, make_blocks
 from jmreport.model.likelihood.ladders import Quadrature, quadrature_of
 from jmreport.model.likelihood.marginal import adapt
 from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.nodes import Posterior
 from jmreport.model.quadrature.rules import Rule
 
 
 def martingale_residuals(structure: Structure, theta: Floats, data: Dataset, rule: Rule) -> Floats:
-    """(subjects, causes): events less the cumulative hazard since entry, averaged over b."""
+    """(subjects, events): occurrences less the cumulative hazard since entry, averaged over b and,
+    for an event within an interval, over its time."""
     assert data.follow_up is not None
     # The fit's rule was measured on sums over subjects, and a residual is one subject's.
     quadrature = quadrature_of(structure, rule)
     quadrature = replace(quadrature, time_points=2 * quadrature.time_points)
-    residuals = np.empty((len(data), len(structure.causes)))
+    residuals = np.empty((len(data), len(structure.hazards)))
     for block, posterior in posteriors(structure, theta, data, quadrature):
-        span = block.subjects, data.follow_up.take(block.units), quadrature.time_points, rule.anchor
-        for cause in structure.causes:
-            since_entry = Hazard.of(cause, structure.n_effects, *span)
+        at_risk, nodes = data.follow_up.take(block.units), (quadrature.time_points, rule.anchor)
+        for cause in structure.hazards:
+            exact = at_risk if cause.frailty else at_risk.before_intervals
+            since_entry = Hazard.of(cause, structure.n_effects, block.subjects, exact, *nodes)
             increments = since_entry.at(theta).increments(posterior.nodes)
             expected = -np.vecdot(increments.total, posterior.weights)
             residuals[block.units, cause.index] = since_entry.events.sum(axis=1) - expected
+        if at_risk.in_interval.any():
+            interval = Interval.of(structure, block.subjects, at_risk, *nodes).at(theta)
+            within = interval.cells(posterior.nodes.values).residuals.sum(axis=2)
+            residuals[block.units, : len(within)] += np.vecdot(within, posterior.weights).T
     return residuals
 
 

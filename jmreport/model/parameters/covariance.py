@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.parameters.frailty import EffectOwner
 from jmreport.model.parameters.naming import Parameter, correlation_of, named
-from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
+from jmreport.model.parameters.scaled_endpoint import Positions, indices
 
 
 @dataclass(frozen=True)
@@ -36,26 +37,24 @@ class Covariance:
     """The pairs of effects, in the spec's order, that may be correlated."""
 
     @staticmethod
-    def of(
-        endpoints: tuple[ScaledEndpoint, ...], correlated: bool, places: Positions
-    ) -> Covariance:
-        order = indices(slice(0, 0), *(endpoint.effects for endpoint in endpoints))
+    def of(owners: tuple[EffectOwner, ...], correlated: bool, places: Positions) -> Covariance:
+        order = indices(slice(0, 0), *(owner.effects for owner in owners))
         size = len(order)
         random_map, block = np.zeros((size, size)), np.zeros(size, np.intp)
-        for index, endpoint in enumerate(endpoints):
-            random_map[endpoint.effects, endpoint.effects] = endpoint.random_map
-            block[endpoint.effects] = 0 if correlated else index
+        for index, owner in enumerate(owners):
+            random_map[owner.effects, owner.effects] = owner.random_map
+            block[owner.effects] = 0 if correlated else index
         pivots = np.arange(size)
-        if not takes_product_rule(endpoints):
+        if not takes_product_rule(owners):
             # A factor is well conditioned if the effects that may prove redundant come last.
-            degree = np.concatenate([np.arange(len(e.random_map)) for e in endpoints])
+            degree = np.concatenate([np.arange(len(owner.random_map)) for owner in owners])
             pivots = order[np.argsort(degree, kind="stable")]
         earlier = np.arange(size) <= np.argsort(pivots)[:, None]
         rows, columns = np.nonzero(earlier & (block[:, None] == block[pivots]))
         sds = tuple(
-            Parameter(endpoint.source.name, "sd", name)
-            for endpoint in endpoints
-            for name in endpoint.source.trajectory.random_names
+            Parameter(owner.name, "sd", name)
+            for owner in owners
+            for name in owner.trajectory.random_names
         )
         pairs = tuple(
             (i, j) for i, j in combinations(range(size), 2) if block[order[i]] == block[order[j]]
@@ -148,10 +147,10 @@ class Covariance:
 FEW_EFFECTS, LARGEST_PRODUCT_RULE = 4, 1000
 
 
-def takes_product_rule(endpoints: tuple[ScaledEndpoint, ...]) -> bool:
+def takes_product_rule(owners: tuple[EffectOwner, ...]) -> bool:
     """Whether a Gauss-Hermite product rule is affordable.
 
     An effect of a normal endpoint typically needs 3 points, and any other effect 10.
     """
-    counts = [3 if e.is_normal else 10 for e in endpoints for _ in e.random_map]
+    counts = [3 if owner.is_normal else 10 for owner in owners for _ in owner.random_map]
     return len(counts) <= FEW_EFFECTS or prod(counts) <= LARGEST_PRODUCT_RULE

@@ -26,7 +26,7 @@ def internal_parameters(structure: Structure, values: Mapping[str, float]) -> Fl
     for endpoint in structure.endpoints:
         _set_endpoint(theta, endpoint, values)
     theta[structure.covariance.places] = _covariance(structure.covariance, values)
-    for cause in structure.causes:
+    for cause in structure.hazards:
         _set_cause(theta, cause, values)
     return theta
 

@@ -22,8 +22,10 @@ from jmreport.model.design import (
 from jmreport.model.hazards.associations import ASSOCIATIONS, Form, lagged
 from jmreport.model.hazards.baselines import BASELINES, Baseline
 from jmreport.model.hazards.baselines.stratified import Stratified
+from jmreport.model.hazards.clocks import Gaps
+from jmreport.model.parameters.frailty import EffectOwner, Frailty
 from jmreport.model.parameters.naming import AssociatedWith, Parameter, named
-from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint
+from jmreport.model.parameters.scaled_endpoint import Positions
 from jmreport.model.stacks import stack_times
 
 # Of the time that holds the first or the last quarter of the events.
@@ -32,18 +34,19 @@ QUIET_SHARE = 0.3
 # would select the random effects so strongly that the fit bends the trajectories to suit it.
 FAR_SHARE = 0.2
 STEEP_POWER = 4.0
+SLOTS_A_PIECE = 4
 
 
 @dataclass(frozen=True)
 class AssociationTerm:
-    """One term f(β, b, t) of a log hazard, linear in its endpoint's β and b:
+    """One term f(β, b, t) of a log hazard, linear in its owner's β and b:
     (3) in docs/algorithm.md.
 
-    The code calls such a term a *link*, since it links an endpoint to a hazard.
+    The code calls such a term a *link*, since it links an endpoint or a frailty to a hazard.
     """
 
     label: AssociatedWith
-    endpoint: ScaledEndpoint
+    owner: EffectOwner
     form: Form
     modifier: int
     """Its column among the design's modifiers."""
@@ -51,41 +54,41 @@ class AssociationTerm:
     @property
     def breaks(self) -> Floats:
         """(subjects, B): when f jumps, or starts to move after a lag. Padded with inf."""
-        jumps, lag = self.endpoint.source.trajectory.breaks, self.label.lag
+        jumps, lag = self.owner.trajectory.breaks, self.label.lag
         return np.insert(jumps, 0, 0, axis=1) + lag if lag else jumps
 
     def rows(self, subjects: Ints, times: Floats, weights: Floats, centres: Floats) -> Rows:
         """weights · f − centres, at (units, times). The fixed columns, which may be many, stay in
         the data's units."""
-        endpoint, each = self.endpoint, np.repeat(subjects, times.shape[1])
-        rows = self.form(endpoint.source.trajectory, each, times.ravel())
+        owner, each = self.owner, np.repeat(subjects, times.shape[1])
+        rows = self.form(owner.trajectory, each, times.ravel())
         fixed, random = (
             part.reshape(*times.shape, part.shape[1]) * weights[:, :, None]
-            for part in (rows.fixed, rows.random.dot(endpoint.random_map))
+            for part in (rows.fixed, rows.random.dot(owner.random_map))
         )
         return Rows(fixed, random, rows.offset.reshape(times.shape) * weights - centres)
 
     def values(self, theta: Floats, subjects: Ints, times: Floats, effects: Floats) -> Floats:
         """f in the data's units, (units, times, draws), at effects (units, all effects, draws)."""
         rows = self.rows(subjects, times, np.ones((1, 1)), np.zeros((1, 1)))
-        fixed = rows.offset + rows.fixed @ self.endpoint.coefficients(theta)
-        return np.asarray(fixed[:, :, None] + rows.random @ effects[:, self.endpoint.effects])
+        fixed = rows.offset + rows.fixed @ self.owner.coefficients(theta)
+        return np.asarray(fixed[:, :, None] + rows.random @ effects[:, self.owner.effects])
 
 
 def links_of(
-    associations: Iterable[Association], endpoints: tuple[ScaledEndpoint, ...]
+    associations: Iterable[Association], owners: tuple[EffectOwner, ...]
 ) -> tuple[AssociationTerm, ...]:
     """The terms of these associations: one for each, or one for each random effect."""
     return tuple(
         AssociationTerm(
-            AssociatedWith(a.form, endpoint.source.name, effect, a.by, a.lag),
-            endpoint,
+            AssociatedWith(a.form, owner.name, effect, a.by, a.lag),
+            owner,
             partial(lagged, form, a.lag) if a.lag else form,
             k,
         )
         for k, a in enumerate(associations)
-        for endpoint in [endpoints[a.endpoint]]
-        for effect, form in ASSOCIATIONS[a.form].terms(endpoint.source).items()
+        for owner in [owners[a.owner]]
+        for effect, form in ASSOCIATIONS[a.form].terms(owner.trajectory).items()
     )
 
 
@@ -113,31 +116,36 @@ class ScaledCause:
     """The places in θ of the baseline's parameters. Those of γ and α follow."""
     gamma: slice
     alpha: slice
+    frailty: Frailty | None
+    """Its own, if it recurs."""
 
     @staticmethod
     def of(
         cause: Cause,
         index: int,
-        endpoints: tuple[ScaledEndpoint, ...],
+        owners: tuple[EffectOwner, ...],
         data: Dataset,
         places: Positions,
+        frailty: Frailty | None = None,
     ) -> ScaledCause:
         subjects, follow_up = data.subjects, data.follow_up
         assert follow_up is not None
-        span = _event_span(follow_up, index)
-        baseline = BASELINES[cause.baseline](float(follow_up.time.mean()), cause.knots, span)
+        clock = Gaps.of(follow_up, index).waits if cause.on_gap_time else follow_up
+        span = _event_span(clock, index)
+        baseline = BASELINES[cause.baseline](float(clock.time.mean()), cause.knots, span)
         if cause.stratum_labels:
             baseline = Stratified(baseline.time_scale, each=baseline, labels=cause.stratum_labels)
         first_entry = float(follow_up.entry.min())
-        far = first_entry > FAR_SHARE * follow_up.time.max()
+        far = frailty is None and first_entry > FAR_SHARE * follow_up.time.max()
         # Columns and trajectories are scaled where the hazard acts, which can be far from time 0.
-        halfway = (np.maximum(follow_up.entry, span[0]) + follow_up.time) / 2
+        acts_from = np.maximum(follow_up.entry, 0 if cause.on_gap_time else span[0])
+        halfway = (acts_from + follow_up.time) / 2
         if cause.changes:
             # One time a subject could miss all of a column, such as a late effect.
             units, times = moments_at_risk(cause.design.breaks[subjects], follow_up)
             subjects, halfway = np.append(subjects, subjects[units]), np.append(halfway, times)
         given = cause.columns_at(subjects, halfway)
-        centre, links = given.covariates.mean(axis=0), links_of(cause.associations, endpoints)
+        centre, links = given.covariates.mean(axis=0), links_of(cause.associations, owners)
         covariate_map = whitener(given.covariates - centre)
         link_map, typical = _link_scaling(links, subjects, halfway, given.modifiers)
         columns = np.insert((given.covariates - centre) @ covariate_map, 0, 1, axis=1)
@@ -154,6 +162,7 @@ class ScaledCause:
             places.take(sum(map(len, baseline.names))),
             places.take(len(centre)),
             places.take(len(links)),
+            frailty,
         )
 
     @property
@@ -191,19 +200,24 @@ class ScaledCause:
     @cached_property
     def _jumps(self) -> NDArray[np.complex128]:
         """Each subject with each time at which its hazard jumps, as sorted keys."""
-        shared = np.tile(self.baseline.breaks, (len(self.strata), 1))
+        shared = np.tile(self._baseline_breaks, (len(self.strata), 1))
         tables = [shared, self.source.design.breaks]
         tables += [link.breaks for link in self.links]
         finite = [np.isfinite(table) for table in tables]
         pairs = zip(tables, finite, strict=True)
         return distinct_keys([kept.nonzero()[0] + 1j * table[kept] for table, kept in pairs])
 
+    @property
+    def _baseline_breaks(self) -> tuple[float, ...]:
+        """Those on the study's clock."""
+        return () if self.source.on_gap_time else self.baseline.breaks
+
     @cached_property
     def shared_breaks(self) -> Floats:
         """The times at which the baseline, or a function of time, jumps for everyone."""
         times, counts = np.unique(self.source.design.breaks, return_counts=True)
         lags = [link.label.lag for link in self.links if link.label.lag]
-        return np.concatenate([self.baseline.breaks, times[counts >= len(self.strata)], lags])
+        return np.concatenate([self._baseline_breaks, times[counts >= len(self.strata)], lags])
 
     def node_power(self, anchor: Floats) -> float:
         """The p of (17) in docs/algorithm.md. A term in log(time) is a power of t in the hazard,
@@ -216,6 +230,16 @@ class ScaledCause:
         first = np.searchsorted(self._jumps, subjects + 1j * at_risk.entry, "right")
         stop = np.searchsorted(self._jumps, subjects + 1j * at_risk.time)
         return first, np.maximum(stop - first, 0)
+
+    def pieces(self, subjects: Ints, at_risk: FollowUp) -> Ints:
+        """For each unit, about how many stretches of smooth hazard its term is as large as."""
+        pieces = 1 + self.jumps_within(subjects, at_risk)[1]
+        if self.frailty is None:
+            return pieces
+        counts = at_risk.counts(self.index)
+        if self.source.on_gap_time:
+            return pieces + counts + (counts + 1) * len(self.baseline.breaks)
+        return pieces + counts // SLOTS_A_PIECE
 
     def breaks(self, subjects: Ints, at_risk: FollowUp) -> Floats:
         """The times at which each unit's hazard jumps while at risk, padded with inf."""
@@ -248,11 +272,12 @@ class ScaledCause:
 
 def _event_span(follow_up: FollowUp, index: int) -> tuple[float, float]:
     """From 0 to inf, but without a long stretch at either end in which the cause has no event."""
-    times = follow_up.occurrences(index).time
+    seen = follow_up.occurrences(index)
+    times = seen.time
     start, end = follow_up.entry.min(), follow_up.time.max()
     if len(np.unique(times)) < 2:
         return 0.0, np.inf
-    first, lower, upper, last = np.quantile(times, [0, 0.25, 0.75, 1])
+    first, (lower, upper, last) = seen.after.min(), np.quantile(times, [0.25, 0.75, 1])
     return (
         float(first) if first - start > QUIET_SHARE * (lower - start) else 0.0,
         float(last) if end - last > QUIET_SHARE * (end - upper) else np.inf,
@@ -269,12 +294,12 @@ def _link_scaling(
     link_map, typical = np.zeros((len(links),) * 2), np.zeros((len(subjects), len(links)))
     for stem in dict.fromkeys(link.label.stem for link in links):
         mine = [k for k, link in enumerate(links) if link.label.stem == stem]
-        endpoint, form = links[mine[0]].endpoint, links[mine[0]].form
-        rows = form(endpoint.source.trajectory, subjects, times)
-        random = rows.random @ endpoint.random_map
-        unit = np.sqrt(np.mean(random**2)) if random.any() else endpoint.unit
+        owner, form = links[mine[0]].owner, links[mine[0]].form
+        rows = form(owner.trajectory, subjects, times)
+        random = rows.random @ owner.random_map
+        unit = np.sqrt(np.mean(random**2)) if random.any() else owner.unit
         weights = modifiers[:, [links[k].modifier for k in mine]]
         link_map[np.ix_(mine, mine)] = block = whitener(weights) / unit
-        level = np.mean(rows.offset + rows.fixed @ endpoint.fixed_map @ endpoint.first_beta)
+        level = np.mean(rows.offset + rows.fixed @ owner.fixed_map @ owner.first_beta)
         typical[:, mine] = level * weights @ block
     return link_map, typical

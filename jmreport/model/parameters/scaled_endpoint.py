@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jmreport.model.arrays import Floats, Ints, whitener
 from jmreport.model.dataset import Dataset, Measurements
-from jmreport.model.design import INTERCEPT, Endpoint, Rows
+from jmreport.model.design import INTERCEPT, Endpoint, Rows, Trajectory
 from jmreport.model.families import Family
 from jmreport.model.parameters.naming import Parameter, named
 
@@ -75,6 +75,14 @@ class ScaledEndpoint:
             places.take(len(family.parameter_names)),
             effects,
         )
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self.source.trajectory
 
     @property
     def family(self) -> Family:

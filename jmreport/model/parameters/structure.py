@@ -1,6 +1,6 @@
 """A joint model's parts, and the parameter vector that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.parameters.covariance import Covariance
+from jmreport.model.parameters.frailty import EffectOwner, Frailty
 from jmreport.model.parameters.naming import Parameter
 from jmreport.model.parameters.scaled_cause import ScaledCause, links_of
 from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint, indices
@@ -21,18 +22,24 @@ from jmreport.model.parameters.scaled_endpoint import Positions, ScaledEndpoint,
 class Structure:
     """The endpoints, the covariance of their random effects and the hazards.
 
-    θ holds each endpoint's β and ancillary parameters, then the entries of L, then each cause's
+    θ holds each endpoint's β and ancillary parameters, then the entries of L, then each hazard's
     baseline parameters, γ and α.
     """
 
     endpoints: tuple[ScaledEndpoint, ...]
     covariance: Covariance
     causes: tuple[ScaledCause, ...]
+    """The terminal events, which compete."""
     n_parameters: int
+    recurrent: tuple[ScaledCause, ...] = ()
 
     @staticmethod
     def of(
-        endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...], data: Dataset, correlated: bool
+        endpoints: tuple[Endpoint, ...],
+        causes: tuple[Cause, ...],
+        data: Dataset,
+        correlated: bool,
+        recurrent: tuple[Cause, ...] = (),
     ) -> Structure:
         # The least normal effects come first: a product rule then visits them on a small sub-grid.
         order = sorted(
@@ -45,21 +52,48 @@ class Structure:
             ScaledEndpoint.of(endpoint, data.measurements[j], data.subjects, places, effects[j])
             for j, endpoint in enumerate(endpoints)
         )
-        covariance = Covariance.of(scaled, correlated, places)
+        frailties = tuple(Frailty(cause.name, effect_places.take(1)) for cause in recurrent)
+        owners: tuple[EffectOwner, ...] = (*scaled, *frailties)
+        covariance, count = Covariance.of(owners, correlated, places), len(causes)
+        each = zip((*causes, *recurrent), (None,) * count + frailties, strict=True)
         hazards = tuple(
-            ScaledCause.of(cause, index, scaled, data, places) for index, cause in enumerate(causes)
+            ScaledCause.of(cause, index, owners, data, places, frailty)
+            for index, (cause, frailty) in enumerate(each)
         )
-        return Structure(scaled, covariance, hazards, places.used)
+        return Structure(scaled, covariance, hazards[:count], places.used, hazards[count:])
 
-    def applied_to(self, endpoints: tuple[Endpoint, ...], causes: tuple[Cause, ...]) -> Structure:
+    def applied_to(
+        self,
+        endpoints: tuple[Endpoint, ...],
+        causes: tuple[Cause, ...],
+        recurrent: tuple[Cause, ...] = (),
+    ) -> Structure:
         """The same parameters and scaling, on the designs of other subjects."""
         pairs = zip(self.endpoints, endpoints, strict=True)
         scaled = tuple(replace(old, source=new) for old, new in pairs)
-        hazards = tuple(
-            replace(old, source=new, links=links_of(new.associations, scaled))
-            for old, new in zip(self.causes, causes, strict=True)
+        moved = replace(self, endpoints=scaled)
+        return moved._with_hazards(
+            replace(old, source=new, links=links_of(new.associations, moved.owners))
+            for old, new in zip(self.hazards, (*causes, *recurrent), strict=True)
         )
-        return replace(self, endpoints=scaled, causes=hazards)
+
+    def _with_hazards(self, hazards: Iterable[ScaledCause]) -> Structure:
+        every, count = tuple(hazards), len(self.causes)
+        return replace(self, causes=every[:count], recurrent=every[count:])
+
+    @property
+    def hazards(self) -> tuple[ScaledCause, ...]:
+        """Of every event, in the order of their indices."""
+        return *self.causes, *self.recurrent
+
+    @cached_property
+    def owners(self) -> tuple[EffectOwner, ...]:
+        """All that can have random effects, in the reported order."""
+        return *self.endpoints, *(cause.frailty for cause in self.recurrent if cause.frailty)
+
+    def watched(self, at_risk: FollowUp) -> tuple[ScaledCause, ...]:
+        """The recurrent events of which this follow-up says something."""
+        return tuple(cause for cause in self.recurrent if cause.index in at_risk.recurrences)
 
     @property
     def n_effects(self) -> int:
@@ -67,29 +101,34 @@ class Structure:
 
     @cached_property
     def linked(self) -> bool:
-        """Whether any hazard depends on an endpoint."""
-        return any(cause.links for cause in self.causes)
+        """Whether any hazard has an association."""
+        return any(cause.links for cause in self.hazards)
+
+    @property
+    def events_inform(self) -> bool:
+        """Whether an event history says anything of the random effects."""
+        return self.linked or bool(self.recurrent)
 
     @property
     def association_places(self) -> Ints:
-        return indices(slice(0, 0), *(cause.alpha for cause in self.causes))
+        return indices(slice(0, 0), *(cause.alpha for cause in self.hazards))
 
     @property
     def unlinked(self) -> Structure:
         """The same θ without the associations, whose entries then have no effect."""
-        return replace(self, causes=tuple(cause.unlinked for cause in self.causes))
+        return self._with_hazards(cause.unlinked for cause in self.hazards)
 
     def pieces(self, subjects: Ints, at_risk: FollowUp) -> Ints:
-        """For each unit, how many stretches of smooth hazard its causes have in all."""
+        """For each unit, how many stretches of smooth hazard its events have in all."""
         pieces = np.zeros(len(subjects), np.intp)
-        for cause in self.causes:
-            pieces += 1 + cause.jumps_within(subjects, at_risk)[1]
+        for cause in self.hazards:
+            pieces += cause.pieces(subjects, at_risk)
         return pieces
 
     @property
     def survival_directions(self) -> Floats:
         """(parameters, hazard parameters): the axes of θ that belong to the hazards."""
-        parts = [part for c in self.causes for part in (c.omega, c.gamma, c.alpha)]
+        parts = [part for c in self.hazards for part in (c.omega, c.gamma, c.alpha)]
         return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
 
     def coefficient_axes(self, size: int) -> Bools:
@@ -98,7 +137,7 @@ class Structure:
         for endpoint in self.endpoints:
             found[endpoint.beta] = True
             found[endpoint.ancillary] = [own.effect for own in endpoint.family.parameters]
-        for cause in self.causes:
+        for cause in self.hazards:
             found[cause.gamma] = True
         return found
 
@@ -107,11 +146,11 @@ class Structure:
         """In the reported order: the endpoints, the random effects, and the hazards."""
         shared = (*self.covariance.sds, *self.covariance.correlations.values())
         measured = [each for endpoint in self.endpoints for each in endpoint.parameters]
-        return (*measured, *shared, *(each for cause in self.causes for each in cause.parameters))
+        return (*measured, *shared, *(each for cause in self.hazards for each in cause.parameters))
 
     @property
     def survival_names(self) -> list[str]:
-        return [each.name for cause in self.causes for each in cause.parameters]
+        return [each.name for cause in self.hazards for each in cause.parameters]
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -124,7 +163,7 @@ class Structure:
         for endpoint in self.endpoints:
             values |= endpoint.reported(theta)
         values |= self.covariance.reported(theta)
-        for cause in self.causes:
+        for cause in self.hazards:
             values |= cause.reported(theta)
         return values
 
@@ -148,7 +187,7 @@ class Structure:
                 )
                 spread[endpoint.effects] *= between / endpoint.unit
         theta[self.covariance.places][self.covariance.on_diagonal] = np.log(spread)
-        for cause in self.causes:
+        for cause in self.hazards:
             theta[cause.omega] = cause.start(data)
         return theta
 

@@ -4,21 +4,24 @@ The histories of one subject overlap, so designs and hazards are computed once a
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, ranges
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp
+from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.blocks import (
     hazard_blocks,
     like_sized,
-    selecting_hazards,
+    recurrent_terms,
+    terminal_terms,
     unit_costs,
 )
 from jmreport.model.likelihood.integrand import Integrand, Placement
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.terms.exposure import Exposure
+from jmreport.model.likelihood.terms.interval import IntervalExposure
 from jmreport.model.measurements.base import HistoryTerms
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
@@ -49,7 +52,7 @@ class Histories:
         runs = {given: given.runs(self.data) for given in grids}
         for group, hazards in self._survival(visits.real.astype(np.intp), visits.imag):
             modes = np.zeros((len(group), self.structure.n_effects))
-            times = sum(hazard.time_weights.shape[1] for hazard in hazards)
+            times = sum(hazard.n_times for hazard in hazards)
             for given, grid in grids.items():
                 # A visit has no row of this endpoint, or one, or several at one time.
                 first = np.searchsorted(keys[given], visits[group])
@@ -67,16 +70,23 @@ class Histories:
                     modes[mine] = placement.modes
                     yield given, place[block], integrand, placement
 
-    def _survival(self, units: Ints, times: Floats) -> Iterator[tuple[Ints, list[Exposure]]]:
+    def _survival(
+        self, units: Ints, times: Floats
+    ) -> Iterator[tuple[Ints, list[Exposure | IntervalExposure]]]:
         """Groups of visits. Whoever is measured has survived to that visit, and to entry. At a
-        visit that an event brings about, the event is known too."""
+        visit that an event brings about or finds, the event is known too, and at any visit so are
+        the occurrences up to it."""
         structure, subjects, nodes = self.structure, self.data.subjects[units], self.quadrature
-        if not structure.linked or self.data.follow_up is None:
+        if not structure.events_inform or self.data.follow_up is None:
             yield np.arange(len(units)), []
             return
-        follow_up = self.data.follow_up
-        cause = np.where(follow_up.has_event_at(units, times), follow_up.cause[units], CENSORED)
-        at_risk = FollowUp(np.zeros(len(times)), np.maximum(times, follow_up.entry[units]), cause)
-        for group in hazard_blocks(structure, subjects, at_risk, nodes.time_points):
-            hazards = selecting_hazards(structure, subjects[group], at_risk.take(group), nodes)
-            yield group, [hazard.at(self.theta) for hazard in hazards]
+        own, ended = self.data.follow_up.take(units), self.data.follow_up.has_event_at(units, times)
+        known = own.until(np.where(ended, own.time, np.maximum(times, own.entry)))
+        for group in hazard_blocks(structure, subjects, known, nodes.time_points):
+            at_risk = known.take(group)
+            since_zero = replace(at_risk, entry=np.zeros(len(group)))
+            terms = (
+                *terminal_terms(structure, subjects[group], since_zero, nodes),
+                *recurrent_terms(structure, subjects[group], at_risk, nodes),
+            )
+            yield group, [term.at(self.theta) for term in terms]

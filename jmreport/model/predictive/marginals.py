@@ -93,7 +93,7 @@ def _marginals(
         tables[given] = table = np.zeros((len(random), 2 * reach + 3))
         table[:, 0], table[:, 1] = loadings[:, 0], np.sqrt(np.vecdot(random, random))
         table[:, 1] = np.maximum(table[:, 1], LEAST_SPREAD * endpoint.unit)
-        if len(table) and (given.known or structure.linked):
+        if len(table) and (given.known or structure.events_inform):
             grids[given] = _grid(reach, structure.n_effects)
     for given, rows, integrand, placement in histories.blocks(grids) if grids else ():
         endpoint = structure.endpoints[given.endpoint]
@@ -109,7 +109,7 @@ def _marginals(
         turned.factors[:, :, 0] *= spacing
         # Only under a product rule is the covariance's factor triangular in the effects' order.
         mixed = (
-            endpoint.effects.stop - 1 if takes_product_rule(structure.endpoints) else len(direction)
+            endpoint.effects.stop - 1 if takes_product_rule(structure.owners) else len(direction)
         )
         table[rows, 2:] = _corrections(integrand, integrand.nodes(turned, grids[given], mixed))
     return tables

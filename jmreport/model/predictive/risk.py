@@ -1,6 +1,6 @@
 """The risk of each event in a window after a landmark, for known random effects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from jmreport.model.parameters.structure import Structure
 
 
 def history_until(data: Dataset, landmark: float) -> Dataset:
-    """Measurements up to and including the landmark, and the fact of being event-free there."""
+    """Measurements and occurrences up to and including the landmark, and the fact of being free
+    of any terminal event there."""
     assert data.follow_up is not None
     seen = tuple(rows.where(rows.time <= landmark) for rows in data.measurements)
-    until = np.full(len(data), landmark)
-    return Dataset(data.subjects, seen, FollowUp.event_free(until, data.follow_up.entry))
+    alive = FollowUp.event_free(np.full(len(data), landmark), data.follow_up.entry)
+    recurrences = data.follow_up.until(landmark).recurrences
+    return Dataset(data.subjects, seen, replace(alive, recurrences=recurrences))
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class EffectSampler:
         steps = 16 + 2 * size + THINNING * (draws - 1) + 1
         proposals = Grid(np.zeros((1, size, steps)), np.empty(steps))
         measured = any(len(values) for values in data.measurements)
-        informed = size and (measured or (structure.linked and data.follow_up is not None))
+        informed = size and (measured or (structure.events_inform and data.follow_up is not None))
         blocks = (
             make_blocks(structure, data, replace(quadrature, grid=proposals)) if informed else ()
         )

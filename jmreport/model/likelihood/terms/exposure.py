@@ -15,7 +15,7 @@ from jmreport.model.stacks import each_times, stack_times, transposed
 LARGEST_LOG_RATE = 150.0
 
 
-def _rates(logs: Floats) -> Floats:
+def rates(logs: Floats) -> Floats:
     if not logs.max(initial=0) < LARGEST_LOG_RATE:
         np.minimum(logs, LARGEST_LOG_RATE, out=logs)
     return np.asarray(np.exp(logs, out=logs))
@@ -61,6 +61,10 @@ class Exposure(BoundTerm):
         """`at_events` is the loadings summed over each unit's occurrences, (units, 1 + effects)."""
         self.loadings, self.time_weights, self.at_events = loadings, time_weights, at_events
 
+    @property
+    def n_times(self) -> int:
+        return int(self.time_weights.shape[1])
+
     def take(self, units: Ints) -> Exposure:
         parts = self.loadings, self.time_weights, self.at_events
         return Exposure(*(part.take(units, axis=0) for part in parts))
@@ -71,11 +75,11 @@ class Exposure(BoundTerm):
 
     def cumulative(self, values: Floats) -> Floats:
         """The cumulative hazard, for `values` of (1, b) with shape (units, ·, nodes)."""
-        return np.asarray((self.time_weights[:, None] @ _rates(self.loadings @ values))[:, 0])
+        return np.asarray((self.time_weights[:, None] @ rates(self.loadings @ values))[:, 0])
 
     def add_local(self, values: Floats, total: LocalExpansion) -> None:
         columns, weights = self._units_last
-        shares = _rates(np.einsum("itn,in->tn", columns, values)) * weights
+        shares = rates(np.einsum("itn,in->tn", columns, values)) * weights
         slopes = columns[1:] * shares
         total.value -= shares.sum(axis=0)
         total.gradient -= slopes.sum(axis=1)
@@ -89,8 +93,8 @@ class Exposure(BoundTerm):
         in_z, (head, tail) = self.loadings @ nodes.z_to_b, nodes.grid.halves
         leading, factors = head.shape[-2], -self.time_weights[:, :, None]
         if tail.size:
-            factors = factors * _rates(stack_times(in_z[:, :, leading:], tail))
-        return NegativeHazardIncrements(_rates(stack_times(in_z[:, :, :leading], head)), factors)
+            factors = factors * rates(stack_times(in_z[:, :, leading:], tail))
+        return NegativeHazardIncrements(rates(stack_times(in_z[:, :, :leading], head)), factors)
 
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         return Expansion(self.increments(nodes).total)

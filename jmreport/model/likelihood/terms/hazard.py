@@ -11,9 +11,10 @@ from typing import cast
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats, Ints, side_by_side
 from jmreport.model.dataset import FollowUp
 from jmreport.model.design import HazardColumns, Rows
+from jmreport.model.hazards.clocks import Gaps
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion, after_one
 from jmreport.model.likelihood.terms.exposure import Exposure, NegativeHazardIncrements
 from jmreport.model.parameters.scaled_cause import ScaledCause
@@ -21,6 +22,9 @@ from jmreport.model.parameters.scaled_endpoint import indices
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.quadrature.rules import time_nodes
 from jmreport.model.stacks import flattened, outer, stack_times, through, transposed
+
+# A gap that ends on a knot belongs to the piece before it, however the subtraction rounds.
+JUST_BEFORE = 1 - 1e-12
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,10 @@ class Hazard:
     cause: ScaledCause
     n_effects: int
     times: Floats
+    clock: Floats
+    """The times as the baseline counts them."""
     features: Floats
-    """What the baseline needs of the times."""
+    """What the baseline needs of the clock."""
     strata: Ints
     time_weights: Floats
     """(units, nodes)"""
@@ -53,17 +59,17 @@ class Hazard:
         points: int,
         anchor: Floats,
     ) -> Hazard:
-        power = cause.node_power(anchor)
-        breaks = cause.breaks(subjects, at_risk)
-        nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
-        seen = at_risk.occurrences(cause.index)
-        slot = np.arange(len(seen.unit)) - np.searchsorted(seen.unit, seen.unit)
-        events = np.zeros((len(subjects), slot.max(initial=0) + 1))
-        slots = events + at_risk.time[:, None]
-        events[seen.unit, slot], slots[seen.unit, slot] = 1, seen.exact_times
+        power, seen = cause.node_power(anchor), at_risk.occurrences(cause.index)
+        events = side_by_side(seen.unit, np.ones(len(seen.unit)), np.zeros(len(subjects)))
+        slots, clock = side_by_side(seen.unit, seen.exact_times, at_risk.time), None
+        if cause.source.on_gap_time:
+            nodes, weights, clock = _on_gap_time(cause, subjects, at_risk, points, power)
+        else:
+            breaks = cause.breaks(subjects, at_risk)
+            nodes, weights = time_nodes(at_risk.entry, at_risk.time, breaks, points, power)
         # A covariate first seen at the very time of the event has had no time to act.
         times = np.column_stack([nodes, np.nextafter(slots, 0)])
-        return Hazard.on_nodes(cause, n_effects, subjects, times, weights, events)
+        return Hazard.on_nodes(cause, n_effects, subjects, times, weights, events, clock)
 
     @staticmethod
     def on_nodes(
@@ -73,29 +79,32 @@ class Hazard:
         times: Floats,
         weights: Floats,
         events: Floats,
+        clock: Floats | None = None,
     ) -> Hazard:
+        """`clock` is the baseline's time at each of `times`, where that is another."""
         times = np.where(times > 0, times, cause.baseline.time_scale)  # such nodes have no weight
+        clock = times if clock is None else np.where(clock > 0, clock, cause.baseline.time_scale)
         columns = cause.columns(subjects, times)
         centres = cause.link_centres[0] + stack_times(columns.covariates, cause.link_centres[1:])
         links = tuple(
             link.rows(subjects, times, columns.modifiers[..., k], centres[..., k])
             for k, link in enumerate(cause.links)
         )
-        features, strata = cause.baseline.features(times), cause.strata[subjects]
-        return Hazard(cause, n_effects, times, features, strata, weights, events, columns, links)
+        baseline = clock, cause.baseline.features(clock), cause.strata[subjects]
+        return Hazard(cause, n_effects, times, *baseline, weights, events, columns, links)
 
     @cached_property
     def parameters(self) -> Ints:
         """The places in θ of the baseline's parameters, γ, α and the linked endpoints' β."""
         cause = self.cause
-        betas = np.unique(indices(slice(0, 0), *(a.endpoint.beta for a in cause.links)))
+        betas = np.unique(indices(slice(0, 0), *(a.owner.beta for a in cause.links)))
         return np.concatenate([indices(cause.omega, cause.gamma, cause.alpha), betas])
 
     @cached_property
     def scaled_columns(self) -> list[Floats]:
         """Each association's derivatives by the optimizer's β."""
         pairs = zip(self.associations, self.cause.links, strict=True)
-        return [stack_times(rows.fixed, link.endpoint.fixed_map) for rows, link in pairs]
+        return [stack_times(rows.fixed, link.owner.fixed_map) for rows, link in pairs]
 
     @cached_property
     def places(self) -> list[tuple[int, slice, slice]]:
@@ -103,17 +112,38 @@ class Hazard:
         omega, alpha = self.cause.omega, self.cause.alpha
         places = []
         for k, association in enumerate(self.cause.links):
-            beta = association.endpoint.beta
+            beta = association.owner.beta
             first = alpha.stop - omega.start
             first += int(np.sum(self.parameters[first:] < beta.start))
             betas = slice(first, first + beta.stop - beta.start)
             places.append(
-                (alpha.start - omega.start + k, betas, after_one(association.endpoint.effects))
+                (alpha.start - omega.start + k, betas, after_one(association.owner.effects))
             )
         return places
 
     def at(self, theta: Floats) -> BoundHazard:
         return BoundHazard(self, theta)
+
+
+def _on_gap_time(
+    cause: ScaledCause, subjects: Ints, at_risk: FollowUp, points: int, power: float
+) -> tuple[Floats, Floats, Floats]:
+    """Each unit's nodes and weights, and the time since the last occurrence at nodes and slots."""
+    gaps = Gaps.of(at_risk, cause.index)
+    waits, origin = gaps.waits, gaps.origin[:, None]
+    calendar = FollowUp.event_free(gaps.origin + waits.time, gaps.origin + waits.entry)
+    shared = np.tile(cause.baseline.breaks, (len(origin), 1))
+    breaks = np.sort(np.hstack([shared, cause.breaks(subjects[gaps.unit], calendar) - origin]))
+    clock, weights = time_nodes(waits.entry, waits.time, breaks, points, power)
+    used, zeros = weights > 0, np.zeros(len(subjects))
+    owner = gaps.unit[used.nonzero()[0]]
+    nodes, weights, clock = (
+        side_by_side(owner, each[used], zeros) for each in (origin + clock, weights, clock)
+    )
+    ended = ~waits.censored
+    last = waits.time[~ended]
+    slots = side_by_side(gaps.unit[ended], waits.time[ended], last)
+    return nodes, weights, np.column_stack([clock, slots * JUST_BEFORE])
 
 
 class BoundHazard(Exposure):
@@ -132,7 +162,7 @@ class BoundHazard(Exposure):
         self.log_hazard = np.zeros((*level.shape, data.n_effects + 1))
         self.fixed_parts = []
         for k, (link, rows) in enumerate(zip(cause.links, data.associations, strict=True)):
-            beta = link.endpoint.coefficients(theta)
+            beta = link.owner.coefficients(theta)
             fixed = rows.offset + stack_times(rows.fixed, beta[:, None])[:, :, 0]
             self.fixed_parts.append(fixed)
             level += self.alpha[k] * fixed
@@ -140,6 +170,8 @@ class BoundHazard(Exposure):
             for effect, column in enumerate(indices(data.places[k][2])):
                 self.log_hazard[:, :, column] += self.alpha[k] * rows.random[:, :, effect]
         self.log_hazard[:, :, 0] = level
+        if cause.frailty is not None:
+            self.log_hazard[:, :, after_one(cause.frailty.effects)] += 1
         at_events = self._at_events(self.log_hazard)
         super().__init__(self.log_hazard[self.at_nodes], data.time_weights, at_events)
 
@@ -158,7 +190,7 @@ class BoundHazard(Exposure):
         return np.asarray(np.einsum("nti,nt->ni", values[self.at_slots], self.data.events))
 
     @cached_property
-    def _slopes(self) -> Floats:
+    def slopes(self) -> Floats:
         """∂r/∂θ at b = 0: (units, times, parameters). That by α gains z(t)'b at any other b."""
         data, first, covariates = self.data, len(self.baseline.first), self.data.columns.covariates
         slopes = np.zeros((*self.baseline.value.shape, len(data.parameters)))
@@ -184,7 +216,7 @@ class BoundHazard(Exposure):
 
         That is the gradient of anything whose derivative by the log hazard at each time is dM.
         """
-        score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self._slopes)[:, 0]
+        score = (np.ascontiguousarray(residuals[:, None, :, 0]) @ self.slopes)[:, 0]
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             along_b = stack_times(residuals, u_to_b[effects].T)
             score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
@@ -198,7 +230,7 @@ class BoundHazard(Exposure):
 
     def _node_scores(self, increments: Floats, nodes: Nodes) -> Floats:
         """Σ dM ∂r/∂θ at each node of b: (units, parameters, nodes)."""
-        scores = self._totals(self._slopes, increments)
+        scores = self._totals(self.slopes, increments)
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             totals = self._totals(rows.random, increments)
             scores[:, alpha] += np.einsum("nik,nik->nk", totals, nodes.values[:, effects])
@@ -208,7 +240,7 @@ class BoundHazard(Exposure):
         """The second derivative by any two of θ and b is Σ dM ∂²r − Σ dH ∂r ∂r', where dH is
         the expected events at a time node."""
         data, nodes, u_to_b = self.data, self.at_nodes, posterior.nodes.u_to_b
-        slopes, loadings = self._slopes[nodes], self.loadings[:, :, 1:]
+        slopes, loadings = self.slopes[nodes], self.loadings[:, :, 1:]
         residuals, each = self._mean_residuals(increments, posterior), increments.each
         # −dH ∂r ∂r' with the slopes at b = 0, and dM ∂²r of the baseline.
         hessian = transposed(slopes * residuals[nodes][:, :, :1]) @ slopes
