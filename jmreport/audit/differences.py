@@ -98,6 +98,10 @@ class _Side:
                 yield f"values of {e.name} censored below", e.limits.censored_below
                 yield f"values of {e.name} censored above", e.limits.censored_above
         yield from ((f"events of {e.name}", e.events) for e in data.events)
+        for event in data.events:
+            if event.intervals:
+                yield f"events of {event.name} within intervals", event.intervals.events
+        yield from ((f"occurrences of {e.name}", e.events) for e in data.recurrent)
         yield from ((f"excluded, {e.reason}", e.rows) for e in data.exclusions)
 
     def header(self, name: str) -> list[str]:

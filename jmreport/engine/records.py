@@ -14,16 +14,19 @@ from jmreport.data.formulas.splines import Spline
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
 from jmreport.model.arrays import Floats
-from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements
+from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements, Occurrences
+from jmreport.model.design import Cause
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
 from jmreport.results.study import (
     DataRecord,
     EndpointRecord,
     EventRecord,
     ExclusionCount,
+    IntervalsRecord,
     KnotsRecord,
     LimitsRecord,
     PolynomialsRecord,
+    RecurrentRecord,
     SeedRecords,
     StreamRecord,
 )
@@ -31,6 +34,7 @@ from jmreport.seeds import GENERATOR, Stream
 from jmreport.spec import Spec
 from jmreport.spec.endpoints import Limits
 from jmreport.spec.study import Seeds
+from jmreport.spec.survival import EventSettings
 from jmreport.spec.syntax.formula import parse_formula
 
 
@@ -70,18 +74,14 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         )
     )
     events = tuple(
-        EventRecord(
-            name=name,
-            events=int(follow_up.counts(k).sum()),
-            baseline=settings.baseline.kind,
-            knots=cohort.causes[k].knots[1:-1],
-            with_time=cohort.causes[k].with_time,
-            time_alone=cohort.causes[k].time_alone,
-            carried_forward=cohort.causes[k].carried_forward,
-            offsets=_offsets(settings.formula),
-            **settings.model_dump(include={"formula", "strata", "association"}),
+        _event(cause, settings, follow_up.occurrences(k))
+        for k, (cause, settings) in enumerate(
+            zip(cohort.causes, spec.survival.events.values() if spec.survival else (), strict=True)
         )
-        for k, (name, settings) in enumerate(spec.survival.events.items() if spec.survival else ())
+    )
+    recurrent = tuple(
+        _recurrent(cause, spec.recurrent[cause.name], follow_up.occurrences(k))
+        for k, cause in enumerate(cohort.recurrent, len(events))
     )
     counts = data.visit_counts
     reasons = rows_by_reason(cohort.exclusions)
@@ -94,19 +94,52 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         events=events,
         censored=int(follow_up.censored.sum()),
         late_entries=int(np.count_nonzero(follow_up.entry)),
-        longest_follow_up=follow_up.time.max() if events else None,
+        longest_follow_up=follow_up.time.max() if data.follow_up else None,
         carried_forward=tuple(cohort.carried_forward),
         exclusions=tuple(ExclusionCount(reason=r, rows=n) for r, n in reasons),
         factor_levels=cohort.factor_levels,
         knots=knot_records(cohort),
         polynomials=polynomial_records(cohort),
+        recurrent=recurrent,
+    )
+
+
+def _event(cause: Cause, settings: EventSettings, seen: Occurrences) -> EventRecord:
+    widths = (seen.time - seen.after)[seen.after < seen.time]
+    return EventRecord(
+        name=cause.name,
+        events=len(seen.unit),
+        baseline=settings.baseline.kind,
+        knots=cause.knots[1:-1],
+        with_time=cause.with_time,
+        time_alone=cause.time_alone,
+        carried_forward=cause.carried_forward,
+        offsets=_offsets(settings.formula),
+        intervals=_intervals(widths) if len(widths) else None,
+        **settings.model_dump(include={"formula", "strata", "association"}),
+    )
+
+
+def _intervals(widths: Floats) -> IntervalsRecord:
+    least, median, most = np.quantile(widths, [0, 0.5, 1])
+    return IntervalsRecord(events=len(widths), narrowest=least, median_width=median, widest=most)
+
+
+def _recurrent(cause: Cause, settings: EventSettings, seen: Occurrences) -> RecurrentRecord:
+    counts = np.bincount(seen.unit)
+    return RecurrentRecord(
+        **dict(_event(cause, settings, seen)),
+        subjects=int(np.count_nonzero(counts)),
+        most=int(counts.max(initial=0)),
+        timescale="gap" if cause.on_gap_time else "total",
     )
 
 
 def knot_records(cohort: Cohort) -> tuple[KnotsRecord, ...]:
     splines = {key: basis for key, basis in cohort.bases.items() if isinstance(basis, Spline)}
     knots = {key: tuple(map(float, np.unique(spline.curve.t))) for key, spline in splines.items()}
-    knots |= {(cause.name, "baseline"): cause.knots for cause in cohort.causes if cause.knots}
+    hazards = (*cohort.causes, *cohort.recurrent)
+    knots |= {(cause.name, "baseline"): cause.knots for cause in hazards if cause.knots}
     return tuple(
         KnotsRecord(part=part, term=term, inner=own[1:-1], boundary=(own[0], own[-1]))
         for (part, term), own in knots.items()
@@ -156,6 +189,15 @@ def data_tables(cohort: Cohort, data: Dataset) -> dict[str, pd.DataFrame]:
         tables["follow_up"] = pd.DataFrame(
             {"subject": ids, "entry": own.entry, "time": own.time, "event": events}
         )
+        if any(cause.in_intervals for cause in cohort.causes):
+            tables["follow_up"].insert(2, "after", own.last_free)
+        occurrences = [
+            pd.DataFrame({"subject": ids[seen.unit], "time": seen.time, "event": cause.name})
+            for k, cause in enumerate(cohort.recurrent, len(cohort.causes))
+            for seen in [own.occurrences(k)]
+        ]
+        if occurrences:
+            tables["occurrences"] = pd.concat(occurrences, ignore_index=True)
     return tables
 
 

@@ -23,9 +23,10 @@ def follow_up_records(study: Study) -> FollowUpRecords | None:
     fit, follow_up = study.fit, study.fit.data.follow_up
     if follow_up is None:
         return None
-    names, martingale = [cause.name for cause in study.cohort.causes], {}
+    structure, martingale = fit.model.structure, {}
+    names = [cause.source.name for cause in structure.hazards]
     if fit.failure is None:
-        residuals = martingale_residuals(fit.model.structure, fit.theta, fit.data, fit.subject_rule)
+        residuals = martingale_residuals(structure, fit.theta, fit.data, fit.subject_rule)
         martingale = dict(zip(names, map(tuple, residuals.T), strict=True))
     return FollowUpRecords(
         subjects=study.cohort.subject_ids,
@@ -33,6 +34,11 @@ def follow_up_records(study: Study) -> FollowUpRecords | None:
         time=tuple(follow_up.time),
         event=tuple(None if cause == CENSORED else names[cause] for cause in follow_up.cause),
         martingale=martingale,
+        after=tuple(follow_up.last_free) if follow_up.in_interval.any() else (),
+        occurrences={
+            cause.source.name: tuple(follow_up.counts(cause.index).tolist())
+            for cause in structure.recurrent
+        },
     )
 
 
@@ -59,7 +65,7 @@ def _card(study: Study, subject: str) -> CaseCard:
         subject=subject,
         covariates={
             name: value
-            for cause in study.cohort.causes
+            for cause in (*study.cohort.causes, *study.cohort.recurrent)
             for name, value in zip(
                 cause.covariate_names,
                 cause.columns_at(own.subjects, last).covariates[0],
@@ -69,13 +75,19 @@ def _card(study: Study, subject: str) -> CaseCard:
         },
         trajectories=tuple(trajectories(structure, fit.theta, own, effects)),
         risk_sets=tuple(_risk_sets(study, index)),
+        occurrences={
+            cause.source.name: tuple(own.follow_up.occurrences(cause.index).time)
+            for cause in structure.recurrent
+            if own.follow_up
+        },
     )
 
 
 def _risk_sets(study: Study, index: int) -> Iterator[RiskSetRecord]:
     everyone = study.fit.data.follow_up
+    if everyone is None or everyone.in_interval.any():
+        return
     for cause in study.fit.model.structure.causes:
-        assert everyone is not None
         follow_up = everyone.take(np.flatnonzero(cause.strata == cause.strata[index]))
         times = np.unique(follow_up.occurrences(cause.index).exact_times)
         times = times[(times > everyone.entry[index]) & (times <= everyone.time[index])]

@@ -29,6 +29,7 @@ def exhibits_of(
     listed: dict[str, Sequence[Record]] = {
         "endpoints": results.data.endpoints,
         "events": results.data.events,
+        "recurrent": results.data.recurrent,
         "estimates": results.fit.estimates,
         "priors": results.posterior.priors if results.posterior else (),
         "observation": results.observation.dependences if results.observation else (),
@@ -86,9 +87,15 @@ def _replicates(results: Results) -> Rows:
 
 def _follow_up(results: Results) -> Rows:
     if (records := results.follow_up) is not None:
-        columns = {"entry": records.entry, "time": records.time, "ending": records.event}
+        columns: dict[str, Sequence[Any]] = {"entry": records.entry}
+        columns |= {"after": records.after} if records.after else {}
+        columns |= {"time": records.time, "ending": records.event}
         for event, residuals in records.martingale.items():
             labels = {"event": event}
+            if records.occurrences:
+                columns["occurrences"] = records.occurrences.get(event) or [
+                    int(had) for had in records.had(event)
+                ]
             yield from _spread(labels, subject=records.subjects, **columns, martingale=residuals)
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from jmreport.results.base import Number, Numbers, Record
 
 
@@ -15,6 +17,15 @@ class FollowUpRecords(Record):
     """None where censored."""
     martingale: dict[str, Numbers]
     """By event."""
+    after: Numbers = ()
+    """Where some events lie within intervals: the last time known to be free of any."""
+    occurrences: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """How many, by recurrent event."""
+
+    def had(self, event: str) -> list[bool]:
+        if event in self.occurrences:
+            return [count > 0 for count in self.occurrences[event]]
+        return [ending == event for ending in self.event]
 
 
 class Shifts(Record):
@@ -55,6 +66,12 @@ class FailedRefit(Record):
     cause: str
 
 
+class LeftOut(Record):
+    name: str
+    """An event, or one term of its hazard."""
+    reason: str
+
+
 class DeletionResult(Record):
     id: str
     kind: Literal["conditional", "full", "risk_set"]
@@ -69,6 +86,8 @@ class DeletionResult(Record):
     crossings: tuple[Crossing, ...] = ()
     leaders: tuple[str, ...] = ()
     """The units with the largest shift in the first estimand or, with none, in any parameter."""
+    left_out: tuple[LeftOut, ...] = ()
+    """What the Cox models of a `risk_set` deletion cannot hold."""
 
 
 class TrajectoryRecord(Record):
@@ -94,3 +113,6 @@ class CaseCard(Record):
     covariates: dict[str, Number]
     trajectories: tuple[TrajectoryRecord, ...]
     risk_sets: tuple[RiskSetRecord, ...]
+    """Of the terminal events, unless some lie within intervals."""
+    occurrences: dict[str, Numbers] = Field(default_factory=dict)
+    """Their times, by recurrent event."""

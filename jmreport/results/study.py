@@ -64,12 +64,22 @@ class EndpointRecord(Record):
     limits: LimitsRecord | None = None
 
 
+class IntervalsRecord(Record):
+    """Of the events that are known only to lie between two looks."""
+
+    events: int
+    narrowest: float
+    median_width: float
+    widest: float
+
+
 class EventRecord(Record):
     name: str
     formula: str
     baseline: str
     association: dict[str, tuple[str, ...]]
-    """By endpoint: forms such as `value`, or `value:drug` for one that differs by a covariate."""
+    """By endpoint or recurrent event: forms such as `value`, or `value:drug` for one that differs
+    by a covariate."""
     events: int
     knots: tuple[float, ...] = ()
     """The inner knots of a piecewise or spline baseline."""
@@ -82,6 +92,18 @@ class EventRecord(Record):
     """The terms that are functions of nothing else."""
     carried_forward: tuple[str, ...] = ()
     """The columns in this hazard that change at visits."""
+    intervals: IntervalsRecord | None = None
+    """None where every time is exact."""
+
+
+class RecurrentRecord(EventRecord):
+    """Its `events` are the occurrences."""
+
+    subjects: int
+    """Those with any occurrence."""
+    most: int
+    """Occurrences of one subject."""
+    timescale: Literal["total", "gap"]
 
 
 class KnotsRecord(Record):
@@ -113,6 +135,7 @@ class DataRecord(Record):
     dependence: Literal["correlated", "independent", "copula"]
     endpoints: tuple[EndpointRecord, ...]
     events: tuple[EventRecord, ...]
+    """The terminal ones."""
     censored: int
     late_entries: int
     longest_follow_up: Number
@@ -123,6 +146,11 @@ class DataRecord(Record):
     knots: tuple[KnotsRecord, ...] | None = None
     """None in a run of 0.2.0, which stored neither these nor the covariance matrix."""
     polynomials: tuple[PolynomialsRecord, ...] = ()
+    recurrent: tuple[RecurrentRecord, ...] = ()
+
+    @property
+    def hazards(self) -> tuple[EventRecord, ...]:
+        return *self.events, *self.recurrent
 
 
 class StreamRecord(Record):

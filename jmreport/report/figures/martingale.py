@@ -10,7 +10,7 @@ from jmreport.results.influence import FollowUpRecords
 def martingale(follow_up: FollowUpRecords, event: str, y_label: str) -> Picture:
     panel = Panel("half", y_label)
     time, residual = floats(follow_up.time), floats(follow_up.martingale[event])
-    had_it = np.array([ending == event for ending in follow_up.event], bool)
+    had_it = np.array(follow_up.had(event), bool)
     panel.level()
     dots(panel.axes, time[~had_it], residual[~had_it], "+", INK)
     dots(panel.axes, time[had_it], residual[had_it])

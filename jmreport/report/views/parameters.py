@@ -54,7 +54,7 @@ class Blocks:
     terms: dict[str, list[EquationTerm]]
     """By endpoint or event."""
     effects: dict[str, list[str]]
-    """By endpoint, the columns that carry a random effect."""
+    """By endpoint, the columns that carry a random effect. A recurrent event has its frailty."""
     others: list[Estimate]
     """The standard deviations and correlations that join the parts."""
     matrix: Correlations | None
@@ -67,10 +67,11 @@ def blocks(estimates: Sequence[Estimate], data: DataRecord) -> Blocks:
     visits = {part.name: _visits(estimates, part.name) for part in data.endpoints}
     estimates = [e for e in estimates if not e.visits]
     sds = [e for e in estimates if e.role == "sd"]
-    effects = {part.name: [e.term for e in sds if e.part == part.name] for part in data.endpoints}
+    owners = data.endpoints + data.recurrent
+    effects = {part.name: [e.term for e in sds if e.part == part.name] for part in owners}
     terms = {
         part.name: _terms([e for e in estimates if e.part == part.name and e.role != "sd"])
-        for part in data.endpoints + data.events
+        for part in data.endpoints + data.hazards
     }
     others = [e for e in estimates if e.role not in ROLE_IN_EQUATION]
     joined = [f"{name}.{column}" for name, columns in effects.items() for column in columns]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from jmreport.results.answer.estimands import EstimandResult
 from jmreport.results.influence import Crossing, DeletionResult, FollowUpRecords, Shifts
 
-ASSOCIATION = re.compile(r"[^.]+\.(value|slope|area|random_effects)\(")
+ASSOCIATION = re.compile(r"[^.]+\.(value|slope|area|random_effects|frailty)\(")
 
 
 @dataclass(frozen=True)
