@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from jmreport.errors import quoted
 from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
+from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.predictions import NewPatients
@@ -16,6 +17,8 @@ from jmreport.spec.syntax.formula import parse_formula
 from jmreport.spec.syntax.times import TIME, names_as_expression
 
 Conflicts = Iterator[tuple[KeyPath, str, str]]
+Refusal = tuple[str, str]
+"""A cause and its remedy."""
 
 
 def conflicts(spec: Spec) -> Conflicts:
@@ -24,6 +27,7 @@ def conflicts(spec: Spec) -> Conflicts:
         yield (), "The study has nothing to model.", "Add `endpoints`, `survival` or both."
     yield from _endpoints(spec)
     yield from _survival(spec)
+    yield from _hazards(spec)
     yield from _copula(spec)
     yield from _checks(spec)
     yield from _deletions(spec)
@@ -49,37 +53,76 @@ def _is_additive(endpoint: EndpointSettings) -> bool:
 
 
 def _survival(spec: Spec) -> Conflicts:
-    if spec.survival is None:
+    if (survival := spec.survival) is None:
+        if spec.recurrent:
+            cause = "A recurrent event needs each subject's time at risk."
+            yield ("recurrent",), cause, "Add `survival`, with the `time` at which follow-up ended."
         return
-    if spec.survival.data is None:
+    if survival.data is None:
         yield ("survival",), "Follow-up has no data.", "Give `data.subjects` or its own `data`."
-    for name, event in spec.survival.events.items():
-        path = ("survival", "events", name)
+    if not spec.hazards:
+        remedy = "Add `events:` with one or more entries, or a `recurrent` section."
+        yield ("survival", "events"), "Follow-up has no event.", remedy
+    elif survival.events and survival.status is None:
+        yield ("survival", "status"), "This key is required.", "Add `status:` with its value."
+    elif survival.censored and survival.status is None:
+        cause = "There is no `status` whose values these could be."
+        yield ("survival", "censored"), cause, "Remove `censored`."
+    for name in spec.recurrent:
+        if name.lower() in map(str.lower, survival.events):
+            cause = f"{quoted(name)} names both a recurrent and a terminal event."
+            yield ("recurrent", name), cause, "Rename one."
+
+
+def _hazards(spec: Spec) -> Conflicts:
+    for name, event in spec.hazards.items():
+        path = spec.hazard_key(name)
         if name.lower() in map(str.lower, spec.endpoints):
             yield path, f"{quoted(name)} names both an event and an endpoint.", "Rename one."
-        for endpoint, forms in event.association.items():
-            random, source = spec.endpoints[endpoint].random, spec.endpoints[endpoint].data
-            if spec.endpoints[endpoint].serial == "unstructured":
-                yield (
-                    (*path, "association", endpoint),
-                    f"With `serial: unstructured`, {endpoint} has no trajectory of its own for a "
-                    "hazard to follow.",
-                    "Use `random` with `serial: exponential`, or remove the association.",
-                )
-            elif random is None:
-                yield (
-                    (*path, "association", endpoint),
-                    f"{endpoint} has no random effects, so nothing links it to the hazard.",
-                    "Give it `random: ~ 1`, or remove the association.",
-                )
-            elif source and any(split_form(form).form == "slope" for form in forms):
-                columns = map(str.casefold, parse_formula(random).columns)
-                if not _names_of_time(source).intersection(columns):
-                    yield (
-                        (*path, "association", endpoint),
-                        f"{endpoint} has no random slope, so nothing links it to the hazard.",
-                        "Add the time to its `random`, or remove `slope`.",
-                    )
+        for owner, texts in event.association.items():
+            forms = [split_form(text).form for text in texts]
+            judge = _with_endpoint if owner in spec.endpoints else _with_recurrent
+            if refusal := judge(spec, name, owner, forms):
+                yield (*path, "association", owner), *refusal
+
+
+def _with_recurrent(spec: Spec, event: str, owner: str, forms: list[str]) -> Refusal | None:
+    if event == owner:
+        return f"The frailty of {owner} is already in its own hazard.", "Remove the association."
+    if event in spec.recurrent:
+        return (
+            f"{event} has a frailty of its own, so an effect of the frailty of {owner} cannot be "
+            "told from the correlation between the two.",
+            "Remove the association. `dependence: correlated` links the two frailties.",
+        )
+    if others := [form for form in forms if not ASSOCIATIONS[form].of_recurrent]:
+        return f"{owner} is a recurrent event, so it has no `{others[0]}`.", "Use [frailty]."
+    return None
+
+
+def _with_endpoint(spec: Spec, event: str, owner: str, forms: list[str]) -> Refusal | None:
+    endpoint = spec.endpoints[owner]
+    if any(ASSOCIATIONS[form].of_recurrent for form in forms):
+        return f"{owner} is an endpoint, so it has no `frailty`.", "Use [random_effects]."
+    if endpoint.serial == "unstructured":
+        return (
+            f"With `serial: unstructured`, {owner} has no trajectory of its own for a hazard to "
+            "follow.",
+            "Use `random` with `serial: exponential`, or remove the association.",
+        )
+    if endpoint.random is None:
+        return (
+            f"{owner} has no random effects, so nothing links it to the hazard.",
+            "Give it `random: ~ 1`, or remove the association.",
+        )
+    if endpoint.data and "slope" in forms:
+        columns = map(str.casefold, parse_formula(endpoint.random).columns)
+        if not _names_of_time(endpoint.data).intersection(columns):
+            return (
+                f"{owner} has no random slope, so nothing links it to the hazard.",
+                "Add the time to its `random`, or remove `slope`.",
+            )
+    return None
 
 
 def _names_of_time(source: Source) -> set[str]:
@@ -96,8 +139,9 @@ def _copula(spec: Spec) -> Conflicts:
         yield ("dependence",), "A copula needs two or more endpoints.", "Remove `dependence`."
     if len(spec.endpoints) > MOST_ENDPOINTS:
         yield ("dependence",), f"A copula takes at most {MOST_ENDPOINTS} endpoints.", "Use fewer."
-    if spec.survival is not None:
-        yield ("dependence",), "A copula takes no `survival` section.", remedy
+    for section in ("survival", "recurrent"):
+        if getattr(spec, section):
+            yield ("dependence",), f"A copula takes no `{section}` section.", remedy
     for name, endpoint in spec.endpoints.items():
         if endpoint.random is not None:
             yield ("endpoints", name, "random"), "A copula takes no random effects.", remedy
@@ -131,7 +175,7 @@ def _checks(spec: Spec) -> Conflicts:
     ):
         cause = "`by` splits the check of the events' incidence, and there is no such check."
         yield ("automatic_checks", "by"), cause, "Remove it, or give `by` to a check of residuals."
-    events = set(spec.survival.events) if spec.survival else set()
+    events = set(spec.hazards)
     for name, discrepancy in spec.discrepancies.items():
         used = names_in(parse_statistic(discrepancy.statistic))
         if discrepancy.target == "conditional" and events.intersection(used):

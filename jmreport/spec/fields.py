@@ -103,6 +103,13 @@ def _declared_endpoint(name: str, info: ValidationInfo) -> str:
     return name if info.context is None else choose(name, "endpoint", info.context["endpoints"])
 
 
+def _declared_owner(name: str, info: ValidationInfo) -> str:
+    if info.context is None or not info.context.get("recurrent"):
+        return _declared_endpoint(name, info)
+    owners = (*info.context["endpoints"], *info.context["recurrent"])
+    return choose(name, "endpoint or recurrent event", owners)
+
+
 def _distinct_levels(levels: tuple[str, ...]) -> tuple[str, ...]:
     for level in levels:
         if level.casefold() in MISSING:
@@ -114,6 +121,8 @@ def _distinct_levels(levels: tuple[str, ...]) -> tuple[str, ...]:
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 SafeName = Annotated[str, AfterValidator(_safe_name)]
 EndpointName = Annotated[str, AfterValidator(_declared_endpoint)]
+OwnerName = Annotated[str, AfterValidator(_declared_owner)]
+"""Of an endpoint or a recurrent event."""
 Several = Annotated[
     tuple[T, ...], BeforeValidator(_as_list), AfterValidator(lambda items: distinct(items))
 ]

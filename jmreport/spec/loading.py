@@ -88,8 +88,8 @@ def load_spec(path: Path | str) -> SpecFile:
 
 def _validated(values: Values) -> tuple[Spec | None, list[tuple[KeyPath, str, str]]]:
     """The resolved spec, if its sections are valid, and all that is wrong with it."""
-    endpoints = values.get("endpoints")
-    context = {"endpoints": tuple(endpoints) if isinstance(endpoints, dict) else ()}
+    named = {section: values.get(section) for section in ("endpoints", "recurrent")}
+    context = {key: tuple(each) if isinstance(each, dict) else () for key, each in named.items()}
     try:
         spec = Spec.model_validate(values, context=context).resolved()
     except ValidationError as error:

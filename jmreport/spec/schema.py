@@ -43,7 +43,8 @@ def json_schema() -> JsonSchemaValue:
         "properties": {"kind": kind, "knots": {}},
         "additionalProperties": False,
     }
-    sections["EventSettings"]["baseline"] = {"anyOf": [kind, with_knots]}
+    for event in ("EventSettings", "RecurrentSettings"):
+        sections[event]["baseline"] = {"anyOf": [kind, with_knots]}
     sections["PredictionSettings"]["data"]["anyOf"].append({"$ref": "#/$defs/Source"})
     # Any key of these sections may be absent or null, so only the merged spec can be judged.
     changes = {"properties": {key: {} for key in MODEL_SECTIONS}, "additionalProperties": False}

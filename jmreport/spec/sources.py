@@ -125,6 +125,17 @@ def _has_time(source: Source) -> Source:
     return source
 
 
+def _has_occurrences(source: Source) -> Source:
+    if source.wide or source.time is None:
+        cause = "A recurrent event's source has one row for each occurrence, with its `time`."
+        remedy = "Name the column of each occurrence's time" + ", and remove `wide`" * bool(
+            source.wide
+        )
+        raise RefusalError(cause, f"{remedy}.")
+    return source
+
+
+OccurrenceSource = Annotated[Source, AfterValidator(_has_occurrences)]
 SubjectSource = Annotated[Source, AfterValidator(_has_no_time)]
 VisitSource = Annotated[Source, AfterValidator(_has_time)]
 

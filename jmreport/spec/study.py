@@ -23,7 +23,7 @@ from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
 from jmreport.spec.predictions import PredictionSettings
 from jmreport.spec.report import ReportSettings
 from jmreport.spec.sources import Data
-from jmreport.spec.survival import Survival
+from jmreport.spec.survival import HazardSettings, RecurrentSettings, Survival
 
 FORMAT_VERSION = 1
 _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
@@ -71,6 +71,7 @@ class Spec(Section):
     endpoints: Named[EndpointSettings] = Field(default_factory=dict)
     dependence: Literal["correlated", "independent", "copula"] = "correlated"
     survival: Survival | None = None
+    recurrent: Named[RecurrentSettings] = Field(default_factory=dict, exclude_if=lambda v: not v)
     fixed: Keyed[Text, float] = Field(default_factory=dict)
     estimands: Named[EstimandSettings] = Field(default_factory=dict)
     """The first is the primary one."""
@@ -123,6 +124,15 @@ class Spec(Section):
             for place in report.comments:
                 choose(place, "check or section", (*named, *_FIXED_PARTS))
         return report
+
+    @property
+    def hazards(self) -> dict[str, HazardSettings]:
+        """Every event, in the order of their indices: the terminal ones, then the recurrent."""
+        return {**(self.survival.events if self.survival else {}), **self.recurrent}
+
+    def hazard_key(self, name: str) -> tuple[str, ...]:
+        """Where an event's settings stand."""
+        return ("recurrent", name) if name in self.recurrent else ("survival", "events", name)
 
     def references(self) -> Iterator[tuple[KeyPath, str]]:
         """Each check's reference, with the key that sets it."""

@@ -1,7 +1,7 @@
 """Follow-up, and the hazard of each event."""
 
 import re
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import (
     BeforeValidator,
@@ -16,9 +16,9 @@ from jmreport.errors import RefusalError, quoted
 from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec.fields import (
-    EndpointName,
     Levels,
     Named,
+    OwnerName,
     Section,
     Several,
     Text,
@@ -26,13 +26,15 @@ from jmreport.spec.fields import (
     one_of,
     parsed_by,
 )
-from jmreport.spec.sources import Source
+from jmreport.spec.sources import OccurrenceSource, Source
 from jmreport.spec.syntax.expression import NUMBER
 from jmreport.spec.syntax.formula import Formula, Variable, parse_formula
 from jmreport.spec.syntax.levels import level_key
 from jmreport.spec.syntax.times import TimeText
 
 MOST_KNOTS = 30
+EXACT = "exact"
+"""As an event's `after`, it says that every time of that event is exact."""
 
 
 class AssociationForm(NamedTuple):
@@ -109,12 +111,13 @@ class BaselineSettings(Section):
         return self
 
 
-class EventSettings(Section):
-    status: Levels = Field(min_length=1)
+class HazardSettings(Section):
+    """What terminal and recurrent events share."""
+
     formula: Text = "~ 1"
     strata: Several[Text] = ()
     baseline: BaselineSettings = Field(default_factory=BaselineSettings)
-    association: dict[EndpointName, Forms] = Field(default_factory=dict)
+    association: dict[OwnerName, Forms] = Field(default_factory=dict)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -150,14 +153,30 @@ class EventSettings(Section):
         return given if isinstance(given, dict) else {"kind": given}
 
 
+class _Ending(Section):
+    status: Levels = Field(min_length=1)
+    after: TimeText | None = None
+    """The last time known to be free of this event, or EXACT."""
+
+
+class EventSettings(HazardSettings, _Ending):
+    """A terminal event. The order of its bases puts `status` first in a resolved spec."""
+
+
+class RecurrentSettings(HazardSettings):
+    data: OccurrenceSource
+    timescale: Literal["total", "gap"] = "total"
+
+
 class Survival(Section):
     data: Source | None = None
     """Never None in a loaded spec."""
     entry: TimeText | None = None
     time: TimeText
-    status: Text
+    status: Text | None = None
     censored: Levels = ()
-    events: Named[EventSettings] = Field(min_length=1)
+    events: Named[EventSettings] = Field(default_factory=dict)
+    """The terminal ones. Only a study of recurrent events may have none, and then no `status`."""
 
     @model_validator(mode="after")
     def _each_status_has_one_meaning(self) -> Self:

@@ -18,6 +18,7 @@ from jmreport.data.cohort.deletion_units import deletion_units, require_estimabl
 from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
 from jmreport.data.cohort.estimands import build_estimands
 from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
+from jmreport.data.cohort.histories import with_intervals, with_recurrences
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.cohort.subgroups import subgroups
@@ -92,16 +93,20 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         problems.raise_any()
     selections: Selections = dict(joined.items())
     responses = {n: response_columns(e, selections[e.data]) for n, e in spec.endpoints.items()}
-    outcomes = survival_outcomes(spec, list(joined.values())) | endpoint_outcomes(responses)
+    outcomes = survival_outcomes(spec, _with_covariates(spec, joined)) | endpoint_outcomes(
+        responses
+    )
     scope = Scope((), subject_ids, outcomes)
 
     follow_up = None
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
         follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
+        follow_up = with_intervals(spec_file, follow_up, records, whole_file=stored is None)
+        follow_up = with_recurrences(spec, follow_up, joined)
     followed = within_follow_up(spec, joined, own_sources, responses, follow_up)
     selections = dict(followed.items())
-    scope = scope.within(selections.get(spec.data.subjects), *selections.values())
+    scope = scope.within(selections.get(spec.data.subjects), *_with_covariates(spec, followed))
     scopes = {n: _scope_of(e.data, spec, scope, selections) for n, e in spec.endpoints.items()}
 
     built: list[BuiltEndpoint] = []
@@ -109,7 +114,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         with problems.gathering():
             built.append(build_endpoint(spec_file, name, scopes[name], follow_up))
     events = _causes(spec_file, scope, joined, followed, responses, follow_up, problems)
-    causes = tuple(each.cause for each in events)
+    causes, terminal = tuple(each.cause for each in events), len(spec.hazards) - len(spec.recurrent)
     _require_few_effects(spec_file, built, problems)
     if len(built) < len(spec.endpoints):
         problems.raise_any()
@@ -158,8 +163,19 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     trail.add_sources(build_log, source_keys(spec), selections.values(), measured, rolls)
     # A prediction is for a real subject, so it takes nothing from a donor.
     known = known_from(built, built, causes, len(subject_ids))
-    everyone = Patients(subject_ids, dataset, endpoints, causes, dataset.subjects, False, known)
-    study = BuiltStudy(everyone, built, events, responses, tuple(selections.values()))
+    everyone = Patients(
+        subject_ids,
+        dataset,
+        endpoints,
+        causes[:terminal],
+        dataset.subjects,
+        False,
+        known,
+        recurrent=causes[terminal:],
+    )
+    study = BuiltStudy(
+        everyone, built, events[:terminal], responses, tuple(selections.values()), events[terminal:]
+    )
     patients = {}
     for name in spec.predictions:
         # An alternative stands without a prediction for which it lacks the patients or columns.
@@ -176,7 +192,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         subject_ids=subject_ids,
         dataset=dataset,
         endpoints=tuple(continued),
-        causes=tuple(hazards),
+        causes=tuple(hazards[:terminal]),
+        recurrent=tuple(hazards[terminal:]),
         own_visits=continuation.own_visits(scheduled(endpoints, dataset).measurements)
         if continuation
         else OwnVisits(),
@@ -222,6 +239,13 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     )
 
 
+def _with_covariates(spec: Spec, selections: dict[Source, Selection]) -> list[Selection]:
+    """A table of occurrences gives none, since its rows are themselves an outcome."""
+    others = [spec.data.visits, *(e.data for e in (*spec.endpoints.values(), spec.survival) if e)]
+    own = [event.data for event in spec.recurrent.values() if event.data not in others]
+    return [rows for source, rows in selections.items() if source not in own]
+
+
 def _scope_of(source: Source | None, spec: Spec, scope: Scope, selections: Selections) -> Scope:
     """A source's own columns win over the subject table's."""
     return scope.within(selections[source], selections.get(spec.data.subjects))
@@ -255,11 +279,11 @@ def _causes(
     records = _scope_of(survival.data, spec, scope, dict(joined.items()))
     if not problems:
         with problems.gathering():
-            require_events(spec_file, survival, follow_up)
+            require_events(spec_file, follow_up)
     causes = []
-    for name, event in survival.events.items():
+    for name, event in spec.hazards.items():
         with problems.gathering():
-            with spec_file.at("survival", "events", name, "formula"):
+            with spec_file.at(*spec.hazard_key(name), "formula"):
                 scope = hazard_scope(spec, event, records, followed, responses)
             causes.append(build_cause(spec_file, name, scope, follow_up))
     return causes
@@ -269,6 +293,7 @@ def _require_few_effects(
     spec_file: SpecFile, built: list[BuiltEndpoint], problems: Problems
 ) -> None:
     effects = sum(len(each.endpoint.trajectory.random_names) for each in built)
+    effects += len(spec_file.spec.recurrent)
     if effects > limits.RANDOM_EFFECTS:
         cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
         problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))

@@ -25,8 +25,9 @@ from jmreport.model.dataset import FollowUp
 from jmreport.model.design import Association, Cause, Endpoint, moments_at_risk
 from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.hazards.baselines import BASELINES
+from jmreport.model.hazards.clocks import Gaps
 from jmreport.spec import SpecFile
-from jmreport.spec.survival import EventSettings, split_form
+from jmreport.spec.survival import HazardSettings, split_form
 from jmreport.spec.syntax.expression import Call, Name
 from jmreport.spec.syntax.formula import Formula, Variable, parse_formula
 
@@ -52,9 +53,8 @@ def build_cause(
     study: BuiltCause | None = None,
 ) -> BuiltCause:
     """With `study`, its knots and levels are kept, and nothing need be estimable."""
-    survival = spec_file.spec.survival
-    assert survival is not None
-    index, event = list(survival.events).index(name), survival.events[name]
+    spec = spec_file.spec
+    index, event = list(spec.hazards).index(name), spec.hazards[name]
     builder = _Builder(spec_file, name, index, event, scope, follow_up, study)
     formula, n = parse_formula(event.formula, in_hazard=True), len(scope.subject_ids)
     matrix, (strata, labels) = builder.matrix(formula, "formula"), builder.strata()
@@ -84,6 +84,8 @@ def build_cause(
         carried_forward=tuple(
             dict.fromkeys(c for block in builder.blocks.values() for c in block.carried_forward)
         ),
+        in_intervals=bool(follow_up.in_interval[follow_up.cause == index].any()),
+        on_gap_time=name in spec.recurrent and spec.recurrent[name].timescale == "gap",
     )
     if builder.is_sound:
         cause = builder.estimable(cause, matrix)
@@ -101,7 +103,7 @@ def continued_cause(
     continued, lent = cache(continuation.with_visits), continuation.donors.lent(continuation.visits)
     for variable, block in built.blocks.items():
         if block.carried_forward:
-            with spec_file.at("survival", "events", cause.name):
+            with spec_file.at(*spec_file.spec.hazard_key(cause.name)):
                 require_defined(variable, block.with_steps(continued), lent.unit, lent.time)
     return replace(cause, design=cause.design.with_steps(continued))
 
@@ -112,7 +114,9 @@ def require_usable_lags(
     everyone = np.arange(len(built.scope.subject_ids))
     for each in (each for each in built.cause.associations if each.lag):
         endpoint = endpoints[each.owner]
-        with spec_file.at("survival", "events", built.cause.name, "association", endpoint.name):
+        with spec_file.at(
+            *spec_file.spec.hazard_key(built.cause.name), "association", endpoint.name
+        ):
             if each.lag >= built.horizon:
                 cause = f"Nobody is followed for longer than the lag of {each.lag:g}."
                 raise RefusalError(cause, "Give the lag in the unit of the times.")
@@ -139,7 +143,7 @@ class _Builder:
     spec_file: SpecFile
     name: str
     index: int
-    event: EventSettings
+    event: HazardSettings
     scope: Scope
     follow_up: FollowUp
     study: BuiltCause | None
@@ -147,7 +151,7 @@ class _Builder:
 
     @cached_property
     def key(self) -> tuple[str, ...]:
-        return "survival", "events", self.name
+        return self.spec_file.spec.hazard_key(self.name)
 
     @cached_property
     def horizon(self) -> float:
@@ -235,7 +239,7 @@ class _Builder:
     def associations(self) -> Iterator[tuple[list[Association], DesignMatrix]]:
         """Those of each form and lag, with the columns that multiply them."""
         for endpoint, texts in self.event.association.items():
-            j = list(self.spec_file.spec.endpoints).index(endpoint)
+            j = [*self.spec_file.spec.endpoints, *self.spec_file.spec.recurrent].index(endpoint)
             terms, place = list(map(split_form, texts)), ("association", endpoint)
             for form, lag in dict.fromkeys(term[:2] for term in terms):
                 # As in any formula, a factor drops its first level where the plain form stands.
@@ -265,14 +269,19 @@ class _Builder:
         labels, follow_up = cause.stratum_labels or ("",), self.follow_up
         codes = np.zeros(len(follow_up.time)) if cause.strata is None else cause.strata
         within = np.equal.outer(codes, np.arange(len(labels)))
-        events = dict(zip(labels, within.T & (follow_up.counts(self.index) > 0), strict=True))
+        clock, units = follow_up, np.arange(len(codes))
+        if cause.on_gap_time:
+            gaps = Gaps.of(follow_up, self.index)
+            clock, units = gaps.waits, gaps.unit
+        seen = clock.occurrences(self.index)
+        events = dict(zip(labels, map(seen.where, within[units[seen.unit]].T), strict=True))
         to_fit = self.spec_file.spec.estimates is None
         with self.spec_file.at(*self.key, "strata"):
-            if empty := [label for label, own in events.items() if to_fit and not own.any()]:
+            if empty := [label for label, own in events.items() if to_fit and not len(own.unit)]:
                 words = f"No subject has the event {cause.name} in the stratum {listed(empty)}."
                 raise RefusalError(words, "Merge it with another, or use fewer `strata`.")
         with self.spec_file.at(*self.key, "baseline"):
-            knots = baseline_knots(self.event.baseline, follow_up, events, to_fit)
+            knots = baseline_knots(self.event.baseline, clock, events, to_fit)
         with self.spec_file.at(*self.key, "formula"):
             names, baseline = cause.covariate_names, BASELINES[cause.baseline](1.0, knots)
             require_own_names(names, sum(baseline.names, ()))
@@ -280,7 +289,7 @@ class _Builder:
             matrix, subjects, times = self.while_at_risk(matrix, knots)
             columns = np.hstack([within[subjects, 1:], matrix.steady])
             require_full_rank(DesignMatrix(strata + names, columns, ()), intercept=True)
-            if cause.with_time or cause.carried_forward:
+            if (cause.with_time or cause.carried_forward) and not cause.on_gap_time:
                 shapes = baseline.span(0 * subjects, times)
                 require_beyond_baseline(matrix, shapes, within[subjects], cause.baseline)
         return replace(cause, knots=knots)

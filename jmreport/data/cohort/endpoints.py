@@ -212,7 +212,7 @@ def _designs(
     settings = spec.endpoints[name]
     fixed = parse_formula(settings.formula)
     random = parse_formula(settings.random or _NO_RANDOM_EFFECTS)
-    events = spec.survival.events.values() if spec.survival else ()
+    events = spec.hazards.values()
     in_hazard = any(event.follows_trajectory(name) for event in events)
     repeated = settings.data is not None and settings.data.time is not None
     everyone = any(repeated or name in event.association for event in events)

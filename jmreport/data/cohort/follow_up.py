@@ -34,7 +34,7 @@ def read_follow_up(
     for role in columns:
         if (name := getattr(survival, role)) is not None:
             with problems.gathering(), spec_file.at("survival", role):
-                owner, clock = _reader(name, scope.selections, whole_file)
+                owner, clock = time_reader(name, scope.selections, whole_file)
                 columns[role] = _read_column(survival, role, owner, n, clock)
     time, entry = (
         written(text or "0", scope.selections) for text in (survival.time, survival.entry)
@@ -44,7 +44,7 @@ def read_follow_up(
     return FollowUp(columns["entry"], columns["time"], _causes(survival, columns["status"]))
 
 
-def _reader(
+def time_reader(
     text: str, searched: Sequence[Selection], whole_file: bool
 ) -> tuple[Selection, TimeReader]:
     """The first source that has one of its columns. The subject table may give the others."""
@@ -77,12 +77,13 @@ def read_any_follow_up(
     if survival.entry and (owner := holding(survival.entry)) is not None:
         entry = np.nan_to_num(_read_column(survival, "entry", owner, n, clock))
     # Both from one table: in a long table of visits, the time's name may be a measurement's too.
-    if (owner := holding(survival.time, survival.status)) is not None:
+    if (owner := holding(survival.time, *filter(None, [survival.status]))) is not None:
         timed = owner.take(~np.isnan(clock.read(survival.time, owner)))
         time = _read_column(survival, "time", timed, n, clock)
-        ended = owner.take(~owner.cells(survival.status).is_missing())
-        status = _read_column(survival, "status", ended, n, clock)
-        time = np.where(np.isnan(status), np.nan, time)
+        if survival.status is not None:
+            ended = owner.take(~owner.cells(survival.status).is_missing())
+            status = _read_column(survival, "status", ended, n, clock)
+            time = np.where(np.isnan(status), np.nan, time)
         remedy = "Correct it, or leave it empty for a patient who is still being followed."
         _require_time_at_risk(survival, owner, entry, time, remedy)
     known = ~np.isnan(time)
@@ -120,7 +121,7 @@ def _read_column(
     remedy = "Time counts from the subject's origin, so correct it."
     owner.refuse(values < 0, f"The survival {role} ({name}) is negative.", remedy)
     owner.refuse(missing, f"{name} is missing.", "Fill it in, or remove the subject by `where`.")
-    return _one_a_subject(owner, name, values, n_subjects)
+    return one_a_subject(owner, name, values, n_subjects)
 
 
 def _require_time_at_risk(
@@ -130,7 +131,7 @@ def _require_time_at_risk(
     records.refuse(((time >= 0) & (time <= entry))[records.subjects], cause, remedy)
 
 
-def _one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int) -> Floats:
+def one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int) -> Floats:
     own = np.full(n_subjects, np.nan)
     own[owner.subjects] = values
     if owner.source.time is not None:
@@ -143,14 +144,16 @@ def _one_a_subject(owner: Selection, name: str, values: Floats, n_subjects: int)
     return own
 
 
-def require_events(spec_file: SpecFile, survival: Survival, follow_up: FollowUp) -> None:
+def require_events(spec_file: SpecFile, follow_up: FollowUp) -> None:
+    spec = spec_file.spec
+    terminal = "Check the status values, or list them under `censored` and remove the event."
     Problems(
         spec_file.problem(
-            ("survival", "events", name, "status"),
+            (*spec.hazard_key(name), "data" if name in spec.recurrent else "status"),
             f"No subject has the event {name}, so its hazard cannot be estimated.",
-            "Check the status values, or list them under `censored` and remove the event.",
+            "Check its source, or remove the event." if name in spec.recurrent else terminal,
         )
-        for k, name in enumerate(survival.events)
+        for k, name in enumerate(spec.hazards)
         if not follow_up.counts(k).any()
     ).raise_any()
 
@@ -187,7 +190,7 @@ def _timed_visits(
 
     if (untimed := np.isnan(visits.times)).any():
         # A time that is there, but cannot be read, has been reported.
-        lacking = untimed & measured(visits) & ~_reported(visits)
+        lacking = untimed & measured(visits) & ~unread_times(visits)
         remedy = f"Fill it in, or add `where: not missing({time_in_where(visits)})`."
         visits.refuse(lacking, f"A measurement has no time ({name}).", remedy)
         visits = _set_aside(visits, untimed, "the row has no time and no measurement")
@@ -209,7 +212,7 @@ def _timed_visits(
     return _set_aside(visits, late, "the visit is after the end of follow-up")
 
 
-def _reported(visits: Selection) -> Bools:
+def unread_times(visits: Selection) -> Bools:
     problems = (each for each in visits.build_log.problems if each.file == visits.table.file)
     return np.isin(visits.table.lines[visits.rows], [row for each in problems for row in each.rows])
 

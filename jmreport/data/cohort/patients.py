@@ -67,6 +67,7 @@ class BuiltStudy:
     causes: list[BuiltCause]
     responses: dict[str, list[str]]
     selections: tuple[Selection, ...]
+    recurrent: list[BuiltCause]
 
 
 def known_from(
@@ -77,7 +78,7 @@ def known_from(
     The fit takes a first value to hold before it too, but a prediction may not look ahead.
     """
     times = np.zeros(n_subjects)
-    for j in {association.owner for cause in causes for association in cause.associations}:
+    for j in {a.owner for cause in causes for a in cause.associations if a.owner < len(fitted)}:
         for column in fitted[j].carried_forward:
             rows = own[j].scope.owner(column)
             if (spare := rows.spare) is not None and (lent := rows.build_log.lent[rows.source]):

@@ -11,13 +11,13 @@ from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError
 from jmreport.spec import Spec
 from jmreport.spec.sources import Source
-from jmreport.spec.survival import EventSettings
+from jmreport.spec.survival import HazardSettings
 from jmreport.spec.syntax.times import TIME
 
 
 def hazard_scope(
     spec: Spec,
-    event: EventSettings,
+    event: HazardSettings,
     records: Scope,
     followed: Mapping[Source, Selection],
     responses: dict[str, list[str]],
@@ -56,7 +56,7 @@ def _has(scope: Scope, name: str) -> bool:
     return any(selection.has(name) for selection in scope.selections)
 
 
-def _require_one_time(event: EventSettings, scope: Scope) -> None:
+def _require_one_time(event: HazardSettings, scope: Scope) -> None:
     """Whoever writes `time` beside a covariate of that name may mean either."""
     named = [c.casefold() for variable in event.variables for c in variable.columns]
     if TIME in (*scope.outcomes, *named) or not any(v.uses_current_time for v in event.variables):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from jmreport.errors import RefusalError, listed
-from jmreport.model.arrays import Bools, Floats
-from jmreport.model.dataset import FollowUp
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import FollowUp, Occurrences
 from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec.survival import BaselineSettings
 
@@ -12,13 +12,13 @@ EVENTS_A_KNOT = 20
 
 
 def baseline_knots(
-    settings: BaselineSettings, follow_up: FollowUp, events: dict[str, Bools], to_fit: bool
+    settings: BaselineSettings, follow_up: FollowUp, events: dict[str, Occurrences], to_fit: bool
 ) -> tuple[float, ...]:
-    """With the first entry and the longest follow-up. `events` marks each stratum's."""
+    """With the first entry and the longest follow-up. `events` has each stratum's."""
     most, inner = BASELINES[settings.kind].most_knots, settings.knots
     if not most:
         return ()
-    times = {stratum: follow_up.time[own] for stratum, own in events.items()}
+    times = {stratum: own.time for stratum, own in events.items()}
     if inner is None:
         inner = min(most, max(min(map(len, times.values())) // EVENTS_A_KNOT, 1))
     if isinstance(inner, int):

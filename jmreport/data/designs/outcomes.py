@@ -6,6 +6,7 @@ from jmreport.data.sources.selection import Selection
 from jmreport.errors import RefusalError
 from jmreport.spec import Spec
 from jmreport.spec.endpoints import EndpointSettings
+from jmreport.spec.survival import EXACT
 from jmreport.spec.syntax.formula import parse_formula
 from jmreport.spec.syntax.times import names_as_expression
 
@@ -31,22 +32,33 @@ def endpoint_outcomes(responses: dict[str, list[str]]) -> dict[str, RefusalError
 
 
 def survival_outcomes(spec: Spec, sources: Sequence[Selection]) -> dict[str, RefusalError]:
-    if spec.survival is None:
+    if (survival := spec.survival) is None:
         return {}
-    events, time = " or ".join(spec.survival.events), spec.survival.time
-    parts: Sequence[str] = ()
-    if not any(source.has_column(time) for source in sources):
+    known = {name.casefold() for name in names_as_expression(survival.entry or "")}
+
+    def columns(time: str) -> list[str]:
+        if any(source.has_column(time) for source in sources):
+            return [time]
         # In `age + years`, with `entry: age`, age is known from the start.
-        known = {name.casefold() for name in names_as_expression(spec.survival.entry or "")}
         parts = names_as_expression(time)
-        parts = [name for name in parts if name.casefold() not in known] or parts
-    roles = [*(("time", column) for column in (time, *parts)), ("status", spec.survival.status)]
+        return [time, *([name for name in parts if name.casefold() not in known] or parts)]
+
+    roles = [
+        (f"last time free of {name}", column)
+        for name, event in survival.events.items()
+        if event.after and event.after != EXACT
+        for column in columns(event.after)
+        if column.casefold() not in known
+    ]
+    roles += [("survival time", column) for column in columns(survival.time)]
+    roles += [("survival status", survival.status)] if survival.status else []
     return {
         column.casefold(): RefusalError(
-            f"{column} is the observed survival {role}, so it cannot be held fixed in simulated "
-            "data.",
-            f"In a statistic, use the event's name, {events}. Elsewhere use a baseline column."
-            + " In an event's formula, a plain `time` is the current time." * (role == "time"),
+            f"{column} is the observed {role}, so it cannot be held fixed in simulated data.",
+            f"In a statistic, use the event's name, {' or '.join(spec.hazards)}. Elsewhere use a "
+            "baseline column."
+            + " In an event's formula, a plain `time` is the current time."
+            * (role == "survival time"),
         )
         for role, column in roles
     }

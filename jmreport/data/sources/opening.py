@@ -30,6 +30,7 @@ def source_keys(spec: Spec) -> dict[Source, KeyPath]:
         (spec.data.visits, ("data", "visits")),
         (spec.survival.data if spec.survival else None, ("survival", "data")),
         *((e.data, ("endpoints", name, "data")) for name, e in spec.endpoints.items()),
+        *((e.data, ("recurrent", name, "data")) for name, e in spec.recurrent.items()),
     ]
     return _first_keys(given)
 
@@ -149,12 +150,13 @@ def _mentioned_names(spec: Spec) -> Iterator[str | None]:
     formulas = [text for e in spec.endpoints.values() for text in (e.formula, e.random) if text]
     formulas += [endpoint.spread for endpoint in spec.endpoints.values()]
     if spec.survival:
-        yield from (spec.survival.entry, spec.survival.time, spec.survival.status)
-        for time in (spec.survival.entry, spec.survival.time):
-            yield from names_as_expression(time or "")
-        for event in spec.survival.events.values():
-            yield from event.columns
-            yield from (TIME for variable in event.variables if variable.uses_current_time)
+        yield spec.survival.status
+        afters = (event.after for event in spec.survival.events.values())
+        for time in (spec.survival.entry, spec.survival.time, *afters):
+            yield from (time, *names_as_expression(time or ""))
+    for event in spec.hazards.values():
+        yield from event.columns
+        yield from (TIME for variable in event.variables if variable.uses_current_time)
     for formula in map(parse_formula, formulas):
         yield from formula.columns
         yield from names_in(formula.response.node) if formula.response else ()

@@ -89,8 +89,7 @@ class _Binder:
         return self._name(node.name) if isinstance(node, Name) else self._reduction(node)
 
     def _name(self, name: str) -> Expression:
-        survival = self.spec.survival
-        events = list(survival.events) if survival else []
+        events = list(self.spec.hazards)
         for j, endpoint in enumerate(self.endpoints):
             if endpoint.name == name:
                 levels, family = self.spec.endpoints[name].levels, endpoint.family

@@ -11,7 +11,7 @@ from jmreport.spec.document import KeyPath
 from jmreport.spec.fields import Keyed, Named
 
 PRIMARY = "primary"
-MODEL_SECTIONS = ("data", "endpoints", "dependence", "survival", "fixed")
+MODEL_SECTIONS = ("data", "endpoints", "dependence", "survival", "recurrent", "fixed")
 _KEPT_SECTIONS = ("jmreport", "study", "seeds", "estimands", "predictions")
 
 Values = dict[str, Any]
@@ -34,7 +34,7 @@ def refused_changes(
         yield (), f"The name {quoted(name)} stands for the spec's own model.", "Choose another."
     for key, value in changes.items():
         if key in MODEL_SECTIONS:
-            yield from _idle_nulls(value, whole[key], (key,))
+            yield from _idle_nulls(value, whole.get(key, {}), (key,))
         elif key in whole:
             cause = (
                 f"An alternative changes only the model and its data, and not `{key}`, so that "
@@ -86,7 +86,8 @@ def _parts(values: Values, kind: str) -> list[str]:
     """The names of the endpoints or events, in a spec that is not yet validated."""
     section = values if kind == "endpoint" else values.get("survival")
     parts = section.get(f"{kind}s") if isinstance(section, dict) else None
-    return list(parts) if isinstance(parts, dict) else []
+    groups = (parts, values.get("recurrent")) if kind == "event" else (parts,)
+    return [name for group in groups if isinstance(group, dict) for name in group]
 
 
 def _merged(base: Values, changes: Values) -> Values:
