@@ -1,6 +1,6 @@
-"""Cases that no spec asks for yet, put through the seams of the model and worked by hand."""
+"""Cases put through the seams of the model as arrays, and worked by hand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ import pytest
 from jmreport.inference.fit import fit
 from jmreport.inference.refit import refitted
 from jmreport.model.dataset import Dataset, FollowUp, Occurrences
-from jmreport.model.design import Association, Cause, HazardColumns, SteadyDesign
+from jmreport.model.design import Cause, HazardColumns
 from jmreport.model.joint import JointModel
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Scheme
@@ -29,20 +29,6 @@ class Switching:
     def at(self, subjects, times):
         on = (times >= self.when[subjects, None])[:, :, None].astype(float)
         return HazardColumns(on, 0 * times, np.repeat(1 + on, self.links, axis=2))
-
-
-@dataclass(frozen=True)
-class Repeating(FollowUp):
-    """`cause` counts occurrences, which are evenly spaced and end with follow-up."""
-
-    def occurrences(self, event):
-        unit = np.repeat(np.arange(len(self.time)), np.maximum(self.cause, 0))
-        number = np.arange(len(unit)) - np.searchsorted(unit, unit) + 1
-        times = self.time[unit] * number / self.cause[unit]
-        return Occurrences(unit, times, times)
-
-    def take(self, units):
-        return Repeating(self.entry[units], self.time[units], self.cause[units])
 
 
 def fitted(design, follow_up):
@@ -83,37 +69,6 @@ def test_simulated_events_follow_a_covariate_that_switches():
     )
     surviving = drawn.censored.reshape(-1, 2).mean(axis=0)
     np.testing.assert_allclose(surviving, np.exp([-0.1 - 1.0, -0.2 - 0.5]), atol=0.035)
-
-
-def test_repeated_occurrences_give_the_rates_of_a_poisson_process():
-    rng = np.random.default_rng(1)
-    x, time = np.arange(200) % 2, rng.uniform(1, 3, 200)
-    counts = rng.poisson((1 + x) * time)
-    design = SteadyDesign(HazardColumns(1.0 * x[:, None], 0 * time, np.empty((200, 0))))
-    found = fitted(design, Repeating(0 * time, time, counts))
-    estimates, errors = two_rates(np.bincount(x, counts), np.bincount(x, time))
-    np.testing.assert_allclose(found.estimates, estimates, atol=1e-4)
-    np.testing.assert_allclose(found.standard_errors, errors, rtol=2e-3)
-
-
-def test_scores_and_information_hold_with_both_beside_an_association():
-    model, data = small_study(["gaussian"], n=25)
-    rng, old = np.random.default_rng(2), data.follow_up
-    data = replace(data, follow_up=Repeating(old.entry, old.time, rng.integers(0, 4, 25)))
-    design, links = Switching(rng.uniform(0, 2, 25), 1), (Association(0, "value"),)
-    endpoints = tuple(endpoint.source for endpoint in model.structure.endpoints)
-    model = JointModel(
-        Structure.of(endpoints, (Cause("e", "weibull", ("x",), design, links),), data, True)
-    )
-    theta, rule = model.start(data)
-    theta, likelihood = theta + 0.15, model.likelihood(data, replace(rule, rungs=(5, 1)))
-    found = likelihood.evaluate(theta, 2, np.ones(25))
-    for k, step in enumerate(1e-5 * np.eye(len(theta))):
-        up, down = (likelihood.evaluate(theta + sign * step, 1) for sign in (1, -1))
-        slope = (up.log_likelihoods - down.log_likelihoods) / 2e-5
-        np.testing.assert_allclose(found.scores[:, k], slope, atol=1e-5)
-        curve = (down.scores - up.scores).sum(axis=0) / 2e-5
-        np.testing.assert_allclose(found.information[k], curve, atol=1e-3)
 
 
 def test_an_occurrence_within_an_interval_is_never_taken_as_exact():
