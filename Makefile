@@ -34,6 +34,7 @@ validate: .venv/product
 	$(BIN)/python -m validation
 	$(BIN)/python -m validation.estimates
 	$(BIN)/python -m validation.changing
+	$(BIN)/python -m validation.event_histories
 	$(BIN)/python -m validation.convergence age
 	$(BIN)/python -m validation.convergence sweep
 	$(BIN)/python -m validation.estimands

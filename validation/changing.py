@@ -85,4 +85,4 @@ def simulate(n: int, rng: np.random.Generator, p: dict[str, float] = TRUTH) -> T
 DESIGN = Design(SPEC, simulate, TRUTH)
 
 if __name__ == "__main__":
-    main("changing", DESIGN)
+    main("changing", {"changing": DESIGN})

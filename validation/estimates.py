@@ -107,15 +107,17 @@ def summary(studies: int, size: int, workers: Workers, design: Design = DESIGN) 
     return means.assign(bias_in_se=means.bias / means.se)[["bias_in_se", "coverage", "no_error"]]
 
 
-def main(name: str = "estimates", design: Design = DESIGN) -> None:
+def main(name: str, designs: dict[str, Design], subjects: int = 1000) -> None:
     parser = argparse.ArgumentParser(prog=f"python -m validation.{name}")
+    parser.add_argument("designs", nargs="*", choices=designs, help="default: all")
     parser.add_argument("--studies", type=int, default=1000)
-    parser.add_argument("--subjects", type=int, default=1000)
+    parser.add_argument("--subjects", type=int, default=subjects)
     parser.add_argument("--jobs", type=int, default=cpu_count())
     options = parser.parse_args()
-    found = summary(options.studies, options.subjects, Workers(options.jobs), design)
-    print(found.round(3).to_string())
+    for each in options.designs or designs:
+        found = summary(options.studies, options.subjects, Workers(options.jobs), designs[each])
+        print(each, found.round(3).to_string(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main("estimates", {"late_entry": DESIGN})

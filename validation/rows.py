@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from validation.estimates import Design
+from validation.event_histories import DESIGNS
 from validation.generator import Conduct, Truth
 
 Targets = tuple[tuple[str, str], ...]
@@ -29,6 +31,8 @@ class Row:
     """The same for the event."""
     marker_alone: bool = False
     """The study has no count."""
+    design: Design | None = None
+    """Another spec and generator, in place of all the above."""
 
     def of_interest(self, table: pd.DataFrame) -> pd.DataFrame:
         pairs = zip(table.check, table.statistic, strict=True)
@@ -175,6 +179,7 @@ ROWS = {
         f"with_{name}": Row("none", truth, death=stated, marker_alone=True)
         for name, (truth, stated) in CHANGES.items()
     },
+    **{name: Row("none", design=DESIGNS[name]) for name in DESIGNS if name != "as_if_exact"},
     **{
         f"power_{name}": replace(SEVERAL_FAULTS, conduct=conduct)
         for name, conduct in (PATTERNS | AT_RANDOM).items()

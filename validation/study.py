@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,9 @@ from jmreport.inference.study import Study
 from jmreport.parallel import Workers
 from jmreport.results.checks import at_most, flags_in_order
 from jmreport.spec import SpecFile, load_spec
-from validation.generator import generate
-from validation.rows import ROWS
+from validation.estimates import Design
+from validation.generator import SUBJECTS, generate
+from validation.rows import ROWS, Row
 
 SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
@@ -40,14 +42,26 @@ COLUMNS = ["reference", "check", "statistic", "group", "flagged", "inconclusive"
 Line = tuple[str, str, str, str, float | None, float | None, float]
 
 
-def tables(row: str, index: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rng = np.random.default_rng([zlib.crc32(row.encode()), index])
-    return generate(ROWS[row].truth, ROWS[row].conduct, rng)
+def tables(name: str, index: int) -> dict[str, pd.DataFrame]:
+    """By the name of the file that each stands for."""
+    row, rng = ROWS[name], np.random.default_rng([zlib.crc32(name.encode()), index])
+    if row.design:
+        return {f"{k}.csv": pd.DataFrame(v) for k, v in row.design.simulate(SUBJECTS, rng).items()}
+    made = generate(row.truth, row.conduct, rng)
+    return dict(zip(("subjects.csv", "visits.csv"), made, strict=True))
 
 
-@cache
-def _spec(name: str) -> SpecFile:
-    spec, row = deepcopy(SPEC), ROWS[name]
+def _with_checks(design: Design) -> dict[str, Any]:
+    """The automatic ones, two kinds of residuals, and counts of the events."""
+    spec = design.spec | {"automatic_checks": {}}
+    if "endpoints" in spec:
+        spec["residuals"] = {kind: {"target": kind} for kind in ("population", "sequential")}
+    count = "total(flare) > 2 and death" if "recurrent" in spec else "progression"
+    return spec | {"discrepancies": {"events": {"statistic": f"count({count})", "by": ["arm"]}}}
+
+
+def _of_the_trial(row: Row) -> dict[str, Any]:
+    spec = deepcopy(SPEC)
     if (marker := spec["endpoints"]["marker"] | row.marker)["random"] is None:
         del marker["random"], spec["survival"]["events"]["death"]["association"]
     spec["endpoints"]["marker"] = marker
@@ -55,6 +69,13 @@ def _spec(name: str) -> SpecFile:
     if row.marker_alone:
         del spec["endpoints"]["seizures"], spec["associations"], spec["sequential"]
         spec["discrepancies"] = {"high": {"statistic": "mean(marker > 0.5)", "by": ["arm"]}}
+    return spec
+
+
+@cache
+def _spec(name: str) -> SpecFile:
+    row = ROWS[name]
+    spec = _with_checks(row.design) if row.design else _of_the_trial(row)
     with TemporaryDirectory() as folder:
         Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
         return load_spec(Path(folder, "study.yaml"))
@@ -62,10 +83,7 @@ def _spec(name: str) -> SpecFile:
 
 def fitted(name: str, index: int, replicates: int = REPLICATES) -> tuple[Study, list[Check]]:
     """The fitted study, and the row's checks."""
-    row, frames = (
-        ROWS[name],
-        dict(zip(("subjects.csv", "visits.csv"), tables(name, index), strict=True)),
-    )
+    row, frames = ROWS[name], tables(name, index)
     planned = plan_for(_spec(name), build_cohort(_spec(name), frames))
     checks = [_changed(check, replicates=replicates) for check in planned.checks]
     if row.targets and not row.whole_report:
