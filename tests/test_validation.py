@@ -13,7 +13,7 @@ from validation.study import tables, warp_speed
 
 
 def test_about_45_percent_die_before_the_last_visit():
-    subjects = pd.concat(tables("right", index)[0] for index in range(30))
+    subjects = pd.concat(tables("right", index)["subjects.csv"] for index in range(30))
     assert ((subjects.died == 1) & (subjects.years < 4)).mean() == pytest.approx(0.45, abs=0.03)
 
 
