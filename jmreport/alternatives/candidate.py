@@ -7,6 +7,8 @@ import numpy as np
 from jmreport.data import Cohort
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import CENSORED
+from jmreport.model.design import Cause
+from jmreport.model.hazards.associations import ASSOCIATIONS, AssociationKind
 from jmreport.spec import Spec
 
 
@@ -17,6 +19,22 @@ class Candidate:
 
     def place(self, endpoint: str) -> int:
         return list(self.spec.endpoints).index(endpoint)
+
+    @property
+    def hazards(self) -> tuple[Cause, ...]:
+        return *self.cohort.causes, *self.cohort.recurrent
+
+    def associations_with(self, endpoint: str) -> list[AssociationKind]:
+        """In any hazard."""
+        every = (each for cause in self.hazards for each in cause.associations)
+        return [ASSOCIATIONS[each.form] for each in every if each.owner == self.place(endpoint)]
+
+    @property
+    def n_with_effects(self) -> int:
+        """How many endpoints and recurrent events have random effects."""
+        return sum(bool(e.random) for e in self.spec.endpoints.values()) + len(
+            self.cohort.recurrent
+        )
 
     def order(self, endpoint: str) -> Ints:
         """Of its rows. Those at one time are kept by their response, which a minus sign turns."""
@@ -38,6 +56,7 @@ def why_not_comparable(primary: Candidate, other: Candidate) -> str | None:
     for part, ours, theirs in (
         ("endpoint", list(primary.spec.endpoints), list(other.spec.endpoints)),
         ("event", *([cause.name for cause in m.cohort.causes] for m in (primary, other))),
+        ("recurrent event", *([c.name for c in m.cohort.recurrent] for m in (primary, other))),
     ):
         if lacking := [name for name in ours if name not in theirs]:
             return f"it lacks the {part} {lacking[0]}"
@@ -58,9 +77,18 @@ def _other_follow_up(primary: Cohort, other: Cohort) -> str | None:
     if not (_same(ours.time, theirs.time) and _same(ours.entry, theirs.entry)):
         return "its follow-up has other times, or another unit of time"
     names = [cause.name for cause in primary.causes]
-    codes = np.array([names.index(cause.name) for cause in other.causes])
-    if (np.where(theirs.censored, CENSORED, codes[theirs.cause]) != ours.cause).any():
+    codes = np.array([*(names.index(cause.name) for cause in other.causes), CENSORED])
+    if (codes[theirs.cause] != ours.cause).any():
         return "other subjects have its events"
+    if not np.array_equal(ours.in_interval, theirs.in_interval):
+        return "only one of them takes some event times as exact, which then have a density"
+    if not _same(ours.last_free, theirs.last_free):
+        return "its events lie within other intervals"
+    places = {cause.name: k for k, cause in enumerate(other.recurrent, len(names))}
+    for k, cause in enumerate(primary.recurrent, len(names)):
+        first, second = ours.occurrences(k), theirs.occurrences(places[cause.name])
+        if not (np.array_equal(first.unit, second.unit) and _same(first.time, second.time)):
+            return f"it has other occurrences of {cause.name}"
     return None
 
 

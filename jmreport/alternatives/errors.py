@@ -21,10 +21,8 @@ def absorbed_by_unstructured(small: Fitted, large: Fitted, name: str) -> bool:
     columns = endpoint.source.trajectory.design(rows.unit, rows.time).random
     columns = np.hstack([columns, _spread_columns(small, name, rows)])
     _, first, visit = np.unique(rows.time, return_index=True, return_inverse=True)
-    events = small.spec.survival.events.values() if small.spec.survival else ()
-    with_effects = sum(bool(each.random) for each in small.spec.endpoints.values())
-    shared = with_effects > 1 and small.spec.dependence == "correlated"
-    shared = bool(ours.random) and (shared or any(name in each.association for each in events))
+    shared = small.n_with_effects > 1 and small.spec.dependence == "correlated"
+    shared = bool(ours.random) and (shared or bool(small.associations_with(name)))
     if shared or not np.allclose(columns, columns[first][visit]):
         raise not_nested(f"the covariance of {name}")
     if small.fit.boundaries:

@@ -8,7 +8,7 @@ import numpy as np
 from jmreport.alternatives.spaces import Predictors, are_independent
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import HazardColumns, moments_at_risk
+from jmreport.model.design import FRAILTY, HazardColumns, moments_at_risk
 from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.parameters.naming import names_of
 from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
@@ -33,7 +33,7 @@ def hazard_points(first: Structure, second: Structure, data: Dataset) -> Points:
     smooth. Its place in the stretch differs by subject, so curves that agree there are the same."""
     if (follow_up := data.follow_up) is None:
         return Points(np.empty(0, np.intp), np.empty(0))
-    n, causes = len(data), (*first.causes, *second.causes)
+    n, causes = len(data), (*first.hazards, *second.hazards)
     trajectories = [link.owner.trajectory for cause in causes for link in cause.links]
     knots = np.concatenate(
         [[0], *(c.source.knots for c in causes), *(t.knots for t in trajectories)]
@@ -53,7 +53,7 @@ def hazard_within(
     effects: dict[str, Floats],
     points: Points,
 ) -> bool:
-    """`effects` takes each endpoint's random effects in the smaller model to the larger's."""
+    """`effects` takes each owner's random effects in the smaller model to the larger's."""
     # With late entry, the two would select the random effects over different stretches of time.
     if small.links and small.origin != large.origin:
         return False
@@ -64,6 +64,16 @@ def hazard_within(
             small_held.get(n) != large_held[n] for n in held
         ):
             return False
+    elif small.source.on_gap_time or large.source.on_gap_time:
+        # No function of the study's time can stand in for one of gap time, or the reverse. Only a
+        # constant is the same on both clocks.
+        one_clock = small.source.on_gap_time == large.source.on_gap_time
+        inner, outer = (_baseline(cause, points) for cause in (small, large))
+        levels = np.eye(large.strata.max() + 1)[large.strata[points.subjects]]
+        zero = np.zeros(len(inner))
+        if not Predictors(zero, inner).within(Predictors(zero, outer if one_clock else levels)):
+            return False
+        theirs = theirs.beside(levels)
     else:
         ours, theirs = (
             ours.beside(_baseline(small, points)),
@@ -116,7 +126,7 @@ def _baseline(cause: ScaledCause, points: Points) -> Floats:
 
 def _same_baseline(small: ScaledCause, large: ScaledCause) -> bool:
     ours, theirs = (
-        (c.source.baseline, c.source.knots, c.source.stratum_labels) for c in (small, large)
+        (c.baseline, c.knots, c.stratum_labels, c.on_gap_time) for c in (small.source, large.source)
     )
     return ours == theirs and np.array_equal(small.strata, large.strata)
 
@@ -130,8 +140,8 @@ def _strengths(
     columns, names = [np.empty((len(modifiers) * (1 if follows else mapped.shape[1]), 0))], []
     for link, name in zip(cause.links, names_of(cause.parameters, "association"), strict=True):
         if _kind(link) == kind:
-            effects = link.owner.trajectory.random_names
-            weights = np.ones(1) if follows else mapped[effects.index(link.label.effect)]
+            effects, effect = link.owner.trajectory.random_names, link.label.effect or FRAILTY
+            weights = np.ones(1) if follows else mapped[effects.index(effect)]
             columns.append(np.outer(modifiers[:, link.modifier], weights).reshape(-1, 1))
             names.append(name)
     return Predictors.of(np.hstack(columns), names, held)

@@ -10,6 +10,7 @@ from jmreport.alternatives.fitted import Fitted, NoTest, not_nested
 from jmreport.alternatives.hazards import Points, hazard_points, hazard_within, links_identified
 from jmreport.alternatives.spaces import Predictors, combination
 from jmreport.model.arrays import Floats
+from jmreport.model.parameters.frailty import NO_FRAILTY
 from jmreport.model.parameters.naming import Parameter, names_of
 
 # How many parameters of the second family are on their boundary where it is the first.
@@ -42,19 +43,21 @@ def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
             effects[name] = mapped
     _require_dependence(small, large)
     _require_held_alike(small, large, effects)
-    hazards = {cause.source.name: cause for cause in structures[1].causes}
-    for cause in structures[0].causes:
+    hazards = {cause.source.name: cause for cause in structures[1].hazards}
+    frailties = {cause.name: np.eye(1) for cause in small.cohort.recurrent}
+    for cause in structures[0].hazards:
         name, held = cause.source.name, (small.spec.fixed, large.spec.fixed)
-        if not hazard_within(cause, hazards[name], *held, effects, points):
+        if not hazard_within(cause, hazards[name], *held, effects | frailties, points):
             raise not_nested(f"the hazard of {name}")
     for name, mapped in effects.items():
         limits += (lost := mapped.shape[0] - mapped.shape[1])
-        for cause in structures[1].causes if lost else ():
+        for cause in structures[1].hazards if lost else ():
             if not links_identified(cause, name, mapped, large.spec.fixed, points):
                 raise NoTest(
                     f"without a random effect of {name}, its association with "
                     f"{cause.source.name} is not identified, so the null distribution is unknown"
                 )
+    limits += _absent_frailties(small, large)
     if limits > 1:
         raise NoTest(
             f"{limits} parameters are tested on their boundaries at once, so the null distribution "
@@ -62,6 +65,31 @@ def tested_on_boundary(small: Fitted, large: Fitted) -> bool:
         )
     _require_interior(small, large, bool(limits))
     return bool(limits)
+
+
+def _absent_frailties(small: Fitted, large: Fitted) -> int:
+    """How many of the larger model's frailties the smaller holds at an SD as good as zero."""
+    covariance, count = small.fit.model.structure.covariance, 0
+    recurrent = {cause.name for cause in small.cohort.recurrent}
+    for k, sd in enumerate(covariance.sds):
+        if sd.part not in recurrent or small.spec.fixed.get(sd.name, np.inf) > NO_FRAILTY:
+            continue
+        # These would act on nothing, so the smaller model's fit does not settle them.
+        idle = [each for pair, each in covariance.correlations.items() if k in pair]
+        free = [each.name for each in idle if each.name not in small.spec.fixed]
+        free += [
+            each.name
+            for each in large.fit.model.parameters
+            if each.association and each.association.endpoint == sd.part
+            if each.name not in large.spec.fixed
+        ]
+        if free:
+            raise NoTest(
+                f"without the frailty of {sd.part}, {free[0]} is not identified, so the null "
+                "distribution is unknown"
+            )
+        count += sd.name not in large.spec.fixed
+    return count
 
 
 def _family_limits(small: Fitted, large: Fitted, name: str) -> int:
@@ -103,9 +131,9 @@ def _random_columns_if_nested(
     """
     rows = small.fit.data.measurements[small.place(name)]
     subjects, times, (scale, shift) = rows.unit, rows.time, _rescaling(small, large, name)
-    events = (m.spec.survival.events.values() if m.spec.survival else () for m in (small, large))
+    forms = (model.associations_with(name) for model in (small, large))
     # Where only the smaller model follows it, the hazards are not nested.
-    followed = all(any(each.follows_trajectory(name) for each in own) for own in events)
+    followed = all(any(each.follows_trajectory for each in own) for own in forms)
     if followed:
         if shift.any():
             raise not_nested(f"the response of {name}, which a hazard follows")
@@ -130,7 +158,7 @@ def _random_columns_if_nested(
 
 def _require_dependence(small: Fitted, large: Fitted) -> None:
     ours, theirs = small.spec.dependence, large.spec.dependence
-    joined = sum(bool(endpoint.random) for endpoint in small.spec.endpoints.values()) > 1
+    joined = small.n_with_effects > 1
     loses_correlations = ours == "correlated" and joined and theirs != "correlated"
     if loses_correlations or (ours == "copula" and theirs != "copula"):
         raise not_nested("the dependence between endpoints")

@@ -61,12 +61,15 @@ def _of_parameter(parameter: Parameter, primary: Candidate, other: Candidate) ->
     """Its scale, and what that is the scale of."""
     link = parameter.association
     endpoint = link.endpoint if link else parameter.part
-    timed = [c.with_time for c in other.cohort.causes if c.name == parameter.part]
+    timed = [c.with_time for c in other.hazards if c.name == parameter.part]
     if (link and link.lag) or (link.by if link else parameter.term) in sum(timed, ()):
         _require_one_clock(primary, other, None)
     if endpoint not in other.spec.endpoints:
         if parameter.role in ("intercept", "baseline"):
             _require_one_clock(primary, other, None)
+            own = (c for m in (primary, other) for c in m.hazards if c.name == parameter.part)
+            if len({cause.on_gap_time for cause in own}) > 1:
+                raise _OtherQuantity(f"{parameter.name} is on gap time in only one of the models")
         return "same", ""
     scale, is_identical, covariates = _of_response(primary, other, endpoint)
     if not link or link.form != "value":

@@ -4,6 +4,7 @@ from jmreport.errors import listed
 from jmreport.model.families import FAMILIES
 from jmreport.results.answer.estimands import EstimandResult
 from jmreport.spec import Spec
+from jmreport.spec.survival import EXACT
 from jmreport.spec.syntax.expression import Call, Name, Node
 
 
@@ -12,13 +13,14 @@ def why_other_responses(old: Spec, new: Spec) -> str | None:
     for parts, names in (
         ("endpoints", [set(spec.endpoints) for spec in (old, new)]),
         ("events", [set(spec.survival.events if spec.survival else ()) for spec in (old, new)]),
+        ("recurrent events", [set(spec.recurrent) for spec in (old, new)]),
     ):
         if unshared := sorted(names[0] ^ names[1]):
             return f"the {parts} differ, since only one run has {listed(unshared)}"
     reasons = (
         _other_response(old, new, name) or _other_limits(old, new, name) for name in old.endpoints
     )
-    return next(filter(None, reasons), None) or _other_times(old, new)
+    return next(filter(None, reasons), None) or _other_times(old, new) or _other_looks(old, new)
 
 
 def _other_response(old: Spec, new: Spec, name: str) -> str | None:
@@ -60,6 +62,19 @@ def _other_times(old: Spec, new: Spec) -> str | None:
     for name, event in old.survival.events.items():
         if set(event.status) != set(new.survival.events.get(name, event).status):
             return f"other statuses count as {name}"
+    return None
+
+
+def _other_looks(old: Spec, new: Spec) -> str | None:
+    """An exact time has a density, and an interval a probability."""
+    for name in old.survival.events if old.survival and new.survival else ():
+        before, after = (
+            "".join((spec.survival.events[name].after or EXACT).casefold().split())
+            for spec in (old, new)
+            if spec.survival
+        )
+        if before != after:
+            return f"`after` of {name} was {before}, and is {after}"
     return None
 
 

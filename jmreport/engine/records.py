@@ -34,7 +34,7 @@ from jmreport.seeds import GENERATOR, Stream
 from jmreport.spec import Spec
 from jmreport.spec.endpoints import Limits
 from jmreport.spec.study import Seeds
-from jmreport.spec.survival import EventSettings
+from jmreport.spec.survival import HazardSettings
 from jmreport.spec.syntax.formula import parse_formula
 
 
@@ -74,10 +74,8 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         )
     )
     events = tuple(
-        _event(cause, settings, follow_up.occurrences(k))
-        for k, (cause, settings) in enumerate(
-            zip(cohort.causes, spec.survival.events.values() if spec.survival else (), strict=True)
-        )
+        _event(cause, spec.hazards[cause.name], follow_up.occurrences(k))
+        for k, cause in enumerate(cohort.causes)
     )
     recurrent = tuple(
         _recurrent(cause, spec.recurrent[cause.name], follow_up.occurrences(k))
@@ -104,7 +102,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
     )
 
 
-def _event(cause: Cause, settings: EventSettings, seen: Occurrences) -> EventRecord:
+def _event(cause: Cause, settings: HazardSettings, seen: Occurrences) -> EventRecord:
     widths = (seen.time - seen.after)[seen.after < seen.time]
     return EventRecord(
         name=cause.name,
@@ -125,7 +123,7 @@ def _intervals(widths: Floats) -> IntervalsRecord:
     return IntervalsRecord(events=len(widths), narrowest=least, median_width=median, widest=most)
 
 
-def _recurrent(cause: Cause, settings: EventSettings, seen: Occurrences) -> RecurrentRecord:
+def _recurrent(cause: Cause, settings: HazardSettings, seen: Occurrences) -> RecurrentRecord:
     counts = np.bincount(seen.unit)
     return RecurrentRecord(
         **dict(_event(cause, settings, seen)),

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from jmreport.checks.reference.simulation import sharing_replicates
+from jmreport.data.cohort.deletion_units import why_no_risk_sets
 from jmreport.engine.planning import Plan
 from jmreport.inference.posterior import Sampler
+from jmreport.model.design import FRAILTY
 
 MANY_MEASUREMENTS, MANY_VISITS, MANY_PAIRS, MANY_REFITS = 50_000, 100, 10**6, 20
 
@@ -34,6 +36,11 @@ def _model(planned: Plan) -> Iterator[str]:
             f"endpoints: {count} random effects are in endpoints that are not linear and gaussian, "
             f"or have limits ({', '.join(effects)}). Each can make every fit about ten times as "
             "slow."
+        )
+    if cohort.recurrent and count + len(cohort.recurrent) > 1:
+        yield (
+            f"recurrent: each event ({', '.join(cause.name for cause in cohort.recurrent)}) adds a "
+            "frailty, which can make every fit about ten times as slow."
         )
 
 
@@ -79,7 +86,12 @@ def _deletions(planned: Plan) -> Iterator[str]:
                 "`refit: 10` would refit only the ten with the largest one-step shifts."
             )
         if deletion.kind == "risk_set" and (follow_up := cohort.dataset.follow_up) is not None:
-            linked = [k for k, cause in enumerate(cohort.causes) if cause.associations]
+            linked = [
+                k
+                for k, cause in enumerate((*cohort.causes, *cohort.recurrent))
+                if any(each.form != FRAILTY for each in cause.associations)
+                and not why_no_risk_sets(cause, k, follow_up)
+            ]
             times = sum(len(np.unique(follow_up.occurrences(k).time)) for k in linked)
             if times * len(cohort.dataset) >= MANY_PAIRS:
                 yield (

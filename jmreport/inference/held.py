@@ -10,6 +10,7 @@ from jmreport.errors import InputError, Problem, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.parameters.constraint import Constraint, held_thresholds, null_space
+from jmreport.model.parameters.frailty import NO_FRAILTY
 from jmreport.model.parameters.inverse import Impossible
 from jmreport.model.parameters.jacobian import jacobian
 from jmreport.model.parameters.naming import Parameter, names_of
@@ -131,6 +132,8 @@ def _unknown_or_impossible(model: Model, start: Floats, values: Mapping[str, flo
                 if error.parameters == [name]:
                     is_absent = value == 0 and name in names_of(model.parameters, "sd")
                     remedy = "To do without the effect, drop it from `random`."
+                    if name in model.structure.survival_names:
+                        remedy = f"To do without the frailty, hold its SD at {NO_FRAILTY}."
                     yield (
                         name,
                         f"{name} must {error.requirement}.",

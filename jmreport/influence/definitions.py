@@ -11,6 +11,7 @@ from jmreport.inference.fit import Fit
 from jmreport.influence.leading_rows import LeadingRows
 from jmreport.model.arrays import Floats, Ints
 from jmreport.parallel import Mapper
+from jmreport.results.influence import LeftOut
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class CaseDeletion:
     """The score residual's parts: own events, and time at risk."""
     estimands: tuple[str, ...] = ()
     """The estimand behind each of the first names. Parameters follow them."""
+    left_out: tuple[LeftOut, ...] = ()
 
 
 def full(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
@@ -39,7 +41,8 @@ def full(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
 
 
 def conditional(fit: Fit, units: Ints, estimands: Sequence[Estimated]) -> CaseDeletion:
-    """Removes a unit's event records, and lets only the survival parameters move."""
+    """Removes a unit's event records, and lets only the survival parameters move. A frailty's SD
+    and correlations are among them."""
     structure = fit.model.structure
     directions = fit.free_among(structure.survival_directions)
     rows = LeadingRows.of(estimands, directions, False)

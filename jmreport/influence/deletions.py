@@ -70,6 +70,7 @@ def run_deletion(
     ] = True
     result = {
         "units": labels,
+        "left_out": deleter.left_out,
         "refitted": int(found.refitted.sum()),
         "shifts": tuple(_by_parameter(found, shown, is_coefficient)),
         "failed_refits": tuple(

@@ -12,7 +12,7 @@ from jmreport.inference.fit import Fit
 from jmreport.model.protocol import Boundary
 from jmreport.results.answer.alternatives import ModelResult
 from jmreport.spec.endpoints import EndpointSettings
-from jmreport.spec.survival import EventSettings, Survival
+from jmreport.spec.survival import EventSettings, RecurrentSettings, Survival
 from tests.alternatives.trial import MARKER, SURVIVAL, compared, spec_in, tables
 
 INSIDE, BOUNDARY = "inside", "boundary"
@@ -133,9 +133,11 @@ def test_a_variance_is_not_tested_beside_one_that_is_already_zero(tmp_path):
 
 def test_a_new_key_of_the_model_needs_its_rule_of_nesting():
     """Two models that differ in a key which nesting.py ignores would pass for nested."""
-    assert [" ".join(s.model_fields) for s in (EndpointSettings, EventSettings, Survival)] == [
+    sections = EndpointSettings, EventSettings, RecurrentSettings, Survival
+    assert [" ".join(each.model_fields) for each in sections] == [
         "family link formula random serial spread limits levels trials label data",
-        "status formula strata baseline association",
+        "status after formula strata baseline association",
+        "formula strata baseline association data timescale",
         "data entry time status censored events",
     ]
 

@@ -153,7 +153,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     units = deletion_units(spec_file, scope, problems)
     # A stored run has these failures on record, and must still open.
     if stored is None:
-        require_estimable_deletions(spec_file, units, causes, problems)
+        require_estimable_deletions(spec_file, units, causes, follow_up, problems)
     estimates, draws = _imported(files, trail, problems)
     problems.raise_any()
 

@@ -6,7 +6,8 @@ from jmreport.data.designs.scope import Scope
 from jmreport.data.formulas.covariates import Grouping
 from jmreport.errors import Problems, RefusalError
 from jmreport.model.arrays import Ints
-from jmreport.model.design import Cause
+from jmreport.model.dataset import FollowUp
+from jmreport.model.design import FRAILTY, Cause
 from jmreport.spec import SpecFile
 from jmreport.spec.deletions import SUBJECT
 
@@ -37,12 +38,16 @@ def deletion_units(spec_file: SpecFile, scope: Scope, problems: Problems) -> Uni
 
 
 def require_estimable_deletions(
-    spec_file: SpecFile, units: Units, causes: tuple[Cause, ...], problems: Problems
+    spec_file: SpecFile,
+    units: Units,
+    causes: tuple[Cause, ...],
+    follow_up: FollowUp | None,
+    problems: Problems,
 ) -> None:
+    """`causes` are all the events, in the order of their indices."""
     for name, deletion in spec_file.spec.deletions.items():
         if deletion.kind == "risk_set":
-            if causes and not any(each.contrasts or each.associations for each in causes):
-                cause = "The hazard has no covariate or association for a Cox model to estimate."
+            if causes and follow_up and (cause := _why_nothing_for_cox(causes, follow_up)):
                 problems.append(
                     spec_file.problem(("deletions", name), cause, "Use another `kind`.")
                 )
@@ -53,6 +58,42 @@ def require_estimable_deletions(
             )
             remedy = "Use `kind: risk_set`, whose Cox model has no baseline, or another `unit`."
             problems.append(spec_file.problem(("deletions", name, "unit"), cause, remedy))
+
+
+def why_no_risk_sets(cause: Cause, index: int, follow_up: FollowUp) -> str | None:
+    """Why this event can have no Cox model, if it cannot."""
+    if index not in follow_up.recurrences:
+        if cause.in_intervals:
+            return "it is known only within intervals, and a Cox risk set needs exact times"
+        if follow_up.in_interval.any():
+            return (
+                "a competing event is known only within intervals, so who was still at risk is "
+                "not known"
+            )
+        return None
+    if cause.on_gap_time:
+        return (
+            "it is on gap time, where a Cox model without its frailty would be biased by the many "
+            "short gaps of frail subjects"
+        )
+    seen = follow_up.occurrences(index)
+    if ((np.diff(seen.unit) == 0) & (np.diff(seen.time) == 0)).any():
+        return "a subject has two occurrences at one time, and a Cox risk set allows it only one"
+    return None
+
+
+def _why_nothing_for_cox(causes: tuple[Cause, ...], follow_up: FollowUp) -> str | None:
+    reasons = []
+    for index, each in enumerate(causes):
+        if reason := why_no_risk_sets(each, index, follow_up):
+            reasons.append(f"No Cox model can be fitted to {each.name}: {reason}.")
+        elif each.contrasts or any(a.form != FRAILTY for a in each.associations):
+            return None
+    if len(reasons) < len(causes):
+        which = "The other hazards have" if reasons else "The hazard has"
+        other = " but a frailty" * any(a.form == FRAILTY for c in causes for a in c.associations)
+        reasons.append(f"{which} no covariate or association{other} for a Cox model to estimate.")
+    return " ".join(reasons)
 
 
 def _each_holds_a_stratum(codes: Ints, labels: tuple[str, ...], causes: tuple[Cause, ...]) -> bool:

@@ -4,10 +4,11 @@ import numpy as np
 
 from jmreport.inference.cox.data import Ties
 from jmreport.inference.cox.fit import CoxFit
+from jmreport.inference.cox.information import inverse_root
 from jmreport.inference.cox.sums import RiskSetSums
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import sum_by
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 
 
 def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
@@ -34,6 +35,15 @@ def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
         by_member = _at_risk(members.terms, members.predictor(coefficients), exposure)
         at_risk += sum_by(members.subject, by_member, len(at_risk))
     return own_event, at_risk
+
+
+def pulls(fit: CoxFit, subjects: Ints) -> Floats:
+    """(subjects, coefficients): I⁻¹ times the sum of each subject's score residuals, given the
+    subject of each row. Their squares sum to the variances of the sandwich."""
+    likelihood = fit.likelihood()
+    root = inverse_root(likelihood.total(likelihood.sums(fit.coefficients)).information)
+    own_event, at_risk = score_residuals(fit)
+    return np.asarray(sum_by(subjects, own_event + at_risk, subjects.max() + 1) @ root @ root.T)
 
 
 def _increments(sums: RiskSetSums, ties: Ties) -> tuple[Floats, Floats, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.parameters.frailty import EffectOwner
+from jmreport.model.parameters.frailty import EffectOwner, Frailty
 from jmreport.model.parameters.naming import Parameter, correlation_of, named
 from jmreport.model.parameters.scaled_endpoint import Positions, indices
 
@@ -47,7 +47,10 @@ class Covariance:
         pivots = np.arange(size)
         if not takes_product_rule(owners):
             # A factor is well conditioned if the effects that may prove redundant come last.
-            degree = np.concatenate([np.arange(len(owner.random_map)) for owner in owners])
+            # Frailties follow them all, so that their rows of L leave the endpoints' law alone.
+            degree = np.concatenate(
+                [np.arange(len(o.random_map)) + size * isinstance(o, Frailty) for o in owners]
+            )
             pivots = order[np.argsort(degree, kind="stable")]
         earlier = np.arange(size) <= np.argsort(pivots)[:, None]
         rows, columns = np.nonzero(earlier & (block[:, None] == block[pivots]))

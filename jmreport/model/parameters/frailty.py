@@ -10,6 +10,9 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import FRAILTY, Rows
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 
+# An SD cannot be held at zero. One held at this or less changes no subject's rate by much over 2%.
+NO_FRAILTY = 0.01
+
 
 @dataclass(frozen=True)
 class Level:

@@ -127,9 +127,16 @@ class Structure:
 
     @property
     def survival_directions(self) -> Floats:
-        """(parameters, hazard parameters): the axes of θ that belong to the hazards."""
+        """(parameters, hazard parameters): the axes of θ on which the measurements' own law does
+        not depend. Those are the hazards', and the frailties' rows of L."""
         parts = [part for c in self.hazards for part in (c.omega, c.gamma, c.alpha)]
-        return np.eye(self.n_parameters)[:, indices(slice(0, 0), *parts)]
+        of_frailties = indices(self.covariance.places)[self.covariance.rows >= self._first_frailty]
+        return np.eye(self.n_parameters)[:, np.append(of_frailties, indices(slice(0, 0), *parts))]
+
+    @property
+    def _first_frailty(self) -> int:
+        """Its place in b, and among the reported SDs."""
+        return self.n_effects - len(self.recurrent)
 
     def coefficient_axes(self, size: int) -> Bools:
         """Which of θ's `size` entries are coefficients of a predictor, a spread or a hazard."""
@@ -150,7 +157,11 @@ class Structure:
 
     @property
     def survival_names(self) -> list[str]:
-        return [each.name for cause in self.hazards for each in cause.parameters]
+        """The reported parameters that move along `survival_directions`."""
+        first, covariance = self._first_frailty, self.covariance
+        shared = [each for pair, each in covariance.correlations.items() if max(pair) >= first]
+        own = [each for cause in self.hazards for each in cause.parameters]
+        return [each.name for each in (*covariance.sds[first:], *shared, *own)]
 
     @property
     def coefficient_names(self) -> list[str]:
