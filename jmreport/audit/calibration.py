@@ -22,6 +22,7 @@ from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study
 from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Scheme
+from jmreport.model.simulation.recurrences import Explosive
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.results.calibration import Calibration, Scenario
 from jmreport.results.folder import CALIBRATION, PROVENANCE, REPORT_STAGE, Manifest
@@ -61,10 +62,10 @@ class Trials:
         fit, rng = self.study.fit, self.stream.generator(index)
         courses = fit.model.courses(fit.theta, fit.data, fit.rule, Scheme.SIMULATED, 1, rng)
         courses = replace(courses, alter=partial(self.departure.plant, fit))
-        data = self.study.observation.observe(courses, rng)
         try:
+            data = self.study.observation.observe(courses, rng)
             own = replace(self.study, fit=refitted(fit, data).as_fit())
-        except NotConverged:
+        except NotConverged, Explosive:
             return None
         if own.visits is not None:
             cohort = own.cohort

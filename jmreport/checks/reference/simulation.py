@@ -18,6 +18,7 @@ from jmreport.inference.summaries import ratio
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
+from jmreport.model.simulation.recurrences import Explosive
 from jmreport.results.checks import Label
 
 TOO_EXTREME = "the estimates are too extreme to compute the statistic"
@@ -93,6 +94,8 @@ def read(check: Check, layout: Layout, sample: Sample, seconds_before: float = 0
         values = measure(check, sample)
     except FloatingPointError, np.linalg.LinAlgError:
         values, failure = {}, TOO_EXTREME
+    except Explosive as stopped:
+        values, failure = {}, stopped.cause
     visits = summaries_for(check, sample)
     reading = layout.read(values, failure, seconds_before + perf_counter() - started)
     return replace(reading, visits=visits)
@@ -132,7 +135,7 @@ class Reference:
         return self.study.simulated(theta, self.scheme, rng), theta
 
     def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
-        """Raises NotConverged."""
+        """Raises NotConverged or Explosive."""
         data, theta = self.simulated(index)
         if self.name == "refit":
             refit = refitted(self.study.fit, data)
@@ -164,7 +167,7 @@ class Reference:
         started = perf_counter()
         try:
             sample = self.sample(index, by_schedule)
-        except NotConverged as stopped:
+        except (NotConverged, Explosive) as stopped:
             return {check.plan.id: layouts[check.plan.id].read({}, stopped.cause) for check in due}
         share = (perf_counter() - started) / len(due)
         readings = {c.plan.id: read(c, layouts[c.plan.id], sample, share) for c in due}

@@ -11,6 +11,7 @@ from jmreport.model.design import Cause, Endpoint
 from jmreport.model.hazards.kaplan_meier import draw_censoring
 from jmreport.model.observation.decisions import Decisions
 from jmreport.model.observation.event_visits import event_visits
+from jmreport.model.observation.looks import Looks
 from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.model.observation.selection import SelectedModels, select, without_dependence
 from jmreport.model.observation.timetable import LEAVING, SHORT_WAIT
@@ -51,14 +52,21 @@ class FittedProcess(SelectedModels):
         if not self.dependences:
             return self.own_visits.observe(courses, rng)
         walk, origin = Walk(self.decisions, self.models, courses, rng), courses.origin
-        time, last, until = self._own_spans(courses, rng)
+        looks = Looks.of(courses.endpoints, courses.causes, origin)
+        time, last, until = self._own_spans(courses, looks, rng)
         units, timetable = np.arange(len(time)), self.decisions.timetable
         walk.measure(units, np.zeros(len(units)), None)
         start = np.where(np.isfinite(time) & self.decisions.from_first_visit, time, 0)
         fate, limit = None, np.full(len(units), np.finfo(float).max)
+        hidden = np.zeros(len(units), bool)
         if origin.follow_up is not None:
-            fate = courses.followed(np.full(len(units), origin.follow_up.time.max()), rng)
-            limit = fate.time
+            fate = courses.followed(
+                np.full(len(units), longest := origin.follow_up.time.max()), rng
+            )
+            if looks is not None:
+                hidden = looks.hidden(fate, courses.sources, courses.keeps_events, rng)
+            # Nobody knows of a hidden event, so the visits go on, and are cut where it is found.
+            limit = np.where(hidden, longest, fate.time)
         while len(units := units[time[units] <= np.minimum(limit, until)[units]]):
             clocks = time[units] - start[units]
             walk.measure(units, time[units], strata := timetable.strata(clocks))
@@ -74,11 +82,18 @@ class FittedProcess(SelectedModels):
         until = np.maximum(until, np.nextafter(fate.entry, np.inf))
         cause = np.where(fate.time <= until, fate.cause, CENSORED)
         follow_up = FollowUp(fate.entry, np.minimum(fate.time, until), cause)
-        brought = event_visits(courses.endpoints, origin, follow_up, rng)
-        return walk.data(follow_up).then(walk.measured(brought))
+        data = walk.data(replace(follow_up, time=np.minimum(limit, until)))
+        if looks is not None:
+            data = looks.coarsened(
+                follow_up, hidden & ~follow_up.censored, courses.sources, data, rng
+            )
+            walk.go_back(data)
+        assert data.follow_up is not None
+        brought = event_visits(courses.endpoints, origin, data.follow_up, rng)
+        return courses.with_occurrences(data.then(walk.measured(brought)), rng)
 
     def _own_spans(
-        self, courses: Courses, rng: np.random.Generator
+        self, courses: Courses, looks: Looks | None, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats]:
         """Each subject's own first and last visit, and its censoring, had it no event."""
         origin, sources = courses.origin, courses.sources
@@ -87,7 +102,7 @@ class FittedProcess(SelectedModels):
         if origin.follow_up is not None:
             until = draw_censoring(origin.follow_up, sources, rng)
             unending = FollowUp.event_free(until, origin.follow_up.entry[sources])
-            planned = self.own_visits.planned(courses, unending, rng)
+            planned = self.own_visits.planned(courses, unending, looks, rng)
         for endpoint, rows in zip(courses.endpoints, planned.measurements, strict=True):
             if endpoint.repeated:
                 np.minimum.at(first, rows.unit, rows.time)

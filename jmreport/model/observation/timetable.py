@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import FollowUp
+from jmreport.model.dataset import CENSORED, ROUNDING, FollowUp
 from jmreport.model.hazards.kaplan_meier import at_risk
 from jmreport.model.observation.visit_table import VisitTable
 
@@ -50,7 +50,8 @@ class Timetable:
         weights, longest = np.ones(len(keys)), 0.0
         if follow_up is not None:
             # An event is more likely to cut a long wait short, so those that were seen count more.
-            weights = _inverse_survival(follow_up, table.time[known], table.wait[known])
+            cutting = _cutting_waits(table, follow_up)
+            weights = _inverse_survival(cutting, table.time[known], table.wait[known])
             longest = follow_up.time.max() - min(table.time[real].min(initial=0), 0)
         # All who stopped coming may have had an event, and then they were followed to the end.
         tokens = np.arange(n_strata) * len(STEPS) + STOPPING + 1j * longest
@@ -114,6 +115,13 @@ def _cuts(clocks: Floats, counts: Ints, gap: float) -> Floats:
     widest = np.argsort(-np.diff(clocks), kind="stable")[:MOST_STRATA]
     apart[widest] |= np.diff(clocks)[widest] > gap
     return np.asarray((clocks[1:] + clocks[:-1])[apart] / 2)
+
+
+def _cutting_waits(table: VisitTable, follow_up: FollowUp) -> FollowUp:
+    """Without the events that were found at a scheduled visit, which cut no wait short."""
+    at_a_visit = table.wait[table.is_last] <= ROUNDING * follow_up.time
+    cause = np.where(at_a_visit & follow_up.in_interval, CENSORED, follow_up.cause)
+    return FollowUp(follow_up.entry, follow_up.time, cause)
 
 
 def _inverse_survival(follow_up: FollowUp, times: Floats, waits: Floats) -> Floats:

@@ -31,6 +31,7 @@ class Walk:
         self.error_states = courses.first_states(rng)
         self.last_steps = np.full(len(self.subjects), USUAL)
         self.rows: list[list[Measurements]] = [[] for _ in courses.endpoints]
+        self.states_by_visit: list[tuple[Ints, Floats, list[Floats]]] = []
 
     def measure(self, units: Ints, times: Floats, strata: Ints | None) -> None:
         """A visit of these units or, without `strata`, the endpoints that are measured once."""
@@ -48,6 +49,15 @@ class Walk:
             kept = present[np.searchsorted(units, drawn[j].unit), j]
             self.rows[j].append(drawn[j].where(kept))
         self.known[units] = np.where(present[:, :, None], after, absent)
+        self.states_by_visit.append((units, times, [each[units] for each in self.error_states]))
+
+    def go_back(self, data: Dataset) -> None:
+        """Put the errors' states as they were at the end of each unit's follow-up in `data`."""
+        assert data.follow_up is not None
+        for units, times, states in self.states_by_visit:
+            seen = times <= data.follow_up.time[units]
+            for now, then in zip(self.error_states, states, strict=True):
+                now[units[seen]] = then[seen]
 
     def step(self, units: Ints, strata: Ints, going_on: Bools | None) -> Ints:
         """Where `going_on` says who has a further scheduled visit, that overrules the choice."""

@@ -7,10 +7,14 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import Endpoint
+from jmreport.model.design import Cause, Endpoint
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.simulation.event_times import Hazards
+from jmreport.model.simulation.recurrences import MOST_OCCURRENCES, continued
+
+# Times the largest observed count. An event that happens daily is no explosion.
+BEYOND_OBSERVED = 20
 
 
 @dataclass
@@ -50,27 +54,51 @@ class Courses:
     def endpoints(self) -> list[Endpoint]:
         return [endpoint.source for endpoint in self.structure.endpoints]
 
+    @property
+    def causes(self) -> list[Cause]:
+        return [cause.source for cause in self.structure.causes]
+
     def some(self, copies: slice) -> Courses:
         scores = None if self.scores is None else self.scores[copies]
         return replace(self, effects=self.effects[copies], scores=scores)
 
     def followed(self, until: Floats, rng: np.random.Generator) -> FollowUp:
-        """Each unit from its entry to its first event, or to `until`."""
+        """Each unit from its entry to its first terminal event, at the true time, or to `until`."""
         assert self.origin.follow_up is not None
         assert self.quadrature is not None
         subjects = self.origin.subjects[self.sources]
         known = self.origin.follow_up.take(self.sources)
+        if not self.structure.causes:
+            return FollowUp.event_free(until.copy(), known.entry)
         effects = self.effects.reshape(len(subjects), self.structure.n_effects)
         # The fit's rule was measured on the observed follow-up, and this can be longer.
         points = self.quadrature.time_points + 4
         since = known.time if self.keeps_events else known.entry
-        drawn = Hazards(self.structure, self.theta, points, subjects, effects, since).draw(
-            until, rng
-        )
+        hazards = Hazards(self.structure, self.theta, points, subjects, effects, since)
+        drawn = hazards.draw(until, rng)
         kept = ~known.censored & self.keeps_events
         time = np.where(kept, known.time, drawn.time)
         cause = np.where(kept, known.cause, drawn.cause)
+        if len(units := np.flatnonzero(kept & known.in_interval)):
+            time[units] = hazards.within_intervals(units, known.take(units), rng)
         return FollowUp(known.entry, time, cause)
+
+    def with_occurrences(self, data: Dataset, rng: np.random.Generator) -> Dataset:
+        """With those of each recurrent event, up to the end of follow-up. Raises Explosive."""
+        if not self.structure.recurrent:
+            return data
+        assert self.origin.follow_up is not None
+        assert data.follow_up is not None
+        own, recurrences = self.origin.follow_up, {}
+        effects = self.effects.reshape(len(data), self.structure.n_effects)
+        for cause in self.structure.recurrent:
+            stands = self.keeps_events and cause.index in own.recurrences
+            known = (own if stands else own.until(own.entry)).take(self.sources)
+            most = max(MOST_OCCURRENCES, BEYOND_OBSERVED * int(own.counts(cause.index).max()))
+            recurrences[cause.index] = continued(
+                cause, self.theta, data.subjects, effects, known, data.follow_up.time, rng, most
+            )
+        return replace(data, follow_up=replace(data.follow_up, recurrences=recurrences))
 
     def first_states(self, rng: np.random.Generator) -> list[Floats]:
         """For `measured`, where it is called visit by visit: what each endpoint's errors carry."""

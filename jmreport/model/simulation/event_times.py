@@ -10,6 +10,7 @@ from jmreport.model.dataset import FollowUp
 from jmreport.model.likelihood.blocks import hazard_blocks
 from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE
 from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.structure import Structure
 
 INVERSION_STEPS = 80
@@ -37,6 +38,19 @@ class Hazards:
             shares = np.cumsum(self.at(units, times)[1], axis=0)
             drawn.cause[units] = np.sum(shares[:-1] < rng.random(len(units)) * shares[-1], axis=0)
         return drawn
+
+    def within_intervals(self, units: Ints, found: FollowUp, rng: np.random.Generator) -> Floats:
+        """When these units' events happened, given their intervals and causes, to the nearest of
+        the integral's nodes."""
+        times, chances = np.empty(len(units)), rng.random(len(units))
+        for part in hazard_blocks(self.structure, self.subjects[units], found, self.time_points):
+            span = self.subjects[units[part]], found.take(part), self.time_points, self.theta
+            interval = Interval.of(self.structure, *span)
+            values = np.column_stack([np.ones(len(part)), self.effects[units[part]]])
+            shares = interval.at(self.theta).cells(values[:, :, None]).shares[:, :, 0].cumsum(1)
+            cell = np.sum(shares < chances[part, None] * shares[:, -1:], axis=1)
+            times[part] = interval.hazards[0].times[np.arange(len(part)), cell]
+        return np.clip(times, np.nextafter(found.last_free, np.inf), found.time)
 
     def at(self, units: Ints, times: Floats) -> tuple[Floats, Floats]:
         """The total cumulative hazard since entry, and the hazards as (causes, units)."""
