@@ -38,7 +38,7 @@ def hazard_points(first: Structure, second: Structure, data: Dataset) -> Points:
     knots = np.concatenate(
         [[0], *(c.source.knots for c in causes), *(t.knots for t in trajectories)]
     )
-    jumps = [link.breaks for cause in causes for link in cause.links]
+    jumps = [link.breaks for cause in causes for link in cause.links if link.breaks.size]
     jumps += [cause.source.design.breaks for cause in causes]
     at_risk = np.linspace(follow_up.entry, follow_up.time, 4, axis=1)
     edges = np.hstack([np.tile(np.unique(knots), (n, 1)), at_risk, *jumps])
