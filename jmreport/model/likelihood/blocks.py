@@ -16,7 +16,8 @@ from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 
 BLOCK_ELEMENTS = 4_000_000
-FEW_PIECES = 16
+# So many pieces of padding cost about as much as one more block.
+PADDING_A_BLOCK = 600
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,25 @@ def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
     A hazard's arrays are padded to the most `pieces` in its block, so units with far more pieces
     than others get blocks of their own.
     """
-    kinds = np.zeros_like(costs) if pieces is None else np.frexp(pieces // FEW_PIECES)[1]
+    kinds = np.zeros_like(costs) if pieces is None else _like_padded(pieces)
     for kind in np.flatnonzero(np.bincount(kinds)):
         units = np.flatnonzero(kinds == kind)
         if (count := -(-(total := costs[units].sum()) // BLOCK_ELEMENTS)) > 1:
             units = units[np.argsort(-costs[units], kind="stable")]
         cuts = np.searchsorted(np.cumsum(costs[units]), np.arange(1, count) * (total / count))
         yield from (np.sort(part) for part in np.split(units, cuts) if len(part))
+
+
+def _like_padded(pieces: Ints) -> Ints:
+    """Each unit's kind. Those within a factor of two share one, and so do fewer where their
+    padding costs less than another block."""
+    kinds, counts = np.frexp(pieces)[1], np.bincount(np.frexp(pieces)[1])
+    merged, widest = np.arange(len(counts)), pieces.max(initial=0)
+    for kind in np.flatnonzero(counts)[::-1]:
+        own = pieces[kinds == kind].max()
+        widest = own if counts[kind] * (widest - own) > PADDING_A_BLOCK else widest
+        merged[kind] = np.frexp(widest)[1]
+    return np.asarray(merged[kinds])
 
 
 def hazard_blocks(
