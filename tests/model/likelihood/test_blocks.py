@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jmreport.model.by_unit import ByUnit
-from jmreport.model.likelihood.blocks import BLOCK_ELEMENTS, FEW_PIECES, like_sized
+from jmreport.model.likelihood.blocks import BLOCK_ELEMENTS, PADDING_A_BLOCK, like_sized
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -13,7 +13,8 @@ def test_blocks_hold_each_unit_once_and_pad_no_hazard_far(seed):
     assert sorted(np.concatenate(blocks)) == list(range(3000))
     for units in blocks:
         assert costs[units].sum() <= BLOCK_ELEMENTS + costs[units].max()
-        assert pieces[units].max() <= max(FEW_PIECES, 2 * pieces[units].min())
+        padding = np.sum(pieces[units].max() - pieces[units])
+        assert padding <= pieces[units].sum() + PADDING_A_BLOCK * np.log2(pieces.max())
 
 
 @pytest.mark.parametrize("width", [0, 1, 3])

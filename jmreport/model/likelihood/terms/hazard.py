@@ -1,4 +1,5 @@
-"""One event's factor of the likelihood, and its derivatives: (5) and (12) in docs/algorithm.md.
+"""One event's factor of the likelihood, and its derivatives:
+(5), (12) and (38) in docs/algorithm.md.
 
 With r(t) the log hazard, the log of the factor is Σ r(t) over the unit's occurrences, less ∫ e^r dt
 over its time at risk. Both are sums over time points, so each derivative is a sum over those points
