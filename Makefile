@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: report test test-long benchmark validate pango
+.PHONY: report test types quick-tests test-long benchmark validate pango
 
 report: .venv/product pango
 	$(BIN)/jmreport run studies/pbc/study.yaml
@@ -12,8 +12,14 @@ report: .venv/product pango
 test: .venv/tools pango
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(MAKE) --jobs=2 --no-print-directory types quick-tests
+
+# mypy takes two minutes on one core, so `test` runs it beside the tests.
+types: .venv/tools
+	$(BIN)/mypy
+
+quick-tests: .venv/tools
 	$(PYTEST) -m 'not long'
 
 test-long: .venv/tools pango
