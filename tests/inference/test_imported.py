@@ -7,6 +7,7 @@ import pytest
 
 from jmreport import InputError
 from jmreport.engine import plan
+from tests import relapses
 from tests.studies import STUDIES, analysed, reference, variant
 
 # What JM printed for the fit in tests/reference/pbc-bilirubin.from_jm.csv.
@@ -66,3 +67,19 @@ def test_a_missing_unknown_or_impossible_parameter_is_named(tmp_path, name, row,
     rows = [r for r in table.to_numpy().tolist() if r[0] != name] + [row] * bool(row)
     with pytest.raises(InputError, match=words):
         plan(importing(pd.DataFrame(rows, columns=table.columns), tmp_path))
+
+
+def test_estimates_and_draws_with_a_frailty_give_back_their_own_likelihood(tmp_path):
+    death = relapses.DEATH | {"association": {"relapse": "frailty"}}
+    model = {"events": {"progression": relapses.PROGRESSION, "death": death}}
+    model["endpoints"] = relapses.MARKER
+    fitted = analysed(relapses.study(tmp_path, **model))
+    table = fitted.tables["estimates"][["parameter", "estimate"]]
+    table.to_csv(tmp_path / "estimates.csv", index=False)
+    draws = table.set_index("parameter").T.iloc[[0] * 100]
+    draws.to_csv(tmp_path / "draws.csv", index=False)
+    files = {"estimates": {"file": "estimates.csv"}, "posterior": {"file": "draws.csv"}}
+    imported = analysed(relapses.study(tmp_path, **model, **files))
+    expected = fitted.results.fit.log_likelihood
+    assert imported.results.fit.log_likelihood == pytest.approx(expected, abs=0.05)
+    assert list(imported.tables["posterior"]["mean"]) == pytest.approx(list(table.estimate))
