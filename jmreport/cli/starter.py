@@ -14,9 +14,12 @@ from jmreport.data.guessing.outcome_guessing import (
     follow_up_condition,
     has_stray_visits,
     in_formula,
+    is_found_at_visits,
     measurements,
+    occurrence_time,
     outcome,
     statuses,
+    time_at_risk,
     visit_time,
 )
 from jmreport.errors import InputError, Problem, Problems, listed
@@ -83,9 +86,11 @@ class _Starter:
             events = [subjects]
         events = events or [part for part in parts if outcome(part)]
         measured = [(part, each) for part in repeated for each in measurements(part)]
+        followed = time_at_risk(subjects) if subjects and not events else None
+        recurring = [part for part in repeated if (events or followed) and occurrence_time(part)]
         if subjects and not measured:
             once = measurements(subjects)
-            measured = [(subjects, each) for each in once if each.time or not events]
+            measured = [(subjects, each) for each in once if each.time or not (events or recurring)]
         yield "data:\n  # time_unit: days  # one unit and origin for visits and follow-up"
         if table := subjects or next((part for part in events[:1] if not part.is_repeated), None):
             yield f"  subjects: {self._source(table, where=follow_up_condition(table))}"
@@ -104,8 +109,13 @@ class _Starter:
             yield from (f"  # {line[2:]}" for other in endpoints[1:] for line in other)
             yield ""
         if events:
-            yield from self._survival(events[0], endpoints[0][0].strip(" :") if endpoints else None)
-        if not endpoints and not events:
+            endpoint = endpoints[0][0].strip(" :") if endpoints else None
+            yield from self._survival(events[0], endpoint, measured[0][0] if measured else None)
+        elif recurring:
+            yield f"survival:\n  time: {_scalar(str(followed))}  # the end of follow-up\n"
+        if recurring:
+            yield from self._recurrent(recurring)
+        if not endpoints and not events and not recurring:
             yield "# TO FILL IN: no column looks like a response, or a follow-up time and a status."
             yield "# Add `endpoints`, `survival` or both.\n"
         yield from [_CHECKS] * bool(endpoints)
@@ -128,7 +138,7 @@ class _Starter:
             *["    random: ~ 1  # an intercept for each subject"] * bool(found.time or untimed),
         ]
 
-    def _survival(self, part: Survey, endpoint: str | None) -> Iterator[str]:
+    def _survival(self, part: Survey, endpoint: str | None, visits: Survey | None) -> Iterator[str]:
         time, status = outcome(part) or ("", str(part.named(["cnsr"])))
         censored, observed = statuses(part, status) or ([], [])
         if not observed:
@@ -145,10 +155,23 @@ class _Starter:
         yield f"  censored: [{', '.join(map(_scalar, censored))}]"
         yield f"  events:\n    {_label(part.parameter or 'event')}_risk:"
         yield f"      status: [{', '.join(observed)}]"
+        if visits is not None and is_found_at_visits(visits, part, observed):
+            yield "      # TO FILL IN: its times fall on scheduled visits, so it needs `after`."
+        yield "      # after: COLUMN  # if found at visits, the last time free of it; or `exact`"
         yield "      formula: ~ 1  # add the treatment and other baseline covariates"
         yield "      baseline: weibull"
         if endpoint is not None:
             yield f"      association: {{{endpoint}: [value]}}"
+        yield ""
+
+    def _recurrent(self, parts: list[Survey]) -> Iterator[str]:
+        yield "# Rows with a time and no measurement are taken as the occurrences of an event."
+        yield "recurrent:"
+        for k, part in enumerate(parts, 1):
+            yield f"  {_label(Path(part.file).stem)}_rate{k if len(parts) > 1 else ''}:"
+            yield f"    data: {self._source(part, time=occurrence_time(part))}"
+            yield "    formula: ~ 1  # add the treatment and other baseline covariates"
+            yield "    timescale: total  # or `gap`, if its clock starts again at each occurrence"
         yield ""
 
 

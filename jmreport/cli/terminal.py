@@ -15,15 +15,16 @@ from jmreport.results.fit import FitResult
 from jmreport.results.influence import DeletionResult
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
-from jmreport.results.study import DataRecord
+from jmreport.results.study import DataRecord, EventRecord
 
-NAMED, LEVELS = 4, 30
+NAMED, LEVELS, HEAPS = 4, 30, 20
 
 
 def planned(plan: Plan) -> Iterator[str]:
     spec = plan.spec_file.spec
     yield f"{spec.study.id} {spec.study.version}: the spec and its data are sound."
     yield from _data(plan.data)
+    yield from _heaped_times(plan)
     for name, exclusions in plan.cohort.patient_exclusions.items():
         yield f"New patients of {name}: {len(plan.cohort.patients[name].subject_ids):,}"
         for reason, rows in rows_by_reason(exclusions):
@@ -47,6 +48,20 @@ def planned(plan: Plan) -> Iterator[str]:
         landmarks = listed(f"{landmark:g}" for landmark in prediction.landmarks)
         window = f"window {prediction.window:g}"
         yield f"  predictions.{name}: {prediction.parameters}, at {landmarks}, {window}"
+
+
+def _heaped_times(plan: Plan) -> Iterator[str]:
+    """Without visits to match them with, these may as well be rounded times, so it only asks."""
+    survival, follow_up = plan.spec_file.spec.survival, plan.cohort.dataset.follow_up
+    if survival is None or follow_up is None:
+        return
+    for k, (name, event) in enumerate(survival.events.items()):
+        times = follow_up.occurrences(k).time.tolist()
+        if event.after is None and (distinct := len(set(times))) <= min(HEAPS, len(times) / 5):
+            yield (
+                f"  NOTE: the times of {name} take only {distinct} value{'s' * (distinct > 1)}. If "
+                "it was found at visits, give its `after`."
+            )
 
 
 def _planned_alternatives(plan: Plan) -> Iterator[str]:
@@ -145,12 +160,30 @@ def _data(data: DataRecord) -> Iterator[str]:
     for endpoint in data.endpoints:
         yield f"  {endpoint.name}: {endpoint.measurements:,} rows of {endpoint.subjects:,} subjects"
     for event in data.events:
-        yield f"  {event.name}: {event.events:,} events"
+        yield from _event(event)
+    for each in data.recurrent:
+        yield (
+            f"  {each.name}: {each.events:,} occurrences in {each.subjects:,} subjects, at most "
+            f"{each.most:,} in one, on {each.timescale} time"
+        )
     if data.subjects_without_measurements:
         yield f"  with no measurement: {data.subjects_without_measurements:,}"
     yield "Exclusions:" if data.exclusions else "Exclusions: none"
     for exclusion in data.exclusions:
         yield f"  {exclusion.rows:,}: {exclusion.reason}"
+
+
+def _event(event: EventRecord) -> Iterator[str]:
+    words = f"  {event.name}: {event.events:,} events"
+    if own := event.intervals:
+        words += f", {own.events:,} of them within intervals of median width {own.median_width:.3g}"
+    yield words
+    if event.unconfirmed:
+        yield (
+            f"    NOTE: {event.unconfirmed:,} without it were last seen free of it before their "
+            "follow-up ended, but count as free of it up to that end. That understates its risk. "
+            "End a censored subject's follow-up at the last visit that looked for it."
+        )
 
 
 def _fit(fit: FitResult) -> Iterator[str]:

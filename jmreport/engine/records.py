@@ -74,7 +74,9 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         )
     )
     events = tuple(
-        _event(cause, spec.hazards[cause.name], follow_up.occurrences(k))
+        _event(cause, spec.hazards[cause.name], follow_up.occurrences(k)).model_copy(
+            update={"unconfirmed": cohort.unconfirmed.get(cause.name, 0)}
+        )
         for k, cause in enumerate(cohort.causes)
     )
     recurrent = tuple(

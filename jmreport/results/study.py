@@ -94,6 +94,9 @@ class EventRecord(Record):
     """The columns in this hazard that change at visits."""
     intervals: IntervalsRecord | None = None
     """None where every time is exact."""
+    unconfirmed: int = 0
+    """Subjects without this event whose `after` lies before the end of their follow-up. They count
+    as free of it up to that end."""
 
 
 class RecurrentRecord(EventRecord):

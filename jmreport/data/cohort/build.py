@@ -18,7 +18,8 @@ from jmreport.data.cohort.deletion_units import deletion_units, require_estimabl
 from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
 from jmreport.data.cohort.estimands import build_estimands
 from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
-from jmreport.data.cohort.histories import with_intervals, with_recurrences
+from jmreport.data.cohort.frailties import require_beyond_frailty
+from jmreport.data.cohort.histories import require_after, with_intervals, with_recurrences
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.cohort.subgroups import subgroups
@@ -98,12 +99,14 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     )
     scope = Scope((), subject_ids, outcomes)
 
-    follow_up = None
+    follow_up, unconfirmed = None, dict[str, int]()
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
         follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
-        follow_up = with_intervals(spec_file, follow_up, records, whole_file=stored is None)
-        follow_up = with_recurrences(spec, follow_up, joined)
+        follow_up, unconfirmed = with_intervals(
+            spec_file, follow_up, records, whole_file=stored is None
+        )
+        follow_up = with_recurrences(spec_file, follow_up, joined)
     followed = within_follow_up(spec, joined, own_sources, responses, follow_up)
     selections = dict(followed.items())
     scope = scope.within(selections.get(spec.data.subjects), *_with_covariates(spec, followed))
@@ -143,6 +146,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         with problems.gathering():
             require_usable_lags(spec_file, event, endpoints)
             hazards.append(continued_cause(spec_file, event, scope.continuation))
+            if follow_up is not None and not problems:
+                require_beyond_frailty(spec_file, event.cause, endpoints, follow_up)
     sources = tuple(own.selections[0] for own in scopes.values())
     statistics = {}
     for name in spec.discrepancies:
@@ -151,8 +156,11 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
     groups = subgroups(spec_file, events, problems)
     units = deletion_units(spec_file, scope, problems)
-    # A stored run has these failures on record, and must still open.
+    # A stored run may be from before these refusals, and must still open.
     if stored is None:
+        if follow_up is not None and not problems:
+            with problems.gathering():
+                require_after(spec_file, follow_up, _with_covariates(spec, followed))
         require_estimable_deletions(spec_file, units, causes, follow_up, problems)
     estimates, draws = _imported(files, trail, problems)
     problems.raise_any()
@@ -216,6 +224,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         exclusions=origin.exclusions,
         patient_exclusions=origin.patient_exclusions,
         inputs=(),
+        unconfirmed=unconfirmed,
         statistics=statistics,
         axes=axes,
         groupings=groupings,
@@ -296,7 +305,9 @@ def _require_few_effects(
     effects += len(spec_file.spec.recurrent)
     if effects > limits.RANDOM_EFFECTS:
         cause = f"The model has {effects} random effects, and the limit is {limits.RANDOM_EFFECTS}."
-        problems.append(spec_file.problem(("endpoints",), cause, "Simplify a `random` formula."))
+        remedy = "Simplify a `random` formula." if built else "Use fewer recurrent events."
+        remedy += " Each recurrent event has one, its frailty." * bool(spec_file.spec.recurrent)
+        problems.append(spec_file.problem(("endpoints" if built else "recurrent",), cause, remedy))
 
 
 def _factor_levels(columns: Iterable[tuple[str, Steps]]) -> dict[str, dict[str, int]]:

@@ -9,6 +9,7 @@ import numpy as np
 from jmreport.data.cohort.endpoints import require_own_names, require_running_time
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.blocks import Domain, freeze_block, require_defined, reuse_block
+from jmreport.data.designs.intervals import IntervalPoints
 from jmreport.data.designs.knots import baseline_knots
 from jmreport.data.designs.matrices import offset_matrix, side_by_side, term_matrix
 from jmreport.data.designs.rank import require_beyond_baseline, require_full_rank
@@ -70,6 +71,8 @@ def build_cause(
         cause = replace(study.cause, design=design.simplest, strata=strata)
         return BuiltCause(cause, scope, builder.blocks, study.horizon)
     timed = (c for m in design.matrices for c in m.names_using(lambda b: b.value.uses_time))
+    # A baseline on gap time cannot stand in for a function of the study's time.
+    on_gap_time = name in spec.recurrent and spec.recurrent[name].timescale == "gap"
     cause = Cause(
         name,
         event.baseline.kind,
@@ -79,13 +82,13 @@ def build_cause(
         strata=strata,
         stratum_labels=labels,
         with_time=tuple(dict.fromkeys(timed)),
-        time_alone=_time_alone(matrix),
+        time_alone=() if on_gap_time else _time_alone(matrix),
         steep_at_zero=any(b.is_steep_at_zero(np.arange(n)) for b in builder.blocks.values()),
         carried_forward=tuple(
             dict.fromkeys(c for block in builder.blocks.values() for c in block.carried_forward)
         ),
         in_intervals=bool(follow_up.in_interval[follow_up.cause == index].any()),
-        on_gap_time=name in spec.recurrent and spec.recurrent[name].timescale == "gap",
+        on_gap_time=on_gap_time,
     )
     if builder.is_sound:
         cause = builder.estimable(cause, matrix)
@@ -195,7 +198,7 @@ class _Builder:
                 require_running_time(scope, scope.owner(name), (name,))
             if of_time:
                 events = follow_up.occurrences(self.index)
-                subjects, times = events.unit, np.nextafter(events.time, 0)
+                subjects, times = events.unit, np.nextafter((events.after + events.time) / 2, 0)
             else:
                 subjects, times = distinct_moments(
                     (each.subjects, np.maximum(each.starts, follow_up.entry[each.subjects]))
@@ -292,4 +295,14 @@ class _Builder:
             if (cause.with_time or cause.carried_forward) and not cause.on_gap_time:
                 shapes = baseline.span(0 * subjects, times)
                 require_beyond_baseline(matrix, shapes, within[subjects], cause.baseline)
+            if cause.with_time and cause.in_intervals and to_fit:
+                points = IntervalPoints.of(seen)
+                shapes = baseline.span(0 * points.subjects, points.times)
+                own = cause.columns_at(points.subjects, points.times).covariates
+                if points.hide(np.hstack([shapes, own])):
+                    raise RefusalError(
+                        f"The events lie in too few different intervals to tell the course of "
+                        f"{listed(cause.with_time)} in time.",
+                        "Put each step at the time of a visit, or use fewer terms in time.",
+                    )
         return replace(cause, knots=knots)

@@ -65,6 +65,8 @@ class Cohort:
     """Their files, rows and columns are among this cohort's `inputs` and `used_cells`."""
     recurrent: tuple[Cause, ...] = ()
     """The recurrent events. `causes` are the terminal ones."""
+    unconfirmed: dict[str, int] = field(default_factory=dict)
+    """By event with an `after`: the subjects who count as free of it for longer than it says."""
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

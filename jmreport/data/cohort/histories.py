@@ -1,30 +1,33 @@
 """What follow-up holds beside its end: the interval in which a terminal event lies, and the
 occurrences of each recurrent event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from jmreport.data.cohort.follow_up import one_a_subject, time_reader, unread_times
+from jmreport.data.designs.schedule import days_in_unit, found_at_visits
 from jmreport.data.designs.scope import Scope
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import tied
 from jmreport.data.sources.times import time_in_where
+from jmreport.errors import Problems
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import ROUNDING, FollowUp, Occurrences
-from jmreport.spec import Spec, SpecFile, limits
+from jmreport.spec import SpecFile, limits
 from jmreport.spec.sources import Source
 from jmreport.spec.survival import EXACT, RecurrentSettings
 
 
 def with_intervals(
     spec_file: SpecFile, follow_up: FollowUp, records: Scope, *, whole_file: bool
-) -> FollowUp:
-    """With the last time at which each terminal event had not yet happened."""
+) -> tuple[FollowUp, dict[str, int]]:
+    """With the last time at which each terminal event had not yet happened. Also, by event, how
+    many subjects without it were last seen free of it before their follow-up ended."""
     survival, after = spec_file.spec.survival, follow_up.time.copy()
     assert survival is not None
-    problems = records.selections[0].build_log.problems
+    problems, unconfirmed = records.selections[0].build_log.problems, {}
     for k, (name, event) in enumerate(survival.events.items()):
         if event.after is None or event.after == EXACT:
             continue
@@ -33,11 +36,13 @@ def with_intervals(
             cells = clock.read(event.after, owner)
             owner, cells = owner.take(~np.isnan(cells)), cells[~np.isnan(cells)]
             own = follow_up.cause[owner.subjects] == k
+            early = cells < follow_up.time[owner.subjects] * (1 - ROUNDING)
+            unconfirmed[name] = len(np.unique(owner.subjects[early & ~own]))
             owner, cells = owner.take(own), cells[own]
             one_a_subject(owner, event.after, cells, len(after))
             what = f"The last time free of {name} ({event.after})"
             after[owner.subjects] = _interval_starts(owner, cells, follow_up, what)
-    return replace(follow_up, after=after) if (after < follow_up.time).any() else follow_up
+    return replace(follow_up, after=after if (after < follow_up.time).any() else None), unconfirmed
 
 
 def _interval_starts(rows: Selection, after: Floats, follow_up: FollowUp, what: str) -> Floats:
@@ -60,9 +65,41 @@ def _interval_starts(rows: Selection, after: Floats, follow_up: FollowUp, what: 
     return np.where(after >= time * (1 - ROUNDING), time, np.maximum(after, entry))
 
 
+def require_after(spec_file: SpecFile, follow_up: FollowUp, sources: Sequence[Selection]) -> None:
+    """Taken as exact, the time of the visit that found an event makes it seem later than it was."""
+    spec, problems = spec_file.spec, Problems()
+    for k, (name, event) in enumerate(spec.survival.events.items() if spec.survival else ()):
+        for visits in (each for each in sources if each.source.time and event.after is None):
+            days = days_in_unit(spec.data.time_unit or str(visits.time_name))
+            if count := found_at_visits(follow_up, k, visits.subjects, visits.times, days):
+                cause = (
+                    f"{count:,} of the {follow_up.counts(k).sum():,} times of {name} fall on the "
+                    f"scheduled visits of {visits.table.file}, so it seems to have been found "
+                    "there, and to have happened earlier. Taking such times as exact biases the "
+                    "hazard and every risk."
+                )
+                remedy = (
+                    f"Add `after:` to the event, with the column of the last time known to be free "
+                    f"of it. If it did happen at those times, add `after: {EXACT}`."
+                )
+                problems.append(spec_file.problem(spec.hazard_key(name), cause, remedy))
+                break
+    problems.raise_any()
+
+
 def with_recurrences(
-    spec: Spec, follow_up: FollowUp, selections: Mapping[Source, Selection]
+    spec_file: SpecFile, follow_up: FollowUp, selections: Mapping[Source, Selection]
 ) -> FollowUp:
+    spec, late = spec_file.spec, np.count_nonzero(follow_up.entry > 0)
+    for name, event in spec.recurrent.items():
+        if event.timescale == "gap" and late:
+            cause = (
+                f"Gap time counts from the last occurrence, which is not known for those who enter "
+                f"after time 0: {late:,} of {len(follow_up.entry):,} subjects."
+            )
+            remedy = "Use `timescale: total`, or count every time from the subject's entry."
+            problem = spec_file.problem(("recurrent", name, "timescale"), cause, remedy)
+            selections[event.data].build_log.problems.append(problem)
     recurrences = {
         k: read_occurrences(name, event, selections[event.data], follow_up)
         for k, (name, event) in enumerate(spec.hazards.items())
@@ -96,9 +133,10 @@ def read_occurrences(
     )
     within = (times > entry) & (times <= end)
     rows, times = rows.take(within), times[within]
-    if event.timescale == "gap" and rows.source.same_time == "keep":
+    if event.timescale == "gap":
+        reported = tied(rows.subjects, rows.times) & (rows.source.same_time != "keep")
         rows.refuse(
-            tied(rows.subjects, times),
+            tied(rows.subjects, times) & ~reported,
             f"A subject has two occurrences of {name} at one time, and gap time has no gap of 0.",
             "Keep one, give each its own time, or use `timescale: total`.",
         )

@@ -1,9 +1,12 @@
 """The knots of a baseline hazard."""
 
+from collections.abc import Collection
+from itertools import pairwise
+
 import numpy as np
 
+from jmreport.data.designs.intervals import IntervalPoints
 from jmreport.errors import RefusalError, listed
-from jmreport.model.arrays import Floats
 from jmreport.model.dataset import FollowUp, Occurrences
 from jmreport.model.hazards.baselines import BASELINES
 from jmreport.spec.survival import BaselineSettings
@@ -15,34 +18,69 @@ def baseline_knots(
     settings: BaselineSettings, follow_up: FollowUp, events: dict[str, Occurrences], to_fit: bool
 ) -> tuple[float, ...]:
     """With the first entry and the longest follow-up. `events` has each stratum's."""
-    most, inner = BASELINES[settings.kind].most_knots, settings.knots
-    if not most:
-        return ()
-    times = {stratum: own.time for stratum, own in events.items()}
-    if inner is None:
-        inner = min(most, max(min(map(len, times.values())) // EVENTS_A_KNOT, 1))
-    if isinstance(inner, int):
-        shares = np.linspace(0, 1, inner + 2)[1:-1]
-        quantiles = np.unique(np.quantile(np.concatenate(list(times.values())), shares))
-        inner = _with_events_between(quantiles, list(times.values()))
-    knots = (follow_up.entry.min(), *inner, follow_up.time.max())
-    if outside := [f"{knot:g}" for knot in inner if not knots[0] < knot < knots[-1]]:
-        cause = f"The knot {listed(outside)} is not between {knots[0]:g} and {knots[-1]:g}."
-        raise RefusalError(cause, "Give `knots` inside the follow-up, in its unit of time.")
-    for stratum, own in times.items() if to_fit else ():
-        counts = np.bincount(np.searchsorted(inner, own), minlength=len(inner) + 1)
-        for k in np.flatnonzero(counts == 0):
-            where = f" in the stratum {stratum}" if stratum else ""
-            cause = f"There is no event{where} between the knots {knots[k]:g} and {knots[k + 1]:g}."
-            raise RefusalError(cause, "Give fewer `knots`, or other ones.")
-    return tuple(map(float, knots))
+    most, strata = BASELINES[settings.kind].most_knots, events.values()
+    first, last = float(follow_up.entry.min()), float(follow_up.time.max())
+    choices = [settings.knots]
+    if settings.knots is None:
+        # Few distinct intervals may bear fewer knots than so many events would.
+        fewest = min(len(own.unit) for own in strata)
+        choices = list(range(min(most, max(fewest // EVENTS_A_KNOT, 1)), -1, -1))
+    for choice in choices:
+        inner = _at_quantiles(choice, strata) if isinstance(choice, int) else choice or ()
+        knots = (first, *inner, last) if most else ()
+        if outside := [f"{knot:g}" for knot in inner if not first < knot < last]:
+            cause = f"The knot {listed(outside)} is not between {first:g} and {last:g}."
+            raise RefusalError(cause, "Give `knots` inside the follow-up, in its unit of time.")
+        if not to_fit:
+            return knots
+        _require_events_between(knots, events)
+        if not (hidden := [s for s, own in events.items() if _hides(own, settings.kind, knots)]):
+            return knots
+    raise RefusalError(
+        f"The events{_within(hidden[0])} lie in too few different intervals to tell how this "
+        f"{settings.kind} baseline changes with time.",
+        "Give fewer `knots`, and put them at the times of visits, or use a simpler baseline."
+        if inner
+        else "Use a baseline with fewer parameters: `exponential` has one, and `weibull` two.",
+    )
 
 
-def _with_events_between(knots: Floats, strata: list[Floats]) -> tuple[float, ...]:
-    """Without those knots that would leave a stratum no event in some interval, as ties can."""
-    kept = [-np.inf]
+def _within(stratum: str) -> str:
+    return f" in the stratum {stratum}" if stratum else ""
+
+
+def _hides(events: Occurrences, kind: str, knots: tuple[float, ...]) -> bool:
+    if (events.after == events.time).all():
+        return False
+    points = IntervalPoints.of(events)
+    return points.hide(BASELINES[kind](1.0, knots).span(0 * points.subjects, points.times))
+
+
+def _require_events_between(knots: tuple[float, ...], events: dict[str, Occurrences]) -> None:
+    for stratum, own in events.items():
+        for start, stop in pairwise(knots):
+            if not ((own.time > start) & ((own.time <= stop) | (own.after < stop))).any():
+                where = f"{_within(stratum)} between the knots {start:g} and {stop:g}"
+                raise RefusalError(
+                    f"There is no event{where}.", "Give fewer `knots`, or other ones."
+                )
+
+
+def _at_quantiles(count: int, strata: Collection[Occurrences]) -> tuple[float, ...]:
+    """Without those knots that would leave a stratum no event on some side, as ties can. Where it
+    can be done, the whole of that event's interval lies there, so no two knots share a visit."""
+    times = np.concatenate([own.time for own in strata])
+    knots = np.unique(np.quantile(times, np.linspace(0, 1, count + 2)[1:-1])).tolist()
+    as_found = [Occurrences(own.unit, own.time, own.time) for own in strata]
+    return _with_events_between(knots, strata) or _with_events_between(knots, as_found)
+
+
+def _with_events_between(knots: list[float], strata: Collection[Occurrences]) -> tuple[float, ...]:
+    def holds(own: Occurrences, start: float, stop: float) -> bool:
+        return bool(((own.after >= start) & (own.time > start) & (own.time <= stop)).any())
+
+    kept, some = [-np.inf], [own for own in strata if len(own.unit)]
     for knot in knots:
-        sides = (((own > kept[-1]) & (own <= knot), own > knot) for own in strata if len(own))
-        if all(before.any() and after.any() for before, after in sides):
+        if all(holds(own, kept[-1], knot) and holds(own, knot, np.inf) for own in some):
             kept.append(knot)
     return tuple(kept[1:])

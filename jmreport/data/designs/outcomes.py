@@ -7,6 +7,7 @@ from jmreport.errors import RefusalError
 from jmreport.spec import Spec
 from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.survival import EXACT
+from jmreport.spec.syntax.expression import Call, Name, parse_condition, walk
 from jmreport.spec.syntax.formula import parse_formula
 from jmreport.spec.syntax.times import names_as_expression
 
@@ -31,6 +32,17 @@ def endpoint_outcomes(responses: dict[str, list[str]]) -> dict[str, RefusalError
     }
 
 
+def _only_compared(time: str) -> set[str]:
+    """In `if(arm == 1, week - 6, week - 12)`, arm only chooses, and is no outcome."""
+    if names_as_expression(time) in ((), (time,)):
+        return set()
+    nodes = list(walk(parse_condition(time)))
+    tests = (n for n in nodes if isinstance(n, Call) and n.function in ("==", "!=", "in"))
+    compared = {id(each) for test in tests for each in test.arguments}
+    names = [node for node in nodes if isinstance(node, Name)]
+    return {n.name for n in names} - {n.name for n in names if id(n) not in compared}
+
+
 def survival_outcomes(spec: Spec, sources: Sequence[Selection]) -> dict[str, RefusalError]:
     if (survival := spec.survival) is None:
         return {}
@@ -48,7 +60,7 @@ def survival_outcomes(spec: Spec, sources: Sequence[Selection]) -> dict[str, Ref
         for name, event in survival.events.items()
         if event.after and event.after != EXACT
         for column in columns(event.after)
-        if column.casefold() not in known
+        if column.casefold() not in known and column not in _only_compared(event.after)
     ]
     roles += [("survival time", column) for column in columns(survival.time)]
     roles += [("survival status", survival.status)] if survival.status else []

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jmreport.data.designs.schedule import days_in_unit, found_at_visits
 from jmreport.data.guessing.column_guessing import FOLLOW_UP, LEVELS_SHOWN, STATUSES, TIMES, Survey
 from jmreport.data.readers.values import as_numbers
 from jmreport.model.arrays import Floats
+from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.spec.syntax.levels import level_key
 from jmreport.spec.syntax.times import TIME
 
@@ -164,6 +166,39 @@ def has_stray_visits(visits: Survey, events: Survey) -> bool:
     end = dict(zip(ids, times, strict=True))
     ends = np.array([end.get(subject, np.inf) for subject in visits.cells(visits.id).as_list()])
     return bool(0 < np.mean(as_numbers(visits.cells(time)) > ends) <= _STRAY_SHARE)
+
+
+def is_found_at_visits(visits: Survey, events: Survey, observed: list[str]) -> bool:
+    """Whether a run would ask for the `after` of the event that has these statuses."""
+    time, found = visit_time(visits), outcome(events)
+    if time is None or found is None:
+        return False
+    place = {subject: i for i, subject in enumerate(events.cells(events.id).as_list())}
+    ends = as_numbers(events.cells(found[0]))
+    entry = as_numbers(events.cells(name)) if (name := events.named(["entry"])) else 0 * ends
+    causes = np.where(events.cells(found[1]).mapped(observed.__contains__, bool), 0, CENSORED)
+    # A long table repeats each subject's record.
+    own = np.array([i for i in place.values() if ends[i] > entry[i]], np.intp)
+    subjects = visits.cells(visits.id).mapped(lambda text: place.get(text, -1), np.intp)
+    known = np.isin(subjects, own)
+    own.sort()
+    follow_up = FollowUp(entry, ends, causes).take(own)
+    subjects, times = np.searchsorted(own, subjects[known]), as_numbers(visits.cells(time))[known]
+    return bool(found_at_visits(follow_up, 0, subjects, times, days_in_unit(time)))
+
+
+def occurrence_time(part: Survey) -> str | None:
+    """Of a table in which subjects repeat with a time, and no measurement or status beside it."""
+    if part.parameter is not None or outcome(part):
+        return None
+    if (time := visit_time(part)) is None or 0 in as_numbers(part.cells(time)):
+        return None
+    return None if any(measurements(part)) else time
+
+
+def time_at_risk(part: Survey) -> str | None:
+    """The likeliest length of follow-up, in a subject table that has no status."""
+    return next(filter(part.is_numeric, part.names(FOLLOW_UP)), None)
 
 
 def _parameter(part: Survey) -> list[str]:

@@ -99,6 +99,6 @@ def _sorted(selection: Selection) -> Selection:
         who = selection.examples(selection.source.id, twins)
         cause = f"A subject has more than one row{' at one time' if name else ''}: {who}."
         remedy = "Keep one, or choose it by `where`."
-        otherwise = "If all are measurements, add `same_time: keep` to the source."
+        otherwise = "If all are measurements or occurrences, add `same_time: keep` to the source."
         selection.refuse(twins, cause, f"{remedy} {otherwise if name else 'Visits need a `time`.'}")
     return selection

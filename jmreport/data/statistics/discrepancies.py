@@ -96,6 +96,11 @@ class _Binder:
                 binary = takes_zero_or_one(family) and not levels
                 level = Level.VISIT if endpoint.repeated else Level.SUBJECT
                 return input_of(Response(j, level), ValueKind(levels, True, binary), name)
+        if name in self.spec.recurrent:
+            raise RefusalError(
+                f"{name} recurs, so on its own it could mean the subjects or the occurrences.",
+                f"Write total({name}) for each subject's count, or ever({name}) for having any.",
+            )
         if name in events:
             self.involves_events = True
             return input_of(EventInput(events.index(name)), BINARY, name)
@@ -134,6 +139,9 @@ class _Binder:
 
     def _reduction(self, call: Call) -> Expression:
         function = call.function
+        match call:
+            case Call("total" | "ever", (Name(name),)) if name in self.spec.recurrent:
+                return self._occurrences(function, name)
         arguments = tuple(self._argument(function, bind(a, self.resolve)) for a in call.arguments)
         if function == "quantile" and not _is_probability(call.arguments[1]):
             remedy = "Write it as in quantile(x, 0.95)."
@@ -162,6 +170,12 @@ class _Binder:
             self.summaries.append(reduction)
         kind = arguments[0].kind if function in (*_KEEP_LEVELS, "ever", "always") else NUMBER
         return input_of(reduction, kind, f"{function}(...)")
+
+    def _occurrences(self, function: str, name: str) -> Expression:
+        self.involves_events = True
+        count = input_of(EventInput(list(self.spec.hazards).index(name)), NUMBER, name)
+        reduction = Reduction(function, (count,), Level.SUBJECT, (), ())
+        return input_of(reduction, BINARY if function == "ever" else NUMBER, f"{function}({name})")
 
     def _argument(self, function: str, value: Expression) -> Expression:
         tested = (t for part in value.parts() if part.operation == "missing" for t in part.inputs())

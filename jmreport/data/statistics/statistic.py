@@ -98,7 +98,8 @@ class Response:
 
 @dataclass(frozen=True)
 class EventInput:
-    """Whether follow-up ended in this cause or, with none, when it ended."""
+    """How often a subject had this event or, with none, when follow-up ended. An event within an
+    interval ends it at the time at which it was found."""
 
     cause: int | None
     level: Level = Level.SUBJECT
