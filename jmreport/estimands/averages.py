@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from jmreport.estimands.counts import Counting, steepness
 from jmreport.estimands.effect_nodes import effect_nodes
 from jmreport.estimands.event_curves import (
     POINTS_A_CELL,
@@ -36,6 +37,11 @@ def quotient(above: Floats, below: Floats) -> Floats:
     return np.concatenate([value, slopes], axis=-1)
 
 
+def origin_of(structure: Structure) -> float:
+    """The time from which any terminal event selects the subjects."""
+    return min((cause.origin for cause in structure.causes), default=0.0)
+
+
 @dataclass(frozen=True)
 class Population:
     """One subject for each pattern of covariates, with the number who share it."""
@@ -46,6 +52,10 @@ class Population:
     cells: int
     """Of the time axis."""
     anchor: Floats
+
+    @property
+    def origin(self) -> float:
+        return origin_of(self.structure)
 
     def size(self, theta: Floats) -> Floats:
         """The number of subjects, as a jet."""
@@ -62,6 +72,30 @@ class Population:
                     sums.add_curve(k, part[some], curves, quantity(curves), nodes, weights)
             sums.chain(hazards)
         return sums.jets()
+
+    def count_sum(self, theta: Floats, event: int, time: float) -> Floats:
+        """A jet: a recurrent event's occurrences by `time`, and before any terminal event."""
+        structure, sums = self.structure, _Sums(self, theta, (1, 1))
+        cause = structure.hazards[event]
+        strata = cause.strata[self.subjects] * cause.source.on_gap_time
+        parts = (own[strata[own] == s] for own in self._parts(1) for s in np.unique(strata[own]))
+        for part in parts:
+            subjects, start = self.subjects[part], np.full(len(part), self.origin)
+            counting = Counting.of(
+                structure, cause, subjects, start, time, self.cells, theta, self.anchor
+            )
+            hazards = [hazard.at(theta) for hazard in counting.stretch.hazards]
+            own = sums.loadings(hazards[-1:]) * steepness(cause, self.anchor)
+            nodes, weights = effect_nodes(np.vstack([sums.loadings(hazards[:-1]), own]))
+            for some, masses in _masses(hazards, sums.u_to_b @ nodes):
+                counts = self.counts[part[some], None]
+                found = counting.counted(some, masses, counts * weights)
+                sums.values[0, 0, part[some]] = found.values @ weights
+                slopes = found.by_log_hazard @ (nodes * weights).T * counts[..., None]
+                sums.by_log_hazard[0].append(slopes[:, None])
+                sums.by_theta[0, 0, cause.omega] += found.by_baseline
+            sums.chain(hazards)
+        return np.asarray(sums.jets()[0, 0])
 
     def mean_sums(
         self, theta: Floats, endpoint: int, time: float, per_trial: bool, surviving: bool
@@ -100,7 +134,7 @@ class Population:
     def _hazards(
         self, theta: Floats, part: Ints, times: Floats
     ) -> tuple[Stretch, list[BoundHazard]]:
-        start = np.full(len(part), min(cause.origin for cause in self.structure.causes))
+        start = np.full(len(part), self.origin)
         stretch = Stretch.of(
             self.structure, self.subjects[part], start, times, self.cells, self.anchor
         )
@@ -110,12 +144,16 @@ class Population:
 def _in_cache(
     stretch: Stretch, hazards: list[BoundHazard], effects: Floats, times: Floats
 ) -> Iterator[tuple[Ints, EventCurves]]:
+    for some, masses in _masses(hazards, effects):
+        yield some, EventCurves(stretch.start[some], stretch.nodes[some], masses, times)
+
+
+def _masses(hazards: list[BoundHazard], effects: Floats) -> Iterator[tuple[Ints, Floats]]:
     """A few subjects at a time, since every time node meets every node of the effects."""
-    units, nodes = stretch.nodes.shape
+    units, nodes = hazards[0].time_weights.shape
     count = -(-units * nodes * effects.shape[1] * len(hazards) // NUMBERS_AT_ONCE)
     for some in np.array_split(np.arange(units), min(count, units)):
-        masses = hazard_masses([hazard.take(some) for hazard in hazards], effects)
-        yield some, EventCurves(stretch.start[some], stretch.nodes[some], masses, times)
+        yield some, hazard_masses([hazard.take(some) for hazard in hazards], effects)
 
 
 class _Sums:
@@ -131,8 +169,9 @@ class _Sums:
         self.by_log_hazard: list[list[Floats]] = [[] for _ in range(shape[0])]
 
     def loadings(self, hazards: list[BoundHazard]) -> Floats:
-        rows = np.concatenate([hazard.loadings for hazard in hazards])
-        return np.asarray(rows.reshape(-1, len(self.u_to_b))[:, 1:] @ self.factor)
+        size = len(self.u_to_b)
+        rows = np.vstack([np.empty((0, size)), *(h.loadings.reshape(-1, size) for h in hazards)])
+        return np.asarray(rows[:, 1:] @ self.factor)
 
     def add_curve(
         self, k: int, part: Ints, curves: EventCurves, curve: Curve, nodes: Floats, weights: Floats

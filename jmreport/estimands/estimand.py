@@ -9,7 +9,7 @@ import numpy as np
 
 from jmreport.data import Cohort
 from jmreport.data.cohort.estimands import Standardization
-from jmreport.estimands.averages import Population, quotient
+from jmreport.estimands.averages import Population, origin_of, quotient
 from jmreport.estimands.event_curves import Curve, EventCurves
 from jmreport.estimands.responses import Response
 from jmreport.model.arrays import Floats, Ints
@@ -66,6 +66,11 @@ class Estimand:
         origins = (cause.origin for cause in self.model.structure.causes)
         return max(self.settings.since or 0.0, *origins, 0.0)
 
+    @property
+    def is_count(self) -> bool:
+        """Whether it is the mean count of a recurrent event."""
+        return self.settings.kind == "risk" and self.design.part >= len(self.model.structure.causes)
+
     @cached_property
     def effect_is_held(self) -> bool:
         """Whether `fixed` holds every parameter that the treatment acts through. A difference in
@@ -76,6 +81,12 @@ class Estimand:
         if self.settings.kind == "mean" and self.settings.among == "everyone":
             endpoint = self.model.structure.endpoints[self.design.part].source.name
             parameters = tuple(each for each in parameters if each.part == endpoint)
+        uncounted = {
+            cause.source.name
+            for cause in self.model.structure.recurrent
+            if self.settings.kind != "risk" or cause.index != self.design.part
+        }
+        parameters = tuple(each for each in parameters if each.part not in uncounted)
         acting = [
             each.name
             for each in parameters
@@ -89,6 +100,8 @@ class Estimand:
         kind = self.settings.kind
         if kind == "contrast" or (kind == "mean" and self._endpoint_family_is_additive):
             return None
+        if self.is_count:
+            return np.inf
         if kind != "mean":
             return 1.0 if kind == "risk" else float(row.time or 0) - self.since
         subjects, counts = self._patterns
@@ -170,8 +183,8 @@ class Estimand:
         return [(0, "value"), *product(range(1, len(self.design.arms)), compared)]
 
     def _structure(self, endpoints: int, hazards: int) -> Structure:
-        arms = self.design.arms
-        return self.model.structure.applied_to(arms[endpoints].endpoints, arms[hazards].causes)
+        courses, events = self.design.arms[endpoints], self.design.arms[hazards]
+        return self.model.structure.applied_to(courses.endpoints, events.causes, events.recurrent)
 
     def _values(self, population: Population, theta: Floats) -> Floats:
         """One jet for each time and category."""
@@ -186,15 +199,27 @@ class Estimand:
                 sizes[surviving] = survival[0]
             each = zip(times, surviving, sizes, strict=True)
             return np.vstack([quotient(sums(t, settings.per_trial, s), n) for t, s, n in each])
+        if self.is_count:
+            return self._mean_counts(population, theta)
         if self.since == self._origin:
             return quotient(population.event_sums(theta, times, self.curve)[0], everyone)
         times = np.append(self.since, times)
         curve, survival = population.event_sums(theta, times, self.curve, EventCurves.survival)
         return quotient(curve[1:] - curve[0], survival[0])
 
+    def _mean_counts(self, population: Population, theta: Floats) -> Floats:
+        by = partial(population.count_sum, theta, self.design.part)
+        counts, size = np.array([by(time) for time in self.settings.times]), population.size(theta)
+        if self.since > self._origin:
+            counts -= by(self.since)
+            if self.model.structure.causes:
+                since = np.array([self.since])
+                size = population.event_sums(theta, since, EventCurves.survival)[0, 0]
+        return quotient(counts, size)
+
     @property
     def _origin(self) -> float:
-        return min((cause.origin for cause in self.model.structure.causes), default=0.0)
+        return origin_of(self.model.structure)
 
     def settled(self, theta: Floats) -> Estimand:
         """With so many cells of time that twice as many move no value, in a few patterns."""
@@ -202,11 +227,15 @@ class Estimand:
             return self
         subjects = self._patterns[0][:: -(-len(self._patterns[0]) // PILOT_PATTERNS)]
 
+        # A count has no ceiling, and the arm with the most occurrences needs the most cells.
+        arms = range(len(self.design.arms) if self.is_count else 1)
+
         def values(cells: int) -> Floats:
-            pilot = Population(
-                self._structure(0, 0), subjects, np.ones(len(subjects)), cells, theta
+            pilots = (
+                Population(self._structure(k, k), subjects, np.ones(len(subjects)), cells, theta)
+                for k in arms
             )
-            return self._values(pilot, theta)[:, 0]
+            return np.concatenate([self._values(pilot, theta)[:, 0] for pilot in pilots])
 
         cells, coarse = FIRST_CELLS, values(FIRST_CELLS)
         while np.abs((fine := values(2 * cells)) - coarse).max() > SETTLED * np.abs(fine).max():

@@ -15,6 +15,7 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import FollowUp
 from jmreport.model.likelihood.terms.exposure import Exposure
 from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.rules import time_nodes
 
@@ -40,9 +41,14 @@ class Stretch:
         times: Floats,
         cells: int,
         anchor: Floats,
+        causes: Sequence[ScaledCause] = (),
     ) -> Stretch:
-        """Up to the last of `times`, in cells that are also cut there and at each jump."""
-        causes, stop = structure.causes, np.full(len(subjects), times[-1])
+        """Up to the last of `times`, in cells that are also cut there and at each jump.
+
+        The causes are by default the terminal ones. A baseline on gap time is held at its value
+        at its `time_scale`.
+        """
+        causes, stop = causes or structure.causes, np.full(len(subjects), times[-1])
         graded = start[:, None] + np.outer(stop - start, (np.arange(1, cells) / cells) ** GRADING)
         shared = np.union1d(times[:-1], [c.origin for c in causes if c.origin > start.min()])
         jumps = (cause.breaks(subjects, FollowUp.event_free(stop, start)) for cause in causes)
@@ -53,7 +59,13 @@ class Stretch:
         nodes, weights = time_nodes(start, stop, cuts, POINTS_A_CELL, power)
         hazards = (
             Hazard.on_nodes(
-                c, structure.n_effects, subjects, nodes, weights * (nodes > c.origin), nodes[:, :0]
+                c,
+                structure.n_effects,
+                subjects,
+                nodes,
+                weights * (nodes > c.origin),
+                nodes[:, :0],
+                np.full_like(nodes, c.baseline.time_scale) if c.source.on_gap_time else None,
             )
             for c in causes
         )

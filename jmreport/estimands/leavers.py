@@ -9,6 +9,7 @@ from jmreport.data.cohort.estimands import Standardization
 from jmreport.errors import RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Ints
 from jmreport.model.dataset import ROUNDING, Measurements
+from jmreport.model.design import Cause
 from jmreport.results.answer.estimands import Shifted
 from jmreport.spec import SpecFile
 from jmreport.spec.answer.estimands import EstimandSettings, TippingSettings
@@ -43,6 +44,8 @@ class Leavers:
         assert isinstance(design, Standardization)
         assert design.patterns is not None
         with spec_file.at(*key, "estimand"):
+            if estimand.kind == "risk":
+                _require_total_time((*cohort.causes, *cohort.recurrent)[design.part])
             if not (design.through_endpoints or design.through_hazards):
                 raise RefusalError(
                     f"{estimand.treatment} is in none of the formulas behind {settings.estimand}, "
@@ -119,6 +122,15 @@ def _require_tippable(estimand: EstimandSettings, cohort: Cohort) -> None:
     if estimand.kind != "mean" and follow_up is not None and follow_up.entry.any():
         cause = "With late entry, an arm's subjects do not stand for everyone at time 0."
         raise RefusalError(cause, "Use a mean, or count the time from each subject's entry.")
+
+
+def _require_total_time(event: Cause) -> None:
+    if event.on_gap_time:
+        raise RefusalError(
+            f"{event.name} is on gap time, where each leaver has a clock of its own and a factor "
+            "on its hazard is no factor on its count. There is no tipping point for that.",
+            "Remove the tipping point, or use `timescale: total`.",
+        )
 
 
 def _require_keys_suit(settings: TippingSettings, estimand: EstimandSettings) -> None:

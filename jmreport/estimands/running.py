@@ -78,5 +78,6 @@ def _one(name: str, spec: Spec, cohort: Cohort, fit: Fit) -> Estimated | Failure
         endpoint = cohort.endpoints[design.part].name
         about |= {"of": endpoint, "response": spec.endpoints[endpoint].response.label}
     elif settings.kind == "risk":
-        about |= {"of": cohort.causes[design.part].name}
+        event = fit.model.structure.hazards[design.part].source
+        about |= {"of": event.name, "is_count": estimand.is_count}
     return Estimated(estimand, jets, result.model_copy(update=about))

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from jmreport.estimands.counts import Counting
 from jmreport.estimands.event_curves import EventCurves, Stretch, hazard_masses
 from jmreport.estimands.intervals import SIDES
 from jmreport.estimands.leavers import Leavers
@@ -137,6 +138,7 @@ class Tipping:
         leavers = self.leavers
         changes, left = np.zeros((len(leavers.members), len(shifts))), np.flatnonzero(leavers.left)
         outcomes = self._risks if self.leavers.on == "hazard" else self._means
+        outcomes = self._counts if self.estimated.estimand.is_count else outcomes
         for some, effects, weights in self._posteriors(theta, leavers.members[left]):
             found = outcomes(theta, leavers.members[left[some]], effects, np.append(0.0, shifts))
             means = np.array([np.vecdot(each, weights) for each in found])
@@ -163,6 +165,22 @@ class Tipping:
         eta, category = response.predictor(theta, effects), max(estimand.design.category - 1, 0)
         for shift in shifts:
             yield response.means(eta + shift, theta[response.endpoint.ancillary])[:, category]
+
+    def _counts(
+        self, theta: Floats, subjects: Ints, effects: Floats, shifts: Floats
+    ) -> Iterator[Floats]:
+        """On total time, the count to come is in proportion to the event's hazard."""
+        estimand, structure = self.estimated.estimand, self.fit.model.structure
+        assert self.fit.data.follow_up is not None
+        start, time = self.fit.data.follow_up.time[subjects], self.leavers.time or 0.0
+        cause = structure.hazards[estimand.design.part]
+        counting = Counting.of(
+            structure, cause, subjects, start, time, estimand.cells, theta, self.fit.theta
+        )
+        masses = hazard_masses([hazard.at(theta) for hazard in counting.stretch.hazards], effects)
+        to_come = counting.counted(np.arange(len(subjects)), masses, effects[:, 0]).values
+        for shift in shifts:
+            yield to_come * np.exp(shift)
 
     def _risks(
         self, theta: Floats, subjects: Ints, effects: Floats, shifts: Floats

@@ -9,7 +9,6 @@ from jmreport.model.arrays import Floats
 from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.posterior_means import posteriors
 from jmreport.model.parameters.jacobian import reported_values
-from jmreport.model.predictive.risk import incidence
 from jmreport.model.quadrature.rules import Rule
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.paired import PairedDraws
@@ -23,7 +22,7 @@ MOST_NODES, MOST_REFINEMENTS = 3000, 4
 @dataclass(frozen=True)
 class MeanRisks:
     columns: dict[str, Floats]
-    """(causes, patients) for the keys of BY_EVENT, and (patients) for those of BY_PATIENT."""
+    """(events, patients) for the keys of BY_EVENT, and (patients) for those of BY_PATIENT."""
     weights: Floats
     """(patients, draws), summing to one for each patient."""
     mean_thetas: Floats
@@ -58,7 +57,7 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Me
         "risk": risk,
         "mcse": diagnostics.error_of_mean(terms.reshape(*risk.shape, chains, -1)),
         "plug_in": np.hstack(plug_in),
-        "mean_hazard": _risk_of(np.einsum("ckpd,pd->ckp", drawn.hazards, weights)),
+        "mean_hazard": _risk_of(landmark, np.einsum("ckpd,pd->ckp", drawn.hazards, weights)),
         "pareto_k": shapes,
         "weights_ess": 1 / np.vecdot(weights, weights),
     }
@@ -78,21 +77,21 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> MeanR
         "risk": risk,
         "mcse": np.zeros_like(risk),
         "plug_in": _risks_at(landmark, theta, mean_effects),
-        "mean_hazard": _risk_of(hazard),
+        "mean_hazard": _risk_of(landmark, hazard),
     }
     return MeanRisks(columns, weights, np.tile(theta, (patients, 1)), mean_effects)
 
 
 def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats, Floats, Floats]:
-    """The mean risks (causes, patients), hazards (causes, cells, patients) and random effects."""
+    """The mean risks (events, patients), hazards (events, cells, patients) and random effects."""
     structure, patients = landmark.structure, len(landmark)
-    causes, cells = len(structure.causes), landmark.take(np.arange(1)).window.cells
-    risk, hazard = np.empty((causes, patients)), np.empty((causes, cells, patients))
+    causes, cells = len(structure.hazards), landmark.take(np.arange(1)).window.cells
+    risk, hazard = np.empty((events, patients)), np.empty((events, cells, patients))
     mean_effects, nodes = np.empty((patients, structure.n_effects)), quadrature_of(structure, rule)
     for block, posterior in posteriors(structure, theta, landmark.history, nodes):
         window = landmark.take(block.units).window
         increments = window.increments(theta, posterior.nodes.values[:, 1:])
-        risk[:, block.units] = np.vecdot(incidence(increments)[:, -1], posterior.weights)
+        risk[:, block.units] = np.vecdot(landmark.incidence(increments)[:, -1], posterior.weights)
         hazard[:, :, block.units] = np.vecdot(increments, posterior.weights)
         mean_effects[block.units] = posterior.mean_effects
     return risk, hazard, mean_effects
@@ -103,7 +102,7 @@ def _common(
 ) -> dict[str, Floats]:
     finer, changes = landmark.window_of(2), []
     for k in range(0, len(thetas), -(-len(thetas) // GRID_TRIALS)):
-        risks = incidence(finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None]))
+        risks = landmark.incidence(finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None]))
         changes.append(np.abs(risks[:, -1, :, 0] - drawn.risks[:, :, k]))
     lower, upper = interval(drawn.risks, weights)
     return {
@@ -116,8 +115,8 @@ def _common(
 
 
 def _risks_at(landmark: Landmark, theta: Floats, effects: Floats) -> Floats:
-    return incidence(landmark.window.increments(theta, effects[:, :, None]))[:, -1, :, 0]
+    return landmark.incidence(landmark.window.increments(theta, effects[:, :, None]))[:, -1, :, 0]
 
 
-def _risk_of(hazards: Floats) -> Floats:
-    return incidence(hazards)[:, -1]
+def _risk_of(landmark: Landmark, hazards: Floats) -> Floats:
+    return landmark.incidence(hazards)[:, -1]

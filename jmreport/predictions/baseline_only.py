@@ -18,28 +18,33 @@ def baseline_only(study: Patients, patients: Patients, landmark: float) -> tuple
 
     Each association gives way to its endpoint's first value, or to the study's mean of those. No
     indicator marks a missing value: an early event is one reason for it, so it would leak outcomes.
+    The fit has the occurrences, but the patients' own are not watched for.
     """
     firsts = first_values(study, landmark)
     known = ~np.isnan(firsts)
     means = np.nansum(firsts, axis=0) / np.maximum(known.sum(axis=0), 1)
     assert study.dataset.follow_up is not None
     entry = study.dataset.follow_up.entry
-    added = [_informative(cause, np.where(known, firsts, means), entry) for cause in study.causes]
+    added = [_informative(cause, np.where(known, firsts, means), entry) for cause in study.events]
 
     def reduced(who: Patients) -> Patients:
         values = first_values(who, landmark)
         values = np.where(np.isnan(values), means, values)
-        causes = tuple(
-            _with(cause, values, own) for cause, own in zip(who.causes, added, strict=True)
+        events = tuple(
+            _with(cause, values, own) for cause, own in zip(who.events, added, strict=True)
         )
+        causes, recurrent = events[: len(who.causes)], events[len(who.causes) :]
         data = Dataset(who.dataset.subjects, (), who.dataset.follow_up)
         return replace(
-            who, dataset=data, endpoints=(), causes=causes, known_from=0 * who.known_from
+            who, dataset=data, endpoints=(), causes=causes, recurrent=recurrent, known_from=0 * who.known_from
         )
 
     own = reduced(study)
-    model = JointModel(Structure.of((), own.causes, own.dataset, True))
-    return fit(model, own.dataset), reduced(patients)
+    model = JointModel(Structure.of((), own.causes, own.dataset, True, own.recurrent))
+    theirs = reduced(patients)
+    assert theirs.dataset.follow_up is not None
+    unwatched = replace(theirs.dataset, follow_up=replace(theirs.dataset.follow_up, recurrences={}))
+    return fit(model, own.dataset), replace(theirs, dataset=unwatched)
 
 
 def first_values(patients: Patients, landmark: float) -> Floats:
@@ -64,7 +69,7 @@ def _informative(cause: Cause, values: Floats, entry: Floats) -> list[int]:
     given = cause.columns_at(np.arange(len(entry)), entry).covariates
     columns = np.hstack([np.equal.outer(strata, np.unique(strata)), given])
     kept = []
-    for j in sorted({association.owner for association in cause.associations}):
+    for j in sorted({each.owner for each in cause.associations if each.owner < values.shape[1]}):
         left = values[:, j] - columns @ np.linalg.lstsq(columns, values[:, j])[0]
         if (
             np.ptp(values[:, j]) > 1e-9 * np.abs(values[:, j]).max()
@@ -102,4 +107,7 @@ def _with(cause: Cause, values: Floats, endpoints: list[int]) -> Cause:
         everyone = np.arange(len(values))
         design = SteadyDesign(design.at(everyone, np.zeros((len(values), 1))).take(np.s_[:, 0]))
     names = (*cause.covariate_names, *(f"first value {j + 1}" for j in endpoints))
+    if cause.on_gap_time:  # the time since the last occurrence is not known at the start
+        baseline = "exponential" if cause.baseline == "exponential" else "weibull"
+        cause = replace(cause, on_gap_time=False, baseline=baseline, knots=())
     return replace(cause, covariate_names=names, design=design, associations=())

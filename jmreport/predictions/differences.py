@@ -15,11 +15,12 @@ from jmreport.failures import Failure, attempt
 from jmreport.inference.fit import Fit
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.dataset import FollowUp
 from jmreport.predictions.accuracy import auc, bootstrap, brier, interval_of, weighting_of
 from jmreport.predictions.averaging import MOST_NODES, MOST_REFINEMENTS, over_effects
 from jmreport.predictions.baseline_only import baseline_only
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import CensoringWeights, Outcomes
+from jmreport.predictions.outcomes import CensoringWeights, Outcomes, straddling
 from jmreport.predictions.ranking import TIED, RiskRanking
 from jmreport.predictions.running import Prediction, unpredictable
 from jmreport.predictions.scoring import followed, too_many
@@ -55,7 +56,7 @@ class _Rival:
         landmark = Landmark.of(self.fit, self.patients.choosing(subjects), time, window)
         sound = ~np.any(list(unpredictable(landmark, self.patients).values()), axis=0)
         rule = self.fit.rule_within(MOST_NODES, MOST_REFINEMENTS)
-        values = np.full((len(self.patients.causes), len(subjects)), np.nan)
+        values = np.full((len(self.patients.events), len(subjects)), np.nan)
         for k, estimates in enumerate(self.estimates):
             if len(own := np.flatnonzero(sound & (fold == k))):
                 values[:, own] = over_effects(landmark.take(own), estimates.theta, rule)[0]
@@ -85,7 +86,7 @@ class Differences:
             rows = tuple(
                 AccuracyDifference(landmark=time, event=cause.name, model=model, failure=rows.cause)
                 for time in self.prediction.settings.landmarks
-                for cause in self.prediction.patients.causes
+                for cause in self.prediction.patients.events
                 for model in (PRIMARY, *self.others, BASELINE_ONLY)
             )
         return {"differences": rows, "difference_folds": self.folds} if rows else {}
@@ -158,11 +159,12 @@ class Differences:
         kept = np.ones(len(subjects), bool)
         for own in given.values():
             kept &= ~own.lacking
-        data, causes = patients.dataset.take(subjects[kept]), range(len(patients.causes))
+        data, causes = patients.dataset.take(subjects[kept]), range(len(patients.events))
         assert data.follow_up is not None
         stream = sources.stream(f"{time!r}/differences", "bootstrap resamples", causes)
+        stop = time + self.prediction.settings.window
         for k in causes:
-            outcomes = Outcomes.within(data.follow_up, k, time + self.prediction.settings.window)
+            outcomes = Outcomes.within(data.follow_up, k, time, stop)
             rankings = {
                 name: replace(
                     RiskRanking.of(own.values[k, kept], fold[kept]), common=own.common[k, kept]
@@ -170,13 +172,15 @@ class Differences:
                 for name, own in given.items()
             }
             found, why = {}, "the primary model cannot be scored"
-            if PRIMARY in given:
+            if straddling(data.follow_up, time, stop):
+                why = "some events lie in an interval that holds the landmark or the window's end"
+            elif PRIMARY in given:
                 why = "no case can be set against someone followed event-free"
                 if outcomes.telling:
                     weighting = weighting_of(outcomes, data, rankings[PRIMARY])
                     found = _paired(rankings, weighting, stream.generator(k))
             for name in risks:
-                row = {"landmark": time, "event": patients.causes[k].name, "model": name}
+                row = {"landmark": time, "event": patients.events[k].name, "model": name}
                 if name in found:
                     known = {"subjects": len(data), "on_boundary": given[name].on_boundary}
                     yield AccuracyDifference.model_validate(row | known | found[name])
@@ -214,8 +218,13 @@ def _paired(
 
 def _same_events(one: Patients, other: Patients) -> bool:
     a, b = one.dataset.follow_up, other.dataset.follow_up
-    if a is None or b is None or [c.name for c in one.causes] != [c.name for c in other.causes]:
+    if a is None or b is None or [c.name for c in one.events] != [c.name for c in other.events]:
         return False
-    return all(
-        map(np.array_equal, (a.entry, a.time, a.cause), (b.entry, b.time, b.cause), strict=True)
-    )
+    return all(map(np.array_equal, _record(a), _record(b), strict=True))
+
+
+def _record(follow_up: FollowUp) -> list[Floats | Ints]:
+    """Without the starts of intervals: a model that takes found times as exact can be scored."""
+    seen = (own.unit for _, own in sorted(follow_up.recurrences.items()))
+    times = (own.time for _, own in sorted(follow_up.recurrences.items()))
+    return [follow_up.entry, follow_up.time, follow_up.cause, *seen, *times]

@@ -5,7 +5,6 @@ import numpy as np
 from jmreport.inference.posterior.diagnostics import thinned
 from jmreport.inference.trajectories import trajectories
 from jmreport.model.arrays import Floats
-from jmreport.model.predictive.risk import incidence
 from jmreport.predictions.averaging import MeanRisks, interval
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.paired import PairedDraws
@@ -29,10 +28,10 @@ def forecast(
     places = (np.arange(CURVE_DRAWS) + 0.5) / CURVE_DRAWS
     chosen = np.searchsorted(np.cumsum(averaged.weights[k]), places)
     steps = [window.increments(pooled[d], drawn.effects[None, :, k, d, None]) for d in chosen]
-    risks = incidence(np.concatenate(steps, axis=3)[:, :, 0])
+    risks = landmark.incidence(np.concatenate(steps, axis=3)[:, :, 0])
     shapes = (risks.mean(axis=2), *interval(risks, np.ones(CURVE_DRAWS)))
     times, curves = window.edges, []
-    for cause in structure.causes:
+    for cause in structure.hazards:
         parts = {}
         for name, shape in zip(("risk", "lower", "upper"), shapes, strict=True):
             rise = shape[cause.index] / max(shape[cause.index, -1], 1e-300)

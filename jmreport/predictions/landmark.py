@@ -14,6 +14,7 @@ from jmreport.model.predictive.risk import Window, history_until, incidence
 
 TIME_POINTS = 8
 COMPETING_CELLS, POINTS_A_CELL, HALVINGS = 12, 3, 12
+GAP_HALVINGS = 5
 SETTLED, FINEST, GRID_SUBJECTS = 2e-4, 8, 200
 
 
@@ -33,8 +34,11 @@ class Landmark:
         endpoints = tuple(
             replace(e, trajectory=e.trajectory.held_after(time)) for e in patients.endpoints
         )
-        causes = tuple(replace(c, design=c.design.held_after(time)) for c in patients.causes)
-        structure = fit.model.structure.applied_to(endpoints, causes)
+        causes, recurrent = (
+            tuple(replace(c, design=c.design.held_after(time)) for c in events)
+            for events in (patients.causes, patients.recurrent)
+        )
+        structure = fit.model.structure.applied_to(endpoints, causes, recurrent)
         history = history_until(patients.dataset.take(patients.at_risk(time)), time)
         landmark = Landmark(fit, structure, history, time, time + window)
         return landmark.settled() if len(landmark) else landmark
@@ -49,6 +53,10 @@ class Landmark:
     def take(self, units: Ints) -> Landmark:
         return replace(self, history=self.history.take(units))
 
+    def incidence(self, increments: Floats) -> Floats:
+        """Each event's risk by the end of each cell, from increments (events, cells, ...)."""
+        return incidence(increments, len(self.structure.causes))
+
     @cached_property
     def window(self) -> Window:
         return self.window_of(1)
@@ -58,16 +66,20 @@ class Landmark:
 
         Competing risks need cells, within which their hazards keep nearly the same ratio.
         """
-        fineness, causes = fineness * self.fineness, self.structure.causes
+        fineness, causes = fineness * self.fineness, self.structure.hazards
         points, cuts = TIME_POINTS * fineness, np.empty(0)
-        if len(causes) > 1:
+        if len(causes) > 1 and self.structure.causes:
             cells, points = COMPETING_CELLS * fineness, POINTS_A_CELL + fineness - 1
             # A Weibull hazard changes fastest near time zero.
             near_zero = self.stop / cells * 0.5 ** (np.arange(1, HALVINGS * fineness) / fineness)
             cuts = np.concatenate([near_zero, *(cause.shared_breaks for cause in causes)])
+            if any(cause.source.on_gap_time for cause in causes):
+                # So does one on gap time, after an occurrence just before the landmark.
+                first = (self.stop - self.start) / cells
+                cuts = np.append(cuts, self.start + first * 0.5 ** np.arange(1, GAP_HALVINGS))
         cuts = cuts[(cuts > self.start) & (cuts < self.stop)]
         edges = np.union1d(np.linspace(self.start, self.stop, cells + 1), cuts)
-        return Window.of(self.structure, self.subjects, edges, points, self.fit.theta)
+        return Window.of(self.structure, self.history, edges, points, self.fit.theta)
 
     def settled(self) -> Landmark:
         """With a grid so fine that doubling it moves no risk at the estimates and b = 0."""
@@ -76,7 +88,8 @@ class Landmark:
 
         @cache
         def risks(fineness: int) -> Floats:
-            return incidence(some.window_of(fineness).increments(self.fit.theta, effects))[:, -1]
+            increments = some.window_of(fineness).increments(self.fit.theta, effects)
+            return self.incidence(increments)[:, -1]
 
         fineness = 1
         while fineness < FINEST and np.abs(risks(fineness) - risks(2 * fineness)).max() > SETTLED:

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri
 
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import Dataset, FollowUp
+from jmreport.model.dataset import ROUNDING, Dataset, FollowUp
 from jmreport.predictions.ranking import merged_groups
 
 PERIODS = 20
@@ -26,11 +26,22 @@ class Outcomes:
     follow_up: FollowUp
     cause: int
     horizon: float
+    landmark: float = 0.0
 
     @staticmethod
-    def within(follow_up: FollowUp, cause: int, stop: float) -> Outcomes:
+    def within(follow_up: FollowUp, cause: int, start: float, stop: float) -> Outcomes:
+        """Of a recurrent event, the outcome is its first occurrence after `start`.
+
+        An event in an interval stands where it was found, which is sound only if `straddling`
+        finds nobody. That time then decides no outcome, but only its order among the losses.
+        """
+        if (seen := follow_up.recurrences.get(cause)) is not None:
+            first, later = np.full(len(follow_up.time), np.inf), seen.where(seen.time > start)
+            np.minimum.at(first, later.unit, later.time)
+            causes = np.where(np.isfinite(first), cause, follow_up.cause)
+            follow_up = FollowUp(follow_up.entry, np.minimum(first, follow_up.time), causes)
         # The sum s + w can fall just short of a time that was typed as that very sum.
-        return Outcomes(follow_up, cause, round(stop, 10))
+        return Outcomes(follow_up, cause, round(stop, 10), start)
 
     @property
     def event_free(self) -> int:
@@ -70,8 +81,18 @@ class Outcomes:
         return np.searchsorted(self.cuts, self.time)
 
 
+def straddling(follow_up: FollowUp, start: float, stop: float) -> int:
+    """How many had an event in an interval that holds the landmark or the horizon, so that it is
+    not known whether they were at risk, or whether they are cases. To leave them out would leave
+    out only subjects with events."""
+    edges = np.array([[start], [round(stop, 10)]])
+    inside = (follow_up.last_free < edges * (1 - ROUNDING)) & (follow_up.time > edges)
+    return int(inside.any(axis=0).sum())
+
+
 def withdrawal_predictors(outcomes: Outcomes, data: Dataset, scores: Floats) -> Floats:
-    """(subjects, cuts, predictors): normal scores of the risk and of each endpoint's last value.
+    """(subjects, cuts, predictors): normal scores of the risk, of each endpoint's last value, and
+    of each recurrent event's count before the period.
 
     An endpoint that has not been measured yet counts as at its median.
     """
@@ -83,6 +104,14 @@ def withdrawal_predictors(outcomes: Outcomes, data: Dataset, scores: Floats) -> 
         np.maximum.at(last, place, np.arange(len(order)))
         values = np.append(ndtri(midranks(rows.y[order])), 0.0)
         predictors.append(values[np.maximum.accumulate(last, axis=1)[:, :-1]])
+    for seen in data.follow_up.recurrences.values() if data.follow_up and shape[1] else ():
+        # Those of a period count only from the next, since a loss cuts its own period short.
+        period = np.searchsorted(outcomes.cuts, seen.time) + 1
+        period[seen.time <= outcomes.landmark] = 0
+        counts = np.zeros((shape[0], shape[1] + 2))
+        np.add.at(counts, (seen.unit, period), 1)
+        so_far = np.cumsum(counts, axis=1)[:, :-2]
+        predictors.append(ndtri(midranks(so_far.ravel())).reshape(shape))
     return np.stack(predictors, axis=2)
 
 

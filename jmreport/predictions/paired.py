@@ -11,7 +11,6 @@ from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.model.likelihood.integrand import ROUGHLY
 from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.marginal import JointLikelihood
-from jmreport.model.predictive.risk import incidence
 from jmreport.model.simulation.random_effects import EffectSampler
 from jmreport.parallel import Workers
 from jmreport.predictions.landmark import Landmark
@@ -38,9 +37,9 @@ class PairedDraws:
     effects: Floats
     """(effects, patients, draws)"""
     risks: Floats
-    """(causes, patients, draws): the chance of each event within the window."""
+    """(events, patients, draws): the chance of each event within the window."""
     hazards: Floats
-    """(causes, cells, patients, draws): each cell's integrated hazard, in single precision."""
+    """(events, cells, patients, draws): each cell's integrated hazard, in single precision."""
     log_weights: Floats
     """(patients, draws): the log importance weights of θ."""
 
@@ -86,7 +85,7 @@ class _PairSampler:
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
             effects = sampler.draw(theta, rng, known).transpose(1, 2, 0)
             increments = landmark.window.increments(theta, effects)
-            risks, hazards = incidence(increments)[:, -1], increments.clip(max=1e30).astype("f4")
+            risks, hazards = landmark.incidence(increments)[:, -1], increments.clip(max=1e30).astype("f4")
             return effects.swapaxes(0, 1), risks, hazards, np.repeat(log_weights[:, None], each, 1)
 
         outcomes = []

@@ -13,7 +13,7 @@ from jmreport.predictions.accuracy import accuracy
 from jmreport.predictions.averaging import BY_EVENT, BY_PATIENT
 from jmreport.predictions.forecasts import forecast
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import Outcomes
+from jmreport.predictions.outcomes import Outcomes, straddling
 from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
 from jmreport.predictions.ranking import (
     BLOCK,
@@ -57,7 +57,7 @@ class LandmarkRisks:
     refitted: list[int] = field(default_factory=list)
     forecasts: dict[int, Forecast] = field(default_factory=dict)
     blocks: list[RiskPairs] = field(default_factory=list)
-    """Only where accuracy is measured. Their signs have a first axis of causes."""
+    """Only where accuracy is measured. Their signs have a first axis of events."""
 
     @property
     def in_doubt(self) -> Bools:
@@ -65,7 +65,7 @@ class LandmarkRisks:
 
     @staticmethod
     def empty(landmark: Landmark) -> LandmarkRisks:
-        shape = (len(landmark.structure.causes), len(landmark))
+        shape = (len(landmark.structure.hazards), len(landmark))
         columns: dict[str, Floats] = {name: np.full(shape, np.nan) for name in (*BY_EVENT, "pull")}
         columns |= {name: np.full(shape[1], np.nan) for name in BY_PATIENT}
         return LandmarkRisks(landmark, columns, [None] * len(landmark))
@@ -134,7 +134,7 @@ class Prediction:
         return np.flatnonzero(followed(self.patients, found.landmark.subjects) & ~found.in_doubt)
 
     def rankings(self, found: LandmarkRisks) -> list[RiskRanking]:
-        """One for each cause, of those who are `usable`."""
+        """One for each event, of those who are `usable`."""
         study, columns = self.sources.study, found.columns
         theta = study.fit.theta
         if self.settings.parameters == "posterior":
@@ -270,7 +270,7 @@ class Prediction:
                 **{name: tuple(columns[name][cause.index]) for name in REPORTED},
             )
             for cause, measured in zip(
-                landmark.structure.causes, self._accuracy(found, counts), strict=True
+                landmark.structure.hazards, self._accuracy(found, counts), strict=True
             )
         )
 
@@ -292,13 +292,21 @@ class Prediction:
             effects_r_hat=worst("effects_r_hat", np.fmax),
             effects_ess=worst("effects_ess", np.fmin),
             validation=counts,
+            straddling=self._straddling(found),
         )
 
+    def _straddling(self, found: LandmarkRisks) -> int:
+        landmark, follow_up = found.landmark, self.patients.dataset.follow_up
+        assert follow_up is not None
+        scored = follow_up.take(landmark.subjects[self.usable(found)])
+        return straddling(scored, landmark.start, landmark.stop) * self.scored
+
     def _accuracy(self, found: LandmarkRisks, counts: Validation | None) -> list[Accuracy | None]:
-        """For each cause. A doubt of a study subject's risk can stem from its outcome, so none of
+        """For each event. A doubt of a study subject's risk can stem from its outcome, so none of
         them may be left out."""
-        landmark, causes = found.landmark, range(len(found.landmark.structure.causes))
+        landmark, causes = found.landmark, range(len(found.landmark.structure.hazards))
         withheld = counts.withheld if counts else any(found.doubts)
+        withheld = withheld or self._straddling(found) > 0
         if not self.scored or withheld or not len(places := self.usable(found)):
             return [None] * len(causes)
         data = self.patients.dataset.take(landmark.subjects[places])
@@ -306,7 +314,7 @@ class Prediction:
         stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
         return [
             accuracy(
-                Outcomes.within(data.follow_up, k, landmark.stop),
+                Outcomes.within(data.follow_up, k, landmark.start, landmark.stop),
                 data,
                 ranking,
                 stream.generator(k),
@@ -338,7 +346,7 @@ def unpredictable(landmark: Landmark, patients: Patients) -> dict[Doubt, Bools]:
     # A changing covariate may reach its usual values only later.
     seen = np.column_stack([np.full(len(study), landmark.start), follow_up.time])
     for own, fitted in zip(
-        landmark.structure.causes, landmark.fit.model.structure.causes, strict=True
+        landmark.structure.hazards, landmark.fit.model.structure.hazards, strict=True
     ):
         theirs = np.abs(fitted.columns(study, seen).covariates).max(axis=(0, 1))
         mine = own.columns(landmark.subjects, np.full((len(landmark), 1), landmark.start))

@@ -85,7 +85,8 @@ class AccuracyDifference(Record):
 
 
 class EventRisks(Record):
-    """One entry for each of the landmark's subjects."""
+    """One entry for each of the landmark's subjects. Of a recurrent event, the risk is that of its
+    next occurrence."""
 
     event: str
     risk: Numbers
@@ -121,6 +122,9 @@ class LandmarkResult(Record):
     """The worst over all subjects' random effects."""
     validation: Validation | None = None
     """For new patients, unless all can be scored or none has an outcome."""
+    straddling: int = 0
+    """Those to be scored whose event lies in an interval that holds the landmark or the window's
+    end. If there are any, accuracy is withheld."""
 
 
 class RiskCurve(Record):

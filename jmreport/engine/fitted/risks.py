@@ -25,7 +25,7 @@ def event_risks(
     doubts = np.full(len(landmark), "", object)
     for doubt, marked in unpredictable(landmark, patients).items():
         doubts[marked] = doubt
-    risks = np.full((len(patients.causes), len(landmark)), np.nan)
+    risks = np.full((len(patients.events), len(landmark)), np.nan)
     if len(sound := np.flatnonzero(doubts == "")):
         rule = fit.rule_within(MOST_NODES, MOST_REFINEMENTS)
         risks[:, sound] = over_effects(landmark.take(sound), fit.theta, rule)[0]
@@ -37,6 +37,6 @@ def event_risks(
             extrapolated=bool(landmark.stop > fit.data.follow_up.time.max()),
             inconclusive=doubts,
         )
-        for cause, risk in zip(patients.causes, risks, strict=True)
+        for cause, risk in zip(patients.events, risks, strict=True)
     ]
     return pd.concat(tables, ignore_index=True)

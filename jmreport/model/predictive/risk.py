@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.structure import Structure
@@ -22,19 +22,24 @@ def history_until(data: Dataset, landmark: float) -> Dataset:
 
 @dataclass(frozen=True)
 class Window:
-    """A stretch of time cut into cells, with each cause's hazard over each subject's cells."""
+    """A stretch of time cut into cells, with each event's hazard over each subject's cells. That
+    of a recurrent event is the hazard of its next occurrence."""
 
     edges: Floats
     hazards: tuple[Hazard, ...]
 
     @staticmethod
     def of(
-        structure: Structure, subjects: Ints, edges: Floats, points: int, anchor: Floats
+        structure: Structure, history: Dataset, edges: Floats, points: int, anchor: Floats
     ) -> Window:
-        cells, n = len(edges) - 1, len(subjects)
+        """The `history` ends at the first edge. Its occurrences set the clock of gap time."""
+        assert history.follow_up is not None
+        n = len(history)
+        units = np.repeat(np.arange(n), len(edges) - 1)
         spans = FollowUp.event_free(np.tile(edges[1:], n), np.tile(edges[:-1], n))
-        size, repeated = structure.n_effects, np.repeat(subjects, cells)
-        causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.causes)
+        spans = replace(spans, recurrences=history.follow_up.take(units).recurrences)
+        size, repeated = structure.n_effects, history.subjects[units]
+        causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.hazards)
         return Window(edges, tuple(causes))
 
     @property
@@ -42,7 +47,7 @@ class Window:
         return len(self.edges) - 1
 
     def increments(self, theta: Floats, effects: Floats) -> Floats:
-        """Cumulative hazards (causes, cells, subjects, k) at effects (subjects, effects, k)."""
+        """Cumulative hazards (events, cells, subjects, k) at effects (subjects, effects, k)."""
         n, _, k = effects.shape
         values = np.repeat(
             np.concatenate([np.ones((n, 1, k)), effects], axis=1), self.cells, axis=0
@@ -51,7 +56,18 @@ class Window:
         return flat.reshape(len(flat), n, self.cells, k).swapaxes(1, 2)
 
 
-def incidence(increments: Floats) -> Floats:
+def incidence(increments: Floats, terminal: int) -> Floats:
+    """Each event's risk by the end of each cell, from increments (events, cells, ...).
+
+    The first `terminal` events compete. The next occurrence of each other one competes with them,
+    but takes nothing from their risks, nor from another recurrent event's.
+    """
+    ending = increments[:terminal]
+    nexts = (_competing(np.concatenate([ending, own[None]]))[-1:] for own in increments[terminal:])
+    return np.concatenate([_competing(ending), *nexts])
+
+
+def _competing(increments: Floats) -> Floats:
     """Each cause's risk by the end of each cell: (23) in docs/algorithm.md.
 
     `increments` holds each cell's cumulative hazards as (causes, cells, ...), and the result has

@@ -47,6 +47,8 @@ class EstimandResult(Record):
     response: str = ""
     """Of a mean: the left side of the endpoint's formula."""
     is_chance: bool = False
+    is_count: bool = False
+    """A `risk` of a recurrent event, which is its mean count."""
     treatment: str = ""
     reference: str = ""
     among: Literal["everyone", "event_free"] = "everyone"
