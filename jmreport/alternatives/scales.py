@@ -43,6 +43,8 @@ def _scale(own: EstimandResult, primary: Candidate, other: Fitted) -> Scale:
         if len(scales) > 1 and {scale for scale, _ in scales} != {"same"}:
             raise _OtherQuantity("it changes the scale of only some parameters in the sum")
         return scales.pop()[0]
+    if own.kind == "risk" and own.is_count != (own.of in primary.spec.recurrent):
+        raise _OtherQuantity(f"{own.of} recurs in only one of the two models")
     if own.kind != "mean" or own.among == "event_free":
         _require_one_clock(primary, other, None)
     if own.kind != "mean":

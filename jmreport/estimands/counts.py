@@ -1,4 +1,4 @@
-"""The mean count of a recurrent event at known random effects: (43) in docs/algorithm.md.
+"""The mean count of a recurrent event at known random effects.
 
 Given the effects, the terminal events are independent of the occurrences. So the count is the sum,
 over the time nodes, of the occurrences expected there times the chance of no terminal event yet.

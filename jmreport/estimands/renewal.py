@@ -1,4 +1,4 @@
-"""How often an event on gap time is expected in each cell of time: (44) in docs/algorithm.md.
+"""How often an event on gap time is expected in each cell of time.
 
 After an occurrence at s, the hazard is h₀(t − s) g(t), and R(t | s) is the chance of no other by t.
 The last occurrence by t is at some s, or there has been none, so the mean count M solves

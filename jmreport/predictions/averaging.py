@@ -85,7 +85,7 @@ def at_estimates(landmark: Landmark, theta: Floats, drawn: PairedDraws) -> MeanR
 def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats, Floats, Floats]:
     """The mean risks (events, patients), hazards (events, cells, patients) and random effects."""
     structure, patients = landmark.structure, len(landmark)
-    causes, cells = len(structure.hazards), landmark.take(np.arange(1)).window.cells
+    events, cells = len(structure.hazards), landmark.take(np.arange(1)).window.cells
     risk, hazard = np.empty((events, patients)), np.empty((events, cells, patients))
     mean_effects, nodes = np.empty((patients, structure.n_effects)), quadrature_of(structure, rule)
     for block, posterior in posteriors(structure, theta, landmark.history, nodes):
@@ -102,7 +102,9 @@ def _common(
 ) -> dict[str, Floats]:
     finer, changes = landmark.window_of(2), []
     for k in range(0, len(thetas), -(-len(thetas) // GRID_TRIALS)):
-        risks = landmark.incidence(finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None]))
+        risks = landmark.incidence(
+            finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None])
+        )
         changes.append(np.abs(risks[:, -1, :, 0] - drawn.risks[:, :, k]))
     lower, upper = interval(drawn.risks, weights)
     return {

@@ -36,7 +36,12 @@ def baseline_only(study: Patients, patients: Patients, landmark: float) -> tuple
         causes, recurrent = events[: len(who.causes)], events[len(who.causes) :]
         data = Dataset(who.dataset.subjects, (), who.dataset.follow_up)
         return replace(
-            who, dataset=data, endpoints=(), causes=causes, recurrent=recurrent, known_from=0 * who.known_from
+            who,
+            dataset=data,
+            endpoints=(),
+            causes=causes,
+            recurrent=recurrent,
+            known_from=0 * who.known_from,
         )
 
     own = reduced(study)

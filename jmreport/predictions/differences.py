@@ -20,7 +20,7 @@ from jmreport.predictions.accuracy import auc, bootstrap, brier, interval_of, we
 from jmreport.predictions.averaging import MOST_NODES, MOST_REFINEMENTS, over_effects
 from jmreport.predictions.baseline_only import baseline_only
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import CensoringWeights, Outcomes, straddling
+from jmreport.predictions.outcomes import CensoringWeights, Outcomes, unknown_outcomes
 from jmreport.predictions.ranking import TIED, RiskRanking
 from jmreport.predictions.running import Prediction, unpredictable
 from jmreport.predictions.scoring import followed, too_many
@@ -172,8 +172,8 @@ class Differences:
                 for name, own in given.items()
             }
             found, why = {}, "the primary model cannot be scored"
-            if straddling(data.follow_up, time, stop):
-                why = "some events lie in an interval that holds the landmark or the window's end"
+            if unknown_outcomes(data.follow_up, k, time, stop):
+                why = "some outcomes are unknown, since their events lie in intervals"
             elif PRIMARY in given:
                 why = "no case can be set against someone followed event-free"
                 if outcomes.telling:

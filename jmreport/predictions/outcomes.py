@@ -32,8 +32,8 @@ class Outcomes:
     def within(follow_up: FollowUp, cause: int, start: float, stop: float) -> Outcomes:
         """Of a recurrent event, the outcome is its first occurrence after `start`.
 
-        An event in an interval stands where it was found, which is sound only if `straddling`
-        finds nobody. That time then decides no outcome, but only its order among the losses.
+        An event in an interval stands where it was found, which is sound only if there are no
+        `unknown_outcomes`. That time then decides only its order among the losses.
         """
         if (seen := follow_up.recurrences.get(cause)) is not None:
             first, later = np.full(len(follow_up.time), np.inf), seen.where(seen.time > start)
@@ -81,13 +81,16 @@ class Outcomes:
         return np.searchsorted(self.cuts, self.time)
 
 
-def straddling(follow_up: FollowUp, start: float, stop: float) -> int:
-    """How many had an event in an interval that holds the landmark or the horizon, so that it is
-    not known whether they were at risk, or whether they are cases. To leave them out would leave
-    out only subjects with events."""
-    edges = np.array([[start], [round(stop, 10)]])
-    inside = (follow_up.last_free < edges * (1 - ROUNDING)) & (follow_up.time > edges)
-    return int(inside.any(axis=0).sum())
+def unknown_outcomes(follow_up: FollowUp, cause: int, start: float, stop: float) -> int:
+    """How many had a terminal event in an interval that leaves open whether they were at risk at
+    `start`, or whether they are cases. All have events, so the rest cannot be scored alone."""
+    outcomes = Outcomes.within(follow_up, cause, start, stop)
+    edges = np.array([[start], [outcomes.horizon]])
+    at_risk, ended = (follow_up.last_free < edges * (1 - ROUNDING)) & (follow_up.time > edges)
+    if cause in follow_up.recurrences:
+        # An occurrence within the interval may have come after the terminal event.
+        ended = np.where(outcomes.case, outcomes.time > follow_up.last_free, ended)
+    return int(np.sum(at_risk | ended))
 
 
 def withdrawal_predictors(outcomes: Outcomes, data: Dataset, scores: Floats) -> Floats:

@@ -85,7 +85,10 @@ class _PairSampler:
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
             effects = sampler.draw(theta, rng, known).transpose(1, 2, 0)
             increments = landmark.window.increments(theta, effects)
-            risks, hazards = landmark.incidence(increments)[:, -1], increments.clip(max=1e30).astype("f4")
+            risks, hazards = (
+                landmark.incidence(increments)[:, -1],
+                increments.clip(max=1e30).astype("f4"),
+            )
             return effects.swapaxes(0, 1), risks, hazards, np.repeat(log_weights[:, None], each, 1)
 
         outcomes = []

@@ -13,7 +13,7 @@ from jmreport.predictions.accuracy import accuracy
 from jmreport.predictions.averaging import BY_EVENT, BY_PATIENT
 from jmreport.predictions.forecasts import forecast
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import Outcomes, straddling
+from jmreport.predictions.outcomes import Outcomes, unknown_outcomes
 from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
 from jmreport.predictions.ranking import (
     BLOCK,
@@ -267,6 +267,7 @@ class Prediction:
             EventRisks(
                 event=cause.source.name,
                 accuracy=measured,
+                unknown_outcomes=self._unknown(found, cause.index),
                 **{name: tuple(columns[name][cause.index]) for name in REPORTED},
             )
             for cause, measured in zip(
@@ -292,28 +293,28 @@ class Prediction:
             effects_r_hat=worst("effects_r_hat", np.fmax),
             effects_ess=worst("effects_ess", np.fmin),
             validation=counts,
-            straddling=self._straddling(found),
         )
 
-    def _straddling(self, found: LandmarkRisks) -> int:
+    def _unknown(self, found: LandmarkRisks, event: int) -> int:
         landmark, follow_up = found.landmark, self.patients.dataset.follow_up
         assert follow_up is not None
         scored = follow_up.take(landmark.subjects[self.usable(found)])
-        return straddling(scored, landmark.start, landmark.stop) * self.scored
+        return unknown_outcomes(scored, event, landmark.start, landmark.stop) * self.scored
 
     def _accuracy(self, found: LandmarkRisks, counts: Validation | None) -> list[Accuracy | None]:
         """For each event. A doubt of a study subject's risk can stem from its outcome, so none of
         them may be left out."""
         landmark, causes = found.landmark, range(len(found.landmark.structure.hazards))
         withheld = counts.withheld if counts else any(found.doubts)
-        withheld = withheld or self._straddling(found) > 0
         if not self.scored or withheld or not len(places := self.usable(found)):
             return [None] * len(causes)
         data = self.patients.dataset.take(landmark.subjects[places])
         assert data.follow_up is not None
         stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
         return [
-            accuracy(
+            None
+            if self._unknown(found, k)
+            else accuracy(
                 Outcomes.within(data.follow_up, k, landmark.start, landmark.stop),
                 data,
                 ranking,

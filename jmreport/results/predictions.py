@@ -97,6 +97,9 @@ class EventRisks(Record):
     mean_hazard: Numbers
     accuracy: Accuracy | None = None
     """Only out of sample, for the whole cohort, with events and event-free subjects to compare."""
+    unknown_outcomes: int = 0
+    """Of those to be scored, how many had an event in an interval that leaves open whether they
+    were at risk, or whether they are cases. If there are any, accuracy is withheld."""
 
 
 class LandmarkResult(Record):
@@ -122,9 +125,6 @@ class LandmarkResult(Record):
     """The worst over all subjects' random effects."""
     validation: Validation | None = None
     """For new patients, unless all can be scored or none has an outcome."""
-    straddling: int = 0
-    """Those to be scored whose event lies in an interval that holds the landmark or the window's
-    end. If there are any, accuracy is withheld."""
 
 
 class RiskCurve(Record):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jmreport.errors import quoted
+from jmreport.errors import quoted, suggest
 from jmreport.model.copula import MOST_ENDPOINTS
 from jmreport.model.families import FAMILIES
 from jmreport.model.hazards.associations import ASSOCIATIONS
@@ -210,6 +210,13 @@ def _predictions(spec: Spec) -> Conflicts:
 
 
 def _new_patients(spec: Spec, path: KeyPath, new: NewPatients) -> Conflicts:
+    for key in ("recurrent", "no_occurrences"):
+        for name in getattr(new, key):
+            if name not in spec.recurrent:
+                cause = f"The study has no recurrent event {quoted(name)}."
+                yield (*path, key), cause, suggest(name, spec.recurrent)
+            elif key == "no_occurrences" and name in new.recurrent:
+                yield (*path, key), f"{name} also has a source of occurrences.", "Remove one."
     for name, endpoint in spec.endpoints.items():
         if endpoint.data is None:
             continue

@@ -7,13 +7,18 @@ from pydantic import Field, field_validator, model_validator
 from jmreport.errors import RefusalError
 from jmreport.spec import limits
 from jmreport.spec.fields import EndpointName, Keyed, Section, Several, Text
-from jmreport.spec.sources import Source, SubjectSource, VisitSource
+from jmreport.spec.sources import OccurrenceSource, Source, SubjectSource, VisitSource
 
 
 class NewPatients(Section):
     subjects: SubjectSource | None = None
     visits: VisitSource | None = None
     endpoints: Keyed[EndpointName, Source] = Field(default_factory=dict)
+    recurrent: Keyed[Text, OccurrenceSource] = Field(
+        default_factory=dict, exclude_if=lambda given: not given
+    )
+    no_occurrences: Several[Text] = Field(default=(), exclude_if=lambda given: not given)
+    """The recurrent events that none of these patients has had."""
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln
 
-from jmreport.data.cohort.causes import build_cause
+from jmreport.data.cohort.causes import BuiltCause, build_cause
 from jmreport.data.cohort.endpoints import designs_like
 from jmreport.data.cohort.patients import BuiltStudy
 from jmreport.data.designs.scope import Scope
@@ -31,6 +31,7 @@ class Arm:
     """The subjects who did have this level."""
     endpoints: tuple[Endpoint, ...]
     causes: tuple[Cause, ...]
+    recurrent: tuple[Cause, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,16 +56,17 @@ def build_arms(
     name: str,
     study: BuiltStudy,
     endpoints: set[int],
-    hazards: bool,
+    hazards: list[BuiltCause],
     held: list[tuple[str, Steps]],
 ) -> tuple[Arm, ...]:
-    """The reference comes first. Only these `endpoints`, and perhaps the hazards, are changed.
+    """The reference comes first. Only these `endpoints` and `hazards` are changed.
     The covariates in `held` keep their values."""
     settings, key = spec_file.spec.estimands[name], ("estimands", name)
     everyone, treatment = study.everyone, settings.treatment
     if treatment is None:
-        return (Arm("", everyone.dataset.subjects, everyone.endpoints, everyone.causes),)
-    scopes = [e.scope for e in study.endpoints] + [c.scope for c in study.causes]
+        designs = everyone.endpoints, everyone.causes, everyone.recurrent
+        return (Arm("", everyone.dataset.subjects, *designs),)
+    scopes = [e.scope for e in study.endpoints] + [c.scope for c in study.events]
     having = [s for s in scopes if any(rows.has(treatment) for rows in s.selections)] or scopes
     with spec_file.at(*key, "treatment"):
         why = "a treatment that changes after baseline cannot be given to everyone"
@@ -91,11 +93,12 @@ def build_arms(
             )
             causes = tuple(
                 build_cause(spec_file, c.cause.name, treated(c.scope), follow_up, c).cause
-                if hazards and follow_up
+                if follow_up and any(c is each for each in hazards)
                 else c.cause
-                for c in study.causes
+                for c in study.events
             )
-        arms.append(Arm(level, members, changed, causes))
+        count = len(study.causes)
+        arms.append(Arm(level, members, changed, causes[:count], causes[count:]))
     return tuple(arms)
 
 

@@ -24,7 +24,7 @@ class Standardization:
     """A contrast of parameters has no arms."""
 
     part: int = 0
-    """The place of its endpoint or event."""
+    """The place of its endpoint or event. Recurrent events come after the terminal ones."""
     arms: tuple[Arm, ...] = ()
     """The reference comes first."""
     patterns: Ints | None = None
@@ -57,17 +57,18 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
     settings, is_mean = spec.estimands[name], spec.estimands[name].kind == "mean"
     hazards, part, category = not is_mean or settings.among == "event_free", 0, 0
     with spec_file.at(*key, "among" if is_mean else "kind"):
-        if hazards and not study.causes:
-            raise RefusalError(
-                "This estimand needs a `survival` section.", "Add one, or remove it."
-            )
+        if hazards:
+            _require_events(settings, study)
+    behind = study.causes * hazards
     if settings.kind == "risk":
         with spec_file.at(*key, "event"):
-            part = _place(settings.event, "event", [each.cause.name for each in study.causes])
+            part = _place(settings.event, "event", [each.cause.name for each in study.events])
+        if part >= len(study.causes):
+            behind.append(study.events[part])
     endpoints = {
         association.owner
-        for cause in study.everyone.causes * hazards
-        for association in cause.associations
+        for each in behind
+        for association in each.cause.associations
         if ASSOCIATIONS[association.form].follows_trajectory
     }
     columns: list[tuple[str, Steps]] = []
@@ -79,8 +80,8 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
             category = _category(settings, spec.endpoints[list(spec.endpoints)[part]].levels)
             columns += _trials(settings, study.endpoints[part])
     of_endpoints = [block for j in endpoints for block in _blocks(study.endpoints[j])]
-    of_hazards = [block for each in study.causes for block in each.blocks.values()]
-    columns += [c for block in of_endpoints + of_hazards * hazards for c in block.columns]
+    of_hazards = [block for each in behind for block in each.blocks.values()]
+    columns += [c for block in of_endpoints + of_hazards for c in block.columns]
     treatment = (settings.treatment or "").casefold()
 
     def acts_in(blocks: list[TermColumns]) -> bool:
@@ -89,7 +90,7 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
     others = [(label, steps) for label, steps in columns if label.casefold() != treatment]
     with spec_file.at(*key):
         _require_baseline(others)
-    arms = build_arms(spec_file, name, study, endpoints, hazards, others)
+    arms = build_arms(spec_file, name, study, endpoints, behind, others)
     kept = np.full(len(study.everyone.dataset), True)
     if is_mean:
         with spec_file.at(*key, "times"):
@@ -99,9 +100,23 @@ def _built(spec_file: SpecFile, name: str, study: BuiltStudy) -> Standardization
     kept = kept & ~np.isnan(table).any(axis=1)
     patterns = np.full(len(table), -1)
     patterns[kept] = np.unique(table[kept], axis=0, return_inverse=True)[1].ravel()
-    anywhere = acts_in(of_hazards + [block for each in study.endpoints for block in _blocks(each)])
-    paths = acts_in(of_endpoints), acts_in(of_hazards * hazards)
+    anywhere = any(acts_in(_blocks(each)) for each in study.endpoints)
+    anywhere |= any(acts_in(list(each.blocks.values())) for each in study.events)
+    paths = acts_in(of_endpoints), acts_in(of_hazards)
     return Standardization(part, arms, patterns, category, *paths, anywhere or not treatment)
+
+
+def _require_events(settings: EstimandSettings, study: BuiltStudy) -> None:
+    if not study.events:
+        raise RefusalError("This estimand needs a `survival` section.", "Add one, or remove it.")
+    if settings.kind != "risk" and not study.causes:
+        raise RefusalError(
+            "Event-free means free of the terminal events, and this study has only recurrent ones.",
+            "Remove `among`."
+            if settings.kind == "mean"
+            else "Use `kind: risk` for the mean count, or model the first occurrence as an event "
+            "under `survival`.",
+        )
 
 
 def _place(name: str | None, kind: str, names: list[str]) -> int:

@@ -29,7 +29,7 @@ def with_intervals(
     assert survival is not None
     problems, unconfirmed = records.selections[0].build_log.problems, {}
     for k, (name, event) in enumerate(survival.events.items()):
-        if event.after is None or event.after == EXACT:
+        if event.after is None or event.after == EXACT or k not in follow_up.cause:
             continue
         with problems.gathering(), spec_file.at("survival", "events", name, "after"):
             owner, clock = time_reader(event.after, records.selections, whole_file)

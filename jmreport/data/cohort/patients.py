@@ -8,6 +8,7 @@ import numpy as np
 from jmreport.data.cohort.causes import BuiltCause, build_cause
 from jmreport.data.cohort.endpoints import BuiltEndpoint, endpoint_for_patients
 from jmreport.data.cohort.follow_up import read_any_follow_up, within_follow_up
+from jmreport.data.cohort.histories import read_occurrences, with_intervals
 from jmreport.data.cohort.overlap import Identities, in_study
 from jmreport.data.designs.outcomes import endpoint_outcomes
 from jmreport.data.designs.patient_scope import PatientScope
@@ -20,7 +21,7 @@ from jmreport.data.sources.subjects import join_subjects
 from jmreport.data.storage.files import Files
 from jmreport.errors import InputError, Problems, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.dataset import Dataset
+from jmreport.model.dataset import Dataset, FollowUp, Occurrences
 from jmreport.model.design import Cause, Endpoint
 from jmreport.spec import Spec, SpecFile
 from jmreport.spec.predictions import NewPatients
@@ -44,6 +45,11 @@ class Patients:
     recurrent: tuple[Cause, ...] = ()
 
     @property
+    def events(self) -> tuple[Cause, ...]:
+        """The terminal ones, and then the recurrent."""
+        return *self.causes, *self.recurrent
+
+    @property
     def listed(self) -> bool:
         """Whether only some were chosen, who need not represent the rest."""
         return len(self.chosen) < len(self.subject_ids)
@@ -52,7 +58,8 @@ class Patients:
         return replace(self, chosen=chosen)
 
     def at_risk(self, time: float) -> Ints:
-        """Those of the chosen who are at risk just after `time`, in order."""
+        """Those of the chosen who are at risk just after `time`, in order. That includes one whose
+        event was found later, but may have happened by then: a risk is given its being free."""
         follow_up, chosen = self.dataset.follow_up, np.sort(self.chosen)
         assert follow_up is not None
         return chosen[(follow_up.entry[chosen] <= time) & (follow_up.time[chosen] > time)]
@@ -68,6 +75,10 @@ class BuiltStudy:
     responses: dict[str, list[str]]
     selections: tuple[Selection, ...]
     recurrent: list[BuiltCause]
+
+    @property
+    def events(self) -> list[BuiltCause]:
+        return self.causes + self.recurrent
 
 
 def known_from(
@@ -119,10 +130,21 @@ def _new_patients(
     keys = patient_source_keys(spec, name)
     sources = {endpoint: _source_of(spec, endpoint, new) for endpoint in spec.endpoints}
     opened = open_sources(files, keys, build_log, new.subjects, sources, new_patients=True)
-    ids, selections = join_subjects(new.subjects, opened)
+    ids, joined = join_subjects(new.subjects, opened)
+    # A table of occurrences gives neither covariates nor follow-up.
+    others = (new.subjects, new.visits, *sources.values())
+    selections = {source: rows for source, rows in joined.items() if source in others}
     rolls = list(selections.values())
     if not ids:
         problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
+    for event in spec.recurrent:
+        if event not in (*new.recurrent, *new.no_occurrences):
+            cause = f"The new patients have no record of {event}, on which their risks depend."
+            remedy = (
+                f"Give their occurrences under `recurrent: {{{event}: ...}}` or, if none of them "
+                f"has had one, write `no_occurrences: [{event}]`."
+            )
+            problems.append(spec_file.problem(key, cause, remedy))
     for endpoint, source in sources.items():
         with problems.gathering(), spec_file.at(*key):
             if source is None:
@@ -135,6 +157,9 @@ def _new_patients(
     assert spec.survival is not None
     with spec_file.at(*key):
         follow_up = read_any_follow_up(spec.survival, rolls, len(ids), study.selections)
+    records = Scope(tuple(rolls), ids, {})
+    follow_up = with_intervals(spec_file, follow_up, records, whole_file=False)
+    follow_up = _with_occurrences(spec, new, joined, follow_up)
     selections = within_follow_up(spec, selections, sources, study.responses, follow_up)
     own = {endpoint: selections[source] for endpoint, source in sources.items() if source}
 
@@ -151,23 +176,37 @@ def _new_patients(
             built.append(endpoint_for_patients(spec_file, original, scope, horizon))
     timed = (source for source in (new.visits, *sources.values()) if source and source.time)
     visits = tuple(selections[source] for source in dict.fromkeys(timed))
-    for event in study.causes:
+    for event in study.events:
         with problems.gathering():
             scope = replace(scope_like(event.scope), changing_in=visits)
             causes.append(build_cause(spec_file, event.cause.name, scope, follow_up, event).cause)
     problems.raise_any()
 
     measured = {endpoint: (rows, study.responses[endpoint][0]) for endpoint, rows in own.items()}
-    trail.add_sources(build_log, keys, selections.values(), measured, rolls, name)
+    trail.add_sources(build_log, keys, (joined | selections).values(), measured, rolls, name)
     everyone = np.arange(len(ids))
     dataset = Dataset(everyone, tuple(each.measurements for each in built), follow_up)
     endpoints = tuple(each.endpoint for each in built)
     known = known_from(built, study.endpoints, causes, len(ids))
     fitted = Identities.of(
-        study.everyone.subject_ids, study.everyone.dataset, study.everyone.causes
+        study.everyone.subject_ids, study.everyone.dataset, study.everyone.events
     )
     copies = np.flatnonzero(in_study(Identities.of(ids, dataset, causes), fitted))
-    return Patients(ids, dataset, endpoints, tuple(causes), everyone, True, known, copies)
+    terminal, recurrent = tuple(causes[: len(study.causes)]), tuple(causes[len(study.causes) :])
+    return Patients(ids, dataset, endpoints, terminal, everyone, True, known, copies, recurrent)
+
+
+def _with_occurrences(
+    spec: Spec, new: NewPatients, joined: dict[Source, Selection], follow_up: FollowUp
+) -> FollowUp:
+    none = Occurrences.at(np.empty(0, np.intp), np.empty(0))
+    recurrences = {
+        list(spec.hazards).index(name): none
+        if name in new.no_occurrences
+        else read_occurrences(name, event, joined[new.recurrent[name]], follow_up)
+        for name, event in spec.recurrent.items()
+    }
+    return replace(follow_up, recurrences=recurrences)
 
 
 def _source_of(spec: Spec, endpoint: str, new: NewPatients) -> Source | None:

@@ -41,6 +41,7 @@ def patient_source_keys(spec: Spec, prediction: str) -> dict[Source, KeyPath]:
     if new is None:
         return {}
     own = [(source, (*key, "endpoints", name)) for name, source in new.endpoints.items()]
+    own += [(source, (*key, "recurrent", name)) for name, source in new.recurrent.items()]
     return _first_keys([(new.subjects, (*key, "subjects")), (new.visits, (*key, "visits")), *own])
 
 

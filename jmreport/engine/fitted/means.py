@@ -49,7 +49,9 @@ def endpoint_means(
 
     Under N(0, D) the predictor x'β + z'b is normal with variance z'Dz, so one dimension serves.
     """
-    structure = fit.model.structure.applied_to(patients.endpoints, patients.causes)
+    structure = fit.model.structure.applied_to(
+        patients.endpoints, patients.causes, patients.recurrent
+    )
     data, theta = patients.dataset.take(patients.chosen), fit.theta
     parts = [_Means.of(structure, j, theta, data, times) for j in range(len(structure.endpoints))]
     if given_data and structure.n_effects:
@@ -92,7 +94,7 @@ class _Means:
         source = endpoint.source
         if times is not None:
             # Without a measurement, only a survival model vouches for a subject's covariates.
-            vouched = structure.causes and source.repeated
+            vouched = structure.hazards and source.repeated
             vouched = vouched and (source.trials is not None or not source.family.takes_trials)
             units = np.arange(len(data)) if vouched else rows.units
             own = times if source.repeated else np.zeros(1)
@@ -152,14 +154,14 @@ def _require_defined(endpoint: ScaledEndpoint, subjects: Ints, times: Floats) ->
 
 
 def _as_known(data: Dataset) -> Dataset:
-    """A new patient with no outcome is known to be event-free up to the last visit."""
+    """A new patient with no outcome is event-free up to its last visit or occurrence."""
     if data.follow_up is None:
         return data
     last = data.follow_up.entry.copy()
-    for rows in data.measurements:
+    for rows in (*data.measurements, *data.follow_up.recurrences.values()):
         np.maximum.at(last, rows.unit, rows.time)
     time = np.where(np.isinf(data.follow_up.time), last, data.follow_up.time)
-    return replace(data, follow_up=replace(data.follow_up, time=time))
+    return replace(data, follow_up=data.follow_up.until(time))
 
 
 def _posteriors(fit: Fit, structure: Structure, data: Dataset) -> Iterator[tuple[Block, Posterior]]:

@@ -36,6 +36,8 @@ class Simulated:
     """None without endpoints."""
     follow_up: pd.DataFrame | None
     """None without a survival part."""
+    occurrences: pd.DataFrame | None
+    """None without recurrent events."""
 
 
 def fit(spec: Path | str, data: Frames | None = None) -> FittedModel:
@@ -150,7 +152,8 @@ class FittedModel:
     ) -> pd.DataFrame:
         """Each event's chance in (landmark, landmark + window], for those at risk at the landmark.
 
-        It is averaged over the random effects given the subject's data up to the landmark.
+        It is averaged over the random effects given the subject's data up to the landmark. Of a
+        recurrent event, it is the chance of the next occurrence, before any terminal event.
         """
         if self._spec.survival is None:
             remedy = "Add `survival` to the spec, or use `predict` for the endpoints."
@@ -193,7 +196,9 @@ class FittedModel:
         tables = {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
         measured = tables.get("measurements")
         return Simulated(
-            None if measured is None else self._with_responses(measured), tables.get("follow_up")
+            None if measured is None else self._with_responses(measured),
+            tables.get("follow_up"),
+            tables.get("occurrences"),
         )
 
     @property

@@ -60,9 +60,8 @@ def alternative_values(written: Values, changes: Values) -> Values:
     """The alternative as a spec of its own, which has no checks and samples no posterior."""
     kept = {key: written[key] for key in (*_KEPT_SECTIONS, *MODEL_SECTIONS) if key in written}
     values = _merged(kept, changes)
-    endpoints = values.get("endpoints") or ()
     predictions = {
-        name: _for_endpoints(settings, endpoints) | {"parameters": "estimates"}
+        name: _for_model(settings, values) | {"parameters": "estimates"}
         for name, settings in (values.get("predictions") or {}).items()
     }
     estimands = {
@@ -106,11 +105,17 @@ def _merged(base: Values, changes: Values) -> Values:
     return merged
 
 
-def _for_endpoints(prediction: Values, endpoints: Any) -> Values:
-    """Without the new patients' sources of endpoints that the alternative lacks."""
-    sources = (prediction.get("data") or {}).get("endpoints") or {}
-    gone = {name: None for name in sources if name not in endpoints}
-    return _merged(prediction, {"data": {"endpoints": gone}}) if gone else prediction
+def _for_model(prediction: Values, model: Values) -> Values:
+    """Without what the new patients bring of endpoints and events that the alternative lacks."""
+    new, changes = prediction.get("data") or {}, dict[str, Any]()
+    for section in ("endpoints", "recurrent"):
+        kept = model.get(section) or ()
+        if gone := {name: None for name in new.get(section) or {} if name not in kept}:
+            changes[section] = gone
+    if never := new.get("no_occurrences"):
+        names = never if isinstance(never, list) else [never]
+        changes["no_occurrences"] = [n for n in names if n in (model.get("recurrent") or ())]
+    return _merged(prediction, {"data": changes}) if changes else prediction
 
 
 def changes_from(before: Values, after: Values) -> Values:
