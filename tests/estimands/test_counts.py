@@ -108,7 +108,8 @@ def test_a_count_beside_a_marker_and_a_death_agrees_with_a_dense_integral(tmp_pa
         counts = dense_count(lambda t: t**1.5, rate, dying, 2.5, timescale == "gap")
         return counts @ np.outer(w, w).ravel() / w.sum() ** 2
 
-    found, control, between, treated = by_row(estimand, theta), *map(expected, (0, 0, 1), (0, 1, 1))
+    found = by_row(estimand, theta)
+    control, between, treated = expected(0, 0), expected(0, 1), expected(1, 1)
     wanted = {("0", "value"): control, ("1", "value"): treated, ("1", "ratio"): treated / control}
     wanted |= {("1", "direct"): between - control, ("1", "indirect"): treated - between}
     for key, value in wanted.items():

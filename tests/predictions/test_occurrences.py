@@ -114,7 +114,7 @@ def test_accuracy_is_given_at_the_scans_and_withheld_between_them(tmp_path):
     new = tables(80, seed=6)["subjects"].assign(id=lambda table: table.id + 100)
     new.to_csv(tmp_path / "new.csv", index=False)
     at_scans, between = (at.events[0] for at in analysed(spec).results.predictions[0].landmarks)
-    cases = new.query("end > 1").eval("status == 'progression' and end <= 2")
+    cases = new.query("end > 1").eval("status == 'progression' and end <= 2").to_numpy()
     assert at_scans.accuracy.brier.value == pytest.approx(np.mean((cases - at_scans.risk) ** 2))
     assert between.accuracy is None
     assert between.unknown_outcomes == new.after.isin([1, 2]).sum()

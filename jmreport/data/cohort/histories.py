@@ -1,7 +1,7 @@
 """What follow-up holds beside its end: the interval in which a terminal event lies, and the
 occurrences of each recurrent event."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from jmreport.data.designs.scope import Scope
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import tied
 from jmreport.data.sources.times import time_in_where
-from jmreport.errors import Problems
+from jmreport.errors import Problem, Problems
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import ROUNDING, FollowUp, Occurrences
 from jmreport.spec import SpecFile, limits
@@ -87,9 +87,7 @@ def require_after(spec_file: SpecFile, follow_up: FollowUp, sources: Sequence[Se
     problems.raise_any()
 
 
-def with_recurrences(
-    spec_file: SpecFile, follow_up: FollowUp, selections: Mapping[Source, Selection]
-) -> FollowUp:
+def unknown_gap_clocks(spec_file: SpecFile, follow_up: FollowUp) -> Iterator[Problem]:
     spec, late = spec_file.spec, np.count_nonzero(follow_up.entry > 0)
     for name, event in spec.recurrent.items():
         if event.timescale == "gap" and late:
@@ -98,8 +96,16 @@ def with_recurrences(
                 f"after time 0: {late:,} of {len(follow_up.entry):,} subjects."
             )
             remedy = "Use `timescale: total`, or count every time from the subject's entry."
-            problem = spec_file.problem(("recurrent", name, "timescale"), cause, remedy)
-            selections[event.data].build_log.problems.append(problem)
+            yield spec_file.problem(("recurrent", name, "timescale"), cause, remedy)
+
+
+def with_recurrences(
+    spec_file: SpecFile, follow_up: FollowUp, selections: Mapping[Source, Selection]
+) -> FollowUp:
+    spec = spec_file.spec
+    next(iter(selections.values())).build_log.problems.extend(
+        unknown_gap_clocks(spec_file, follow_up)
+    )
     recurrences = {
         k: read_occurrences(name, event, selections[event.data], follow_up)
         for k, (name, event) in enumerate(spec.hazards.items())

@@ -8,7 +8,7 @@ import numpy as np
 from jmreport.data.cohort.causes import BuiltCause, build_cause
 from jmreport.data.cohort.endpoints import BuiltEndpoint, endpoint_for_patients
 from jmreport.data.cohort.follow_up import read_any_follow_up, within_follow_up
-from jmreport.data.cohort.histories import read_occurrences, with_intervals
+from jmreport.data.cohort.histories import read_occurrences, unknown_gap_clocks, with_intervals
 from jmreport.data.cohort.overlap import Identities, in_study
 from jmreport.data.designs.outcomes import endpoint_outcomes
 from jmreport.data.designs.patient_scope import PatientScope
@@ -158,7 +158,8 @@ def _new_patients(
     with spec_file.at(*key):
         follow_up = read_any_follow_up(spec.survival, rolls, len(ids), study.selections)
     records = Scope(tuple(rolls), ids, {})
-    follow_up = with_intervals(spec_file, follow_up, records, whole_file=False)
+    follow_up = with_intervals(spec_file, follow_up, records, whole_file=False)[0]
+    problems += unknown_gap_clocks(spec_file, follow_up)
     follow_up = _with_occurrences(spec, new, joined, follow_up)
     selections = within_follow_up(spec, selections, sources, study.responses, follow_up)
     own = {endpoint: selections[source] for endpoint, source in sources.items() if source}
