@@ -11,6 +11,7 @@ from jmreport.checks.sample import Sample
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.hazards.kaplan_meier import at_risk, cumulative_incidence
+from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.results.checks import Label
 
 POINTS = 20
@@ -35,8 +36,19 @@ class Subgroup:
 
 @dataclass(frozen=True)
 class EventCheck(RawCheck):
+    """An event within an interval counts when it is found, in the data and replicates alike."""
+
     groups: tuple[Subgroup, ...]
     """All the subjects come first."""
+
+    kind = "incidence"
+
+    def events(self, sample: Sample) -> tuple[ScaledCause, ...]:
+        return sample.study.fit.model.structure.causes
+
+    def curves(self, sample: Sample, follow_up: FollowUp, times: Floats) -> Floats:
+        """(events, times)"""
+        return cumulative_incidence(follow_up, len(self.events(sample)), times)
 
     @property
     def involves_events(self) -> bool:
@@ -44,28 +56,29 @@ class EventCheck(RawCheck):
 
     def statistics(self, sample: Sample, stacked: Dataset, copies: int) -> Floats:
         assert stacked.follow_up is not None
-        n_causes, take = len(sample.study.cohort.causes), stacked.follow_up.take
+        take = stacked.follow_up.take
         return np.array(
             [
                 np.vstack(
-                    [_incidence(take(first + g.units), n_causes, g.grid) for g in self.groups]
+                    [
+                        self.curves(sample, _since(take(first + g.units), g.grid[0]), g.grid[1:])
+                        for g in self.groups
+                    ]
                 )
                 for first in range(0, len(stacked), len(sample.data))
             ]
         )
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
-        places = product(self.groups, sample.study.cohort.causes)
+        places = product(self.groups, self.events(sample))
         return {
-            Label(kind="incidence", of=(cause.name,), group=group.label): replace(
+            Label(kind=self.kind, of=(cause.source.name,), group=group.label): replace(
                 value, x=group.grid[1:]
             )
             for (group, cause), value in zip(places, self.values(sample), strict=True)
         }
 
 
-def _incidence(follow_up: FollowUp, n_causes: int, grid: Floats) -> Floats:
-    later = replace(follow_up, entry=np.maximum(follow_up.entry, grid[0]))
-    return cumulative_incidence(
-        later.take(np.flatnonzero(later.time > grid[0])), n_causes, grid[1:]
-    )
+def _since(follow_up: FollowUp, start: float) -> FollowUp:
+    later = replace(follow_up, entry=np.maximum(follow_up.entry, start))
+    return later.take(np.flatnonzero(later.time > start))

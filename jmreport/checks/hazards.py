@@ -11,7 +11,7 @@ from jmreport.checks.martingales import Martingales
 from jmreport.checks.quantile_residuals import conditional_residuals
 from jmreport.checks.sample import Sample
 from jmreport.model.dataset import Dataset, FollowUp
-from jmreport.model.design import Association, Cause, Endpoint, moments_at_risk
+from jmreport.model.design import FRAILTY, Association, Cause, Endpoint, moments_at_risk
 from jmreport.model.parameters.scaled_cause import links_of
 from jmreport.results.checks import Label
 
@@ -26,7 +26,7 @@ class HazardCheck(GivenEffectsCheck):
 
     def measure(self, sample: Sample, rng: np.random.Generator) -> Values:
         causes = (
-            Martingales.of(sample, cause) for cause in sample.study.fit.model.structure.causes
+            Martingales.of(sample, cause) for cause in sample.study.fit.model.structure.hazards
         )
         return {
             Label(kind=kind, of=(found.cause.source.name,), against=term): value
@@ -77,19 +77,20 @@ class MissingAssociationCheck(HazardCheck):
     """For each cause."""
 
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
-        endpoints = sample.study.fit.model.structure.endpoints
-        for link in links_of(self.candidates[found.cause.index], endpoints):
+        owners = sample.study.fit.model.structure.owners
+        for link in links_of(self.candidates[found.cause.index], owners):
             x = found.trajectory(link)
             value = Value(found.standardized_score(x), matched=found.is_matched(x))
             yield "missing_association", link.label.term, value
 
 
 def absent_associations(
-    cause: Cause, endpoints: Sequence[Endpoint], data: Dataset
+    cause: Cause, endpoints: Sequence[Endpoint], data: Dataset, frailties: int = 0
 ) -> tuple[Association, ...]:
     """The value and the slope of each endpoint that differs between subjects in them, unless the
     hazard has that term already, or the endpoint's random effects themselves. A term that lags, or
-    that acts only through a function of time, leaves the plain one to be tested."""
+    that acts only through a function of time, leaves the plain one to be tested. So are that many
+    recurrent events' `frailties`."""
     current = (a for a in cause.associations if not a.lag and a.by not in cause.with_time)
     present, absent = {(a.owner, a.form) for a in current}, []
     for j, (endpoint, rows) in enumerate(zip(endpoints, data.measurements, strict=True)):
@@ -101,7 +102,8 @@ def absent_associations(
             slopes = endpoint.trajectory.slope(data.subjects[rows.unit[late]], rows.time[late])
             forms = ["value", *["slope"] * bool(slopes.random.any())]
         absent += [Association(j, form) for form in forms if (j, form) not in present]
-    return tuple(absent)
+    owners = range(len(endpoints), len(endpoints) + frailties)
+    return (*absent, *(Association(j, FRAILTY) for j in owners if (j, FRAILTY) not in present))
 
 
 @dataclass(frozen=True)

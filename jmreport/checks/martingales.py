@@ -3,9 +3,10 @@
 Follow-up is cut into periods with equally many events. In each, a subject's residual dM is its
 events less its cumulative hazard, at a draw of its random effects. The hazard is rescaled so that
 dM sums to zero in each period and stratum, as under Cox's baseline. A wrong baseline is then blamed
-on none of the terms.
+on none of the terms. Within an interval, dM is its mean given that the event came there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -15,10 +16,11 @@ from jmreport.checks.sample import Sample
 from jmreport.inference.summaries import ratio
 from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.dataset import CENSORED, FollowUp
-from jmreport.model.design import HazardColumns
+from jmreport.model.design import GOLDEN, HazardColumns
 from jmreport.model.likelihood.blocks import hazard_blocks
 from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE
 from jmreport.model.likelihood.terms.hazard import Hazard
+from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
 
 PERIODS, FORM_POINTS = 12, 15
@@ -42,8 +44,11 @@ class Martingales:
     cells: Ints
     """stratum × PERIODS + period"""
     events: Floats
+    """(rows, 1) or, where some are shared out over an interval, (rows, draws)."""
     expected: Floats
     """(rows, draws): the rescaled cumulative hazard."""
+    with_frailty: Ints
+    """The effects that covary with the event's own frailty. A fitted covariance acts as a term."""
 
     @staticmethod
     def of(sample: Sample, cause: ScaledCause) -> Martingales | None:
@@ -70,7 +75,7 @@ class Martingales:
         weighted = self.expected * x
         count, first, second, seen = (
             np.bincount(self.cells, part.mean(axis=1), (self.cause.strata.max() + 1) * PERIODS)
-            for part in (self.expected, weighted, weighted * x, self.events[:, None] * x)
+            for part in (self.expected, weighted, weighted * x, self.events * x)
         )
         variances = second - first**2 / np.maximum(count, 1e-300)
         # What is left of a term that only the period or the stratum decides is rounding.
@@ -99,11 +104,17 @@ class Martingales:
     def against(self, x: Floats) -> tuple[Floats, Floats]:
         """Σ dM over the rows with x up to each cut, over √events, and the cuts. They are quantiles
         of x at the events."""
-        cuts = np.quantile(x[self.events > 0], (np.arange(FORM_POINTS) + 0.5) / FORM_POINTS)
-        residuals = self.events[:, None] - self.expected
+        events, shares = self.events.mean(axis=1), (np.arange(FORM_POINTS) + 0.5) / FORM_POINTS
+        seen = x[events > 0]
+        if (events % 1).any():
+            weights = np.repeat(events[events > 0], x.shape[1])
+            cuts = np.quantile(seen.ravel(), shares, weights=weights, method="inverted_cdf")
+        else:
+            cuts = np.quantile(seen, shares)
+        residuals = self.events - self.expected
         bins = np.broadcast_to(np.searchsorted(cuts, x), residuals.shape)
         sums = np.bincount(bins.ravel(), residuals.ravel(), FORM_POINTS + 1) / residuals.shape[1]
-        return np.cumsum(sums)[:-1] / np.sqrt(self.events.sum()), cuts
+        return np.cumsum(sums)[:-1] / np.sqrt(events.sum()), cuts
 
     def is_matched(self, x: Floats, *, over_time: bool = False) -> bool:
         """Whether the fitted terms T leave almost none of the variance of x's score,
@@ -131,7 +142,8 @@ class Martingales:
     @cached_property
     def _fitted(self) -> tuple[list[Floats], Floats]:
         """The terms, centred and scaled, and the inverse of their covariance."""
-        terms = list(map(self._centred, self.terms.values()))
+        effects = (self.effects[:, k] for k in self.with_frailty)
+        terms = list(map(self._centred, (*self.terms.values(), *effects)))
         terms = [t / max(self._by_period(t * t).sum(), 1e-300) ** 0.5 for t in terms]
         products = [self._by_period(a * b).sum() for a in terms for b in terms]
         matrix = np.reshape(products, (len(terms), len(terms)))
@@ -152,51 +164,101 @@ class Martingales:
         return self.cause.source.design.at(self.subjects, self.times[:, None])
 
 
+def draws_for(sample: Sample, rows: int) -> Floats:
+    """(units, effects, draws), with as many draws as so many rows leave room for."""
+    most = MOST_DRAWS if sample.study.fit.model.structure.n_effects else 1
+    return sample.effects[: int(np.clip(VALUES_AT_ONCE // rows, 1, most))].transpose(1, 2, 0)
+
+
+def expected_events(weights: Floats, loadings: Floats, effects: Floats) -> Floats:
+    """(rows, draws), from each row's log hazard as coefficients of (1, b), and its draws of b."""
+    logs = loadings[:, :1] + np.einsum("ri,rid->rd", loadings[:, 1:], effects)
+    return np.asarray(weights[:, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATE)))
+
+
+type Part = tuple[Ints, Ints, Floats, Floats, Floats]
+"""Some rows' units, periods and times, and their events and cumulative hazards by draw."""
+
+
 def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
-    structure = sample.study.fit.model.structure
     follow_up = sample.data.follow_up
-    theta = sample.theta
     assert follow_up is not None
-    ends = np.quantile(
-        follow_up.occurrences(cause.index).exact_times, np.arange(1, PERIODS) / PERIODS
-    )
-    first = np.searchsorted(ends, follow_up.entry, "right")
-    last = np.searchsorted(ends, follow_up.time)
+    seen = follow_up.occurrences(cause.index)
+    # Spread evenly within their intervals, so that events found at one scan make no empty periods.
+    spread = seen.time - (seen.time - seen.after) * (GOLDEN * np.arange(len(seen.time)) % 1)
+    ends = np.quantile(spread, np.arange(1, PERIODS) / PERIODS)
+    exact = follow_up if cause.frailty else follow_up.before_intervals
+    first = np.searchsorted(ends, exact.entry, "right")
+    last = np.searchsorted(ends, exact.time)
     units, periods = ranges(first, np.maximum(last - first + 1, 0))
     edges = np.concatenate([[0], ends, [np.inf]])
     stretches = FollowUp(
-        np.maximum(follow_up.entry[units], edges[periods]),
-        np.minimum(follow_up.time[units], edges[periods + 1]),
-        np.where(periods == last[units], follow_up.cause[units], CENSORED),
+        np.maximum(exact.entry[units], edges[periods]),
+        np.minimum(exact.time[units], edges[periods + 1]),
+        np.where(periods == last[units], exact.cause[units], CENSORED),
+        recurrences=exact.take(units).recurrences if cause.frailty else {},
     )
-    draws = int(np.clip(VALUES_AT_ONCE // len(units), 1, MOST_DRAWS if structure.n_effects else 1))
-    effects = sample.effects[:draws].transpose(1, 2, 0)
+    effects = draws_for(sample, max(len(units), 1))
+    parts = list(_while_exact(sample, cause, units, periods, stretches, effects))
+    if not cause.frailty and follow_up.in_interval.any():
+        parts = [(*p[:3], np.broadcast_to(p[3], p[4].shape), p[4]) for p in parts]
+        parts += _within_intervals(sample, cause, ends, effects)
+    units, periods, times, events, expected = map(np.concatenate, zip(*parts, strict=True))
     subjects = sample.data.subjects[units]
-    parts = []
+    cells = cause.strata[subjects] * PERIODS + periods
+    scale = np.bincount(cells, events.mean(axis=1)) / np.maximum(
+        np.bincount(cells, expected.mean(axis=1)), 1e-300
+    )
+    factor = sample.study.fit.model.structure.covariance.factor(sample.theta)
+    own = factor[cause.frailty.effects] if cause.frailty else factor[:0]
+    return Martingales(
+        sample.theta,
+        cause,
+        ends,
+        subjects,
+        times,
+        effects[units],
+        cells,
+        events,
+        expected * scale[cells, None],
+        np.flatnonzero((own @ factor.T).any(axis=0)),
+    )
+
+
+def _while_exact(
+    sample: Sample,
+    cause: ScaledCause,
+    units: Ints,
+    periods: Ints,
+    stretches: FollowUp,
+    effects: Floats,
+) -> Iterator[Part]:
+    structure, subjects = sample.study.fit.model.structure, sample.data.subjects[units]
     for block in hazard_blocks(structure, subjects, stretches, 1):
-        span = subjects[block], stretches.take(block), 1, theta
+        span = subjects[block], stretches.take(block), 1, sample.theta
         hazard = Hazard.of(cause, structure.n_effects, *span)
         weights = np.hstack([hazard.time_weights, 0 * hazard.events])
         events = np.hstack([0 * hazard.time_weights, hazard.events])
         used = np.nonzero(weights + events)
-        loadings = hazard.at(theta).log_hazard[used]
-        parts.append((block[used[0]], hazard.times[used], weights[used], events[used], loadings))
-    rows, times, weights, events, loadings = map(np.concatenate, zip(*parts, strict=True))
-    effects = effects[units[rows]]
-    logs = loadings[:, :1] + np.einsum("ri,rid->rd", loadings[:, 1:], effects)
-    expected = weights[:, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATE))
-    cells = cause.strata[subjects[rows]] * PERIODS + periods[rows]
-    scale = np.bincount(cells, events) / np.maximum(
-        np.bincount(cells, expected.mean(axis=1)), 1e-300
-    )
-    return Martingales(
-        theta,
-        cause,
-        ends,
-        subjects[rows],
-        times,
-        effects,
-        cells,
-        events,
-        expected * scale[cells, None],
-    )
+        loadings, rows = hazard.at(sample.theta).log_hazard[used], block[used[0]]
+        expected = expected_events(weights[used], loadings, effects[units[rows]])
+        yield units[rows], periods[rows], hazard.times[used], events[used][:, None], expected
+
+
+def _within_intervals(
+    sample: Sample, cause: ScaledCause, ends: Floats, effects: Floats
+) -> Iterator[Part]:
+    """The means of the events and of the cumulative hazard, given the interval and its cause."""
+    structure, follow_up = sample.study.fit.model.structure, sample.data.follow_up
+    assert follow_up is not None
+    units = np.flatnonzero(follow_up.in_interval)
+    subjects, found = sample.data.subjects[units], follow_up.take(units)
+    for block in hazard_blocks(structure, subjects, found, PERIODS * effects.shape[2]):
+        span = subjects[block], found.take(block), 1, sample.theta
+        interval = Interval.of(structure, *span, np.tile(ends, (len(block), 1)))
+        values = np.insert(effects[units[block]], 0, 1, axis=1)
+        cells, nodes = interval.at(sample.theta).cells(values), interval.hazards[0]
+        used = np.nonzero(nodes.time_weights)
+        events, times = cells.found[cause.index, :, None, None] * cells.shares, nodes.times[used]
+        periods, expected = np.searchsorted(ends, times), cells.expected[cause.index]
+        yield units[block[used[0]]], periods, times, events[used], expected[used]

@@ -19,6 +19,12 @@ from jmreport.checks.hazards import (
     absent_associations,
     with_a_form,
 )
+from jmreport.checks.recurrences import (
+    CountsCheck,
+    MeanCountCheck,
+    TimeScaleCheck,
+    count_thresholds,
+)
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sequential import SequentialCheck
 from jmreport.checks.variogram import LagBins
@@ -105,29 +111,41 @@ def _discrepancies(spec: Spec, cohort: Cohort) -> Iterator[Check]:
 
 
 def _events(spec: Spec, cohort: Cohort) -> Iterator[Check]:
-    data, causes = cohort.dataset, cohort.causes
+    data, causes = cohort.dataset, (*cohort.causes, *cohort.recurrent)
     if data.follow_up is None:
         return
     plan = partial(check_plan, "events", settings=spec.automatic_checks, scheme=Scheme.SIMULATED)
-    groups = ({"": data.subjects} | cohort.subgroups).items()
-    yield EventCheck(
-        plan("incidence", rests_on_visits=bool(cohort.endpoints)),
-        tuple(Subgroup(label, who, time_grid(data.follow_up.take(who))) for label, who in groups),
+    groups = tuple(
+        Subgroup(label, who, time_grid(data.follow_up.take(who)))
+        for label, who in ({"": data.subjects} | cohort.subgroups).items()
     )
+    raw = partial(plan, rests_on_visits=bool(cohort.endpoints))
     scores = partial(plan, target="conditional", rests_on_visits=False)
+    if terminal := len(cohort.causes):
+        yield EventCheck(raw("incidence"), groups)
+    if cohort.recurrent:
+        counts = map(data.follow_up.counts, range(terminal, len(causes)))
+        yield MeanCountCheck(raw("mean_count"), groups)
+        yield CountsCheck(raw("counts"), tuple(map(count_thresholds, counts)))
+        yield TimeScaleCheck(scores("time_scale"))
     if any(cause.contrasts or cause.associations for cause in causes):
         yield ProportionalHazardsCheck(scores("proportional_hazards"))
     shaped = tuple(with_a_form(cause, data.follow_up) for cause in causes)
     if any(shaped) or any(cause.associations for cause in causes):
         yield FormCheck(scores("form"), shaped)
-    if any(absent := tuple(absent_associations(c, cohort.endpoints, data) for c in causes)):
+    absent = tuple(
+        absent_associations(cause, cohort.endpoints, data, len(cohort.recurrent) * (k < terminal))
+        for k, cause in enumerate(causes)
+    )
+    if any(absent):
         yield MissingAssociationCheck(scores("association"), absent)
-    if repeated := tuple(j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated):
+    repeated = tuple(j for j, endpoint in enumerate(cohort.endpoints) if endpoint.repeated)
+    if repeated and terminal:
         yield LastVisitCheck(plan("last_visit", target="conditional"), repeated)
 
 
 def _effects(spec: Spec, cohort: Cohort) -> Iterator[Check]:
-    if any(endpoint.trajectory.random_names for endpoint in cohort.endpoints):
+    if cohort.recurrent or any(endpoint.trajectory.random_names for endpoint in cohort.endpoints):
         settings = spec.automatic_checks
         yield EffectsCheck(
             check_plan("effects", "distribution", settings, "conditional", rests_on_visits=False)

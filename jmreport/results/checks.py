@@ -26,9 +26,9 @@ class Label(Record):
     kind: str
     """qq, histogram, dispersion, zeros, serial_correlation, variogram, trend, spread, mean;
     pearson, spearman, upper_tail, lower_tail, distance; discrepancy; incidence,
-    proportional_hazards, form, curvature, missing_association, last_residual; effect_qq, skewness,
-    kurtosis; leaving, visit_gap, missing, covariate_change; or `all`, the one row of a check that
-    could not run."""
+    proportional_hazards, form, curvature, missing_association, last_residual; mean_count, counts,
+    number_so_far, since_last, study_time; effect_qq, skewness, kurtosis; leaving, visit_gap,
+    missing, covariate_change; or `all`, the one row of a check that could not run."""
     of: tuple[str, ...] = ()
     """The endpoints, or the event."""
     against: str = ""

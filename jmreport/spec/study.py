@@ -28,7 +28,16 @@ from jmreport.spec.survival import HazardSettings, RecurrentSettings, Survival
 FORMAT_VERSION = 1
 _SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
 _NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
-_EVENT_CHECKS = ("incidence", "proportional_hazards", "form", "association", "last_visit")
+_EVENT_CHECKS = (
+    "incidence",
+    "proportional_hazards",
+    "form",
+    "association",
+    "last_visit",
+    "mean_count",
+    "counts",
+    "time_scale",
+)
 _FIXED_PARTS = (
     *("summary", "model", "estimands", "alternatives", "posterior"),
     *("effects.distribution", "dropout.outcomes"),

@@ -1,5 +1,7 @@
 """Product-limit estimates with delayed entry."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
@@ -22,6 +24,16 @@ def cumulative_incidence(follow_up: FollowUp, n_causes: int, times: Floats) -> F
     before = np.concatenate([[1.0], np.cumprod(1 - hazards.sum(axis=0))])[:-1]
     incidence = np.column_stack([np.zeros(n_causes), np.cumsum(hazards * before, axis=1)])
     return incidence[:, np.searchsorted(event_times, times, side="right")]
+
+
+def mean_count(follow_up: FollowUp, event: int, times: Floats) -> Floats:
+    """Occurrences a subject by each time, of which none follows a terminal event: Σ S(t−) dN / Y,
+    with S the Kaplan-Meier curve of all terminal events (Ghosh and Lin)."""
+    seen = np.sort(follow_up.occurrences(event).exact_times)
+    ended = replace(follow_up, cause=np.minimum(follow_up.cause, 0))
+    alive = 1 - cumulative_incidence(ended, 1, np.nextafter(seen, 0))[0]
+    totals = np.cumulative_sum(alive / at_risk(follow_up, seen), include_initial=True)
+    return np.asarray(totals[np.searchsorted(seen, times, side="right")])
 
 
 def draw_censoring(follow_up: FollowUp, units: Ints, rng: np.random.Generator) -> Floats:

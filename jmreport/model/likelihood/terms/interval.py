@@ -104,10 +104,16 @@ class Interval:
 
     @staticmethod
     def of(
-        structure: Structure, subjects: Ints, at_risk: FollowUp, points: int, anchor: Floats
+        structure: Structure,
+        subjects: Ints,
+        at_risk: FollowUp,
+        points: int,
+        anchor: Floats,
+        *cuts: Floats,
     ) -> Interval:
+        """`cuts` are further (units, times) at which a cell must end."""
         causes, span = structure.causes, FollowUp.event_free(at_risk.time, at_risk.last_free)
-        breaks = np.sort(np.hstack([cause.breaks(subjects, span) for cause in causes]))
+        breaks = np.sort(np.hstack([*(cause.breaks(subjects, span) for cause in causes), *cuts]))
         power = max(cause.node_power(anchor) for cause in causes)
         nodes = *time_nodes(span.entry, span.time, breaks, points, power), breaks[:, :0]
         hazards = (Hazard.on_nodes(c, structure.n_effects, subjects, *nodes) for c in causes)
