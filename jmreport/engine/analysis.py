@@ -12,7 +12,7 @@ from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.engine import records
 from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
 from jmreport.engine.answer.estimands import overturning_stage, tipping_stage, with_reestimates
-from jmreport.engine.observation_records import observation_record
+from jmreport.engine.observation_records import looks_record, observation_record
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
 from jmreport.engine.predictions import prediction_stage
@@ -89,6 +89,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
             observation=observation_record(study),
+            looks=looks_record(study),
             follow_up=follow_up_records(study),
             deletions=tuple(deletions),
             cases=case_cards(study, deletions),

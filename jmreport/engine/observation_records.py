@@ -8,8 +8,9 @@ from jmreport.inference.study import Study
 from jmreport.inference.summaries import midranks
 from jmreport.model.observation.event_visits import at_events
 from jmreport.model.observation.fitted import FittedProcess
+from jmreport.model.observation.looks import Looks
 from jmreport.model.observation.past import ASPECTS, COUNT
-from jmreport.results.observation import DependenceRecord, ObservationRecord
+from jmreport.results.observation import DependenceRecord, LooksRecord, ObservationRecord
 
 GROUPS = 5
 
@@ -24,6 +25,17 @@ def observation_record(study: Study) -> ObservationRecord | None:
         p_value=study.visits.p_value,
         dependences=tuple(_dependences(study, study.visits)) if study.visits.dependences else (),
         visits_at_events=len(units),
+    )
+
+
+def looks_record(study: Study) -> LooksRecord | None:
+    endpoints = study.cohort.endpoints
+    if (looks := Looks.of(endpoints, study.cohort.causes, study.fit.data)) is None:
+        return None
+    return LooksRecord(
+        made="visits" if looks.at_every_visit else "schedule",
+        endpoints=tuple(endpoints[j].name for j in looks.endpoints),
+        groups=int(looks.groups.max()) + 1,
     )
 
 

@@ -1,4 +1,6 @@
-"""What the fitted observation process found."""
+"""What the fitted observation process found, and when events are looked for."""
+
+from typing import Literal
 
 from jmreport.results.base import Number, Numbers, Record
 
@@ -25,3 +27,14 @@ class ObservationRecord(Record):
     dependences: tuple[DependenceRecord, ...]
     """If there are any, replicates are simulated visit by visit."""
     visits_at_events: int
+
+
+class LooksRecord(Record):
+    """How the replicates find an event that is known only to lie between two looks."""
+
+    made: Literal["visits", "schedule"]
+    """At each of the replicate's own visits, or by a schedule built from the observed intervals."""
+    endpoints: tuple[str, ...]
+    """Those on whose visits the looks fall. A schedule may have none."""
+    groups: int
+    """Of subjects who keep their own rate of looks."""

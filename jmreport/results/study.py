@@ -16,7 +16,7 @@ from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
 from jmreport.results.influence import CaseCard, DeletionResult, FollowUpRecords
 from jmreport.results.migration import with_discreteness, with_typed_parameters
-from jmreport.results.observation import ObservationRecord
+from jmreport.results.observation import LooksRecord, ObservationRecord
 from jmreport.results.overview import as_html
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
@@ -188,6 +188,7 @@ class Results(Record):
     checks: tuple[CheckResult, ...]
     multiplicity: Multiplicity
     observation: ObservationRecord | None = None
+    looks: LooksRecord | None = Field(default=None, exclude_if=lambda looks: looks is None)
     follow_up: FollowUpRecords | None
     deletions: tuple[DeletionResult, ...]
     cases: tuple[CaseCard, ...]
