@@ -120,3 +120,22 @@ def test_a_recurrent_event_keeps_its_cox_model_beside_intervals(tmp_path):
     (deletion,) = analysed(spec).results.deletions
     assert [each.name for each in deletion.left_out] == ["progression"]
     assert [each.parameter for each in deletion.shifts] == ["relapse.arm", "relapse.value(y)"]
+
+
+def test_the_records_count_intervals_and_occurrences(tmp_path):
+    given = tables()
+    subjects = given["subjects"]
+    first, second = subjects.index[subjects.after > 0][:2]
+    subjects.loc[first, "after"] = np.nan
+    subjects.loc[second, "after"] = subjects.end[second] - 0.2
+    planned = plan(study(tmp_path, {"progression": PROGRESSION, "death": DEATH}, given=given))
+    progression, death, relapse = planned.data.hazards
+    found = {"narrowest": 0.2, "median_width": 0.5, "widest": 0.5}
+    assert dict(progression.intervals) == pytest.approx(found | {"events": subjects.after.count()})
+    assert (progression.events, death.intervals) == (subjects.after.count() + 1, None)
+    counts = given["relapses"].id.value_counts()
+    assert (relapse.events, relapse.subjects, relapse.most) == (
+        sum(counts),
+        len(counts),
+        max(counts),
+    )
