@@ -10,6 +10,7 @@ import jmreport
 from jmreport.model.families import FAMILIES
 from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.model.hazards.baselines import BASELINES
+from tests import relapses
 from tests.engine.test_families import endpoint
 from tests.studies import own_study
 from tests.textbook import TRUTH, law
@@ -21,7 +22,7 @@ OWN = TRUTH | {
     "negative_binomial": (1.5, [1.0]),
 }
 FIRST, SECOND = ["value", "slope"], ["area", "area:arm"]
-SHARED = ["random_effects"]
+SHARED, FRAIL = ["random_effects"], ["frailty"]
 QUICK = [("gaussian", "identity"), ("student_t", "identity"), ("poisson", "log")]
 LAWS = [*((name, family.links[0]) for name, family in FAMILIES.items()), ("gaussian", "log")]
 
@@ -43,7 +44,7 @@ def tables_of(family, link):
 
 
 def test_the_cases_hold_every_association():
-    assert {form.split(":")[0] for form in FIRST + SECOND + SHARED} == set(ASSOCIATIONS)
+    assert {form.split(":")[0] for form in FIRST + SECOND + SHARED + FRAIL} == set(ASSOCIATIONS)
 
 
 @pytest.mark.parametrize(
@@ -97,3 +98,58 @@ def test_every_part_gives_numbers(tmp_path, family, link, baseline, forms):
         assert total.between(0.05, 1).all()
     assert run.tables["martingale"].martingale.notna().all()
     assert f"{forms[0]}(y" in run.reports["html"].read_text()
+
+
+def history(name, events, marks=pytest.mark.long, marker=True, **relapse):
+    return pytest.param(events, marker, relapse or None, id=name, marks=marks)
+
+
+FOUND = relapses.PROGRESSION | {"association": {"y": "value"}}
+SHARING = relapses.DEATH | {"association": {"relapse": FRAIL}}
+
+
+@pytest.mark.parametrize(
+    ("events", "marker", "relapse"),
+    [
+        history("all", {"progression": FOUND, "death": SHARING}, association={"y": "value"}),
+        history("both", {"progression": relapses.PROGRESSION}, (), False, baseline="exponential"),
+        history("intervals", {"progression": FOUND | {"baseline": "piecewise"}}),
+        history("intervals_alone", {"progression": relapses.PROGRESSION}, marker=False),
+        history("recurrent_alone", {}, marker=False, baseline="spline"),
+        history("beside_a_marker", {}, baseline="piecewise", timescale="gap"),
+        history("gaps_and_death", {"death": SHARING}, marker=False, timescale="gap"),
+    ],
+)
+def test_every_event_history_goes_through_a_whole_run(tmp_path, events, marker, relapse):
+    few, names = {"replicates": 2}, [*events, *["relapse"] * bool(relapse)]
+    has_cox = (events and "progression" not in events) or "timescale" not in (
+        relapse or "timescale"
+    )
+    kinds = ("conditional", "full", "risk_set")[: 2 + has_cox]
+    measured = {"endpoints": relapses.MARKER, "residuals": {"p": few}, "sequential": {"s": few}}
+    treated = {"treatment": "arm", "reference": 0, "times": [2]}
+    spec = relapses.study(
+        tmp_path,
+        events,
+        relapse and relapses.RELAPSE | relapse,
+        seeds={"master": 1, "randomizations": 2},
+        **(measured if marker else {}),
+        estimands={name: {"kind": "risk", "event": name} | treated for name in names},
+        alternatives={"no_effect": {"fixed": {f"{names[0]}.arm": 0}}},
+        discrepancies={"d": few | {"statistic": f"count(total({names[-1]}) > 0)"}},
+        automatic_checks=few,
+        deletions={kind: {"kind": kind, "refit": 1} for kind in kinds},
+        posterior={"chains": 1, "draws": 10},
+        predictions={"own": {"landmarks": 1, "window": 1, "parameters": "estimates"}},
+    )
+    run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
+    for check in run.results.checks:
+        assert (check.failure, check.failed_replicates) == (None, {})
+    assert run.results.complete
+    assert run.tables["alternatives"].p_value.iloc[1] > 0
+    assert run.tables["posterior"].sd.gt(0).all()
+    assert set(run.tables["predictions.own"].event) == set(run.tables["martingale"].event)
+    assert set(run.tables["martingale"].dropna().event) == set(names)
+    page = run.reports["html"].read_text()
+    assert ("Rate of relapse" in page) == bool(relapse)
+    assert ("known only within an interval" in page) == ("progression" in events)
