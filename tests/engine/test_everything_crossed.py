@@ -100,19 +100,20 @@ def test_every_part_gives_numbers(tmp_path, family, link, baseline, forms):
     assert f"{forms[0]}(y" in run.reports["html"].read_text()
 
 
-def history(name, events, marks=pytest.mark.long, marker=True, **relapse):
-    return pytest.param(events, marker, relapse or None, id=name, marks=marks)
+def history(name, events, marker=True, **relapse):
+    return pytest.param(events, marker, relapse or None, id=name)
 
 
 FOUND = relapses.PROGRESSION | {"association": {"y": "value"}}
 SHARING = relapses.DEATH | {"association": {"relapse": FRAIL}}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("events", "marker", "relapse"),
     [
         history("all", {"progression": FOUND, "death": SHARING}, association={"y": "value"}),
-        history("both", {"progression": relapses.PROGRESSION}, (), False, baseline="exponential"),
+        history("both", {"progression": relapses.PROGRESSION}, False, baseline="exponential"),
         history("intervals", {"progression": FOUND | {"baseline": "piecewise"}}),
         history("intervals_alone", {"progression": relapses.PROGRESSION}, marker=False),
         history("recurrent_alone", {}, marker=False, baseline="spline"),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import jmreport
 from jmreport.engine import plan
 from jmreport.errors import InputError
 from jmreport.model.parameters.jacobian import jacobian
@@ -104,6 +105,14 @@ def test_risk_sets_are_refused_where_no_cox_model_is_left(tmp_path, events, rela
         plan(study(tmp_path, events, relapse, deletions=COX))
 
 
+def test_risk_sets_are_refused_for_two_occurrences_at_once(tmp_path):
+    given = tables()
+    given["relapses"] = pd.concat([given["relapses"], given["relapses"][:1]])
+    relapse = RELAPSE | {"data": RELAPSE["data"] | {"same_time": "keep"}}
+    with pytest.raises(InputError, match="two occurrences at one time"):
+        plan(study(tmp_path, None, relapse, given, deletions=COX))
+
+
 def test_a_cox_model_leaves_out_a_frailty_and_says_so(tmp_path):
     death = DEATH | {"association": {"relapse": "frailty"}}
     joint = analysed(study(tmp_path / "joint", {"death": death}, deletions=COX))
@@ -117,7 +126,11 @@ def test_a_cox_model_leaves_out_a_frailty_and_says_so(tmp_path):
 def test_a_recurrent_event_keeps_its_cox_model_beside_intervals(tmp_path):
     relapse = RELAPSE | {"association": {"y": "value"}}
     spec = study(tmp_path, {"progression": PROGRESSION}, relapse, endpoints=MARKER, deletions=COX)
-    (deletion,) = analysed(spec).results.deletions
+    run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
+    page = " ".join(run.reports["html"].read_text().split())
+    for words in ("Rate of relapse", "RR is the rate ratio", "all within intervals", "Left out:"):
+        assert words in page
+    (deletion,) = run.results.deletions
     assert [each.name for each in deletion.left_out] == ["progression"]
     assert [each.parameter for each in deletion.shifts] == ["relapse.arm", "relapse.value(y)"]
 
