@@ -108,7 +108,9 @@ def write_named_files(text):
     """What the examples of specs take for granted, made from the PBC data."""
     subjects, visits = (pd.read_csv(STUDIES / f"pbc/data/{n}.csv") for n in ("subjects", "visits"))
     diary = {"week": visits.year * 52, "days_recorded": 7, "days_with_pain": visits.index % 8}
-    subjects.assign(arm=subjects.drug).to_csv("subjects.csv", index=False)
+    scanned = subjects.assign(arm=subjects.drug, last_scan=(subjects.years - 0.5).clip(0))
+    scanned.to_csv("subjects.csv", index=False)
+    visits.query("year > 0 and bili > 5").to_csv("admissions.csv", index=False)
     visits.assign(**diary).to_csv("visits.csv", index=False)
     subjects.query("id < 4")[["id", "drug", "age"]].to_csv("new_subjects.csv", index=False)
     visits.query("id < 4").to_csv("new_visits.csv", index=False)

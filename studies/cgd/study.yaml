@@ -25,7 +25,7 @@ estimands:
 
 alternatives:
   gap_time: {recurrent: {infection: {timescale: gap}}}
-  constant_rate: {recurrent: {infection: {baseline: exponential}}}
+  piecewise: {recurrent: {infection: {baseline: piecewise}}}
   adjusted: {recurrent: {infection: {formula: ~ treat + age + inherit}}}
 
 discrepancies:
