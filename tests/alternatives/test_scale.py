@@ -83,7 +83,10 @@ def test_a_density_is_the_slope_of_its_distribution_function(models, name, g):
         ("endpoints: {z: {family: gaussian, formula: z ~ 1}}", "adds the endpoint z"),
         ("survival: null", "lacks the event death"),
         ("survival: {time: years * 12}", "another unit of time"),
-        ("survival: {censored: [1], events: {death: {status: [0]}}}", "other subjects have"),
+        (
+            "survival: {censored: [1], events: {death: {status: [0], after: exact}}}",
+            "other subjects have",
+        ),
         ("data: {subjects: {where: age > 50}}", "other subjects"),
         ("data: {visits: {where: t < 3}}", "other rows of y"),
         ("endpoints: {y: {family: gamma}, n: {family: negative_binomial}}", None),
