@@ -8,11 +8,10 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp
 from jmreport.model.design import Cause, Endpoint
-from jmreport.model.hazards.kaplan_meier import draw_censoring
 from jmreport.model.observation.decisions import Decisions
 from jmreport.model.observation.event_visits import event_visits
 from jmreport.model.observation.looks import Looks
-from jmreport.model.observation.own_visits import OwnVisits
+from jmreport.model.observation.own_visits import OwnVisits, own_censoring
 from jmreport.model.observation.selection import SelectedModels, select, without_dependence
 from jmreport.model.observation.timetable import LEAVING, SHORT_WAIT
 from jmreport.model.observation.walk import Walk
@@ -100,7 +99,7 @@ class FittedProcess(SelectedModels):
         first, last, until = np.multiply.outer([1, -1, 1], np.full(len(sources), np.inf))
         planned = origin.take(sources)
         if origin.follow_up is not None:
-            until = draw_censoring(origin.follow_up, sources, rng)
+            until = own_censoring(courses, looks, rng)
             unending = FollowUp.event_free(until, origin.follow_up.entry[sources])
             planned = self.own_visits.planned(courses, unending, looks, rng)
         for endpoint, rows in zip(courses.endpoints, planned.measurements, strict=True):

@@ -1,10 +1,11 @@
 """Visits and censoring that take no notice of the outcomes: each subject keeps its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp, Measurements
 from jmreport.model.hazards.kaplan_meier import draw_censoring
 from jmreport.model.observation.event_visits import event_visits, scheduled
@@ -27,11 +28,9 @@ class OwnVisits:
         observed = courses.origin
         if observed.follow_up is None:
             return courses.measured(observed, rng)
-        until = draw_censoring(observed.follow_up, courses.sources, rng)
-        fate, looks = (
-            courses.followed(until, rng),
-            Looks.of(courses.endpoints, courses.causes, observed),
-        )
+        looks = Looks.of(courses.endpoints, courses.causes, observed)
+        until = own_censoring(courses, looks, rng)
+        fate = courses.followed(until, rng)
         if looks is None:
             planned = self.planned(courses, fate, None, rng)
         else:
@@ -54,9 +53,7 @@ class OwnVisits:
         span = seen_until[outliving], follow_up.time[outliving]
         donors = subjects[outliving]
         if not self.lent:
-            groups = np.zeros(len(observed), np.intp) if looks is None else looks.groups
-            for group in np.unique(own := groups[sources[outliving]]):
-                members, mine = np.flatnonzero(groups == group), own == group
+            for members, mine in _by_group(len(observed), looks, sources[outliving]):
                 pool = observed.follow_up.take(members)
                 donors[mine] = members[_draw_donors(pool, span[0][mine], span[1][mine], rng)]
         schedule = [rows.take(sources) for rows in observed.measurements]
@@ -74,6 +71,28 @@ class OwnVisits:
         return Dataset(subjects, tuple(schedule), follow_up)
 
 
+def own_censoring(courses: Courses, looks: Looks | None, rng: np.random.Generator) -> Floats:
+    """When each unit's follow-up would end without an event. That is a look, so it is drawn among
+    those who are looked at alike."""
+    follow_up, sources, until = (
+        courses.origin.follow_up,
+        courses.sources,
+        np.empty(len(courses.sources)),
+    )
+    assert follow_up is not None
+    for members, mine in _by_group(len(courses.origin), looks, sources):
+        places = np.searchsorted(members, sources[mine])
+        until[mine] = draw_censoring(follow_up.take(members), places, rng)
+    return until
+
+
+def _by_group(size: int, looks: Looks | None, sources: Ints) -> Iterator[tuple[Ints, Bools]]:
+    """Each group's observed units, and which of `sources` are among them."""
+    groups = np.zeros(size, np.intp) if looks is None else looks.groups
+    for group in np.unique(groups[sources]):
+        yield np.flatnonzero(groups == group), groups[sources] == group
+
+
 def _clear_of_last_visits(rows: Measurements, follow_up: FollowUp) -> Floats:
     """From when each unit borrows visits. One whose event was found at a visit has just had that
     visit, and must not have its donor's too because that came a few days later."""
@@ -89,7 +108,7 @@ def _draw_donors(
 ) -> Ints:
     """Random subjects followed up to `until`, and if possible in the study since `since`."""
     order = np.argsort(follow_up.time, kind="stable")
-    first = np.minimum(np.searchsorted(follow_up.time[order], until), len(order) - 1)
+    first = np.searchsorted(follow_up.time[order], until)
     donors = order[rng.integers(first, len(order))]
     for _ in range(DONOR_TRIES):
         late = np.flatnonzero(follow_up.entry[donors] > since)
