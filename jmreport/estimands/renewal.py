@@ -17,7 +17,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.model.quadrature.rules import time_nodes
 
-POINTS_AN_EARLIER_CELL, POINTS = 2, 3
+POINTS_AN_EARLIER_CELL, POINTS_A_PIECE, BASELINE_POINTS = 2, 5, 3
 # Within the last cell, R can fall at any scale. It is cut into pieces that shrink by this factor.
 SHRINKING, FEWEST_PIECES = 3.0, 6
 
@@ -43,7 +43,7 @@ class Renewal:
         ages = np.maximum(edges[:, None] - np.append(0.0, sources), 0)
         # Deeper with more cells, so that doubling them tests this depth too.
         cuts = SHRINKING ** -np.arange(FEWEST_PIECES + len(widths).bit_length(), 0, -1)
-        shares, weights = time_nodes(zero, zero + 1, cuts[None], POINTS, 1)
+        shares, weights = time_nodes(zero, zero + 1, cuts[None], POINTS_A_PIECE, 1)
         earlier = _integrated(cause, theta, stratum, ages)
         own = _integrated(cause, theta, stratum, widths[:, None] * shares)
         return Renewal(np.diff(earlier, axis=0), own, weights[0])
@@ -87,11 +87,11 @@ def _integrated(cause: ScaledCause, theta: Floats, stratum: int, ages: Floats) -
     baseline, last = cause.baseline, ages.max()
     ends = np.union1d(ages[ages > 0], [time for time in baseline.breaks if time < last])
     power = baseline.node_power(theta[cause.omega])
-    nodes, weights = time_nodes(np.zeros(1), ends[-1:], ends[None, :-1], POINTS, power)
+    nodes, weights = time_nodes(np.zeros(1), ends[-1:], ends[None, :-1], BASELINE_POINTS, power)
     features = baseline.features(np.insert(nodes, 0, baseline.time_scale, axis=1))
     found = baseline.log_hazard(features, np.array([stratum]), theta[cause.omega])
     masses = weights[0] * np.exp(found.value[0, 1:] - found.value[0, 0])
     slopes = np.insert(found.first[:, 0, 1:] - found.first[:, 0, :1], 0, 1, axis=0)
-    pieces = (masses * slopes).reshape(len(slopes), -1, POINTS).sum(axis=2)
+    pieces = (masses * slopes).reshape(len(slopes), -1, BASELINE_POINTS).sum(axis=2)
     totals = np.pad(np.cumsum(pieces, axis=1), ((0, 0), (1, 0)))
     return np.asarray(totals.T[np.searchsorted(ends, ages, "right")])
