@@ -117,6 +117,7 @@ def test_a_count_beside_a_marker_and_a_death_agrees_with_a_dense_integral(tmp_pa
     assert_gradient(estimand, theta)
 
 
+@pytest.mark.long
 def test_gaps_that_cluster_agree_with_a_simulation(tmp_path):
     """With a shape under 1, the frailest have hundreds of occurrences."""
     relapse = RELAPSE | {"timescale": "gap", "formula": "~ 1"}
@@ -138,6 +139,7 @@ def test_gaps_that_cluster_agree_with_a_simulation(tmp_path):
     assert_gradient(estimand, theta)
 
 
+@pytest.mark.long
 def test_each_stratum_has_its_own_steps_on_gap_time(tmp_path):
     relapse = RELAPSE | {"timescale": "gap", "formula": "~ 1", "strata": "arm"}
     relapse |= {"baseline": {"kind": "piecewise", "knots": [0.5]}}
@@ -223,3 +225,17 @@ def test_what_has_no_meaning_is_refused(tmp_path, estimand, sections, words):
     relapse = RELAPSE | {"timescale": "gap"}
     with pytest.raises(jmreport.InputError, match=words):
         plan(study(tmp_path, relapse=relapse, estimands={"n": estimand}, **sections))
+
+
+def test_the_second_of_two_events_is_counted_from_a_late_time_among_survivors(tmp_path):
+    count = {"kind": "risk", "event": "again", "times": [2.5], "since": 1}
+    sections = {"estimands": {"n": count}, "recurrent": {"relapse": PLAIN, "again": PLAIN}}
+    spec = study(tmp_path, {"death": FRAIL_DEATH}, None, **sections)
+    values = {"again.Intercept": 0.2, "death.Intercept": -1.0, "death.frailty(relapse)": 1.0}
+    values |= {"sd(relapse.frailty)": 0.8, "sd(again.frailty)": 0.5}
+    estimand, theta = estimand_at(spec, values | {"cor(relapse.frailty,again.frailty)": 0.6})
+    dying, rate = np.exp(0.8 * Z - 1), np.exp(0.2 + 0.3 * Z + 0.4**2 / 2)
+    counted = rate * (np.exp(-dying) - np.exp(-2.5 * dying)) / dying
+    expected = counted @ W / (np.exp(-dying) @ W)
+    assert estimand.jets(theta)[0, 0] == pytest.approx(expected, rel=3e-4)
+    assert_gradient(estimand, theta)

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 import jmreport
+from jmreport.engine import plan
+from jmreport.engine.fitted.risks import event_risks
 from jmreport.model.dataset import CENSORED, FollowUp, Occurrences
+from jmreport.predictions.baseline_only import baseline_only
 from jmreport.predictions.outcomes import Outcomes, unknown_outcomes
 from tests.relapses import DEATH, PROGRESSION, RELAPSE, study, tables
 from tests.studies import analysed
@@ -119,3 +122,29 @@ def test_accuracy_is_given_at_the_scans_and_withheld_between_them(tmp_path):
     assert between.accuracy is None
     assert between.unknown_outcomes == new.after.isin([1, 2]).sum()
     assert None not in between.risk
+
+
+@pytest.mark.long
+def test_a_report_has_counts_next_occurrences_and_a_rival_that_knows_no_occurrence(tmp_path):
+    predictions = {"p": WINDOW | {"data": NEW | THEIRS}}
+    predictions |= {"q": WINDOW | {"data": NEW | {"no_occurrences": "relapse"}}}
+    count = {"kind": "risk", "event": "relapse", "treatment": "arm", "times": [2]}
+    sections = {"predictions": predictions, "estimands": {"n": count}}
+    sections |= {"alternatives": {"without": {"recurrent": None}}}
+    relapse = RELAPSE | {"timescale": "gap", "formula": "~ 1"}
+    spec = study(tmp_path, {"death": DEATH}, relapse, **sections)
+    new = {k: table.assign(id=table.id + 100) for k, table in tables(80, seed=6).items()}
+    frames = {"new.csv": new["subjects"], "theirs.csv": new["relapses"]}
+    run = jmreport.run(spec, tmp_path / "run", 1, "html", data=frames)
+    page = " ".join((tmp_path / "run" / "report.html").read_text().split())
+    value = run.results.estimands[0].rows[0].estimate
+    assert f"{value:.2f} with arm&nbsp;=&nbsp;0" in page
+    assert "The mean count of relapse by time 2" in page
+    assert "Risk of the next relapse from landmark 1" in page
+    rows = {d.model: d for d in run.results.predictions[0].differences if d.event == "relapse"}
+    assert rows["without"].failure == "it has other events or follow-up"
+    assert rows["baseline only"].brier_difference.value != 0
+    study_subjects = plan(spec, frames).cohort.everyone
+    fit, rivals = baseline_only(study_subjects, study_subjects, 1)
+    risks = event_risks(fit, rivals, 1, 1, by_name=False).query("event == 'relapse'")
+    assert risks.risk.round(9).nunique() == 2  # one for each arm

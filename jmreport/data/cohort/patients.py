@@ -137,14 +137,16 @@ def _new_patients(
     rolls = list(selections.values())
     if not ids:
         problems.append(spec_file.problem(key, "There is no new patient.", "Give one a row."))
-    for event in spec.recurrent:
-        if event not in (*new.recurrent, *new.no_occurrences):
-            cause = f"The new patients have no record of {event}, on which their risks depend."
-            remedy = (
-                f"Give their occurrences under `recurrent: {{{event}: ...}}` or, if none of them "
-                f"has had one, write `no_occurrences: [{event}]`."
-            )
-            problems.append(spec_file.problem(key, cause, remedy))
+    problems.extend(
+        spec_file.problem(
+            key,
+            f"The new patients have no record of {event}, on which their risks depend.",
+            f"Give their occurrences under `recurrent: {{{event}: ...}}` or, if none of them has "
+            f"had one, write `no_occurrences: [{event}]`.",
+        )
+        for event in spec.recurrent
+        if event not in (*new.recurrent, *new.no_occurrences)
+    )
     for endpoint, source in sources.items():
         with problems.gathering(), spec_file.at(*key):
             if source is None:

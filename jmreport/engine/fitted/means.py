@@ -158,8 +158,10 @@ def _as_known(data: Dataset) -> Dataset:
     if data.follow_up is None:
         return data
     last = data.follow_up.entry.copy()
-    for rows in (*data.measurements, *data.follow_up.recurrences.values()):
+    for rows in data.measurements:
         np.maximum.at(last, rows.unit, rows.time)
+    for seen in data.follow_up.recurrences.values():
+        np.maximum.at(last, seen.unit, seen.time)
     time = np.where(np.isinf(data.follow_up.time), last, data.follow_up.time)
     return replace(data, follow_up=data.follow_up.until(time))
 
