@@ -117,7 +117,8 @@ def assert_exact_derivatives(estimand, theta):
 
 
 def test_the_cases_hold_every_association():
-    assert {form.split(":")[0] for form in FORMS} == set(ASSOCIATIONS)
+    of_endpoints = {name for name, kind in ASSOCIATIONS.items() if not kind.of_recurrent}
+    assert {form.split(":")[0] for form in FORMS} == of_endpoints
 
 
 @pytest.mark.parametrize(
