@@ -18,7 +18,9 @@ from benchmarks.timing import seconds
 from jmreport.parallel import one_core
 from validation.files import HEADER, planned_from
 
+# The frailty is independent of the marker's effects, as it is in JMbayes2.
 COLORECTAL = """
+dependence: independent
 endpoints:
   size:
     family: gaussian
