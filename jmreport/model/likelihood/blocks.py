@@ -83,7 +83,7 @@ def make_blocks(
         width = len(endpoint.centre) + len(endpoint.random_map)
         costs += 3 * width * (counts + times) + width**2
     if order > 1:
-        costs += 2 * len(grid) * (size + times + 3 * structure.n_effects) + 3 * size**2
+        costs += 2 * len(grid) * (times + 3 * structure.n_effects) + size * (size + len(grid) // 2)
     if data.follow_up is not None and data.follow_up.in_interval.any():
         nodes = len(grid) * quadrature.time_points * (len(structure.causes) + 2)
         costs += nodes * (4 + 2 * (size + structure.n_effects) * (order > 1))

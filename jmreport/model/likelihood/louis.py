@@ -7,7 +7,6 @@ covariance turns singular, and any integration error grows with them.
 
 from collections.abc import Sequence
 from itertools import pairwise, product
-from typing import cast
 
 import numpy as np
 
@@ -15,7 +14,10 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives
 from jmreport.model.parameters.covariance import Covariance
 from jmreport.model.quadrature.nodes import Posterior
-from jmreport.model.stacks import transposed
+from jmreport.model.stacks import outer, transposed
+
+# Few enough to stay in the processor's cache.
+SCORES_AT_ONCE = 250_000
 
 
 class Louis:
@@ -43,54 +45,83 @@ class Louis:
         return scores
 
     def information(
-        self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats
+        self,
+        terms: Sequence[Derivatives],
+        posterior: Posterior,
+        scores: Floats,
+        weights: Floats | None,
     ) -> Floats:
-        """(units, parameters, parameters), by Louis's identity.
+        """Louis's identity: the mean complete-data information, less the variance of the
+        complete-data score.
 
-        It is the mean complete-data information, less the variance of the complete-data score.
-        `deviations` holds that score less its mean, as (units, parameters, nodes).
+        It is (units, parameters, parameters). With the units' `weights` it is their sum, as
+        (1, parameters, parameters), and no unit's own matrix is ever formed.
         """
-        covariance, (units, n_nodes) = self.covariance, posterior.weights.shape
-        deviations = np.repeat(-scores[:, :, None], n_nodes, axis=2)
-        gradients = np.zeros((units, covariance.size, n_nodes))
-        information = np.zeros((units, self.size, self.size))
-        for term in terms:
-            curvature = term.curvature(posterior)
-            sub_grid = curvature.node_scores.shape[2]
-            cells = (n_nodes // sub_grid, sub_grid)
-            runs = _runs(term.parameters)
-            for rows, term_rows in runs:
-                of_term = deviations.reshape(units, self.size, *cells)[:, rows]
-                of_term += curvature.node_scores[:, term_rows, None]
-            of_effects = gradients.reshape(units, covariance.size, *cells)[:, term.effects]
-            of_effects += curvature.node_gradients[:, :, None]
+        information = np.zeros((len(scores) if weights is None else 1, self.size, self.size))
+        if weights is not None and any(term.summed_hessian for term in terms):
+            for term in terms:
+                if term.summed_hessian:
+                    places = np.ix_(term.parameters, term.parameters)
+                    information[0][places] -= term.summed_hessian(weights)
+            terms = [term for term in terms if not term.summed_hessian]
+            scores = self.scores(terms, posterior)
+        found = [term.curvature(posterior) for term in terms]
+        for term, curvature in zip(terms, found, strict=True):
+            hessian, runs = _total(curvature.mean_hessian, weights), _runs(term.parameters)
             for (rows, term_rows), (columns, term_columns) in product(runs, runs):
-                information[:, rows, columns] -= curvature.mean_hessian[:, term_rows, term_columns]
-            self._through_effects(information, term, curvature)
-        u = posterior.nodes.u[:, 1:]
-        places = np.arange(self.size)[covariance.places]
-        for k, place in enumerate(places):
-            moved = gradients[:, covariance.rows[k]] * u[:, covariance.columns[k]]
-            deviations[:, place] += moved * self.steps[k] if covariance.on_diagonal[k] else moved
-        logged = covariance.diagonal_places
-        information[:, logged, logged] -= scores[:, logged]
-        deviations *= np.sqrt(posterior.weights)[:, None, :]
-        return cast(Floats, information - deviations @ transposed(deviations))
+                information[:, rows, columns] -= hessian[:, term_rows, term_columns]
+            self._through_effects(information, term, curvature, weights)
+        logged = self.covariance.diagonal_places
+        information[:, logged, logged] -= _total(scores[:, logged], weights)
+        if not self.covariance.size:
+            return information
+        roots = np.sqrt(posterior.weights * (1 if weights is None else weights[:, None]))
+        at_once = max(1, SCORES_AT_ONCE // (self.size * roots.shape[1]))
+        for part in (slice(first, first + at_once) for first in range(0, len(roots), at_once)):
+            each = self._node_scores(terms, found, posterior.nodes.u[part], roots[part], part)
+            if weights is None:
+                each = each.swapaxes(0, 1)
+                information[part] -= each @ transposed(each) - outer(scores[part], scores[part])
+            else:
+                each = each.reshape(self.size, -1)
+                information -= each @ each.T
+        if weights is not None:
+            information += scores.T @ (scores * weights[:, None])
+        return information
 
-    def summed_information(
-        self, terms: Sequence[Derivatives], posterior: Posterior, scores: Floats, weights: Floats
+    def _node_scores(
+        self,
+        terms: Sequence[Derivatives],
+        found: Sequence[Curvature],
+        u: Floats,
+        roots: Floats,
+        units: slice,
     ) -> Floats:
-        """(parameters, parameters): `information`, summed with the units' weights."""
-        total = np.zeros((self.size, self.size))
-        for term in terms:
-            if term.summed_hessian:
-                total[np.ix_(term.parameters, term.parameters)] -= term.summed_hessian(weights)
-        if others := [term for term in terms if not term.summed_hessian]:
-            scores = scores if len(others) == len(terms) else self.scores(others, posterior)
-            total += np.tensordot(weights, self.information(others, posterior, scores), 1)
-        return total
+        """The complete-data score times `roots`, as (parameters, some units, nodes)."""
+        covariance, (count, n_nodes) = self.covariance, roots.shape
+        first, stop = covariance.places.start, covariance.places.stop
+        scores = np.empty((self.size, count, n_nodes))
+        gradients = np.zeros((covariance.size, count, n_nodes))
+        scores[:first] = scores[stop:] = 0
+        for term, curvature in zip(terms, found, strict=True):
+            cells = count, -1, curvature.node_scores.shape[2]
+            by_cell, own = scores.reshape(self.size, *cells), curvature.node_scores[units]
+            for rows, term_rows in _runs(term.parameters):
+                by_cell[rows] += own[:, term_rows, None].swapaxes(0, 1)
+            of_effects = gradients.reshape(covariance.size, *cells)[term.effects]
+            of_effects += curvature.node_gradients[units, :, None].swapaxes(0, 1)
+        scores[:first] *= roots
+        scores[stop:] *= roots
+        gradients *= roots
+        entries = zip(scores[first:stop], covariance.rows, covariance.columns, strict=True)
+        for own, row, column in entries:
+            np.multiply(gradients[row], u[:, 1 + column], out=own)
+        scores[covariance.diagonal_places] *= self.steps[covariance.on_diagonal, None, None]
+        return scores
 
-    def _through_effects(self, information: Floats, term: Derivatives, found: Curvature) -> None:
+    def _through_effects(
+        self, information: Floats, term: Derivatives, found: Curvature, weights: Floats | None
+    ) -> None:
         """Subtract the term's second derivatives that involve an entry of L."""
         covariance, first, stop = self.covariance, term.effects.start, term.effects.stop
         entries = slice(*np.searchsorted(covariance.rows, [first, stop]))
@@ -100,17 +131,28 @@ class Louis:
         steps, width = self.steps[entries], found.crossed.shape[-1]
         start = covariance.places.start
         in_theta = slice(start + entries.start, start + entries.stop)
-        crossed = found.crossed[:, :, rows, columns] * steps
+        crossed = _total(found.crossed, weights)[:, :, rows, columns] * steps
         information[:, term.parameters, in_theta] -= crossed
         information[:, in_theta, term.parameters] -= transposed(crossed)
+        in_b, in_u = found.effect_hessian
+        if weights is None or in_b.shape[1] > in_b.shape[2]:
+            whole = _total(transposed(in_b) @ in_u, weights)
+        else:
+            whole = np.tensordot(in_b * weights[:, None, None], in_u, ((0, 1), (0, 1)))
         pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
-        flat = found.effect_hessian.reshape(len(information), -1).take(
-            pairs[0] * width**2 + pairs[1], axis=1
-        )
+        flat = whole.reshape(len(information), -1).take(pairs[0] * width**2 + pairs[1], axis=1)
         information[:, in_theta, in_theta] -= flat * np.outer(steps, steps)
+
+
+def _total(each: Floats, weights: Floats | None) -> Floats:
+    """Summed over the units with their weights, if there are any, and still with that axis."""
+    if weights is None:
+        return each
+    return np.asarray(weights @ each.reshape(len(each), -1)).reshape(1, *each.shape[1:])
 
 
 def _runs(places: Ints) -> list[tuple[slice, slice]]:
     """Each stretch of consecutive places, and where it lies among them. Slices are far quicker."""
-    edges = [*np.flatnonzero(np.diff(places, prepend=-2) != 1), len(places)]
-    return [(slice(places[a], places[a] + b - a), slice(a, b)) for a, b in pairwise(edges)]
+    own = places.tolist()
+    edges = [k for k, place in enumerate(own) if not k or place != own[k - 1] + 1] + [len(own)]
+    return [(slice(own[a], own[a] + b - a), slice(a, b)) for a, b in pairwise(edges)]

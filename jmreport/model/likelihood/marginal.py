@@ -108,10 +108,10 @@ class JointLikelihood:
             if order == 1:
                 continue
             if weights is None:
-                information[units] += sign * louis.information(derivatives, posterior, score)
+                information[units] += sign * louis.information(derivatives, posterior, score, None)
             else:
-                summed = louis.summed_information(derivatives, posterior, score, weights[units])
-                information += sign * summed
+                summed = louis.information(derivatives, posterior, score, weights[units])
+                information += sign * summed[0]
         return Evaluation(log_likelihoods, scores, information, modes, factors)
 
     @cached_property

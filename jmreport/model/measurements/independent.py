@@ -146,11 +146,11 @@ class BoundIndependent(Responses):
             if i == 0:
                 along_u = np.vecdot(weighted_u, second[:, None])[:, None]
                 crossed[:, right] = by_unit.sums(visits.random[:, :, None] * along_u).swapaxes(0, 1)
-        effect_hessian = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
+        effect_hessian = (visits.squares.sums(density.second[0, 0]) * mass).transpose(1, 2, 0)
         return Curvature(
             self._scores(density.first),
             visits.loadings.sums(density.first[0]).swapaxes(0, 1),
             hessian,
             crossed,
-            effect_hessian @ transposed(products(u)),
+            (effect_hessian, transposed(products(u))),
         )

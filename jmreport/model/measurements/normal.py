@@ -177,7 +177,7 @@ class BoundNormal(NormalSums):
                 gradients,
                 hessian,
                 np.concatenate([of_beta, -2 * by_factor[:, None]], axis=1),
-                -outer(flattened(self.zz), flattened(posterior.moments[:, 1:, 1:])),
+                (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None, 1:, 1:])),
             )
 
         return Expansion(None, Derivatives(self.parameters, self.effects, means, curvature))

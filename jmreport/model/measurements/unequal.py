@@ -21,7 +21,7 @@ from jmreport.model.measurements.independent import IndependentTerm
 from jmreport.model.measurements.normal import Innovations, NormalRows, NormalSums
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.quadrature.nodes import Nodes, Posterior
-from jmreport.model.stacks import flattened, outer, transposed
+from jmreport.model.stacks import flattened, transposed
 
 # On the optimizer's scale. Both derivatives then keep about seven digits.
 STEP = 2e-4
@@ -119,7 +119,7 @@ class BoundUnequal(NormalSums):
             -self.form[:, 1:] @ values,
             np.block([[-whole[:, size:, size:], transposed(mixed)], [mixed, second]]),
             np.concatenate([of_beta, -slopes[:, :, 1:size] @ along[:, None]], axis=1),
-            -outer(flattened(self.zz), flattened(posterior.moments[:, 1:, 1:])),
+            (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None, 1:, 1:])),
         )
 
     def _second(self, squares: Floats, both_sides: Floats) -> Floats:

@@ -199,7 +199,7 @@ class BoundUnstructured(BoundTerm):
         self._add_bend_of_rows(hessian[:, own, own], self._scores[:, own])
         nothing = np.empty((units, 0, 1))
         crossed = np.empty((units, size, 0, 0))
-        return Curvature(self._scores[:, :, None], nothing, hessian, crossed, nothing)
+        return Curvature(self._scores[:, :, None], nothing, hessian, crossed, (nothing, nothing))
 
     def _summed(self, weights: Floats) -> Floats:
         """The sum of `_curvature`'s Hessians. It is taken by the entries of Σ, in one matrix

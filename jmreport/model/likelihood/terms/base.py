@@ -24,8 +24,9 @@ class Curvature:
     """The mean second derivative in θ: (units, the term's parameters, the same)."""
     crossed: Floats
     """The mean of (∂g/∂θ) u': (units, the term's parameters, its effects, u)."""
-    effect_hessian: Floats
-    """The mean of ∂g/∂b ⊗ u u': (units, the term's effects², u²)."""
+    effect_hessian: tuple[Floats, Floats]
+    """The mean of ∂g/∂b ⊗ u u', as a sum of products: (units, summands, the term's effects²) and
+    (units, summands, u²). Multiplied out for each unit, it would dwarf all else."""
 
 
 @dataclass(frozen=True)

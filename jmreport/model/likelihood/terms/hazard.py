@@ -275,5 +275,5 @@ class BoundHazard(Exposure):
             self._totals(self.log_hazard[:, :, 1:], each),
             hessian,
             crossed,
-            -transposed(flattened(outer(loadings, loadings))) @ flattened(squares[:, :, 1:, 1:]),
+            (flattened(outer(-loadings, loadings)), flattened(squares[:, :, 1:, 1:])),
         )

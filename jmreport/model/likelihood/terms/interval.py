@@ -226,7 +226,7 @@ class BoundInterval(IntervalExposure):
             transposed(gradients[:, :, size:]),
             weighted[:, :size, :size].sum(axis=3),
             weighted[:, :size, size:] @ transposed(u)[:, None],
-            in_b @ transposed(products(u)),
+            (transposed(in_b), transposed(products(u))),
         )
 
     def _add_second_derivatives(self, hessians: Floats, residuals: Floats) -> None:
