@@ -24,7 +24,9 @@ GRID = np.linspace(0, END, 401)
 MIDDLES = (GRID[1:] + GRID[:-1]) / 2
 
 
-def _times(ratios: Array, shape: float, rng: np.random.Generator, since: Array, gap: bool) -> Array:
+def next_events(
+    ratios: Array, shape: float, rng: np.random.Generator, since: Array, gap: bool
+) -> Array:
     """Each subject's next event after `since`, under a Weibull hazard times its `ratios` on the
     grid. Inf beyond the end."""
     origin = since[:, None] * gap
@@ -95,7 +97,7 @@ def _scans(waits: Array, rng: np.random.Generator) -> Array:
 def quarterly(n: int, rng: np.random.Generator) -> Tables:
     p, (arm, marker, ratios) = QUARTERLY, _course(QUARTERLY, n, rng)
     ends = (
-        _times(ratios(event), p[f"{event}.shape"], rng, np.zeros(n), False)
+        next_events(ratios(event), p[f"{event}.shape"], rng, np.zeros(n), False)
         for event in ("progression", "death")
     )
     scans = _scans(np.full(n, 0.25), rng)[:, :-1]
@@ -112,11 +114,11 @@ def unequal_scans(n: int, rng: np.random.Generator) -> Tables:
 
 def recurring(p: dict[str, float], gap: bool, n: int, rng: np.random.Generator) -> Tables:
     arm, marker, ratios = _course(p, n, rng)
-    death = _times(ratios("death"), p["death.shape"], rng, np.zeros(n), False)
+    death = next_events(ratios("death"), p["death.shape"], rng, np.zeros(n), False)
     years = np.minimum(death, rng.uniform(END / 2, END, n))
     who, last, of_flares, flares = np.arange(n), np.zeros(n), ratios("flare"), []
     while len(who):
-        last = _times(of_flares[who], p["flare.shape"], rng, last, gap)
+        last = next_events(of_flares[who], p["flare.shape"], rng, last, gap)
         who, last = who[last <= years[who]], last[last <= years[who]]
         flares.append(pd.DataFrame({"id": who, "t": last}))
     subjects = {"id": range(n), "arm": arm, "years": years, "status": 1 * (death == years)}

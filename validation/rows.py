@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from jmreport.spec.checks.reference import Refits
+from validation import hard_model
 from validation.estimates import Design
 from validation.event_histories import DESIGNS
 from validation.generator import Conduct, Truth
@@ -33,6 +35,10 @@ class Row:
     """The study has no count."""
     design: Design | None = None
     """Another spec and generator, in place of all the above."""
+    refits: Refits = "exact"
+    """The studies share one pool of replicates, so none may choose its own estimator."""
+    studies_of: str | None = None
+    """Another row, whose very studies this one checks."""
 
     def of_interest(self, table: pd.DataFrame) -> pd.DataFrame:
         pairs = zip(table.check, table.statistic, strict=True)
@@ -278,4 +284,15 @@ ROWS = {
         Truth(early_hazard=3),
         (("events.incidence", "incidence(death)"), ("discrepancies.early_deaths", "discrepancy")),
     ),
+    "hard": Row("none", design=hard_model.HARD),
+    "power_hard": Row(
+        SEVERAL_FAULTS.departure,
+        targets=hard_model.TARGETS,
+        whole_report=True,
+        design=hard_model.WITH_FAULTS,
+    ),
+}
+ROWS |= {
+    f"{name}_working": replace(ROWS[name], refits="working", studies_of=name)
+    for name in ("right", "power_complete", "hard", "power_hard")
 }

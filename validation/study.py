@@ -18,9 +18,8 @@ from jmreport.audit.warp_speed import ADJUSTED_LEVEL, Trial, flag_rates, outcome
 from jmreport.checks.associations import AssociationCheck
 from jmreport.checks.base import Check, Values
 from jmreport.checks.reference.battery import run_checks
-from jmreport.checks.reference.simulation import observed_values
+from jmreport.checks.reference.simulation import templates_of
 from jmreport.checks.residuals import ResidualCheck
-from jmreport.checks.sample import Sample
 from jmreport.checks.sequential import SequentialCheck
 from jmreport.checks.variogram import LagBins
 from jmreport.data import build_cohort
@@ -44,7 +43,8 @@ Line = tuple[str, str, str, str, float | None, float | None, float]
 
 def tables(name: str, index: int) -> dict[str, pd.DataFrame]:
     """By the name of the file that each stands for."""
-    row, rng = ROWS[name], np.random.default_rng([zlib.crc32(name.encode()), index])
+    row = ROWS[name]
+    rng = np.random.default_rng([zlib.crc32((row.studies_of or name).encode()), index])
     if row.design:
         return {f"{k}.csv": pd.DataFrame(v) for k, v in row.design.simulate(SUBJECTS, rng).items()}
     made = generate(row.truth, row.conduct, rng)
@@ -52,8 +52,10 @@ def tables(name: str, index: int) -> dict[str, pd.DataFrame]:
 
 
 def _with_checks(design: Design) -> dict[str, Any]:
-    """The automatic ones, two kinds of residuals, and counts of the events."""
+    """The automatic ones, and the design's own or else residuals and counts of the events."""
     spec = design.spec | {"automatic_checks": {}}
+    if "residuals" in spec:
+        return spec
     if "endpoints" in spec:
         spec["residuals"] = {kind: {"target": kind} for kind in ("population", "sequential")}
     count = "total(flare) > 2 and death" if "recurrent" in spec else "progression"
@@ -96,7 +98,7 @@ def fitted(name: str, index: int, replicates: int = REPLICATES) -> tuple[Study, 
     if row.fixed:
         held = not (planned.visits and planned.visits.dependences)
         checks = [_as_fixed(c, held) if c.plan.reference == "refit" else c for c in checks]
-    return replace(planned.fitted(), master_seed=index), checks
+    return replace(planned.fitted(), master_seed=index, refits=row.refits), checks
 
 
 def _changed(check: Check, **settings: object) -> Check:
@@ -155,8 +157,7 @@ def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:
     """One replicate for each study, pooled as `jmreport calibrate` pools them. The rows of the
     check `study` give means over the studies in place of rates."""
     study, checks = fitted(row, 0)
-    sample = Sample(study, study.fit.data, study.fit.theta, 0)
-    templates = {check.plan.id: observed_values(check, sample) for check in checks}
+    templates = templates_of(study, checks)
     bins = {c.plan.id: c.lag_bins for c in checks if isinstance(c, ResidualCheck)}
     trials, facts = zip(
         *workers.map(row, WarpSpeed(row, templates, bins), range(studies)), strict=True

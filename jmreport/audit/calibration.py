@@ -10,8 +10,7 @@ import pandas as pd
 from jmreport.audit.departures import NONE, Departure, default_departures, parse_departure
 from jmreport.audit.warp_speed import Trial, flag_rates, outcomes_of, run_trial
 from jmreport.checks.base import Check, Values
-from jmreport.checks.reference.simulation import observed_values
-from jmreport.checks.sample import Sample
+from jmreport.checks.reference.simulation import templates_of
 from jmreport.engine import Plan, plan, records
 from jmreport.engine.inputs import open_folder
 from jmreport.engine.stages import Timings
@@ -29,7 +28,7 @@ from jmreport.results.folder import CALIBRATION, PROVENANCE, REPORT_STAGE, Manif
 from jmreport.results.provenance import Provenance
 from jmreport.results.study import StudyRecord
 from jmreport.results.tables import as_csv, calibration_table, seeds_table
-from jmreport.seeds import OBSERVED, Stream
+from jmreport.seeds import Stream
 lazy from jmreport.report import CalibrationReport
 
 STUDIES, FEWEST_STUDIES, MOST_STUDIES = 400, 100, 100_000
@@ -148,8 +147,12 @@ def _calibration(
     planned: Plan, study: Study, studies: int, departures: list[Departure], workers: Workers
 ) -> Calibration:
     checks, spec = _calibrated(planned), planned.spec_file.spec
-    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
-    templates = {check.plan.id: observed_values(check, sample) for check in checks}
+    # The studies share one pool of replicates, so they must share one estimator.
+    study = replace(study, refits="working" if study.refits_roughly else "exact")
+    try:
+        templates = templates_of(study, checks)
+    except NotConverged as stopped:
+        raise RunFailed(f"Nothing can be calibrated: {stopped.cause}.") from None
     scenarios = []
     for departure in departures:
         task = Trials(study, checks, templates, departure)
@@ -173,6 +176,7 @@ def _calibration(
         study=StudyRecord(**dict(spec.study)),
         studies=studies,
         scenarios=tuple(scenarios),
+        working_estimator=study.refits_roughly and any(c.plan.reference == "refit" for c in checks),
         skipped=tuple(c.plan.id for c in planned.checks if c.plan.reference == "posterior"),
         seeds=records.seed_records(spec.seeds, streams | {task.stream: range(1, studies + 1)}),
     )

@@ -10,8 +10,7 @@ import pandas as pd
 from jmreport.audit.comparison import Comparison, csv_rows
 from jmreport.checks.base import Check
 from jmreport.checks.reference.replicates import POSTERIOR_DRAWS, Replicates
-from jmreport.checks.reference.simulation import Layout, Reference, observed_values
-from jmreport.checks.sample import Sample
+from jmreport.checks.reference.simulation import Layout, Reference, templates_of
 from jmreport.engine.inputs import stored_plan
 from jmreport.engine.records import data_tables
 from jmreport.errors import Altered, InputError, Problem, quoted, suggest
@@ -21,7 +20,7 @@ from jmreport.parallel import one_core
 from jmreport.results.folder import PROVENANCE, REPORTS, RunFolder
 from jmreport.results.provenance import Provenance
 from jmreport.results.tables import as_csv
-from jmreport.seeds import GENERATOR, OBSERVED
+from jmreport.seeds import GENERATOR
 
 SEEDS = "tables/seeds.csv"
 
@@ -66,9 +65,7 @@ def replay(folder: Path | str, check: str, replicate: int, out: Path | str | Non
     if chosen.plan.reference == "posterior":
         study = _at_stored_draw(study, stored, replicate)
     with one_core():
-        layout = Layout.of(
-            observed_values(chosen, Sample(study, study.fit.data, study.fit.theta, OBSERVED))
-        )
+        layout = Layout.of(templates_of(study, [chosen])[check])
         reference = Reference(study, (chosen,), (layout,))
         data = reference.simulated(replicate)[0]
         reading = reference.readings(replicate, [chosen])[check]

@@ -19,10 +19,11 @@ from jmreport.checks.reference.simulation import (
     Layout,
     Reading,
     Reference,
+    observed_samples,
     read,
     sharing_replicates,
 )
-from jmreport.checks.sample import Sample
+from jmreport.inference.optimize import NotConverged
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.protocol import Scheme
@@ -40,18 +41,22 @@ class Trial:
 
     estimates: Floats
     on_boundary: bool
+    refits_roughly: bool
     observed: dict[str, Reading]
     replicate: dict[str, Reading]
 
 
 def run_trial(
     study: Study, checks: list[Check], templates: dict[str, Values], index: int, lends: bool = True
-) -> Trial:
+) -> Trial | None:
     """Takes indices 2 · index and 2 · index + 1 of the study's streams. A study that `lends`
-    nothing to the pool has no replicate."""
-    sample = Sample(study, study.fit.data, study.fit.theta, 2 * index)
+    nothing to the pool has no replicate. None where its data have no working estimates."""
+    try:
+        samples = observed_samples(study, checks, 2 * index)
+    except NotConverged:
+        return None
     layouts = {name: Layout.of(values) for name, values in templates.items()}
-    observed = {check.plan.id: read(check, layouts[check.plan.id], sample) for check in checks}
+    observed = {c.plan.id: read(c, layouts[c.plan.id], samples[c.plan.id]) for c in checks}
     replicate: dict[str, Reading] = {}
     for group in sharing_replicates(checks) if lends else ():
         reference = Reference(study, group, tuple(layouts[check.plan.id] for check in group))
@@ -59,6 +64,7 @@ def run_trial(
     for check in checks:
         if isinstance(check, RawCheck) and check.scheme is Scheme.CONDITIONAL:
             # These replicates follow the study's own data, and not its estimates alone.
+            sample = samples[check.plan.id]
             own = check.simulated(sample, Scheme.CONDITIONAL)
             centre = Value(own[0].ravel()).centred_on(own).expectation
             assert centre is not None
@@ -66,7 +72,9 @@ def run_trial(
             for readings in filter(None, (observed, replicate)):
                 reading = readings[check.plan.id]
                 readings[check.plan.id] = replace(reading, values=reading.values - centre)
-    return Trial(study.fit.estimates, study.fit.is_irregular, observed, replicate)
+    return Trial(
+        study.fit.estimates, study.fit.is_irregular, study.refits_roughly, observed, replicate
+    )
 
 
 @dataclass(frozen=True)
@@ -117,7 +125,11 @@ class PooledTrials:
                 expected = _expected_without_own(regressors, pool)
                 visits[name] = own - expected, pool - expected
         on_boundary = [trial.on_boundary for trial in trials]
-        plans = tuple(check.plan for check in checks)
+        roughly = {"working_estimator": trials[0].refits_roughly}
+        plans = tuple(
+            c.plan.model_copy(update=roughly) if c.plan.reference == "refit" else c.plan
+            for c in checks
+        )
         lenders = np.flatnonzero([bool(trial.replicate) for trial in trials])
         return PooledTrials(
             plans, templates, on_boundary, lenders, observed, replicates, noise, visits

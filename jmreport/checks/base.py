@@ -35,7 +35,8 @@ class Value:
     noise: float = 0.0
     """The variance that it owes to randomization, and to simulating `expectation`."""
     matched: bool = False
-    """The model's own terms span it, so under any reference agreement says nothing."""
+    """The model's own terms span it, so under any reference agreement says nothing. It is
+    read of the observed data alone."""
 
     @staticmethod
     def averaged(randomized: Floats, rows: int, x: Floats | None = None) -> Value:
@@ -101,7 +102,9 @@ class Check(ABC):
 
     def streams(self, study: Study) -> dict[Stream, int]:
         """The random streams that the check draws from, each with its first index."""
-        streams = {study.replicate_stream(self.plan.reference, self.scheme): 1}
+        has_pilot = self.plan.reference == "refit" and study.refits_roughly
+        first = OBSERVED if has_pilot else 1
+        streams = {study.replicate_stream(self.plan.reference, self.scheme): first}
         if self.randomizes:
             streams[study.randomization_stream(self.plan.id)] = OBSERVED
         if self.uses_effects and study.fit.model.structure.n_effects:

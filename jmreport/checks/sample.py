@@ -11,6 +11,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.observation.decisions import Decision
 from jmreport.model.protocol import Scheme
+from jmreport.seeds import OBSERVED
 
 INNER_SIMULATIONS = 20
 ROWS_AT_ONCE = 500_000
@@ -33,7 +34,15 @@ class Sample:
     """For what depends only on θ, visits and follow-up; samples that share those share this."""
     memo: Memo = field(default_factory=Memo)
     refit: Refit | None = None
-    """Where θ was estimated from these data."""
+    """Where θ was estimated from these data by an exact refit."""
+
+    @staticmethod
+    def observed(study: Study, reference: str, index: int = OBSERVED) -> Sample:
+        """The study's own data, estimated as this reference's replicates are. Raises
+        NotConverged."""
+        roughly = reference == "refit" and study.refits_roughly
+        theta = study.working_estimates(index) if roughly else study.fit.theta
+        return Sample(study, study.fit.data, theta, index)
 
     def name(self, endpoint: int) -> str:
         return self.study.cohort.endpoints[endpoint].name

@@ -66,13 +66,13 @@ class Plan:
         return holding(model, cohort.dataset, self.spec_file)
 
     def fitted(self) -> Study:
-        seeds = self.spec_file.spec.seeds
+        seeds, refits = self.spec_file.spec.seeds, self.spec_file.spec.refits
         with one_core():
             model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
             found = fit(model, data) if given is None else imported_fit(model, data, given)
         # Workers get the study, and have no use for the files' cells.
         cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=(), alternatives={})
-        return Study(cohort, found, seeds.master, seeds.randomizations, visits=self.visits)
+        return Study(cohort, found, seeds.master, seeds.randomizations, None, self.visits, refits)
 
 
 def plan(spec: Path | str, frames: Frames | None = None) -> Plan:

@@ -1,18 +1,23 @@
 """Refits, which start from the full fit and meet the same convergence test."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from jmreport.inference.boundaries import boundaries_at
-from jmreport.inference.fit import Fit, fit_from, objective_of
-from jmreport.inference.optimize import NotConverged, quasi_newton
+from jmreport.inference.fit import FEW_NODES, RUN_OFF, Fit, node_count, objective_of
+from jmreport.inference.optimize import NotConverged, newton, quasi_newton
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
+from jmreport.model.parameters.jacobian import running_off
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
 
-PATIENCE = 30
+# Passes near the maximum on one rule, and how many times as many the last rule gets.
+PATIENCE, LAST_CHANCE = 30, 3
+# At most so many finer rules, with at most so many times the nodes of the fit's.
+FINER_RULES, MOST_GROWTH = 3, 4
 
 
 @dataclass(frozen=True)
@@ -34,27 +39,52 @@ class Refit:
 
 
 def refitted(fit: Fit, data: Dataset) -> Refit:
-    """Quasi-Newton steps from the first fit's estimates and information. Raises NotConverged."""
+    """Quasi-Newton steps from the first fit's estimates and information. Raises NotConverged.
+
+    Data that lead to where the first fit's rule is too coarse go on with a few finer ones.
+    """
     assert fit.information is not None
-    theta, directions = fit.model.held.restrict(fit.model.structure, data, fit.theta)
-    objective = objective_of(fit.model, data, fit.rule, directions)
-    whole = directions.shape[1] == fit.free.shape[1]
-    start = objective.start(theta, 1)
-    if not directions.size:
-        return Refit(fit.model, data, fit.rule, theta, start.value, ())
-    try:
-        optimum = quasi_newton(objective, start, fit.information, PATIENCE if whole else np.inf)
-    except NotConverged:
-        if not whole:
-            raise
-    else:
-        if not optimum.stalled:
-            found = boundaries_at(fit.model, optimum)
-            return Refit(fit.model, data, fit.rule, optimum.theta, optimum.last.value, found)
-    # These data have led to where the first fit's rule is too coarse, so they get their own.
-    afresh = fit_from(fit.model, data, theta, fit.rule)
-    if afresh.failure is not None:
-        raise NotConverged(afresh.failure, afresh.theta)
-    return Refit(
-        fit.model, data, afresh.rule, afresh.theta, afresh.log_likelihood, afresh.boundaries
-    )
+    model = fit.model
+    start, directions = model.held.restrict(model.structure, data, fit.theta)
+    theta, rules = start, list(_rules(fit))
+    for rule in rules:
+        objective = objective_of(model, data, rule, directions)
+        patience = PATIENCE * (LAST_CHANCE if rule is rules[-1] else 1)
+        if not directions.size:
+            return Refit(model, data, rule, theta, objective.start(theta, 0).value, ())
+        try:
+            if rule is fit.rule:
+                point = objective.start(theta, 1)
+                optimum = quasi_newton(objective, point, fit.information, patience)
+            else:
+                optimum = newton(objective, objective.start(theta, 2), patience=patience)
+            if not optimum.stalled:
+                found = optimum.theta, optimum.last.value, boundaries_at(model, optimum)
+                return Refit(model, data, rule, *found)
+            cause, theta = "the refit did not settle", optimum.theta
+        except NotConverged as stopped:
+            cause, theta = stopped.cause, stopped.theta
+        if names := _run_off(model, start, theta):
+            verb = "run" if names[1:] else "runs"
+            raise NotConverged(f"{', '.join(names)} {verb} off without end", theta)
+    raise NotConverged(cause, theta)
+
+
+def _rules(fit: Fit) -> Iterator[Rule]:
+    """The fit's own, and those after it that a single replicate can afford."""
+    most = max(FEW_NODES, MOST_GROWTH * node_count(fit.model, fit.rule))
+    yield (rule := fit.rule)
+    for _ in range(FINER_RULES if rule.rungs else 0):
+        rule = rule.finer
+        if not fit.model.within_reach(rule) or node_count(fit.model, rule) > most:
+            return
+        yield rule
+
+
+def _run_off(model: Model, start: Floats, theta: Floats) -> list[str]:
+    """No finer rule brings back an association that has gone so far."""
+    moved = (theta - start) * (np.abs(theta - start) > RUN_OFF)
+    if not moved[model.structure.association_places].any():
+        return []
+    with np.errstate(all="ignore"):
+        return running_off(model.reported, theta, moved)

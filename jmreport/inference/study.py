@@ -1,18 +1,26 @@
 """A fitted study, which checks, deletions and predictions all start from."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from jmreport.data import Cohort
 from jmreport.inference.fit import Fit
+from jmreport.inference.optimize import NotConverged
 from jmreport.inference.posterior import Draws
+from jmreport.inference.working import WorkingEstimator, is_hard
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.observation.base import ObservationProcess
 from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Scheme
+from jmreport.model.simulation.recurrences import Explosive
 from jmreport.seeds import Stream
+from jmreport.spec.checks.reference import Refits
+
+PILOTS = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,36 @@ class Study:
     posterior: Draws | None = None
     visits: FittedProcess | None = None
     """None without endpoints, or without checks."""
+    refits: Refits = "auto"
+
+    @property
+    def refits_roughly(self) -> bool:
+        """Whether the `refit` reference uses the working estimator."""
+        return is_hard(self.fit) if self.refits == "auto" else self.refits == "working"
+
+    @cached_property
+    def working(self) -> WorkingEstimator:
+        """For the replicates. Raises NotConverged."""
+        return WorkingEstimator.of(self.fit)
+
+    def working_estimates(self, index: int) -> Floats:
+        """Of the observed data, from the start and information of a pilot replicate.
+
+        A replicate starts from the observed data's maximum, and stops short of its own. The
+        observed data must have as far to go, or they alone would be fitted exactly. Raises
+        NotConverged.
+        """
+        rng, working = (
+            self.replicate_stream("refit", Scheme.SIMULATED).generator(index),
+            self.working,
+        )
+        for _ in range(PILOTS):
+            # A pilot can lack a level that the data have, and is then no start for them.
+            with suppress(NotConverged, Explosive):
+                pilot = self.simulated(self.fit.theta, Scheme.SIMULATED, rng)
+                return working.started_from(pilot).estimates(self.fit.data)
+        cause = "the observed data have no working estimates, so they need `refits: exact`"
+        raise NotConverged(cause, working.start)
 
     @property
     def observation(self) -> ObservationProcess:

@@ -42,4 +42,6 @@ class Calibration(Record):
     scenarios: tuple[Scenario, ...]
     skipped: tuple[str, ...] = ()
     """Checks with `reference: posterior`, which would need a posterior for every study."""
+    working_estimator: bool = False
+    """The `refit` checks use it, as they would in a run."""
     seeds: SeedRecords

@@ -105,6 +105,9 @@ class CheckResult(Record):
     question: str | None = None
     inner_simulations: int = 0
     """Behind each expectation, where the statistic is centred on it."""
+    working_estimator: bool = False
+    """The statistics of the observed data and of each replicate are at their working estimates.
+    Scatters and tables of residuals are at the reported ones."""
     failed_replicates: dict[str, int] = Field(default_factory=dict)
     """By cause."""
     failure: str | None = None

@@ -12,7 +12,7 @@ from jmreport.spec.answer.alternatives import Alternatives
 from jmreport.spec.answer.estimands import EstimandSettings, TippingSettings
 from jmreport.spec.checks.associations import AssociationSettings
 from jmreport.spec.checks.discrepancies import DiscrepancySettings
-from jmreport.spec.checks.reference import AutomaticChecks
+from jmreport.spec.checks.reference import AutomaticChecks, Refits
 from jmreport.spec.checks.residuals import ResidualSettings
 from jmreport.spec.checks.sequential import SequentialSettings
 from jmreport.spec.deletions import DeletionSettings
@@ -93,6 +93,8 @@ class Spec(Section):
     discrepancies: Named[DiscrepancySettings] = Field(default_factory=dict)
     deletions: Named[DeletionSettings] = Field(default_factory=dict)
     automatic_checks: AutomaticChecks = Field(default_factory=AutomaticChecks)
+    refits: Refits = Field(default="auto", exclude_if=lambda v: v == "auto")
+    """The estimator behind every `refit` reference."""
     estimates: EstimatesSettings | None = None
     posterior: PosteriorSettings | None = None
     """Never None in a loaded spec that needs a posterior."""

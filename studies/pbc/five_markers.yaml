@@ -55,11 +55,8 @@ survival:
       association:
         bilirubin: [value]
 
-# A refit of 180 parameters takes seconds, so these checks hold the estimates fixed.
-automatic_checks: {reference: fixed, replicates: 200}
-
 residuals:
-  conditional: {target: conditional, reference: fixed, replicates: 200}
+  conditional: {target: conditional}
 
 deletions:
   risk_sets: {kind: risk_set, refit: 20}

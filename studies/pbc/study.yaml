@@ -65,7 +65,6 @@ residuals:
     by: [drug]
   conditional:
     target: conditional
-    reference: fixed
 
 associations:
   signs:

@@ -22,7 +22,3 @@ residuals:
   population:
     target: population
     by: [terbinafine]
-    reference: fixed
-
-automatic_checks:
-  reference: fixed

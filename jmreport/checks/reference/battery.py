@@ -28,6 +28,7 @@ from jmreport.checks.reference.simulation import (
 from jmreport.checks.reference.verdicts import Judged, judge
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample
 from jmreport.failures import Failure, attempt
+from jmreport.inference.optimize import NotConverged
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
@@ -80,7 +81,8 @@ def run_checks(
     for group in sharing_replicates(runnable):
         name = f"replicates.{group[0].plan.reference}.{group[0].scheme}"
         whole = group[0].plan.reference == "refit" and group[0].scheme is Scheme.SIMULATED
-        again = reestimate if whole else None
+        # Bias and coverage are the reported estimator's, of which working estimates say nothing.
+        again = reestimate if whole and not study.refits_roughly else None
         work = partial(_run_group, study, group, workers, store or BatchStore(), name, again)
         found |= {result.id: result for result in once(name, work)}
     battery.results = adjusted_across([found[check.plan.id] for check in checks])
@@ -102,16 +104,22 @@ def _run_group(
 ) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
-    sample = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
-    for done, check in enumerate(checks):
+    workers.progress(label, 0, len(checks))
+    try:
+        sample = Sample.observed(study, checks[0].plan.reference)
+    except NotConverged as stopped:
+        return Group(tuple(_not_run(check, "check_failed", stopped.cause) for check in checks))
+    shown = sample
+    if sample.theta is not study.fit.theta:
+        shown = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
+    for done, check in enumerate(checks, 1):
+        found = attempt(partial(_observe, check, sample, shown, group))
         workers.progress(label, done, len(checks))
-        found = attempt(partial(_observe, check, sample, group))
         if isinstance(found, Failure):
             failures[check.plan.id] = found
         else:
             observed[check.plan.id] = found
-    workers.progress(label, len(checks), len(checks))
-    del sample  # its simulations are as large as a replicate's
+    del sample, shown  # their simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
     reference = Reference(
         study, sound, tuple(Layout.of(values) for values, *_ in observed.values()), reestimate
@@ -139,11 +147,14 @@ def _run_group(
     return group
 
 
-def _observe(check: Check, sample: Sample, group: Group) -> tuple[Values, Details, Floats | None]:
+def _observe(
+    check: Check, sample: Sample, shown: Sample, group: Group
+) -> tuple[Values, Details, Floats | None]:
+    """Single residuals are `shown` at the reported estimates, whichever the statistics are at."""
     study, plan, started = sample.study, check.plan, perf_counter()
     stream = study.randomization_stream(plan.id)
     values = observed_values(check, sample)
-    details = check.details(sample, stream.generator(OBSERVED))
+    details = check.details(shown, stream.generator(OBSERVED))
     group.seconds[plan.id] = perf_counter() - started
     return values, details, summaries_for(check, sample)
 
@@ -171,6 +182,7 @@ def _judged(
         update={
             "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
             "inner_simulations": INNER_SIMULATIONS * (check.inner_scheme is not None),
+            "working_estimator": check.plan.reference == "refit" and study.refits_roughly,
             "scatters": details.scatters,
         }
     )

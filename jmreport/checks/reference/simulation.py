@@ -20,6 +20,7 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
 from jmreport.model.simulation.recurrences import Explosive
 from jmreport.results.checks import Label
+from jmreport.seeds import OBSERVED
 
 TOO_EXTREME = "the estimates are too extreme to compute the statistic"
 REESTIMATES = "estimands"
@@ -82,6 +83,21 @@ def observed_values(check: Check, sample: Sample) -> Values:
     return {label: v for label, v in measure(check, sample).items() if label not in duplicates}
 
 
+def observed_samples(study: Study, checks: Sequence[Check], index: int) -> dict[str, Sample]:
+    """By the id of each check. Those with the same estimates share one. Raises NotConverged."""
+    references = {check.plan.reference for check in checks}
+    reported = Sample(study, study.fit.data, study.fit.theta, index)
+    samples = {name: Sample.observed(study, name, index) for name in references}
+    samples = {name: reported if s.theta is reported.theta else s for name, s in samples.items()}
+    return {check.plan.id: samples[check.plan.reference] for check in checks}
+
+
+def templates_of(study: Study, checks: Sequence[Check]) -> dict[str, Values]:
+    """Which statistics each check has, and of what kind. Raises NotConverged."""
+    samples = observed_samples(study, checks, OBSERVED)
+    return {check.plan.id: observed_values(check, samples[check.plan.id]) for check in checks}
+
+
 def summaries_for(check: Check, sample: Sample) -> Floats | None:
     """Under any other reference, the error of the estimates swamps what they would explain."""
     wanted = check.plan.rests_on_visits and check.plan.reference == "refit"
@@ -137,6 +153,8 @@ class Reference:
     def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
         """Raises NotConverged or Explosive."""
         data, theta = self.simulated(index)
+        if self.name == "refit" and self.study.refits_roughly:
+            return Sample(self.study, data, self.study.working.estimates(data), index)
         if self.name == "refit":
             refit = refitted(self.study.fit, data)
             return Sample(self.study, data, refit.theta, index, refit=refit)

@@ -11,6 +11,8 @@ from jmreport.results.checks import CheckResult, Curve, Label, Reason, Statistic
 
 MOST_FAILURES = 0.05
 MATCHED_VARIANCE = 1.5
+# The working estimator stops further from its maximum than `Value.resolution` allows for.
+WORKING_RESOLUTION = 3
 REPLICATES_SHOWN = 1000
 
 
@@ -64,7 +66,7 @@ def judge(
     elif ranking.least_p > at_most(alpha):
         reason = "too_few_replicates"
     elif (own.matched and not flagged) or (
-        plan.reference == "refit" and _matched(own, values, noise[defined[1:] - 1], flagged)
+        plan.reference == "refit" and _matched(plan, own, values, noise[defined[1:] - 1], flagged)
     ):
         reason = "matched_by_fit"
     elif not ranking.can_flag:
@@ -82,11 +84,12 @@ def judge(
     return Judged(Statistic.model_validate(dict(base) | found | shown), ranking, defined)
 
 
-def _matched(own: Value, values: Floats, noise: Floats, flagged: bool) -> bool:
+def _matched(plan: CheckResult, own: Value, values: Floats, noise: Floats, flagged: bool) -> bool:
     """Whether each fit reproduces the statistic by construction, the observed one included."""
     observed, replicates = values[0], values[1:]
-    if replicates.std(axis=0).max() < own.resolution:
-        return bool(np.abs(observed - replicates.mean(axis=0)).max() < 5 * own.resolution)
+    resolution = own.resolution * (WORKING_RESOLUTION if plan.working_estimator else 1)
+    if replicates.std(axis=0).max() < resolution:
+        return bool(np.abs(observed - replicates.mean(axis=0)).max() < 5 * resolution)
     beyond = (observed < replicates.min(axis=0)) | (observed > replicates.max(axis=0))
     only_noise = replicates.var(axis=0).mean() < MATCHED_VARIANCE * noise.mean()
     return bool(only_noise and not (flagged and beyond.any()))

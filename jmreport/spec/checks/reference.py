@@ -8,6 +8,7 @@ from jmreport.spec import limits
 from jmreport.spec.fields import Section, Several, Text
 
 Target = Literal["population", "conditional", "sequential"]
+Refits = Literal["auto", "exact", "working"]
 Replicates = Annotated[int, Field(ge=1, le=limits.REPLICATES)]
 Level = Annotated[float, Field(ge=0.5, lt=1)]
 

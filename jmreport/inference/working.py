@@ -1,0 +1,162 @@
+"""The working estimator, which stands in for exact refits of a hard model.
+
+A simulated reference is valid if one estimator serves the observed data and every replicate. It
+need not be the reported one. This one maximizes, on a coarse rule and only roughly,
+
+    ℓ(θ) + Σₖ log Lₖₖ − |α|² / (2 RIDGE²),
+
+where L is the Cholesky factor of the random effects' covariance and α holds the associations, both
+on the optimizer's scale. So the covariance is never singular, and no association runs off.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jmreport.inference.fit import Fit, node_count, objective_of
+from jmreport.inference.optimize import NotConverged, Objective, Point, newton
+from jmreport.model.arrays import Floats
+from jmreport.model.dataset import Dataset
+from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
+from jmreport.model.parameters.structure import Structure
+from jmreport.model.protocol import Model
+from jmreport.model.quadrature.rules import Rule
+
+MANY_NODES, SEVERAL_EFFECTS, MANY_EFFECTS, NEARLY_SINGULAR = 600, 4, 7, 0.05
+RIDGE = 3.0
+# Squared distances in standard errors, for each free parameter. Sampling error itself gives 1.
+RULE_ERROR, LOOSE = 0.1, 0.01
+MOST_PASSES, PATIENCE = 60, 6
+# On the optimizer's scale, where a parameter's effect is of order one.
+LEAST_DIAGONAL, LONGEST_STEP, LEAST_CURVATURE = 0.05, 1.0, 0.1
+
+
+def is_hard(fit: Fit) -> bool:
+    """Whether exact refits would take many passes, or dear ones."""
+    covariance = fit.model.structure.covariance
+    if covariance.size < SEVERAL_EFFECTS:
+        return bool(covariance.size) and node_count(fit.model, fit.rule) > MANY_NODES
+    factor = covariance.factor(fit.theta)
+    sds = np.linalg.norm(factor, axis=1, keepdims=True)
+    least = np.linalg.svdvals(factor / sds)[-1] ** 2
+    singular = least < NEARLY_SINGULAR or sds.min() < LEAST_DIAGONAL
+    many = covariance.size >= MANY_EFFECTS or node_count(fit.model, fit.rule) > MANY_NODES
+    return bool(singular or many)
+
+
+@dataclass(frozen=True)
+class Penalized:
+    """A likelihood in which the subjects, all of weight one, share the penalty equally."""
+
+    likelihood: Likelihood
+    structure: Structure
+
+    def __len__(self) -> int:
+        return len(self.likelihood)
+
+    def evaluate(
+        self,
+        theta: Floats,
+        order: int,
+        weights: Floats | None = None,
+        near: Evaluation | None = None,
+    ) -> Evaluation:
+        found = self.likelihood.evaluate(theta, order, weights, near)
+        slopes, curvatures = np.zeros((2, len(theta)))
+        slopes[self.structure.covariance.diagonal_places] = 1
+        curvatures[self.structure.association_places] = RIDGE**-2
+        value, gradient = (slopes - curvatures * theta / 2) @ theta, slopes - curvatures * theta
+        return replace(
+            found,
+            log_likelihoods=found.log_likelihoods + value / len(self),
+            scores=found.scores + gradient / len(self) if order else found.scores,
+            information=found.information + np.diag(curvatures) if order > 1 else found.information,
+        )
+
+
+@dataclass(frozen=True)
+class WorkingEstimator:
+    """BFGS from the working maximum of one data set and its information there, for any other."""
+
+    model: Model
+    rule: Rule
+    start: Floats
+    information: Floats
+
+    @staticmethod
+    def of(fit: Fit) -> WorkingEstimator:
+        """From the fit's own data. Raises NotConverged."""
+        theta, places = fit.theta.copy(), fit.model.structure.covariance.diagonal_places
+        theta[places] = np.maximum(theta[places], np.log(LEAST_DIAGONAL))
+        theta = fit.model.held.nearest(fit.model.structure, theta)
+        rule = _coarsest_that_serves(fit)
+        return WorkingEstimator(fit.model, rule, theta, np.empty(0))._settled(fit.data, theta)
+
+    def started_from(self, data: Dataset) -> WorkingEstimator:
+        """The same estimator, with these data's start and information. Raises NotConverged."""
+        return self._settled(data, self.estimates(data))
+
+    def estimates(self, data: Dataset) -> Floats:
+        """Raises NotConverged."""
+        objective, theta = self._objective(data, self.start)
+        if not objective.directions.size:
+            return theta
+        return _roughly_maximized(objective, objective.start(theta, 1), self.information)
+
+    def _objective(self, data: Dataset, theta: Floats) -> tuple[Objective, Floats]:
+        structure = self.model.structure
+        theta, directions = self.model.held.restrict(structure, data, theta)
+        plain = objective_of(self.model, data, self.rule, directions)
+        penalized = Penalized(plain.likelihood, structure)
+        return replace(plain, likelihood=penalized, covariance=None), theta
+
+    def _settled(self, data: Dataset, theta: Floats) -> WorkingEstimator:
+        objective, start = self._objective(data, theta)
+        point = objective.start(start, 2)
+        if size := objective.directions.shape[1]:
+            point = newton(objective, point, (LOOSE * size) ** 0.5, PATIENCE).last
+        curvatures, axes = np.linalg.eigh(point.evaluation.information)
+        information = axes * np.maximum(np.abs(curvatures), LEAST_CURVATURE) @ axes.T
+        return replace(self, start=point.theta, information=information)
+
+
+def _coarsest_that_serves(fit: Fit) -> Rule:
+    """Its error moves the estimates by far less than their sampling error does."""
+
+    def pull(rule: Rule) -> Floats:
+        point = objective_of(fit.model, fit.data, rule).evaluate(fit.theta, 1, None)
+        return np.array(np.nan) if point is None else point.gradient @ root
+
+    root, coarser = fit.free.T @ fit.covariance_root, list(fit.coarser_rules(0))
+    for rule in reversed(coarser):
+        if np.sum(pull(rule) ** 2) <= RULE_ERROR * len(root):
+            return rule
+    return fit.rule
+
+
+def _roughly_maximized(objective: Objective, point: Point, information: Floats) -> Floats:
+    matrix, reach = objective.project(information), LONGEST_STEP
+    for _ in range(MOST_PASSES):
+        step = np.linalg.solve(matrix, point.gradient)
+        distance = step @ point.gradient
+        step /= max(1.0, np.abs(step).max() / reach)
+        theta = point.theta + objective.directions @ step
+        if distance < LOOSE * len(step):
+            return theta
+        moved = objective.evaluate(theta, 1, point.evaluation)
+        if moved is None:
+            reach = np.abs(step).max() / 4
+            continue
+        change, expected = point.gradient - moved.gradient, matrix @ step
+        promised = step @ expected
+        if (seen := change @ step) < 0.2 * promised:
+            change = expected + (change - expected) * 0.8 * promised / (promised - seen)
+        gain = step @ (point.gradient + moved.gradient) / 2
+        if moved.value < point.value - 2 and gain < -promised:
+            reach = np.abs(step).max() / 3
+            continue
+        matrix = matrix + np.outer(change, change) / (change @ step)
+        matrix -= np.outer(expected, expected) / promised
+        if gain > 0 or moved.value > point.value:
+            point, reach = moved, min(2 * reach, LONGEST_STEP)
+    raise NotConverged(f"no working estimates were reached in {MOST_PASSES} steps", point.theta)
