@@ -22,7 +22,9 @@ from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
 
-MANY_NODES, SEVERAL_EFFECTS, MANY_EFFECTS, NEARLY_SINGULAR = 600, 4, 7, 0.05
+MANY_NODES, SEVERAL_EFFECTS, MANY_EFFECTS = 600, 4, 7
+# The least eigenvalue of the effects' correlations, and an association's standard error.
+NEARLY_SINGULAR, VAGUE = 0.05, 0.5
 RIDGE = 3.0
 # Squared distances in standard errors, for each free parameter. Sampling error itself gives 1.
 RULE_ERROR, LOOSE = 0.1, 0.01
@@ -32,16 +34,20 @@ LEAST_DIAGONAL, LONGEST_STEP, LEAST_CURVATURE = 0.05, 1.0, 0.1
 
 
 def is_hard(fit: Fit) -> bool:
-    """Whether exact refits would take many passes, or dear ones."""
-    covariance = fit.model.structure.covariance
-    if covariance.size < SEVERAL_EFFECTS:
-        return bool(covariance.size) and node_count(fit.model, fit.rule) > MANY_NODES
-    factor = covariance.factor(fit.theta)
+    """Whether exact refits would take many passes or dear ones, or would often run off."""
+    structure = fit.model.structure
+    if not structure.n_effects or fit.failure is not None:
+        return False
+    factor = structure.covariance.factor(fit.theta)
     sds = np.linalg.norm(factor, axis=1, keepdims=True)
-    least = np.linalg.svdvals(factor / sds)[-1] ** 2
-    singular = least < NEARLY_SINGULAR or sds.min() < LEAST_DIAGONAL
-    many = covariance.size >= MANY_EFFECTS or node_count(fit.model, fit.rule) > MANY_NODES
-    return bool(singular or many)
+    least = np.linalg.svdvals(factor / np.maximum(sds, LEAST_DIAGONAL))[-1] ** 2
+    errors = np.linalg.norm(fit.covariance_root[structure.association_places], axis=1)
+    return bool(
+        node_count(fit.model, fit.rule) > MANY_NODES
+        or structure.n_effects >= MANY_EFFECTS
+        or (structure.n_effects >= SEVERAL_EFFECTS and least < NEARLY_SINGULAR)
+        or (structure.recurrent and (errors > VAGUE).any())
+    )
 
 
 @dataclass(frozen=True)
