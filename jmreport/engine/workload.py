@@ -9,6 +9,7 @@ from jmreport.data.cohort.deletion_units import why_no_risk_sets
 from jmreport.engine.planning import Plan
 from jmreport.inference.posterior import Sampler
 from jmreport.model.design import FRAILTY
+from jmreport.spec.deletions import SUBJECT
 
 MANY_MEASUREMENTS, MANY_VISITS, MANY_PAIRS, MANY_REFITS = 50_000, 100, 10**6, 20
 
@@ -85,7 +86,8 @@ def _deletions(planned: Plan) -> Iterator[str]:
                 f"deletions.{name}: {refits:,} refits, each without one {deletion.unit}. "
                 "`refit: 10` would refit only the ten with the largest one-step shifts."
             )
-        if deletion.kind == "risk_set" and (follow_up := cohort.dataset.follow_up) is not None:
+        grouped = deletion.kind == "risk_set" and deletion.unit != SUBJECT
+        if grouped and (follow_up := cohort.dataset.follow_up) is not None:
             linked = [
                 k
                 for k, cause in enumerate((*cohort.causes, *cohort.recurrent))

@@ -59,10 +59,11 @@ class ChangingTerms:
     def cox_data(self, rows: FollowUp) -> CoxData:
         cause, n = self.cause, len(self.subjects)
         records = rows.entry, rows.time, rows.cause == cause.index, cause.strata[self.subjects]
+        breaks = cause.breaks(self.subjects, rows)
         if cause.source.changes:
-            return CoxData(*records, np.zeros(n), np.empty((n, 0)), self, self.offset)
-        steady = cause.source.steady.take(self.subjects)
-        return CoxData(*records, steady.offset, steady.covariates, self if _links(cause) else None)
+            return CoxData(*records, np.zeros(n), np.empty((n, 0)), self, self.offset, breaks)
+        steady, varying = cause.source.steady.take(self.subjects), self if _links(cause) else None
+        return CoxData(*records, steady.offset, steady.covariates, varying, breaks=breaks)
 
 
 def _links(cause: ScaledCause) -> list[AssociationTerm]:

@@ -10,7 +10,7 @@ from jmreport.model.arrays import Bools, Floats, Ints
 
 Ties = Literal["efron", "breslow"]
 Varying = Callable[[Ints, Floats], Floats]
-"""(subjects, times) → (rows, terms). Asked only for event times at which a subject is at risk."""
+"""(subjects, times) → (rows, terms). Asked only for times at which a subject is at risk."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class CoxData:
     varying: Varying | None = None
     varying_offset: Varying | None = None
     """Gives (rows,), which adds to `offset`. It is only read beside `varying`."""
+    breaks: Floats | None = None
+    """(subjects, B): the times just after which those two can jump, padded with inf."""
 
     def __post_init__(self) -> None:
         columns = (self.entry, self.time, self.event, self.strata, self.offset)
@@ -72,4 +74,5 @@ class CoxData:
             self.covariates[kept],
             of_kept(self.varying),
             of_kept(self.varying_offset),
+            None if self.breaks is None else self.breaks[kept],
         )

@@ -6,10 +6,12 @@ import numpy as np
 
 from jmreport.inference.cox.fit import CoxFit
 from jmreport.inference.cox.information import inverse_root, uninformed
-from jmreport.inference.cox.likelihood import Members, PartialLikelihood
+from jmreport.inference.cox.likelihood import PartialLikelihood
 from jmreport.inference.cox.parts import UnitParts, lasting_parts, listed_parts
-from jmreport.inference.cox.risk_sets import blocks
-from jmreport.inference.cox.series import ShareSeries
+from jmreport.inference.cox.risk_sets import RiskSets, blocks
+from jmreport.inference.cox.rows import Members
+from jmreport.inference.cox.series import ShareSeries, StretchSeries
+from jmreport.inference.cox.stretches import Stretch
 from jmreport.inference.cox.sums import normalized
 from jmreport.inference.cox.ties import derivatives
 from jmreport.inference.cox.tree import gather, sum_by
@@ -58,6 +60,15 @@ def _step_afresh(fit: CoxFit, removed: Ints, full_score: Floats) -> Floats:
     return np.array([root @ root.T @ (left.scores[0] - full_score), np.linalg.norm(root, axis=1)])
 
 
+def _one_at_a_time(risk_sets: RiskSets, units: Ints) -> Bools:
+    """For each subject, whether its unit never has two in one risk set."""
+    rows = np.flatnonzero(risk_sets.stop > risk_sets.first)
+    rows = rows[np.lexsort((risk_sets.first[rows], units[rows]))]
+    earlier, later = rows[:-1], rows[1:]
+    meet = (units[earlier] == units[later]) & (risk_sets.first[later] < risk_sets.stop[earlier])
+    return ~np.isin(units, units[later[meet]])
+
+
 class _DeletionChanges:
     """What deleting each unit adds to the score and to the information."""
 
@@ -70,8 +81,19 @@ class _DeletionChanges:
         if fit.data.varying is None:
             self._delete_lasting(*lasting_parts(self.likelihood, units, fit.coefficients))
         else:
-            for members in self.likelihood.all_members():
-                self._delete_listed(members)
+            self._delete_varying()
+
+    def _delete_varying(self) -> None:
+        cover, risk_sets = self.likelihood.cover, self.likelihood.risk_sets
+        alone = _one_at_a_time(risk_sets, self.units)
+        series = StretchSeries(self.sums, self.likelihood.ties, self.coefficients)
+        for piece in cover.pieces(series.accepts, alone):
+            if isinstance(piece, Stretch):
+                self._add(self.units[piece.subject], *series.changes(piece))
+            else:
+                self._delete_listed(piece)
+        for members in cover.listed(np.flatnonzero(~alone), slice(0, len(risk_sets))):
+            self._delete_listed(members)
 
     def _delete_listed(self, members: Members) -> None:
         """With time-varying terms, each unit's part of each risk set is deleted separately."""
@@ -130,7 +152,7 @@ class _DeletionChanges:
     def _derivatives_without(self, parts: UnitParts) -> tuple[Floats, Floats]:
         subject, position = self.likelihood.risk_sets.members(parts.risk_set)
         stays = self.units[subject] != parts.unit[position]
-        members = self.likelihood.members(parts.risk_set, subject[stays], position[stays])
+        members = self.likelihood.cover.alone(parts.risk_set, subject[stays], position[stays])
         return derivatives(members.sums(self.coefficients), self.likelihood.ties)
 
     def _add(self, unit: Ints, score: Floats, information: Floats) -> None:

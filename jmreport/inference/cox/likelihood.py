@@ -3,56 +3,24 @@
 Terms are centred within a stratum or a risk set, which changes no value of the likelihood.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
+from jmreport.inference.cox.cover import Cover
 from jmreport.inference.cox.data import CoxData, Ties
-from jmreport.inference.cox.risk_sets import RiskSets, blocks
+from jmreport.inference.cox.risk_sets import RiskSets
+from jmreport.inference.cox.rows import CoxRows, Members, deviations
 from jmreport.inference.cox.sums import RiskSetSums, moments
 from jmreport.inference.cox.ties import derivatives, log_likelihood
 from jmreport.inference.cox.tree import Spans
-from jmreport.model.arrays import Bools, Floats, Ints
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.evaluation import Evaluation
 
-# Numbers in the largest array of one block, and numbers that are kept from pass to pass.
+# Numbers in the largest array of one block.
 BLOCK_VALUES = 2**20
-KEPT_VALUES = 2**25
-ROUNDING = 1e-13
-
-
-@dataclass(frozen=True)
-class CoxRows:
-    """Centred terms and offsets."""
-
-    terms: Floats
-    offset: Floats
-
-    def predictor(self, coefficients: Floats) -> Floats:
-        return cast(Floats, self.terms @ coefficients + self.offset)
-
-
-@dataclass(frozen=True)
-class Members(CoxRows):
-    """One row for each member of some risk sets; `position` indexes `sets`."""
-
-    sets: Ints
-    position: Ints
-    subject: Ints
-    fails: Bools
-
-    def take(self, rows: Ints | Bools) -> Members:
-        terms, offset, position = self.terms[rows], self.offset[rows], self.position[rows]
-        return Members(terms, offset, self.sets, position, self.subject[rows], self.fails[rows])
-
-    def sums_by(self, index: Ints, size: int, coefficients: Floats) -> RiskSetSums:
-        return RiskSetSums.of(index, self.fails, self.terms, self.predictor(coefficients), size)
-
-    def sums(self, coefficients: Floats) -> RiskSetSums:
-        return self.sums_by(self.position, len(self.sets), coefficients)
 
 
 class PartialLikelihood:
@@ -65,6 +33,7 @@ class PartialLikelihood:
         # For rows of moments, and for rows of terms.
         self.block_rows = max(1, BLOCK_VALUES // (width + 1) ** 2)
         self.block_members = max(self.block_rows, BLOCK_VALUES // (width + 16))
+        self.cover = Cover(data, self.risk_sets, width, self.block_members)
 
     def __len__(self) -> int:
         return 1
@@ -85,8 +54,21 @@ class PartialLikelihood:
 
     def sums(self, coefficients: Floats) -> RiskSetSums:
         if self.data.varying is not None:
-            return RiskSetSums.joined([each.sums(coefficients) for each in self.all_members()])
+            return self._varying_sums(coefficients)
         return self.fixed_sums(self.survived_sets, self.risk_sets.survived, coefficients)
+
+    def _varying_sums(self, coefficients: Floats) -> RiskSetSums:
+        survivors, failing = np.zeros((2, len(self.risk_sets), self.width + 1, self.width + 1))
+        events = np.zeros((len(self.risk_sets), self.width + 2))
+        for piece in self.cover.smooth_at(coefficients):
+            if isinstance(piece, Members):
+                own = piece.sums(coefficients)
+                survivors[piece.sets] += own.survivors
+                failing[piece.sets] += own.failing
+                events[piece.sets] += own.events
+            else:
+                survivors[piece.sets] += piece.moments(coefficients)
+        return RiskSetSums(survivors, failing, events)
 
     def fixed_sums(self, survived: Spans, failed_at: Ints, coefficients: Floats) -> RiskSetSums:
         """Sums at each position, given those that a subject survives and where it fails."""
@@ -110,45 +92,18 @@ class PartialLikelihood:
         _, stratum, counts = np.unique(self.data.strata, return_inverse=True, return_counts=True)
         middle = np.cumsum(counts) - 1 - counts // 2
         medians = np.column_stack([each[np.lexsort((each, stratum))[middle]] for each in values.T])
-        centred = _deviations(values, medians[stratum])
+        centred = deviations(values, medians[stratum])
         return CoxRows(centred[:, :-1], centred[:, -1])
-
-    def all_members(self) -> Iterable[Members]:
-        """Every risk set in turn, in blocks."""
-        return self._kept_members or self._listed_members()
-
-    def members(self, sets: Ints, subject: Ints, position: Ints) -> Members:
-        """Each set is centred on one of its events, so a trend that all share drops out."""
-        times = self.risk_sets.times[sets[position]]
-        terms, offset = self.data.terms(subject, times), self.data.offsets(subject, times)
-        fails = sets[position] == self.risk_sets.survived[subject]
-        failing = np.flatnonzero(fails)
-        centre = failing[np.unique(position[failing], return_index=True)[1]][position]
-        centred = _deviations(terms, terms[centre])
-        return Members(centred, offset - offset[centre], sets, position, subject, fails)
 
     def scales(self) -> Floats:
         """A typical difference between subjects in each term: 1 for an indicator, however rare."""
-        parts: Iterable[CoxRows] = [self.fixed] if self.data.varying is None else self.all_members()
-        typical = np.array([_nonzero_medians(np.abs(rows.terms)) for rows in parts])
+        parts: Iterable[CoxRows] = [self.fixed]
+        if self.data.varying is not None:
+            parts = self.cover.smooth_at(np.zeros(self.width))
+        sizes = (np.abs(rows.terms).reshape(-1, self.width) for rows in parts)
+        typical = np.array([_nonzero_medians(each) for each in sizes])
         scales = _nonzero_medians(typical)
         return np.where(scales > 0, scales, 1.0)
-
-    def _listed_members(self) -> Iterator[Members]:
-        for block in blocks(self.risk_sets.sizes + self.width, self.block_members):
-            sets = np.arange(block.start, block.stop)
-            yield self.members(sets, *self.risk_sets.members(sets))
-
-    @cached_property
-    def _kept_members(self) -> list[Members]:
-        fits = self.risk_sets.sizes.sum() * (self.width + 4) <= KEPT_VALUES
-        return list(self._listed_members()) if fits else []
-
-
-def _deviations(values: Floats, centre: Floats) -> Floats:
-    """Rounding error in a constant term must not be scaled up into a covariate."""
-    deviations = values - centre
-    return np.where(np.abs(deviations) > ROUNDING * np.abs(centre), deviations, 0.0)
 
 
 def _nonzero_medians(sizes: Floats) -> Floats:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jmreport.inference.cox.likelihood import Members, PartialLikelihood
+from jmreport.inference.cox.likelihood import PartialLikelihood
+from jmreport.inference.cox.rows import Members
 from jmreport.inference.cox.sums import RiskSetSums
 from jmreport.inference.cox.tree import Spans
 from jmreport.model.arrays import Bools, Floats, Ints

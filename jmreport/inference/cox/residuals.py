@@ -5,6 +5,7 @@ import numpy as np
 from jmreport.inference.cox.data import Ties
 from jmreport.inference.cox.fit import CoxFit
 from jmreport.inference.cox.information import inverse_root
+from jmreport.inference.cox.stretches import Stretch
 from jmreport.inference.cox.sums import RiskSetSums
 from jmreport.inference.cox.ties import Denominators
 from jmreport.inference.cox.tree import sum_by
@@ -19,21 +20,25 @@ def score_residuals(fit: CoxFit) -> tuple[Floats, Floats]:
     """
     likelihood, coefficients = fit.likelihood(), fit.coefficients
     own_event, at_risk = np.zeros((2, len(fit.data), len(coefficients)))
+    means, surviving, failing = _increments(likelihood.sums(coefficients), fit.ties)
     if fit.data.varying is None:
-        means, surviving, failing = _increments(likelihood.sums(coefficients), fit.ties)
         rows, event = likelihood.fixed, fit.data.event
         failed_at = likelihood.risk_sets.survived[event]
         own_event[event] = rows.terms[event] - means[failed_at]
         exposure = likelihood.survived_sets.sum_within(surviving)
         exposure[event] += failing[failed_at]
         return own_event, _at_risk(rows.terms, rows.predictor(coefficients), exposure)
-    for members in likelihood.all_members():
-        means, surviving, failing = _increments(members.sums(coefficients), fit.ties)
-        fails, position = members.fails, members.position
-        own_event[members.subject[fails]] = members.terms[fails] - means[position[fails]]
-        exposure = np.where(fails[:, None], failing[position], surviving[position])
-        by_member = _at_risk(members.terms, members.predictor(coefficients), exposure)
-        at_risk += sum_by(members.subject, by_member, len(at_risk))
+    for piece in likelihood.cover.smooth_at(coefficients):
+        if isinstance(piece, Stretch):
+            at_points = piece.exposure(coefficients, surviving[piece.sets])[:, None]
+            gaps = at_points[..., 1:] - piece.terms * at_points[..., :1]
+            at_risk[piece.subject] += np.einsum("kn,knp->np", piece.weights(coefficients), gaps)
+            continue
+        fails, sets = piece.fails, piece.sets[piece.position]
+        own_event[piece.subject[fails]] = piece.terms[fails] - means[sets[fails]]
+        exposure = np.where(fails[:, None], failing[sets], surviving[sets])
+        by_member = _at_risk(piece.terms, piece.predictor(coefficients), exposure)
+        np.add.at(at_risk, piece.subject, by_member)
     return own_event, at_risk
 
 

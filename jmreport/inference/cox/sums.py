@@ -11,13 +11,20 @@ from jmreport.model.stacks import outer
 
 
 def with_ones(terms: Floats) -> Floats:
-    return np.hstack([np.ones((len(terms), 1)), terms])
+    return np.concatenate([np.ones((*terms.shape[:-1], 1)), terms], axis=-1)
 
 
 def moments(terms: Floats, weights: Floats) -> Floats:
     """w (1, x)(1, x)ᵀ for each row: w at [0, 0], w x at [0, 1:] and w x xᵀ at [1:, 1:]."""
     extended = with_ones(terms)
     return outer(weights[:, None] * extended, extended)
+
+
+def shifted(summed: Floats, by: Floats) -> Floats:
+    """Summed moments of x + `by`, from those of x."""
+    move = np.pad(by, ((0, 0), (1, 0)))
+    crossed = outer(move, summed[:, 0] + summed[:, 0, :1] * move / 2)
+    return np.asarray(summed + crossed + crossed.swapaxes(1, 2))
 
 
 def normalized(summed: Floats) -> Floats:
@@ -45,14 +52,6 @@ class RiskSetSums:
         both = weighted.sums(extended).swapaxes(0, 1)
         events = np.column_stack([extended[fails], predictor[fails]])
         return RiskSetSums(both[:size], both[size:], sum_by(index[fails], events, size))
-
-    @staticmethod
-    def joined(parts: list[RiskSetSums]) -> RiskSetSums:
-        return RiskSetSums(
-            np.concatenate([part.survivors for part in parts]),
-            np.concatenate([part.failing for part in parts]),
-            np.concatenate([part.events for part in parts]),
-        )
 
     def __getitem__(self, rows: Ints | Bools | slice) -> RiskSetSums:
         return RiskSetSums(self.survivors[rows], self.failing[rows], self.events[rows])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jmreport.inference.cox import likelihood
+from jmreport.inference.cox import cover, likelihood
 from jmreport.inference.cox.deletion import one_step
 from jmreport.inference.cox.fit import fit_cox
 from jmreport.inference.cox.residuals import score_residuals
@@ -79,7 +79,7 @@ def test_block_size_changes_nothing(ties, varying, monkeypatch):
 
     expected = results()
     monkeypatch.setattr(likelihood, "BLOCK_VALUES", 300)
-    monkeypatch.setattr(likelihood, "KEPT_VALUES", 0)
+    monkeypatch.setattr(cover, "KEPT_VALUES", 0)
     assert_allclose(results(), expected, atol=1e-8)
 
 
