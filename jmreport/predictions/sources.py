@@ -16,7 +16,7 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.parallel import Workers
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.paired import Conditioning
+from jmreport.predictions.weights import Conditioning
 from jmreport.results.predictions import Doubt
 from jmreport.seeds import Stream
 

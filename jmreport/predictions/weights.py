@@ -1,0 +1,101 @@
+"""The importance weights of θ that keep each patient's future out of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from jmreport.model.arrays import Floats, Ints
+from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.likelihood.integrand import ROUGHLY
+from jmreport.model.likelihood.ladders import quadrature_of
+from jmreport.model.likelihood.marginal import JointLikelihood
+from jmreport.parallel import Mapper
+from jmreport.predictions.landmark import Landmark
+
+WEIGHT_NODES, TRIALS = 300, 64
+# The SD of the error in a log weight. No risk can be out by more than this many of the SDs that θ
+# gives it. The trials only estimate it, so this is half of what the posterior's integration has.
+TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """What to change in a posterior of θ, so that it holds just each patient's history."""
+
+    add_history: bool = False
+    """Multiply by the likelihood of the patient's data up to the landmark."""
+    remove_record: bool = False
+    """Divide by the likelihood of the patient's whole record."""
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """A likelihood, to the power 1 or −1. Each pass starts from the modes at the centre, so that
+    it depends on θ alone."""
+
+    sign: int
+    likelihood: JointLikelihood
+    at_centre: Evaluation
+
+    def logs(self, theta: Floats) -> Floats:
+        return self.sign * self.likelihood.evaluate(theta, 0, None, self.at_centre).log_likelihoods
+
+    def quadratic(self, steps: Floats) -> Floats:
+        """(patients, draws): `logs` to second order in these (draws, parameters) steps."""
+        at = self.at_centre
+        bends = np.array([np.vecdot(steps @ own, steps) for own in at.information])
+        return np.asarray(
+            self.sign * (at.log_likelihoods[:, None] + at.scores @ steps.T - bends / 2)
+        )
+
+
+def _factors(
+    landmark: Landmark, conditioning: Conditioning, centre: Floats, order: int
+) -> list[_Factor]:
+    fit, factors = landmark.fit, []
+    # A weight is one subject's likelihood, which needs far fewer nodes than the sum over all.
+    nodes = quadrature_of(landmark.structure, [fit.rule, *fit.coarser_rules(WEIGHT_NODES)][-1])
+    parts = [(1, landmark.structure, landmark.history)] * conditioning.add_history
+    if conditioning.remove_record:
+        parts.append((-1, fit.model.structure, fit.data.take(landmark.subjects)))
+    for sign, structure, data in parts:
+        likelihood = JointLikelihood(structure, data, nodes)
+        at_centre = likelihood.evaluate(centre, order)
+        factors.append(_Factor(sign, replace(likelihood, last_step=ROUGHLY), at_centre))
+    return factors
+
+
+def exact_log_weights(
+    landmark: Landmark, conditioning: Conditioning, centre: Floats, thetas: Sequence[Floats]
+) -> list[Floats]:
+    factors = _factors(landmark, conditioning, centre, 0)
+    return [np.sum([factor.logs(theta) for factor in factors], axis=0) for theta in thetas]
+
+
+def log_weights(
+    landmark: Landmark, thetas: Floats, conditioning: Conditioning, each: Mapper
+) -> Floats:
+    """(patients, draws). The posterior is that of the whole study, and over so short a range one
+    patient's log-likelihood is nearly quadratic. Whose is not has a pass at every draw."""
+    if conditioning == Conditioning():
+        return np.zeros((len(landmark), len(thetas)))
+    centre = thetas.mean(axis=0)
+    # A chain repeats a draw whenever it rejects a proposal.
+    distinct, draw = np.unique(thetas, axis=0, return_inverse=True)
+    factors, trials = _factors(landmark, conditioning, centre, 2), _trials(distinct - centre)
+    found = np.sum([factor.quadratic(distinct - centre) for factor in factors], axis=0)
+    exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0)
+    rough = np.flatnonzero(~(np.std(exact.T - found[:, trials], axis=1) <= TOLERANCE))
+    if len(rough):
+        task = partial(exact_log_weights, landmark.take(rough), conditioning, centre)
+        found[rough] = np.transpose(each(task, list(distinct)))
+    return np.asarray(found[:, draw])
+
+
+def _trials(steps: Floats) -> Ints:
+    """Draws from the nearest to the farthest, with more of the far ones than their share."""
+    distances = np.vecdot(steps @ np.linalg.pinv(steps.T @ steps, hermitian=True), steps)
+    places = (1 - np.linspace(0, 1, TRIALS) ** 1.5) * (len(steps) - 1)
+    return np.unique(np.argsort(distances)[places.astype(np.intp)])
