@@ -5,13 +5,16 @@ count is an upper bound: a smaller set may exist.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from jmreport.estimands.intervals import estimated_rows
 from jmreport.estimands.running import Estimated
 from jmreport.inference.fit import Fit, fit_from
+from jmreport.inference.optimize import NotConverged
+from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.protocol import Scheme
@@ -21,6 +24,8 @@ from jmreport.seeds import Stream
 
 SIMULATIONS = range(1, 40)
 LARGEST_SHARE = 0.5
+# In SE. A refit on the first fit's rule may be out by this much at the interval's end.
+TOO_CLOSE = 0.03
 
 
 def simulation_stream(study: Study) -> Stream:
@@ -44,12 +49,30 @@ class _Search:
     primary: Estimated
     units: Ints
     failures: list[str] = field(default_factory=list)
+    fitted: dict[frozenset[int], _State | None] = field(default_factory=dict)
+    quick: bool = True
 
     def first(self) -> _State:
         return self._state(self.study.fit, self.primary.jets, np.ones(len(self.units)))
 
     def without(self, removed: Ints) -> _State | None:
-        """None where the refit gives no interval."""
+        """None where the refit gives no interval. Only where it could matter is the integration
+        error measured afresh, which takes most of a fit's time."""
+        if self.quick:
+            fit, kept = self.study.fit, np.isin(self.units, removed, invert=True).astype(float)
+            with suppress(NotConverged):
+                refit = refitted(fit, fit.data.take(np.flatnonzero(kept))).as_fit()
+                state = self._state(refit, self.primary.estimand.jets(refit.theta, kept), kept)
+                if abs(state.gap) > TOO_CLOSE * (state.row.se or 0) and not refit.boundaries:
+                    return state
+        return self.in_full(removed)
+
+    def in_full(self, removed: Ints) -> _State | None:
+        if (key := frozenset(removed.tolist())) not in self.fitted:
+            self.fitted[key] = self._fitted(removed)
+        return self.fitted[key]
+
+    def _fitted(self, removed: Ints) -> _State | None:
         fit, kept = self.study.fit, np.isin(self.units, removed, invert=True).astype(float)
         refit = fit_from(fit.model, fit.data.take(np.flatnonzero(kept)), fit.theta, fit.rule)
         if refit.failure is not None:
@@ -106,6 +129,9 @@ def overturning(
     ]
     usual = np.quantile(counts, [0.05, 0.5, 0.95], method="inverted_cdf") if counts else ()
     order, state = _smallest_set(search, first, most)
+    # What is reported is a full fit. Should that not have crossed, full fits search again.
+    if state and not ((state := search.in_full(order)) and state.gap <= 0):
+        order, state = _smallest_set(replace(search, quick=False), first, most)
     return Overturning(
         unit=unit,
         units=len(labels),

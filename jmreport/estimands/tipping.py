@@ -192,6 +192,10 @@ class Tipping:
         stretch = Stretch.of(structure, subjects, start, times, estimand.cells, self.fit.theta)
         masses = hazard_masses([hazard.at(theta) for hazard in stretch.hazards], effects)
         curves = EventCurves(start, stretch.nodes, masses, times)
+        if estimand.settings.kind == "risk" and len(masses) == 1:
+            # With nothing to compete, it does not matter when the hazard came.
+            whole = masses.sum(axis=2, keepdims=True)
+            masses, curves = whole, replace(curves, nodes=start[:, None])
         shifted = np.arange(len(masses)) == estimand.design.part
         shifted |= estimand.settings.kind == "rmst"
         for shift in shifts:
