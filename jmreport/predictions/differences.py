@@ -20,7 +20,7 @@ from jmreport.predictions.accuracy import auc, bootstrap, brier, interval_of, we
 from jmreport.predictions.averaging import MOST_NODES, MOST_REFINEMENTS, over_effects
 from jmreport.predictions.baseline_only import baseline_only
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import CensoringWeights, Outcomes, unknown_outcomes
+from jmreport.predictions.outcomes import CensoringWeights
 from jmreport.predictions.ranking import TIED, RiskRanking
 from jmreport.predictions.running import Prediction, unpredictable
 from jmreport.predictions.scoring import followed, too_many
@@ -159,24 +159,26 @@ class Differences:
         kept = np.ones(len(subjects), bool)
         for own in given.values():
             kept &= ~own.lacking
-        data, causes = patients.dataset.take(subjects[kept]), range(len(patients.events))
-        assert data.follow_up is not None
+        causes = range(len(patients.events))
         stream = sources.stream(f"{time!r}/differences", "bootstrap resamples", causes)
-        stop = time + self.prediction.settings.window
         for k in causes:
-            outcomes = Outcomes.within(data.follow_up, k, time, stop)
+            placed, scored = self.prediction.outcomes(subjects[kept], k, time), kept.copy()
+            if placed is not None:
+                scored[kept] = placed[0]
+            data = patients.dataset.take(subjects[scored])
             rankings = {
                 name: replace(
-                    RiskRanking.of(own.values[k, kept], fold[kept]), common=own.common[k, kept]
+                    RiskRanking.of(own.values[k, scored], fold[scored]),
+                    common=own.common[k, scored],
                 )
                 for name, own in given.items()
             }
             found, why = {}, "the primary model cannot be scored"
-            if unknown_outcomes(data.follow_up, k, time, stop):
-                why = "some outcomes are unknown, since their events lie in intervals"
+            if placed is None:
+                why = "too many outcomes are unknown, since their events lie in intervals"
             elif PRIMARY in given:
                 why = "no case can be set against someone followed event-free"
-                if outcomes.telling:
+                if (outcomes := placed[1]).telling:
                     weighting = weighting_of(outcomes, data, rankings[PRIMARY])
                     found = _paired(rankings, weighting, stream.generator(k))
             for name in risks:

@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri
 
 from jmreport.inference.summaries import midranks
 from jmreport.model.arrays import Bools, Floats, Ints
-from jmreport.model.dataset import ROUNDING, Dataset, FollowUp
+from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.predictions.ranking import merged_groups
 
 PERIODS = 20
@@ -32,8 +32,8 @@ class Outcomes:
     def within(follow_up: FollowUp, cause: int, start: float, stop: float) -> Outcomes:
         """Of a recurrent event, the outcome is its first occurrence after `start`.
 
-        An event in an interval stands where it was found, which is sound only if there are no
-        `unknown_outcomes`. That time then decides only its order among the losses.
+        An event in an interval stands where it was found, which is sound only if no outcome
+        is in doubt: see intervals.py. That time then decides only its order among the losses.
         """
         if (seen := follow_up.recurrences.get(cause)) is not None:
             first, later = np.full(len(follow_up.time), np.inf), seen.where(seen.time > start)
@@ -79,18 +79,6 @@ class Outcomes:
     @cached_property
     def period(self) -> Ints:
         return np.searchsorted(self.cuts, self.time)
-
-
-def unknown_outcomes(follow_up: FollowUp, cause: int, start: float, stop: float) -> int:
-    """How many had a terminal event in an interval that leaves open whether they were at risk at
-    `start`, or whether they are cases. All have events, so the rest cannot be scored alone."""
-    outcomes = Outcomes.within(follow_up, cause, start, stop)
-    edges = np.array([[start], [outcomes.horizon]])
-    at_risk, ended = (follow_up.last_free < edges * (1 - ROUNDING)) & (follow_up.time > edges)
-    if cause in follow_up.recurrences:
-        # An occurrence within the interval may have come after the terminal event.
-        ended = np.where(outcomes.case, outcomes.time > follow_up.last_free, ended)
-    return int(np.sum(at_risk | ended))
 
 
 def withdrawal_predictors(outcomes: Outcomes, data: Dataset, scores: Floats) -> Floats:

@@ -32,6 +32,9 @@ class RiskPairs:
     def standing(self) -> Ints:
         return np.asarray(self.signs.sum(axis=1), np.intp)
 
+    def among(self, kept: Bools, members: Ints) -> RiskPairs:
+        return RiskPairs(members, self.signs[kept][:, kept])
+
     def lead(self, case: Bools, weights: Floats) -> Floats:
         """Σ wᵢ wⱼ signᵢⱼ over cases i and controls j, for (resamples, members) weights."""
         return np.asarray(
@@ -45,6 +48,9 @@ class RiskOrder:
 
     members: Ints
     standing: Ints
+
+    def among(self, kept: Bools, members: Ints) -> RiskOrder:
+        return RiskOrder(members, self.standing[kept])
 
     def lead(self, case: Bools, weights: Floats) -> Floats:
         count = int(self.standing.max()) + 1
@@ -98,6 +104,13 @@ class RiskRanking:
         folds = (np.flatnonzero(fold == k) for k in np.unique(fold))
         blocks = [RiskOrder(members, tied_ranks(risks[members])) for members in folds]
         return RiskRanking(risks, blocks, risks, np.zeros(len(risks)))
+
+    def among(self, kept: Bools) -> RiskRanking:
+        places, blocks = np.cumsum(kept) - 1, []
+        for block in self.blocks:
+            if (own := kept[block.members]).any():
+                blocks.append(block.among(own, places[block.members[own]]))
+        return RiskRanking(self.risks[kept], blocks, self.common[kept], self.own_pull[kept])
 
     def scores(self) -> Floats:
         """The common risks, handed out again within each block in the order of its comparisons.

@@ -12,8 +12,9 @@ from jmreport.predictions import averaging
 from jmreport.predictions.accuracy import accuracy
 from jmreport.predictions.averaging import BY_EVENT, BY_PATIENT
 from jmreport.predictions.forecasts import forecast
+from jmreport.predictions.intervals import placed_outcomes, too_uncertain, unknown_outcomes
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.outcomes import Outcomes, unknown_outcomes
+from jmreport.predictions.outcomes import Outcomes
 from jmreport.predictions.paired import PairedDraws, generator_indices, paired_draws
 from jmreport.predictions.ranking import (
     BLOCK,
@@ -158,6 +159,20 @@ class Prediction:
             )
             for k, (risks, pull) in enumerate(zip(columns["risk"], columns["pull"], strict=True))
         ]
+
+    def outcomes(self, subjects: Ints, event: int, start: float) -> tuple[Bools, Outcomes] | None:
+        """Which of these were at risk at the landmark, and their outcomes. None where events in
+        intervals leave too much to chance."""
+        everyone = self.patients.dataset.follow_up
+        assert everyone is not None
+
+        def shares() -> Floats:
+            # A subject's event has one time, at every landmark and for every model.
+            stream = self.sources.stream("event times", "times within intervals", range(1))
+            return stream.generator(0).random(len(everyone.time))[subjects]
+
+        window = everyone.take(subjects), event, start, start + self.settings.window
+        return None if too_uncertain(*window) else placed_outcomes(*window, shares)
 
     def _featured(self, landmarks: list[Landmark]) -> list[int]:
         chosen = self.patients.chosen
@@ -308,20 +323,17 @@ class Prediction:
         withheld = counts.withheld if counts else any(found.doubts)
         if not self.scored or withheld or not len(places := self.usable(found)):
             return [None] * len(causes)
-        data = self.patients.dataset.take(landmark.subjects[places])
-        assert data.follow_up is not None
+        subjects = landmark.subjects[places]
         stream = self.sources.stream(f"{landmark.start!r}/accuracy", "bootstrap resamples", causes)
-        return [
-            None
-            if self._unknown(found, k)
-            else accuracy(
-                Outcomes.within(data.follow_up, k, landmark.start, landmark.stop),
-                data,
-                ranking,
-                stream.generator(k),
-            )
-            for k, ranking in enumerate(self.rankings(found))
-        ]
+
+        def measured(k: int, ranking: RiskRanking) -> Accuracy | None:
+            if (placed := self.outcomes(subjects, k, landmark.start)) is None:
+                return None
+            at_risk, outcomes = placed
+            data = self.patients.dataset.take(subjects[at_risk])
+            return accuracy(outcomes, data, ranking.among(at_risk), stream.generator(k))
+
+        return [measured(k, ranking) for k, ranking in enumerate(self.rankings(found))]
 
     def _rows(
         self, found: LandmarkRisks, result: LandmarkResult, sample: str

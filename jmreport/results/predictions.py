@@ -99,7 +99,8 @@ class EventRisks(Record):
     """Only out of sample, for the whole cohort, with events and event-free subjects to compare."""
     unknown_outcomes: int = 0
     """Of those to be scored, how many had an event in an interval that leaves open whether they
-    were at risk, or whether they are cases. If there are any, accuracy is withheld."""
+    were at risk, or whether they are cases. Those events are placed at random in their intervals,
+    unless that would leave too much to chance, and accuracy is then withheld."""
 
 
 class LandmarkResult(Record):

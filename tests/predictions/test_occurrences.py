@@ -9,7 +9,8 @@ from jmreport.engine import plan
 from jmreport.engine.fitted.risks import event_risks
 from jmreport.model.dataset import CENSORED, FollowUp, Occurrences
 from jmreport.predictions.baseline_only import baseline_only
-from jmreport.predictions.outcomes import Outcomes, unknown_outcomes
+from jmreport.predictions.intervals import unknown_outcomes
+from jmreport.predictions.outcomes import Outcomes
 from tests.relapses import DEATH, PROGRESSION, RELAPSE, study, tables
 from tests.studies import analysed
 
@@ -111,12 +112,15 @@ def test_which_intervals_leave_an_outcome_unknown(after, found, relapse, unknown
 
 
 def test_accuracy_is_given_at_the_scans_and_withheld_between_them(tmp_path):
-    predictions = {"p": WINDOW | {"landmarks": [1, 1.2], "data": NEW}}
+    predictions = {"p": WINDOW | {"landmarks": [1, 1.02, 1.2], "data": NEW}}
     events = {"progression": PROGRESSION | {"formula": "~ x"}, "death": DEATH}
     spec = study(tmp_path, events, None, predictions=predictions)
     new = tables(80, seed=6)["subjects"].assign(id=lambda table: table.id + 100)
     new.to_csv(tmp_path / "new.csv", index=False)
-    at_scans, between = (at.events[0] for at in analysed(spec).results.predictions[0].landmarks)
+    landmarks = analysed(spec).results.predictions[0].landmarks
+    at_scans, near, between = (at.events[0] for at in landmarks)
+    assert near.unknown_outcomes == between.unknown_outcomes
+    assert near.accuracy.brier.value == pytest.approx(at_scans.accuracy.brier.value, abs=0.03)
     cases = new.query("end > 1").eval("status == 'progression' and end <= 2").to_numpy()
     assert at_scans.accuracy.brier.value == pytest.approx(np.mean((cases - at_scans.risk) ** 2))
     assert between.accuracy is None
