@@ -18,8 +18,6 @@ class Evaluation:
     """The weighted sum over subjects, or on request (subjects, parameters, parameters)."""
     modes: Floats
     """Where the integration was centred, from which the next evaluation can start."""
-    factors: Floats | None = None
-    """Square roots of each subject's spread at its mode, in a model with random effects."""
 
 
 class Likelihood(Protocol):

@@ -86,7 +86,6 @@ class JointLikelihood:
         log_likelihoods, scores = np.zeros(n), np.zeros((n, size * (order > 0)))
         by_subject = (n,) * (weights is None)
         information = np.zeros((*by_subject, size, size) if order > 1 else 0)
-        factors = np.empty((n, covariance.size, covariance.size))
         factor = covariance.factor(theta)
         louis = Louis(covariance, factor, size) if order else None
         is_summed = weights is not None and self._sums_without_units
@@ -94,8 +93,6 @@ class JointLikelihood:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
-            if side == 0:
-                factors[units] = at_mode.factors
             placement = adapt(block, integrand, grid, at_mode)
             modes[side, units] = at_mode.modes
             log_integrals, posterior, expansions = integrand.integrate(placement, grid, order)
@@ -112,7 +109,7 @@ class JointLikelihood:
             else:
                 summed = louis.information(derivatives, posterior, score, weights[units])
                 information += sign * summed[0]
-        return Evaluation(log_likelihoods, scores, information, modes, factors)
+        return Evaluation(log_likelihoods, scores, information, modes)
 
     @cached_property
     def _sums_without_units(self) -> bool:
