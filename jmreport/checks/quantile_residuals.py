@@ -183,10 +183,10 @@ def conditional_residuals(
 def _population(sample: Sample, j: int, rng: np.random.Generator) -> Residuals:
     fit, rows = sample.study.fit, sample.data.measurements[j]
 
-    def predict() -> Predictive:
-        return fit.model.predictives(sample.theta, sample.data, fit.rule, [ConditioningSet(j)])[0]
-
-    predictive = sample.by_schedule.once(("population", j), predict)
+    # All together, since most of the work is on survival, which the endpoints share.
+    every = [ConditioningSet(k) for k in range(len(sample.data.measurements))]
+    predict = partial(fit.model.predictives, sample.theta, sample.data, fit.rule, every)
+    predictive = sample.by_schedule.once("population", predict)[j]
     endpoint = fit.model.structure.endpoints[j]
     jump = sample.memo.once(
         ("population", j),

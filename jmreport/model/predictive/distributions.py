@@ -23,7 +23,6 @@ ROWS_AT_ONCE = 1024
 # The mass of a smaller tail may lie beyond the lattice.
 FAR_TAIL = 1e-6
 SMALLEST_TAIL = 1e-300
-CUBIC_NODES = np.array([-2.5, -1.0, 1.0, 2.5])
 
 
 def normal_score(below: Floats, above: Floats) -> Floats:
@@ -90,13 +89,14 @@ class UncertainPredictor:
     @cached_property
     def interpolated(self) -> CubicScore:
         """A quick approximation for many typical cuts. It needs normal errors, under which Φ⁻¹(F)
-        is nearly a line."""
-        centre = self.density.centre
-        spread = np.hypot(self.density.spread, self.family.transition(centre, self.ancillary)[1])
-        scores = [normal_score(*self.tails(centre + spread * x)) for x in CUBIC_NODES]
-        return CubicScore(
-            centre, spread, np.linalg.inv(np.vander(CUBIC_NODES, increasing=True)) @ scores
-        )
+        is nearly a line. With the value's skewness s and excess kurtosis k, Cornish and Fisher's
+        series is x − s (x² − 1) / 6 − k (x³ − 3x) / 24 + s² (4x³ − 7x) / 36."""
+        mean, variance, third, fourth = self.density.cumulants()
+        error = self.family.uncensored.quantile(ndtr(1 + 0 * mean), 0 * mean, self.ancillary)
+        spread = np.sqrt(variance + error**2)
+        s, k = third / spread**3, fourth / spread**4
+        terms = s / 6, 1 + k / 8 - 7 * s**2 / 36, -s / 6, s**2 / 9 - k / 24
+        return CubicScore(mean, spread, np.array(terms))
 
     def _tails(self, rows: Ints, cut: Floats) -> tuple[Floats, Floats]:
         """Both tails at one cut for each of `rows`. The smaller one is integrated.

@@ -53,6 +53,9 @@ class Histories:
         for group, hazards in self._survival(visits.real.astype(np.intp), visits.imag):
             modes = np.zeros((len(group), self.structure.n_effects))
             times = sum(hazard.n_times for hazard in hazards)
+            if not all(given.known for given in grids):
+                # Given survival alone, all endpoints have the same posterior at a visit.
+                survivors = Integrand([*hazards], self.factor, len(group)).place(modes)
             for given, grid in grids.items():
                 # A visit has no row of this endpoint, or one, or several at one time.
                 first = np.searchsorted(keys[given], visits[group])
@@ -65,9 +68,12 @@ class Histories:
                     mine = held[block]
                     terms += [hazard.take(mine) for hazard in hazards]
                     integrand = Integrand(terms, self.factor, len(block))
-                    # The visit's last history differs by a value or two, so its mode is near.
-                    placement = integrand.place(modes[mine])
-                    modes[mine] = placement.modes
+                    if given.known:
+                        # The visit's last history differs by a value or two, so its mode is near.
+                        placement = integrand.place(modes[mine])
+                        modes[mine] = placement.modes
+                    else:
+                        placement = Placement(*(part[mine] for part in vars(survivors).values()))
                     yield given, place[block], integrand, placement
 
     def _survival(

@@ -22,6 +22,13 @@ def _spline(reach: int) -> CubicSpline:
     return CubicSpline(knots(reach), np.eye(2 * reach + 1))
 
 
+@cache
+def _trapezoid(reach: int) -> tuple[Floats, Floats]:
+    """Points half a unit apart, and the spline's weights on the knots at each."""
+    z = np.arange(-reach - 1, reach + 1.1, 0.5)
+    return z, _spline(reach)(np.clip(z, -reach, reach))
+
+
 @dataclass(frozen=True)
 class PredictorDensity:
     """The density of each row's linear predictor: (22) in docs/algorithm.md.
@@ -61,8 +68,21 @@ class PredictorDensity:
 
     def total(self) -> Floats:
         """Each row's integral of `at`."""
-        z = np.arange(-self.reach - 1, self.reach + 1.1, 0.5)
-        basis = _spline(self.reach)(np.clip(z, -self.reach, self.reach)).T
-        return np.asarray(
-            np.exp(2 * np.sinh(self.correction @ basis)) @ (0.5 * np.exp(-0.5 * z * z))
-        )
+        return self._moments(1)[0]
+
+    def cumulants(self) -> Floats:
+        """(4, rows): the first four of the predictor."""
+        total, *raw = self._moments(5)
+        mean, second, third, fourth = raw / total
+        variance = second - mean**2
+        skew = third - mean * (3 * variance + mean**2)
+        excess = fourth - mean * (4 * skew + mean * (6 * variance + mean**2)) - 3 * variance**2
+        found = np.array([mean, variance, skew, excess]) * self.spread ** np.arange(1, 5)[:, None]
+        found[0] += self.centre
+        return np.asarray(found)
+
+    def _moments(self, count: int) -> Floats:
+        """(count, rows): the integrals of `at` times 1, z, z², ..."""
+        z, basis = _trapezoid(self.reach)
+        weights = z ** np.arange(count)[:, None] * (0.5 * np.exp(-0.5 * z * z))
+        return np.asarray(weights @ np.exp(2 * np.sinh(basis @ self.correction.T)))
