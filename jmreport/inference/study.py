@@ -1,5 +1,6 @@
 """A fitted study, which checks, deletions and predictions all start from."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,10 +18,10 @@ from jmreport.model.observation.base import ObservationProcess
 from jmreport.model.observation.fitted import FittedProcess
 from jmreport.model.protocol import Scheme
 from jmreport.model.simulation.recurrences import Explosive
-from jmreport.seeds import Stream
+from jmreport.seeds import OBSERVED, Stream
 from jmreport.spec.checks.reference import Refits
 
-PILOTS = 5
+PILOTS = 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Study:
     @cached_property
     def working(self) -> WorkingEstimator:
         """For the replicates. Raises NotConverged."""
-        return WorkingEstimator.of(self.fit)
+        return WorkingEstimator.of(self.fit, self._pilots(OBSERVED, 0))
 
     def working_estimates(self, index: int) -> Floats:
         """Of the observed data, from the start and information of a pilot replicate.
@@ -53,17 +54,20 @@ class Study:
         observed data must have as far to go, or they alone would be fitted exactly. Raises
         NotConverged.
         """
-        rng, working = (
-            self.replicate_stream("refit", Scheme.SIMULATED).generator(index),
-            self.working,
-        )
-        for _ in range(PILOTS):
+        working = self.working
+        for pilot in self._pilots(index, 1):
             # A pilot can lack a level that the data have, and is then no start for them.
-            with suppress(NotConverged, Explosive):
-                pilot = self.simulated(self.fit.theta, Scheme.SIMULATED, rng)
+            with suppress(NotConverged):
                 return working.started_from(pilot).estimates(self.fit.data)
         cause = "the observed data have no working estimates, so they need `refits: exact`"
         raise NotConverged(cause, working.start)
+
+    def _pilots(self, index: int, use: int) -> Iterator[Dataset]:
+        """Studies like the replicates, from an index of their stream that none of them has."""
+        rng = self.replicate_stream("refit", Scheme.SIMULATED).generator(index).spawn(2)[use]
+        for _ in range(PILOTS):
+            with suppress(Explosive):
+                yield self.simulated(self.fit.theta, Scheme.SIMULATED, rng)
 
     @property
     def observation(self) -> ObservationProcess:

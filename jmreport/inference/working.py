@@ -9,6 +9,7 @@ where L is the Cholesky factor of the random effects' covariance and α holds th
 on the optimizer's scale. So the covariance is never singular, and no association runs off.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -82,21 +83,30 @@ class Penalized:
 
 @dataclass(frozen=True)
 class WorkingEstimator:
-    """BFGS from the working maximum of one data set and its information there, for any other."""
+    """BFGS from the working maximum of one data set, for any other.
+
+    The first matrix is the mean of that data set's information and the `expected` one. Either alone
+    takes nearly twice the steps near a singular covariance.
+    """
 
     model: Model
     rule: Rule
     start: Floats
     information: Floats
+    expected: Floats | None = None
 
     @staticmethod
-    def of(fit: Fit) -> WorkingEstimator:
-        """From the fit's own data. Raises NotConverged."""
+    def of(fit: Fit, pilots: Iterable[Dataset]) -> WorkingEstimator:
+        """From the fit's own data, and a few studies simulated from it. Raises NotConverged."""
         theta, places = fit.theta.copy(), fit.model.structure.covariance.diagonal_places
         theta[places] = np.maximum(theta[places], np.log(LEAST_DIAGONAL))
         theta = fit.model.held.nearest(fit.model.structure, theta)
         rule = _coarsest_that_serves(fit)
-        return WorkingEstimator(fit.model, rule, theta, np.empty(0))._settled(fit.data, theta)
+        own = WorkingEstimator(fit.model, rule, theta, np.empty(0))._settled(fit.data, theta)
+        points = (objective_of(fit.model, d, rule).evaluate(own.start, 1, None) for d in pilots)
+        scores = (point.evaluation.scores for point in points if point is not None)
+        products = [len(each) * np.cov(each, rowvar=False, bias=True) for each in scores]
+        return replace(own, expected=np.mean(products, axis=0)) if products else own
 
     def started_from(self, data: Dataset) -> WorkingEstimator:
         """The same estimator, with these data's start and information. Raises NotConverged."""
@@ -107,7 +117,9 @@ class WorkingEstimator:
         objective, theta = self._objective(data, self.start)
         if not objective.directions.size:
             return theta
-        return _roughly_maximized(objective, objective.start(theta, 1), self.information)
+        other = self.information if self.expected is None else self.expected
+        matrix = (self.information + other) / 2
+        return _roughly_maximized(objective, objective.start(theta, 1), matrix)
 
     def _objective(self, data: Dataset, theta: Floats) -> tuple[Objective, Floats]:
         structure = self.model.structure
@@ -141,6 +153,10 @@ def _coarsest_that_serves(fit: Fit) -> Rule:
 
 
 def _roughly_maximized(objective: Objective, point: Point, information: Floats) -> Floats:
+    """BFGS with Powell's damping, which keeps the matrix positive where the surface is not concave.
+
+    On a coarse rule, values and scores disagree a little. So a step stands if either shows a gain.
+    """
     matrix, reach = objective.project(information), LONGEST_STEP
     for _ in range(MOST_PASSES):
         step = np.linalg.solve(matrix, point.gradient)

@@ -103,6 +103,10 @@ class TermColumns:
         return replace(self, value=self.value.with_inputs(changed))
 
 
+Splines = dict[tuple[tuple[str, ...], bytes], Floats]
+"""By their columns' names and their knots. Fixed and random effects often have the same."""
+
+
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
     """Each column is a number for the subject, times the factors that change with time."""
@@ -113,10 +117,14 @@ class DesignMatrix:
     changing: tuple[tuple[TermColumns, tuple[tuple[int, int], ...]], ...]
     """Each block, with pairs of a column of the matrix and the block's column that scales it."""
 
-    def at(self, subjects: Ints, times: Floats) -> Floats:
-        matrix = self.steady.take(subjects, axis=0)
+    def at(self, subjects: Ints, times: Floats, splines: Splines | None = None) -> Floats:
+        """`splines` holds those of time that are known at these times, and gains the others."""
+        matrix, splines = self.steady.take(subjects, axis=0), {} if splines is None else splines
         for block, uses in self.changing:
-            values = block.at(subjects, times)
+            key = block.names, block.knots.tobytes()
+            values = splines[key] if key in splines else block.at(subjects, times)
+            if block.knots.size:
+                splines[key] = values
             for column, own in uses:
                 matrix[:, column] *= values[:, own]
         return matrix
@@ -165,7 +173,8 @@ class FormulaTrajectory:
         offset = np.zeros(len(subjects))
         if self.offsets.names:
             offset = self.offsets.at(subjects, times).sum(axis=1)
-        return Rows(self.fixed.at(subjects, times), self.random.at(subjects, times), offset)
+        at = subjects, times, Splines()
+        return Rows(self.fixed.at(*at), self.random.at(*at), offset)
 
     def slope(self, subjects: Ints, times: Floats) -> Rows:
         fixed, random, offsets = (m.slope(subjects, times) for m in self.matrices)
