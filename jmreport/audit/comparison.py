@@ -137,7 +137,10 @@ def _added_since(stored: Results) -> dict[str, Any]:
         Results.model_fields.keys() - stored.model_fields_set, True
     )
     numbers = {*ESTIMATE_NUMBERS} - {*_OLDER_COLUMNS, "lower", "upper"}
-    return added | {"data": {"knots", "polynomials"}, "fit": {"estimates": {"__all__": numbers}}}
+    return added | {
+        "data": {"knots", "polynomials", "hidden_columns"},
+        "fit": {"estimates": {"__all__": numbers}},
+    }
 
 
 def csv_rows(path: Path) -> Iterator[list[str]]:

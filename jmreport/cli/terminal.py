@@ -166,6 +166,14 @@ def _data(data: DataRecord) -> Iterator[str]:
             f"  {each.name}: {each.events:,} occurrences in {each.subjects:,} subjects, at most "
             f"{each.most:,} in one, on {each.timescale} time"
         )
+    for hidden in data.hidden_columns:
+        yield (
+            f"  NOTE: {hidden.event} takes {hidden.column} from a table with one row a subject, "
+            "and not the visits' changing column. Rename the first to use the second."
+        ) + (
+            f" For {hidden.not_at_entry:,} it is not the value at entry: if it was known only "
+            "later, the hazard ratio is biased."
+        ) * bool(hidden.not_at_entry)
     if data.subjects_without_measurements:
         yield f"  with no measurement: {data.subjects_without_measurements:,}"
     yield "Exclusions:" if data.exclusions else "Exclusions: none"
@@ -178,11 +186,17 @@ def _event(event: EventRecord) -> Iterator[str]:
     if own := event.intervals:
         words += f", {own.events:,} of them within intervals of median width {own.median_width:.3g}"
     yield words
-    if event.unconfirmed:
+    risk = "That understates its risk, and can bias comparisons."
+    if censored := event.unconfirmed - event.unconfirmed_competing:
         yield (
-            f"    NOTE: {event.unconfirmed:,} without it were last seen free of it before their "
-            "follow-up ended, but count as free of it up to that end. That understates its risk. "
-            "End a censored subject's follow-up at the last visit that looked for it."
+            f"    NOTE: {censored:,} were censored after their last look for it, but count as free "
+            f"of it up to then. {risk} End their follow-up at that look."
+        )
+    if event.unconfirmed_competing:
+        yield (
+            f"    NOTE: {event.unconfirmed_competing:,} had a competing event after their last "
+            f"look for it, and count as free of it up to then. {risk} To avoid that, list both "
+            "statuses in one event."
         )
 
 

@@ -13,7 +13,7 @@ from jmreport.data.formulas.polynomials import Polynomials
 from jmreport.data.formulas.splines import Spline
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.inference.fit import WALD_95, Fit
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Measurements, Occurrences
 from jmreport.model.design import Cause
 from jmreport.results.fit import BoundaryRecord, Estimate, FitResult, Integration
@@ -22,6 +22,7 @@ from jmreport.results.study import (
     EndpointRecord,
     EventRecord,
     ExclusionCount,
+    HiddenColumnRecord,
     IntervalsRecord,
     KnotsRecord,
     LimitsRecord,
@@ -75,7 +76,7 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
     )
     events = tuple(
         _event(cause, spec.hazards[cause.name], follow_up.occurrences(k)).model_copy(
-            update={"unconfirmed": cohort.unconfirmed.get(cause.name, 0)}
+            update=_unconfirmed(cohort.unconfirmed.get(cause.name), follow_up)
         )
         for k, cause in enumerate(cohort.causes)
     )
@@ -101,7 +102,18 @@ def data_record(spec: Spec, cohort: Cohort) -> DataRecord:
         knots=knot_records(cohort),
         polynomials=polynomial_records(cohort),
         recurrent=recurrent,
+        hidden_columns=tuple(
+            HiddenColumnRecord.model_validate(each, from_attributes=True)
+            for each in cohort.hidden_columns
+        ),
     )
+
+
+def _unconfirmed(who: Bools | None, follow_up: FollowUp) -> dict[str, int]:
+    if who is None:
+        return {}
+    competing = who & ~follow_up.censored
+    return {"unconfirmed": int(who.sum()), "unconfirmed_competing": int(competing.sum())}
 
 
 def _event(cause: Cause, settings: HazardSettings, seen: Occurrences) -> EventRecord:

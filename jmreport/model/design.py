@@ -169,7 +169,7 @@ class Cause:
     design: HazardDesign
     associations: tuple[Association, ...]
     knots: tuple[float, ...] = ()
-    """The first entry, the inner knots and the longest follow-up, if the baseline takes knots."""
+    """The first entry (or look), the inner knots and the longest follow-up, if it takes knots."""
     strata: Ints | None = None
     """Each subject's place in `stratum_labels`."""
     stratum_labels: tuple[str, ...] = ()

@@ -97,6 +97,8 @@ class EventRecord(Record):
     unconfirmed: int = 0
     """Subjects without this event whose `after` lies before the end of their follow-up. They count
     as free of it up to that end."""
+    unconfirmed_competing: int = 0
+    """Those of them whose follow-up ended in a competing event. The others were censored."""
 
 
 class RecurrentRecord(EventRecord):
@@ -131,6 +133,15 @@ class ExclusionCount(Record):
     rows: int
 
 
+class HiddenColumnRecord(Record):
+    """A hazard's column with one value a subject, where the visits have one that changes."""
+
+    event: str
+    column: str
+    not_at_entry: int
+    """The subjects for whom the value that is taken is not the visits' value at entry."""
+
+
 class DataRecord(Record):
     time_unit: str | None
     subjects: int
@@ -150,6 +161,7 @@ class DataRecord(Record):
     """None in a run of 0.2.0, which stored neither these nor the covariance matrix."""
     polynomials: tuple[PolynomialsRecord, ...] = ()
     recurrent: tuple[RecurrentRecord, ...] = ()
+    hidden_columns: tuple[HiddenColumnRecord, ...] = ()
 
     @property
     def hazards(self) -> tuple[EventRecord, ...]:

@@ -158,6 +158,11 @@ class _Ending(Section):
     after: TimeText | None = None
     """The last time known to be free of this event, or EXACT."""
 
+    @field_validator("after")
+    @classmethod
+    def _exact_in_any_case(cls, text: str | None) -> str | None:
+        return EXACT if text and text.casefold() == EXACT else text
+
 
 class EventSettings(HazardSettings, _Ending):
     """A terminal event. The order of its bases puts `status` first in a resolved spec."""

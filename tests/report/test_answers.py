@@ -11,7 +11,8 @@ from jmreport.results.answer.estimands import (
     TippingResult,
     TippingRow,
 )
-from tests.report.examples import changed, drawn_text, report, results, wording
+from jmreport.results.study import HiddenColumnRecord
+from tests.report.examples import SURGERY, changed, drawn_text, report, results, wording
 
 
 def row(estimate, se, level="active", quantity="difference", **fields):
@@ -147,3 +148,19 @@ def test_bias_and_undercoverage_are_named_only_beyond_monte_carlo_error():
     text = said(replicated_estimates=rows)
     assert "In them, off is too low by 0.20. The interval" in text
     assert "covers the truth too seldom for off (85%)." in text
+
+
+def test_the_summary_says_what_may_bias_a_hazard():
+    found = results()
+    event = changed(SURGERY, unconfirmed=3, unconfirmed_competing=2)
+    hidden = HiddenColumnRecord(event="surgery", column="on", not_at_entry=4)
+    data = changed(found.data, events=(event,), hidden_columns=(hidden,))
+    summary = wording(changed(found, data=data)).partition("Look at next")[0]
+    assert "1 subject was censored and 2 subjects had a competing event" in summary
+    assert "For 4 subjects that is not the value at entry" in summary
+
+
+def test_one_unit_of_time_is_singular():
+    estimand = risk()
+    estimand = changed(estimand, rows=tuple(changed(row, time=1) for row in estimand.rows))
+    assert "by 1 week is" in wording(results(estimands=(estimand,)))

@@ -1,11 +1,13 @@
 """What a panel says of its own scale, and what is cut from its SVG."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from jmreport.report.figures.canvas import compact
 from jmreport.report.figures.panel import Panel, house_style
+from jmreport.report.figures.risk_contrast import risk_contrast
 
 
 @pytest.mark.parametrize(
@@ -42,3 +44,10 @@ def test_a_dot_stands_where_the_axes_say():
     dots = re.findall(r'<circle r="2" cx="([^"]*)" cy="([^"]*)"', svg)
     expected = [left, floor, left + width / 4, floor - 0.75 * (floor - top)]
     assert [float(value) for dot in dots for value in dot] == pytest.approx(expected, abs=0.002)
+
+
+def test_a_negligible_difference_in_risk_is_drawn_flat():
+    stored = SimpleNamespace(risk=(0.3, 0.4), plug_in=(0.300001, 0.400004))
+    view = SimpleNamespace(stored=stored, at=SimpleNamespace(doubts=(None, None)))
+    with house_style():
+        assert ">0.001<" in risk_contrast(view, "plug_in", "", "half").svg

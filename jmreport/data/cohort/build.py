@@ -1,7 +1,7 @@
 """The order in which a cohort is built. Each stage notes all its problems before any is raised."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,14 +17,21 @@ from jmreport.data.cohort.cohort import Cohort
 from jmreport.data.cohort.deletion_units import deletion_units, require_estimable_deletions
 from jmreport.data.cohort.endpoints import BuiltEndpoint, build_endpoint, continued_endpoint
 from jmreport.data.cohort.estimands import build_estimands
-from jmreport.data.cohort.follow_up import read_follow_up, require_events, within_follow_up
+from jmreport.data.cohort.follow_up import (
+    read_follow_up,
+    read_statuses,
+    require_events,
+    within_follow_up,
+)
 from jmreport.data.cohort.frailties import require_beyond_frailty
-from jmreport.data.cohort.histories import require_after, with_intervals, with_recurrences
+from jmreport.data.cohort.histories import with_intervals, with_recurrences
 from jmreport.data.cohort.imported import Imported, read_draws, read_estimates
 from jmreport.data.cohort.patients import BuiltStudy, Patients, build_patients, known_from
 from jmreport.data.cohort.subgroups import subgroups
 from jmreport.data.continuation.continued import Continuation
+from jmreport.data.designs.event_times import misread_times, times_of_visits, uneven_looks
 from jmreport.data.designs.hazard_scope import hazard_scope
+from jmreport.data.designs.hidden_columns import hidden_columns
 from jmreport.data.designs.outcomes import endpoint_outcomes, response_columns, survival_outcomes
 from jmreport.data.designs.raw_responses import raw_responses
 from jmreport.data.designs.scope import Scope
@@ -43,7 +50,8 @@ from jmreport.data.statistics.residual_columns import residual_columns
 from jmreport.data.statistics.shared_visits import require_copula_pairs, require_visit_pairs
 from jmreport.data.storage.files import Files, Frames
 from jmreport.data.storage.stored import StoredData
-from jmreport.errors import InputError, Problems
+from jmreport.errors import InputError, Problem, Problems
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.observation.event_visits import scheduled
 from jmreport.model.observation.own_visits import OwnVisits
@@ -99,7 +107,7 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     )
     scope = Scope((), subject_ids, outcomes)
 
-    follow_up, unconfirmed = None, dict[str, int]()
+    follow_up, unconfirmed = None, dict[str, Floats]()
     if spec.survival is not None:
         records = _scope_of(spec.survival.data, spec, scope, selections)
         follow_up = read_follow_up(spec_file, spec.survival, records, whole_file=stored is None)
@@ -156,11 +164,22 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     axes, groupings = residual_columns(spec_file, scopes, dataset, problems)
     groups = subgroups(spec_file, events, problems)
     units = deletion_units(spec_file, scope, problems)
+    hidden = [
+        column
+        for each in events
+        if follow_up is not None and not problems
+        for column in hidden_columns(
+            spec, each.cause.name, each.scope, followed, responses, follow_up
+        )
+    ]
     # A stored run may be from before these refusals, and must still open.
     if stored is None:
         if follow_up is not None and not problems:
-            with problems.gathering():
-                require_after(spec_file, follow_up, _with_covariates(spec, followed))
+            visits = _with_covariates(spec, followed)
+            problems.extend(
+                _misleading_times(spec_file, follow_up, records, visits, events, unconfirmed)
+            )
+            problems.extend(each.problem(spec_file) for each in hidden if each.is_hindsight)
         require_estimable_deletions(spec_file, units, causes, follow_up, problems)
     estimates, draws = _imported(files, trail, problems)
     problems.raise_any()
@@ -224,7 +243,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         exclusions=origin.exclusions,
         patient_exclusions=origin.patient_exclusions,
         inputs=(),
-        unconfirmed=unconfirmed,
+        unconfirmed={name: lengths > 0 for name, lengths in unconfirmed.items()},
+        hidden_columns=tuple(hidden),
         statistics=statistics,
         axes=axes,
         groupings=groupings,
@@ -246,6 +266,26 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
             ],
         ),
     )
+
+
+def _misleading_times(
+    spec_file: SpecFile,
+    follow_up: FollowUp,
+    records: Scope,
+    visits: list[Selection],
+    events: list[BuiltCause],
+    unconfirmed: dict[str, Floats],
+) -> Iterator[Problem]:
+    spec = spec_file.spec
+    assert spec.survival is not None
+    if misread := list(misread_times(spec_file, follow_up)):
+        yield from misread
+        return
+    yield from times_of_visits(spec_file, follow_up, read_statuses(spec.survival, records), visits)
+    for each in events:
+        if (name := each.cause.name) in unconfirmed:
+            blocks = {v.label: each.blocks[v] for v in spec.hazards[name].variables}
+            yield from uneven_looks(spec_file, name, blocks, follow_up, unconfirmed[name])
 
 
 def _with_covariates(spec: Spec, selections: dict[Source, Selection]) -> list[Selection]:

@@ -293,10 +293,13 @@ class _Builder:
             columns = np.hstack([within[subjects, 1:], matrix.steady])
             require_full_rank(DesignMatrix(strata + names, columns, ()), intercept=True)
             if (cause.with_time or cause.carried_forward) and not cause.on_gap_time:
-                shapes = baseline.span(0 * subjects, times)
-                require_beyond_baseline(matrix, shapes, within[subjects], cause.baseline)
+                # Nor may a term give a spline the course before the first look that it is denied.
+                from_entry = knots and (float(follow_up.entry.min()), *knots[1:])
+                for each in dict.fromkeys((knots, from_entry)):
+                    shapes = replace(baseline, knots=each).span(0 * subjects, times)
+                    require_beyond_baseline(matrix, shapes, within[subjects], cause.baseline)
             if cause.with_time and cause.in_intervals and to_fit:
-                points = IntervalPoints.of(seen)
+                points = IntervalPoints.of(seen, knots)
                 shapes = baseline.span(0 * points.subjects, points.times)
                 own = cause.columns_at(points.subjects, points.times).covariates
                 if points.hide(np.hstack([shapes, own])):

@@ -6,6 +6,7 @@ from jmreport.data.cohort.deletion_units import Units
 from jmreport.data.cohort.estimands import Standardization
 from jmreport.data.cohort.imported import Imported
 from jmreport.data.cohort.patients import Patients
+from jmreport.data.designs.hidden_columns import HiddenColumn
 from jmreport.data.designs.raw_responses import RawResponse
 from jmreport.data.formulas.covariates import Covariate, Grouping, Steps
 from jmreport.data.formulas.polynomials import Polynomials
@@ -14,7 +15,7 @@ from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
 from jmreport.data.storage.records import Exclusion, Input, SourceRows
 from jmreport.errors import Problem
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.observation.own_visits import OwnVisits
@@ -65,8 +66,9 @@ class Cohort:
     """Their files, rows and columns are among this cohort's `inputs` and `used_cells`."""
     recurrent: tuple[Cause, ...] = ()
     """The recurrent events. `causes` are the terminal ones."""
-    unconfirmed: dict[str, int] = field(default_factory=dict)
+    unconfirmed: dict[str, Bools] = field(default_factory=dict)
     """By event with an `after`: the subjects who count as free of it for longer than it says."""
+    hidden_columns: tuple[HiddenColumn, ...] = ()
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

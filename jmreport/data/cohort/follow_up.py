@@ -101,6 +101,15 @@ def _statuses(survival: Survival) -> dict[str, int]:
     return dict.fromkeys(survival.censored, CENSORED) | events
 
 
+def read_statuses(survival: Survival, records: Scope) -> dict[str, Bools]:
+    """The subjects who have each status that the spec lists."""
+    if survival.status is None:
+        return {}
+    owner, clock = time_reader(survival.status, records.selections, whole_file=False)
+    codes = _read_column(survival, "status", owner, len(records.subject_ids), clock)
+    return {status: codes == code for code, status in enumerate(_statuses(survival))}
+
+
 def _causes(survival: Survival, status: Floats) -> Ints:
     causes = np.array([*_statuses(survival).values(), CENSORED])
     return np.asarray(causes[np.nan_to_num(status, nan=-1).astype(np.intp)])

@@ -1,18 +1,17 @@
 """What follow-up holds beside its end: the interval in which a terminal event lies, and the
 occurrences of each recurrent event."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from jmreport.data.cohort.follow_up import one_a_subject, time_reader, unread_times
-from jmreport.data.designs.schedule import days_in_unit, found_at_visits
 from jmreport.data.designs.scope import Scope
 from jmreport.data.sources.selection import Selection
 from jmreport.data.sources.ties import tied
 from jmreport.data.sources.times import time_in_where
-from jmreport.errors import Problem, Problems
+from jmreport.errors import Problem
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import ROUNDING, FollowUp, Occurrences
 from jmreport.spec import SpecFile, limits
@@ -22,9 +21,9 @@ from jmreport.spec.survival import EXACT, RecurrentSettings
 
 def with_intervals(
     spec_file: SpecFile, follow_up: FollowUp, records: Scope, *, whole_file: bool
-) -> tuple[FollowUp, dict[str, int]]:
-    """With the last time at which each terminal event had not yet happened. Also, by event, how
-    many subjects without it were last seen free of it before their follow-up ended."""
+) -> tuple[FollowUp, dict[str, Floats]]:
+    """With the last time at which each terminal event had not yet happened. Also, by event, for
+    how long each subject without it was followed after being last seen free of it."""
     survival, after = spec_file.spec.survival, follow_up.time.copy()
     assert survival is not None
     problems, unconfirmed = records.selections[0].build_log.problems, {}
@@ -36,8 +35,10 @@ def with_intervals(
             cells = clock.read(event.after, owner)
             owner, cells = owner.take(~np.isnan(cells)), cells[~np.isnan(cells)]
             own = follow_up.cause[owner.subjects] == k
-            early = cells < follow_up.time[owner.subjects] * (1 - ROUNDING)
-            unconfirmed[name] = len(np.unique(owner.subjects[early & ~own]))
+            entry, end = follow_up.entry[owner.subjects], follow_up.time[owner.subjects]
+            early = ~own & (cells < end * (1 - ROUNDING))
+            unconfirmed[name] = np.zeros(len(after))
+            unconfirmed[name][owner.subjects[early]] = (end - np.maximum(cells, entry))[early]
             owner, cells = owner.take(own), cells[own]
             one_a_subject(owner, event.after, cells, len(after))
             what = f"The last time free of {name} ({event.after})"
@@ -63,28 +64,6 @@ def _interval_starts(rows: Selection, after: Floats, follow_up: FollowUp, what: 
         "Everyone is free of the event at entry, so give the time of entry.",
     )
     return np.where(after >= time * (1 - ROUNDING), time, np.maximum(after, entry))
-
-
-def require_after(spec_file: SpecFile, follow_up: FollowUp, sources: Sequence[Selection]) -> None:
-    """Taken as exact, the time of the visit that found an event makes it seem later than it was."""
-    spec, problems = spec_file.spec, Problems()
-    for k, (name, event) in enumerate(spec.survival.events.items() if spec.survival else ()):
-        for visits in (each for each in sources if each.source.time and event.after is None):
-            days = days_in_unit(spec.data.time_unit or str(visits.time_name))
-            if count := found_at_visits(follow_up, k, visits.subjects, visits.times, days):
-                cause = (
-                    f"{count:,} of the {follow_up.counts(k).sum():,} times of {name} fall on the "
-                    f"scheduled visits of {visits.table.file}, so it seems to have been found "
-                    "there, and to have happened earlier. Taking such times as exact biases the "
-                    "hazard and every risk."
-                )
-                remedy = (
-                    f"Add `after:` to the event, with the column of the last time known to be free "
-                    f"of it. If it did happen at those times, add `after: {EXACT}`."
-                )
-                problems.append(spec_file.problem(spec.hazard_key(name), cause, remedy))
-                break
-    problems.raise_any()
 
 
 def unknown_gap_clocks(spec_file: SpecFile, follow_up: FollowUp) -> Iterator[Problem]:

@@ -16,7 +16,7 @@ from jmreport.data.sources.selection import Selection
 from jmreport.errors import InputError, RefusalError, listed, quoted, suggest
 from jmreport.model.arrays import Floats, Ints
 from jmreport.spec import limits
-from jmreport.spec.syntax.expression import CURRENT_TIME, Call, Constant, Name, names_in
+from jmreport.spec.syntax.expression import CURRENT_TIME, Call, Constant, Name, names_in, walk
 from jmreport.spec.syntax.formula import TERM_FUNCTIONS, Variable
 from jmreport.spec.syntax.levels import level_key
 from jmreport.spec.syntax.times import TIME
@@ -65,7 +65,7 @@ def reuse_block(
     def swap(part: Expression) -> Expression:
         if isinstance(part.payload, Time):
             return part
-        return _input(part.label, scope, domain)
+        return _input(part.label, variable, scope, domain)
 
     value, rows = block.value.with_inputs(swap), domain.rows
     at_rows = _values_at_rows(variable, value, scope, rows)
@@ -110,7 +110,7 @@ def _values_at_rows(variable: Variable, value: Expression, scope: Scope, rows: S
 def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) -> Expression:
     def resolve(node: Name | Call) -> Expression:
         assert isinstance(node, Name)
-        return _input(node.name, scope, domain)
+        return _input(node.name, variable, scope, domain)
 
     nodes = call.arguments[:1] if call else (variable.node,)
     if not any(map(names_in, nodes)):
@@ -118,15 +118,26 @@ def _bound(variable: Variable, call: Call | None, scope: Scope, domain: Domain) 
     return bind(nodes[0], resolve)
 
 
-def _input(name: str, scope: Scope, domain: Domain) -> Expression:
+def _input(name: str, variable: Variable, scope: Scope, domain: Domain) -> Expression:
     if name == CURRENT_TIME:
         return input_of(Time(), NUMBER, TIME)
     covariate = scope.covariate(name)
-    _require_present(name, covariate, scope, domain)
+    _require_present(name, covariate, variable, scope, domain)
     return input_of(covariate, covariate.kind, name)
 
 
-def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain) -> None:
+def _is_switch_time(name: str, variable: Variable) -> bool:
+    """As w is in I(time > w)."""
+    tests = (n for n in walk(variable.node) if isinstance(n, Call))
+    return any(
+        test.function in ("<", "<=", ">", ">=") and {name, CURRENT_TIME} <= {*names_in(test)}
+        for test in tests
+    )
+
+
+def _require_present(
+    name: str, covariate: Column, variable: Variable, scope: Scope, domain: Domain
+) -> None:
     """A missing covariate is neither imputed nor a silent reason to drop a measurement."""
     if isinstance(covariate, Time):
         return
@@ -143,6 +154,11 @@ def _require_present(name: str, covariate: Column, scope: Scope, domain: Domain)
         rows = owner.take(np.isin(owner.subjects, rows.subjects))
     if (missing := rows.cells(name).is_missing()).any():
         remedy = f"Fill it in, or add `where: not missing({name})` to that source."
+        if _is_switch_time(name, variable):
+            remedy = (
+                "For a subject who never reaches it, fill in a time beyond all follow-up. To "
+                "remove such subjects would select on the future."
+            )
         # NA may be North America, which that `where` would remove.
         if words := [text for text in rows.take(missing).cells(name).texts if text.isalpha()]:
             remedy += f" {quoted(words[0])} counts as missing: if it is a level, rename it."

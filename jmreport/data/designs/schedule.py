@@ -36,14 +36,13 @@ def days_in_unit(name: str) -> float:
 
 
 def found_at_visits(
-    follow_up: FollowUp, event: int, subjects: Ints, times: Floats, days_a_unit: float
+    follow_up: FollowUp, ended: Bools, subjects: Ints, times: Floats, days_a_unit: float
 ) -> int:
-    """How many of a terminal event's times are on the schedule of these visits. It is 0 unless they
-    are over ON_SCHEDULE of all, and more than chance explains."""
+    """How many times of the events that `ended` marks are on the schedule of these visits. It is 0
+    unless they are over ON_SCHEDULE of all, and more than chance explains."""
     free = (times > follow_up.entry[subjects]) & (times <= follow_up.time[subjects])
     free &= ~follow_up.has_event_at(subjects, times)
-    seen = follow_up.occurrences(event)
-    if not free.any() or not len(seen.unit):
+    if not free.any() or not ended.any():
         return 0
     subjects, times = distinct_moments([(subjects[free], times[free])])
     is_first = np.diff(subjects, prepend=-1) > 0
@@ -54,8 +53,8 @@ def found_at_visits(
     last = follow_up.entry.copy()
     np.maximum.at(last, subjects, times)
     return max(
-        _Waits.of(before, times).holding(seen.time),
-        _Waits.of(0 * times, times - before).holding(seen.time - last[seen.unit]),
+        _Waits.of(before, times).holding(follow_up.time[ended]),
+        _Waits.of(0 * times, times - before).holding((follow_up.time - last)[ended]),
     )
 
 

@@ -184,7 +184,9 @@ def is_found_at_visits(visits: Survey, events: Survey, observed: list[str]) -> b
     own.sort()
     follow_up = FollowUp(entry, ends, causes).take(own)
     subjects, times = np.searchsorted(own, subjects[known]), as_numbers(visits.cells(time))[known]
-    return bool(found_at_visits(follow_up, 0, subjects, times, days_in_unit(time)))
+    return bool(
+        found_at_visits(follow_up, follow_up.cause == 0, subjects, times, days_in_unit(time))
+    )
 
 
 def occurrence_time(part: Survey) -> str | None:

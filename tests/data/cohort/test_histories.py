@@ -76,7 +76,7 @@ def test_follow_up_past_the_last_scan_is_noted_and_stored(tmp_path):
     build(tmp_path, AFTER, SUBJECTS)
     first = plan(tmp_path / "spec.yaml")
     assert first.data.events[0].unconfirmed == 1
-    assert "1 without it were last seen free of it" in "\n".join(planned(first))
+    assert "1 were censored after their last look" in "\n".join(planned(first))
     assert round_trip(tmp_path).dataset.follow_up.after.tolist() == [2, 2, 4, 5]
 
 
@@ -110,7 +110,7 @@ def test_default_knots_give_no_more_parameters_than_intervals(tmp_path, kind, mo
         ({"baseline": {"kind": "piecewise", "knots": [1, 2]}}, False),
         ({"baseline": {"kind": "piecewise", "knots": [1, 3]}}, False),
         ({"baseline": {"kind": "piecewise", "knots": [1, 7]}}, True),
-        ({"baseline": {"kind": "spline", "knots": [2, 5, 8]}}, False),
+        ({"baseline": {"kind": "spline", "knots": [4, 5, 8]}}, False),
         ({"formula": "~ arm + arm:I(time > 1) + arm:I(time > 2)"}, False),
         ({"formula": "~ arm + arm:I(time > 3) + arm:I(time > 6)"}, True),
         ({"formula": "~ arm + arm:ns(time, 2)"}, True),

@@ -39,7 +39,7 @@ def trial(schedule, seed, *, found, n=150, scale=500, attending=0.9):
 
 
 def is_refused(follow_up, subjects, times, days=1.0):
-    return bool(found_at_visits(follow_up, 0, subjects, times, days))
+    return bool(found_at_visits(follow_up, follow_up.cause == 0, subjects, times, days))
 
 
 @pytest.mark.parametrize("found", [True, False])
@@ -69,7 +69,7 @@ def test_the_share_must_be_over_nine_tenths(elsewhere, expected):
     end[:elsewhere] -= 0.5
     follow_up = FollowUp(0 * end, end, np.where(end < 4, 0, CENSORED))
     subjects, times = np.nonzero(np.arange(5) <= end[:, None])
-    assert found_at_visits(follow_up, 0, subjects, times * 1.0, np.inf) == expected
+    assert found_at_visits(follow_up, end < 4, subjects, times * 1.0, np.inf) == expected
 
 
 def files(after=""):
@@ -94,7 +94,7 @@ def test_check_asks_for_after_and_init_says_so(tmp_path):
 
 def test_a_run_from_before_the_refusal_still_opens(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("jmreport.data.cohort.build.require_after", lambda *_: None)
+        earlier.setattr("jmreport.data.cohort.build.times_of_visits", lambda *_: ())
         build(tmp_path, **files())
         first = plan(tmp_path / "spec.yaml")
     assert stored_plan(open_folder(first, tmp_path / "run", "a test")).data == first.data

@@ -27,7 +27,7 @@ class Baseline(ABC):
 
     time_scale: float
     knots: tuple[float, ...] = ()
-    """The first entry, the inner knots and the longest follow-up."""
+    """The first entry (or look), the inner knots and the longest follow-up."""
     event_span: tuple[float, float] = (0.0, np.inf)
     """The first and the last event, where a long stretch without events lies beyond them."""
 
