@@ -29,8 +29,8 @@ LOADINGS = np.array(
     ]
 )
 RIGHT = dict.fromkeys(("bend", "spread", "dependence", "skew", "crossing", "age"), 0.0)
-FAULTS = {"bend": 0.11, "spread": 0.1, "dependence": 0.11, "skew": 0.08, "crossing": 0.45}
-FAULTS |= {"age": 0.2}
+FAULTS = {"bend": 0.11, "spread": 0.16, "dependence": 0.12, "skew": 0.1, "crossing": 0.7}
+FAULTS |= {"age": 0.4}
 
 
 def simulate(faults: dict[str, float], n: int, rng: np.random.Generator) -> Tables:
