@@ -187,7 +187,7 @@ class _Sums:
                 for t, slopes in enumerate(by_time):
                     by_theta, by_factor = hazard.chain(slopes, self.u_to_b)
                     self.by_theta[k, t, hazard.data.parameters] += by_theta.sum(axis=0)
-                    self.by_factor[k, t] += by_factor.sum(axis=0)
+                    self.by_factor[k, t] += by_factor.sum(axis=0)[:, 1:]
             pieces.clear()
 
     def add_response(self, response: Response, slopes: Floats) -> None:

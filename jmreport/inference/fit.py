@@ -8,12 +8,21 @@ from math import prod
 import numpy as np
 
 from jmreport.inference.boundaries import all_boundaries
-from jmreport.inference.optimize import NotConverged, Objective, Optimum, Point, newton
-from jmreport.inference.refinement import IntegrationError, Refinement
+from jmreport.inference.lifts import lifted, own_lifts, squared_errors
+from jmreport.inference.optimize import (
+    NotConverged,
+    Objective,
+    Optimum,
+    Point,
+    newton,
+    quasi_newton,
+)
+from jmreport.inference.refinement import IntegrationError, Refinement, steady_directions
 from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.likelihood.ladders import SCATTERED
 from jmreport.model.parameters.jacobian import jacobian, reported_values, running_off
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
@@ -25,8 +34,11 @@ PATIENCE = 5
 RESCUES = 3
 # On the optimizer's scale, where any real effect is of order one.
 RUN_OFF = 6.0
+# Log-likelihoods that no test at the 5% level tells apart.
+ALIKE = WALD_95**2 / 2
 # A held association is reached in steps of about this length on that scale, and at most so many.
 STRIDE, MOST_STRIDES = 1.0, 12
+NEARLY_THERE = 0.5
 FEW_NODES, MANY_NODES = 600, 8000
 
 
@@ -144,6 +156,18 @@ class Fit:
             return np.where(unknown[:, None], np.nan, slopes @ root)
 
 
+@dataclass(frozen=True)
+class Trial:
+    """What finer rules showed of one rule."""
+
+    rough: list[int]
+    steady: dict[int, float]
+    """The directions that left the standard errors alone, with the share by which they moved them.
+    Their next trial needs scores only."""
+    by_subject: Rule | None
+    """Where scattered points are rough: the rule with more of them for the subjects to blame."""
+
+
 def fit(model: Model, data: Dataset) -> Fit:
     """Fit the model from its own starting values. A failure is reported in `Fit.failure`."""
     theta, rule = model.start(data)
@@ -218,38 +242,81 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     """
     objective = objective_of(model, data, rule)
     optimum = newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
-    theta, rule = optimum.theta, Rule(rule.rungs, optimum.theta)
+    theta, rule = optimum.theta, replace(rule, anchor=optimum.theta)
     near: Evaluation = optimum.last.evaluation
-    suspects: list[int] = []
+    known: Floats | None = None
+    trial = Trial([], {}, None)
     patience: float = PATIENCE
     path: list[Point] = []
     while True:
         objective = objective_of(model, data, rule)
-        optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
-        candidate, rough = _measure(model, data, rule, objective, optimum, suspects)
-        if not rough and not optimum.stalled:
+        if known is None:
+            optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
+        else:
+            optimum = _by_scores(objective, objective.start(theta, 1, near), known, patience)
+        candidate, trial = _measure(model, data, rule, objective, optimum, trial)
+        if not trial.rough and not optimum.stalled:
             return candidate
         path.append(optimum.last)
         if names := _growing_for_nothing(model, path):
-            cause = f"{', '.join(names)} runs off at almost no gain in likelihood"
-            return replace(candidate, failure=cause)
+            return replace(candidate, failure=_no_maximum(names))
         # A direction at the end of its ladder stays, while others or further steps can still help.
-        left = [k for k in rough if can_be_measured(model, rule.refined([k]))]
+        left = [k for k in trial.rough if _refined(model, rule, [k], trial)]
         if left or (optimum.stalled and patience == PATIENCE):
-            rough = left
-        rule, suspects = rule.refined(rough), rough
+            trial = replace(trial, rough=left)
+        finer = _refined(model, rule, trial.rough, trial)
         assert candidate.last_change is not None
-        costly = not can_be_measured(model, rule) or node_count(model, rule) > MANY_NODES
+        costly = finer is None or _mean_node_count(model, data, finer) > MANY_NODES
         if costly and candidate.last_change.acceptable and not optimum.stalled:
             # Standard errors may still move a little; the results say by how much.
             return candidate
-        if not can_be_measured(model, rule):
+        if finer is None:
             ridge = [b.parameter for b in candidate.boundaries if b.kind == "unidentified"]
             cause = "the finest integration rule still moves the estimates"
             cause = f"the data cannot determine {', '.join(ridge)}" if ridge else cause
             return replace(candidate, failure=cause)
-        theta = optimum.theta if optimum.stalled or candidate.boundaries else candidate.theta
-        near, patience = optimum.last.evaluation, PATIENCE if rough else np.inf
+        is_ordinary = not (optimum.stalled or candidate.boundaries)
+        rule, theta = finer, candidate.theta if is_ordinary else optimum.theta
+        is_dear = _mean_node_count(model, data, rule) > FEW_NODES
+        known = candidate.information if is_dear and not candidate.boundaries else None
+        near, patience = optimum.last.evaluation, PATIENCE if trial.rough else np.inf
+
+
+def _by_scores(objective: Objective, start: Point, information: Floats, patience: float) -> Optimum:
+    """As `newton`, but with the information of another rule until the last pass."""
+    found = quasi_newton(objective, start, information, patience)
+    if found.last.evaluation.information.size:
+        return found
+    last = objective.start(found.theta, 2, found.last.evaluation)
+    return newton(objective, last, patience=patience)
+
+
+def _refined(model: Model, rule: Rule, directions: list[int], trial: Trial) -> Rule | None:
+    """The next rule in these directions, or None if there is none that can be measured."""
+    if 0 in directions and _is_scattered(model, rule):
+        if trial.by_subject is None:
+            return None
+        rule, directions = trial.by_subject, [k for k in directions if k]
+    return finer if can_be_measured(model, finer := rule.refined(directions)) else None
+
+
+def _is_scattered(model: Model, rule: Rule) -> bool:
+    return model.describe(rule)[0] in SCATTERED
+
+
+def _mean_node_count(model: Model, data: Dataset, rule: Rule) -> float:
+    if not rule.lifts:
+        return node_count(model, rule)
+    rungs = rule.rungs[0] + own_lifts(rule, data.subjects)[data.subjects]
+    return float(np.take(model.ladders[0], rungs, mode="clip").mean())
+
+
+def _no_maximum(names: list[str]) -> str:
+    verb, them = ("run", "them") if names[1:] else ("runs", "it")
+    return (
+        f"{', '.join(names)} {verb} off at almost no gain in likelihood. Hold {them} with `fixed`,"
+        " or try another `baseline`, fewer associations or `dependence: independent`"
+    )
 
 
 def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
@@ -260,7 +327,7 @@ def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
     """
     last, axes = path[-1], np.eye(len(path[-1].theta))
     links = model.held.free_among(axes[:, model.structure.association_places])
-    alike = [point.theta @ links for point in path if abs(point.value - last.value) < 1]
+    alike = [point.theta @ links for point in path if abs(point.value - last.value) < ALIKE]
     if np.linalg.norm(last.theta @ links) < max(RUN_OFF, 3 * np.linalg.norm(alike, axis=1).min()):
         return []
     moving = running_off(model.reported, last.theta, links @ (last.theta @ links))
@@ -288,39 +355,46 @@ def can_be_measured(model: Model, rule: Rule) -> bool:
 
 
 def _measure(
-    model: Model,
-    data: Dataset,
-    rule: Rule,
-    objective: Objective,
-    optimum: Optimum,
-    suspects: list[int],
-) -> tuple[Fit, list[int]]:
-    """The fit with each direction refined, and the directions whose changes are still too large.
+    model: Model, data: Dataset, rule: Rule, objective: Objective, optimum: Optimum, last: Trial
+) -> tuple[Fit, Trial]:
+    """The fit with each direction refined, and what that shows of the rule.
 
-    The `suspects`, which were too coarse last time, go first: while one of them still is, the
-    others need no trial. Time always has one, since an association can gain without end from a
-    hazard that hides between its nodes.
+    The directions that were rough last time go first: while one of them still is, the others need
+    no trial. Time always has one, since an association can gain without end from a hazard that
+    hides between its nodes.
     """
     base, boundaries = optimum.last, all_boundaries(model, objective, optimum)
     exempt = [*model.held.values, *(b.parameter for b in boundaries)]
     inner = ~np.isin(list(model.reported(base.theta)), exempt)
     slopes, free = jacobian(model.reported, base.theta)[inner], model.free
     finer: dict[int, Point] = {}
+    changes: dict[int, IntegrationError] = {}
     excess: dict[int, float] = {}
-    for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in suspects):
-        spared = direction not in suspects and any(excess.get(k, 0) >= 1 for k in suspects)
+    for direction in sorted(range(len(rule.rungs)), key=lambda k: k not in last.rough):
+        spared = direction not in last.rough and any(excess.get(k, 0) >= 1 for k in last.rough)
         if spared and not (model.structure.linked and direction == len(rule.rungs) - 1):
             continue
         objective = objective_of(model, data, rule.refined([direction]))
-        finer[direction] = objective.start(base.theta, 2, base.evaluation)
-        alone = Refinement.of(base, [finer[direction]], slopes, free)
-        excess[direction] = alone.change.excess(len(data))
+        order = 1 if direction in last.steady else 2
+        finer[direction] = objective.start(base.theta, order, base.evaluation)
+        changes[direction] = Refinement.of(base, [finer[direction]], slopes, free).change
+        excess[direction] = changes[direction].excess(len(data))
     total = Refinement.of(base, list(finer.values()), slopes, free)
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
     value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ (step @ free)
-    found = base.theta + step, float(value), total.information, total.change
+    in_errors = total.change.standard_errors + sum(last.steady.values())
+    change = replace(total.change, standard_errors=in_errors)
+    found = base.theta + step, float(value), total.information, change
     candidate = Fit(model, data, rule, *found, boundaries)
     worst = max(excess.values(), default=0.0)
-    if max(worst, total.change.excess(len(data))) < 1:
-        return candidate, []
-    return candidate, [k for k in excess if excess[k] >= min(1.0, worst)]
+    if (overall := max(worst, change.excess(len(data)))) < 1:
+        return candidate, Trial([], {}, None)
+    rough, by_subject = [k for k in excess if excess[k] >= min(1.0, worst)], None
+    if 0 in rough and _is_scattered(model, rule):
+        errors = squared_errors(base.evaluation, finer[0].evaluation, candidate.covariance_root)
+        top = len(model.ladders[0]) - 1
+        by_subject = lifted(rule, top, data.subjects, errors, excess[0] if worst >= 1 else overall)
+    # Far from the maximum, the information says little of that at the next one.
+    is_near = not optimum.stalled and change.estimates < NEARLY_THERE
+    steady = steady_directions({k: c.standard_errors for k, c in changes.items()} | last.steady)
+    return candidate, Trial(rough, steady if is_near else {}, by_subject)

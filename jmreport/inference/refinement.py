@@ -1,6 +1,7 @@
 """Measures integration error: what a finer rule, in each direction, does to a fit."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -55,11 +56,12 @@ class Refinement:
     @staticmethod
     def of(base: Point, finer: list[Point], slopes: Floats, free: Floats) -> Refinement:
         """`slopes` is the Jacobian of the reported parameters that are to hold still. The
-        points' gradients are along the columns of `free`."""
+        points' gradients are along the columns of `free`, and they may lack their information."""
         coarse = base.evaluation.information
         gain = sum(point.value - base.value for point in finer)
         gradient = sum((point.gradient - base.gradient for point in finer), 0 * base.gradient)
-        information = coarse + sum(point.evaluation.information - coarse for point in finer)
+        found = (point.evaluation.information for point in finer)
+        information = coarse + sum(each - coarse for each in found if each.size)
         before, after = (free.T @ each @ free for each in (coarse, information))
         move = free @ np.asarray(np.linalg.lstsq(before, gradient)[0], float)
         errors = delta_method(slopes @ free, before)
@@ -69,6 +71,15 @@ class Refinement:
             abs(gain),
         )
         return Refinement(gain, gradient, move, information, change)
+
+
+def steady_directions(changes: dict[int, float]) -> dict[int, float]:
+    """Of the directions' changes in standard errors, the least, up to half the tolerance in all."""
+    order = sorted(changes, key=changes.__getitem__)
+    totals = accumulate(changes[k] for k in order)
+    return {
+        k: changes[k] for k, total in zip(order, totals, strict=True) if total < SE_TOLERANCE / 2
+    }
 
 
 def delta_method(slopes: Floats, information: Floats) -> Floats:

@@ -4,9 +4,12 @@ A *ladder* lists the node counts that one direction of integration can take, and
 in it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from jmreport.model.arrays import Floats
+import numpy as np
+
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.parameters.covariance import takes_product_rule
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid, hermite_grid
@@ -20,7 +23,9 @@ from jmreport.model.quadrature.rules import (
 from jmreport.model.quadrature.sobol import sobol_grid
 from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 
-SCATTERED = {"sobol": (SOBOL_POINTS, sobol_grid), "spherical": (tuple(SHELLS), spherical_grid)}
+SCATTERED = {"sobol": SOBOL_POINTS, "spherical": tuple(SHELLS)}
+# With more effects than this under t errors, a product rule cannot follow the posterior's ridges.
+FEW_HEAVY_EFFECTS = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,16 @@ class Quadrature:
     time_points: int
     anchor: Floats
     """The θ whose baseline parameters set the power in (17) in docs/algorithm.md."""
+    lifted: tuple[tuple[Ints, Grid], ...] = ()
+    """The subjects whose likelihoods take finer grids, with those grids."""
+
+    def by_grid(self, subjects: Ints) -> Iterator[tuple[Bools, Quadrature]]:
+        """Those of these subjects who share a grid, with their quadrature."""
+        groups = [(np.isin(subjects, members), grid) for members, grid in self.lifted]
+        rest = np.ones(len(subjects), bool) & ~np.any([chosen for chosen, _ in groups], axis=0)
+        for chosen, grid in [(rest, self.grid), *groups]:
+            if chosen.any():
+                yield chosen, Quadrature(grid, self.time_points, self.anchor)
 
 
 def ladders(structure: Structure) -> list[tuple[int, ...]]:
@@ -39,8 +54,8 @@ def ladders(structure: Structure) -> list[tuple[int, ...]]:
     effects: list[tuple[int, ...]] = [
         CLIFF_POINTS if k in cliffs else HERMITE_POINTS for k in range(structure.n_effects)
     ]
-    if not takes_product_rule(structure.owners):
-        effects = [SCATTERED[method_of(structure)][0]]
+    if (method := method_of(structure)) in SCATTERED:
+        effects = [SCATTERED[method]]
     return effects + [TIME_POINTS] * bool(structure.hazards)
 
 
@@ -54,7 +69,7 @@ def _cliffs(structure: Structure) -> tuple[int, ...]:
 def first_rungs(structure: Structure) -> tuple[int, ...]:
     """The coarsest rule. Three points can serve a normal endpoint's effect, but no other."""
     rungs = [0] * len(ladders(structure))
-    if takes_product_rule(structure.owners):
+    if method_of(structure) not in SCATTERED:
         for owner in structure.owners:
             rungs[owner.effects] = [int(not owner.is_normal)] * len(owner.random_map)
     return tuple(rungs)
@@ -69,10 +84,33 @@ def node_counts(structure: Structure, rule: Rule) -> tuple[tuple[int, ...], int]
 
 def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
     counts, time_points = node_counts(structure, rule)
-    if takes_product_rule(structure.owners):
+    if (method := method_of(structure)) not in SCATTERED:
         return Quadrature(hermite_grid(counts, _cliffs(structure)), time_points, rule.anchor)
-    grid = SCATTERED[method_of(structure)][1]
-    return Quadrature(grid(structure.n_effects, counts[0]), time_points, rule.anchor)
+
+    ladder, lifts = SCATTERED[method], np.array(rule.lifts, np.intp)
+
+    def grid(rung: int) -> Grid:
+        count = ladder[min(rung, len(ladder) - 1)]
+        if method == "spherical":
+            found = spherical_grid(structure.n_effects, count)
+        elif _heavy_effects(structure):
+            found = replace(sobol_grid(structure.n_effects, count), several_peaks=True)
+        else:
+            found = sobol_grid(structure.n_effects, count)
+        # A subject on the last rung is measured against the same points with their axes exchanged.
+        return found if rung < len(ladder) else replace(found, points=found.points[::-1])
+
+    lifted = tuple(
+        (np.flatnonzero(lifts == lift), grid(rule.rungs[0] + lift))
+        for lift in sorted(set(rule.lifts) - {0})
+    )
+    return Quadrature(grid(rule.rungs[0]), time_points, rule.anchor, lifted)
+
+
+def _heavy_effects(structure: Structure) -> int:
+    """The most effects of one endpoint with t errors."""
+    heavy = (e for e in structure.endpoints if e.family.additive and e.family.heavy_tails)
+    return max((len(endpoint.random_map) for endpoint in heavy), default=0)
 
 
 def method_of(structure: Structure) -> str:
@@ -81,7 +119,7 @@ def method_of(structure: Structure) -> str:
     Where a product rule is too large, spheres do better if the posterior is nearly normal, and
     Sobol points if it is not.
     """
-    if takes_product_rule(structure.owners):
+    if takes_product_rule(structure.owners) and _heavy_effects(structure) <= FEW_HEAVY_EFFECTS:
         return "gauss_hermite" if structure.n_effects else "none"
     normal = sum(len(e.random_map) for e in structure.endpoints if e.is_normal)
     return "spherical" if 2 * normal >= structure.n_effects else "sobol"

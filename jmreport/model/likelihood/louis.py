@@ -34,14 +34,23 @@ class Louis:
 
     def scores(self, terms: Sequence[Derivatives], posterior: Posterior) -> Floats:
         """(units, parameters): the posterior mean of the complete-data score."""
+        return self.with_entries(*self.means(terms, posterior))
+
+    def means(self, terms: Sequence[Derivatives], posterior: Posterior) -> tuple[Floats, Floats]:
+        """The terms' `means`, added up."""
         covariance, units = self.covariance, len(posterior.weights)
         scores = np.zeros((units, self.size))
-        by_entry = np.zeros((units, covariance.size, covariance.size))
+        by_entry = np.zeros((units, covariance.size, 1 + covariance.size))
         for term in terms:
             score, of_term = term.means(posterior)
             scores[:, term.parameters] += score
             by_entry[:, term.effects, : of_term.shape[2]] += of_term
-        scores[:, covariance.places] = by_entry[:, covariance.rows, covariance.columns] * self.steps
+        return scores, by_entry
+
+    def with_entries(self, scores: Floats, by_entry: Floats) -> Floats:
+        """The scores, with those of L filled in from the mean of g (1, u)'."""
+        rows, columns = self.covariance.rows, 1 + self.covariance.columns
+        scores[:, self.covariance.places] = by_entry[:, rows, columns] * self.steps
         return scores
 
     def information(
@@ -125,7 +134,7 @@ class Louis:
         """Subtract the term's second derivatives that involve an entry of L."""
         covariance, first, stop = self.covariance, term.effects.start, term.effects.stop
         entries = slice(*np.searchsorted(covariance.rows, [first, stop]))
-        rows, columns = covariance.rows[entries] - first, covariance.columns[entries]
+        rows, columns = covariance.rows[entries] - first, 1 + covariance.columns[entries]
         if not len(rows):
             return
         steps, width = self.steps[entries], found.crossed.shape[-1]

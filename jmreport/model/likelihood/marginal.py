@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.likelihood.blocks import Block, make_blocks
 from jmreport.model.likelihood.evaluation import Evaluation
-from jmreport.model.likelihood.integrand import NEAR_MODE, Integrand, Placement
+from jmreport.model.likelihood.following import Following
+from jmreport.model.likelihood.integrand import NEAR_MODE
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.louis import Louis
+from jmreport.model.likelihood.pilots import adapt
+from jmreport.model.likelihood.terms.base import Derivatives
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
-from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
-from jmreport.model.stacks import transposed
+from jmreport.model.quadrature.nodes import Posterior
 
 
 def survival_to_entry(data: Dataset) -> Dataset:
@@ -26,38 +27,16 @@ def survival_to_entry(data: Dataset) -> Dataset:
     return replace(data.without_measurements(), follow_up=FollowUp.event_free(data.follow_up.entry))
 
 
-def adapt(block: Block, integrand: Integrand, grid: Grid, placement: Placement) -> Placement:
-    """The placement that suits this grid, given the placement at the mode."""
-    if not grid.scattered:
-        return placement
-    # Scattered points are thin in the tails, so they go to the posterior's mean and covariance,
-    # from a pilot at the mode. A share of the mode's curvature keeps that covariance invertible.
-    at_mode = placement.factors @ transposed(placement.factors)
-    pilot = spherical_grid(placement.modes.shape[1], min(SHELLS))
-    moments = integrand.integrate(_oriented(placement, block.subjects), pilot, 0)[1].moments
-    covariances = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
-    placement = Placement.of(moments[:, 0, 1:], 0.9 * covariances + 0.1 * at_mode)
-    return _oriented(placement, block.subjects)
-
-
-def _oriented(placement: Placement, subjects: Ints) -> Placement:
-    """Give each subject its own order and signs of the axes.
-
-    A scattered rule's errors then differ between subjects, and do not add up.
-    """
-    axes = np.arange(placement.modes.shape[1], dtype=np.uint64)
-    keys = _mix(_mix(subjects.astype(np.uint64))[:, None] + axes)[:, None, :]
-    signs = 1.0 - 2.0 * (keys & np.uint64(1))
-    turned = np.take_along_axis(placement.factors, np.argsort(keys, axis=2), axis=2)
-    return replace(placement, factors=signs * turned)
-
-
-def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Scatter 64-bit words by multiplying with odd constants and folding the high bits down."""
-    for constant in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        words = (words + np.uint64(1)) * np.uint64(constant)
-        words = words ^ (words >> np.uint64(32))
-    return words
+def _derivatives(
+    louis: Louis, terms: list[Derivatives], posterior: Posterior, order: int, weights: Floats | None
+) -> tuple[Floats, Floats | None]:
+    """The scores, and at order 2 the information. A product rule has sub-grids, which save more
+    than following the posterior would."""
+    if posterior.nodes.grid.scattered and terms:
+        following = Following(louis, terms, posterior)
+        return following.scores, following.information(weights) if order > 1 else None
+    scores = louis.scores(terms, posterior)
+    return scores, louis.information(terms, posterior, scores, weights) if order > 1 else None
 
 
 @dataclass(frozen=True)
@@ -81,7 +60,7 @@ class JointLikelihood:
         near: Evaluation | None = None,
     ) -> Evaluation:
         n, size = len(self), len(theta)
-        covariance, grid = self.structure.covariance, self.quadrature.grid
+        covariance = self.structure.covariance
         modes = np.zeros((2, n, covariance.size)) if near is None else near.modes.copy()
         log_likelihoods, scores = np.zeros(n), np.zeros((n, size * (order > 0)))
         by_subject = (n,) * (weights is None)
@@ -89,7 +68,8 @@ class JointLikelihood:
         factor = covariance.factor(theta)
         louis = Louis(covariance, factor, size) if order else None
         is_summed = weights is not None and self._sums_without_units
-        for block, side in self._small_blocks if order > 1 and not is_summed else self._blocks:
+        blocks = self._small_blocks if order > 1 and not is_summed else self._blocks
+        for block, grid, side in blocks:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
@@ -100,38 +80,40 @@ class JointLikelihood:
             if louis is None:
                 continue
             derivatives = [each.derivatives for each in expansions if each.derivatives]
-            score = louis.scores(derivatives, posterior)
+            own = None if weights is None else weights[units]
+            score, found = _derivatives(louis, derivatives, posterior, order, own)
             scores[units] += sign * score
-            if order == 1:
-                continue
-            if weights is None:
-                information[units] += sign * louis.information(derivatives, posterior, score, None)
-            else:
-                summed = louis.information(derivatives, posterior, score, weights[units])
-                information += sign * summed[0]
+            if found is not None and weights is None:
+                information[units] += sign * found
+            elif found is not None:
+                information += sign * found[0]
         return Evaluation(log_likelihoods, scores, information, modes)
 
     @cached_property
     def _sums_without_units(self) -> bool:
         """The summed information needs no matrix for each unit, and so no small blocks."""
         each = (endpoint.source.measurement.sums_hessian for endpoint in self.structure.endpoints)
-        return not self.structure.hazards and all(each)
+        return not (self.structure.hazards or self.quadrature.grid.scattered) and all(each)
 
     @cached_property
-    def _blocks(self) -> list[tuple[Block, int]]:
+    def _blocks(self) -> list[tuple[Block, Grid, int]]:
         return list(self._cut(1))
 
     @cached_property
-    def _small_blocks(self) -> list[tuple[Block, int]]:
+    def _small_blocks(self) -> list[tuple[Block, Grid, int]]:
         """Blocks for the information, which needs every parameter's score at every node."""
         return list(self._cut(2))
 
-    def _cut(self, order: int) -> Iterator[tuple[Block, int]]:
-        """The blocks, each with its side: 0 for the numerator and 1 for the denominator."""
-        structure, data, quadrature = self.structure, self.data, self.quadrature
-        yield from ((block, 0) for block in make_blocks(structure, data, quadrature, order))
-        if structure.linked and data.follow_up is not None and data.follow_up.entry.any():
-            late = np.flatnonzero(data.follow_up.entry)
-            entering = survival_to_entry(data).take(late)
-            for block in make_blocks(structure, entering, quadrature, order):
-                yield replace(block, units=late[block.units]), 1
+    def _cut(self, order: int) -> Iterator[tuple[Block, Grid, int]]:
+        """The blocks, each with its grid and its side: 0 for the numerator and 1 for the
+        denominator."""
+        structure, data, follow_up = self.structure, self.data, self.data.follow_up
+        sides = [(data, np.arange(len(data)))]
+        if structure.linked and follow_up is not None and follow_up.entry.any():
+            sides.append((survival_to_entry(data), np.flatnonzero(follow_up.entry)))
+        for side, (whole, members) in enumerate(sides):
+            for chosen, quadrature in self.quadrature.by_grid(data.subjects[members]):
+                units = members[chosen]
+                part = whole if len(units) == len(whole) else whole.take(units)
+                for block in make_blocks(structure, part, quadrature, order):
+                    yield replace(block, units=units[block.units]), quadrature.grid, side

@@ -9,7 +9,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.blocks import Block, make_blocks
 from jmreport.model.likelihood.ladders import Quadrature, quadrature_of
-from jmreport.model.likelihood.marginal import adapt
+from jmreport.model.likelihood.pilots import adapt
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.structure import Structure

@@ -111,14 +111,14 @@ class BoundIndependent(Responses):
         return Expansion(self.visits.ones.sums(density.log)[0], derivatives)
 
     def _on_sub_grid(self, posterior: Posterior) -> tuple[Floats, Floats]:
-        """The weights of the nodes at which this endpoint's effects differ, and u there.
+        """The weights of the nodes at which this endpoint's effects differ, and (1, u) there.
 
-        The weights are (units, nodes), and u is (units, the coordinates that span those nodes,
-        nodes).
+        The weights are (units, nodes), and (1, u) is (units, 1 + the coordinates that span those
+        nodes, nodes).
         """
         nodes, mine = posterior.nodes, self.visits.effects
         period = nodes.period(mine)
-        spanning = nodes.z_to_u[:, 1 : None if period == len(nodes.grid) else mine.stop + 1]
+        spanning = nodes.z_to_u[:, : None if period == len(nodes.grid) else mine.stop + 1]
         return posterior.folded(period), nodes.linear(spanning, period)
 
     def _scores(self, first: list[Floats]) -> Floats:

@@ -157,7 +157,7 @@ class BoundNormal(NormalSums):
         def means(posterior: Posterior) -> tuple[Floats, Floats]:
             # The mean of this endpoint's b times (1, u)'.
             along = transposed(stack_times(posterior.moments, to_effects))
-            by_factor = outer(self.zr, posterior.moments[:, 0, 1:]) - self.zz @ along[:, :, 1:]
+            by_factor = outer(self.zr, posterior.moments[:, 0]) - self.zz @ along
             squares = np.einsum("nij,nij->n", self.zz, stack_times(along, to_effects))
             misfit = self.rr - 2 * np.einsum("ni,ni->n", self.zr, along[:, :, 0]) + squares
             return scores(along[:, :, :1], misfit[:, None])[:, :, 0], by_factor
@@ -171,13 +171,13 @@ class BoundNormal(NormalSums):
             hessian[:, :-1, :-1] = -self.xx
             hessian[:, -1] = hessian[:, :, -1] = -2 * score
             hessian[:, -1, -1] -= 2 * self.counts
-            of_beta = -self.xz[:, :, :, None] * posterior.moments[:, None, :1, 1:]
+            of_beta = -self.xz[:, :, :, None] * posterior.moments[:, None, :1]
             return Curvature(
                 scores(mine, misfit),
                 gradients,
                 hessian,
                 np.concatenate([of_beta, -2 * by_factor[:, None]], axis=1),
-                (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None, 1:, 1:])),
+                (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None])),
             )
 
         return Expansion(None, Derivatives(self.parameters, self.effects, means, curvature))

@@ -93,10 +93,10 @@ class BoundUnequal(NormalSums):
         return np.array(sides).swapaxes(1, 2)
 
     def _moments(self, posterior: Posterior) -> tuple[Floats, Floats]:
-        """The means of (1, b)(1, b)' and of (1, b) u', for this endpoint's b."""
+        """The means of (1, b)(1, b)' and of (1, b)(1, u)', for this endpoint's b."""
         to_effects = posterior.nodes.u_to_b[np.r_[0, after_one(self.effects)]]
         along = to_effects @ posterior.moments
-        return along @ to_effects.T, along[:, :, 1:]
+        return along @ to_effects.T, along
 
     def _means(self, posterior: Posterior) -> tuple[Floats, Floats]:
         squares, along = self._moments(posterior)
@@ -119,7 +119,7 @@ class BoundUnequal(NormalSums):
             -self.form[:, 1:] @ values,
             np.block([[-whole[:, size:, size:], transposed(mixed)], [mixed, second]]),
             np.concatenate([of_beta, -slopes[:, :, 1:size] @ along[:, None]], axis=1),
-            (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None, 1:, 1:])),
+            (-flattened(self.zz)[:, None], flattened(posterior.moments[:, None])),
         )
 
     def _second(self, squares: Floats, both_sides: Floats) -> Floats:

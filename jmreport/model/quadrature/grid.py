@@ -25,6 +25,8 @@ class Grid:
     """The first d coordinates repeat every cycles[d - 1] nodes; only then do the others move."""
     scattered: bool = False
     """Quasi-random points, which need more care in placing than a product rule does."""
+    several_peaks: bool = False
+    """The posteriors may have several peaks, which the placing must look for."""
 
     def __len__(self) -> int:
         return len(self.log_weights)

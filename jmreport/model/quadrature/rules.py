@@ -1,6 +1,6 @@
 """How finely to integrate, and the nodes in time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -27,6 +27,8 @@ class Rule:
     rungs: tuple[int, ...]
     anchor: Floats
     """The parameters that shape the time nodes, which stay put during a fit."""
+    lifts: tuple[int, ...] = ()
+    """Under scattered points: by how many rungs each subject's own rule is finer."""
 
     @property
     def finer(self) -> Rule:
@@ -34,7 +36,7 @@ class Rule:
 
     def refined(self, directions: list[int]) -> Rule:
         rungs = tuple(rung + (k in directions) for k, rung in enumerate(self.rungs))
-        return Rule(rungs, self.anchor)
+        return replace(self, rungs=rungs)
 
 
 @cache

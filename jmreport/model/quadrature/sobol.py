@@ -4,31 +4,35 @@ The weights are tilted to make the symmetric normal moments exact, since errors 
 up over subjects however each one turns the points.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import logsumexp, softmax, stdtrit
 lazy from scipy.optimize import minimize
-lazy from scipy.stats import qmc
+lazy from scipy.stats import norm, qmc, t
 
 from jmreport.model.arrays import Floats
-from jmreport.model.quadrature.grid import Grid, normal_grid
+from jmreport.model.quadrature.grid import Grid
 
-SPREAD = 1.15
+FEWEST_DF = 4
 POINTS_A_MOMENT = 6
 
 
 @cache
 def sobol_grid(size: int, count: int) -> Grid:
-    """Mirrored Sobol points, spread a little wider than the target."""
+    """Mirrored Sobol points, spread as t on each axis: a posterior can reach as far as the prior on
+    one side, and normal points would leave that tail to a few heavy nodes.
 
-    half = ndtri(qmc.Sobol(size, scramble=True, rng=0).random(count // 2).T + 2.0**-31)
-    points = SPREAD * np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-    log_weights = -0.5 * (1 - SPREAD**-2) * np.sum(points**2, axis=0)
-    weights = np.tile(_tilted(log_weights, _zero_moments(points)), 2) / 2
-    grid = normal_grid(np.hstack([points, -points]), weights)
-    return replace(grid, scattered=True)
+    The moments carry the ratio of the normal density to t's, so far points are not tilted.
+    """
+    # With many axes, heavier tails would leave few points near the centre.
+    df = max(FEWEST_DF, size * 2 // 3)
+    half = stdtrit(df, qmc.Sobol(size, scramble=True, rng=count).random(count // 2).T + 2.0**-31)
+    log_density = np.sum(t.logpdf(half, df), axis=0)
+    ratios = np.exp(np.sum(norm.logpdf(half), axis=0) - log_density)
+    shares = _tilted(np.vstack([ratios - 1, ratios * _zero_moments(half)]))
+    log_weights = np.tile(np.log(shares / 2) - log_density, 2)
+    return Grid(np.hstack([half, -half]), log_weights, scattered=True)
 
 
 def _zero_moments(x: Floats) -> Floats:
@@ -42,15 +46,15 @@ def _zero_moments(x: Floats) -> Floats:
     return np.vstack([*moments, x[i] * x[j] - (i == j)[:, None] if room else s2])
 
 
-def _tilted(log_weights: Floats, moments: Floats) -> Floats:
-    """The nearest weights under which the moments vanish. A small ridge ensures that some exist."""
+def _tilted(moments: Floats) -> Floats:
+    """The most even weights under which the moments vanish. A small ridge ensures that some exist."""
 
     moments, ridge = moments / moments.std(axis=1, keepdims=True), 1e-6
 
     def objective(tilt: Floats) -> tuple[float, Floats]:
-        tilted = log_weights + tilt @ moments
+        tilted = tilt @ moments
         value = float(logsumexp(tilted) + 0.5 * ridge * tilt @ tilt)
         return value, moments @ softmax(tilted) + ridge * tilt
 
     best = minimize(objective, np.zeros(len(moments)), jac=True, method="BFGS", tol=1e-8).x
-    return np.asarray(np.maximum(softmax(log_weights + best @ moments), 1e-300))
+    return np.asarray(np.maximum(softmax(best @ moments), 1e-300))

@@ -13,7 +13,7 @@ class Curvature:
     """What Louis's identity, (9) in docs/algorithm.md, needs of one term.
 
     g is the gradient of the term's log density in the effects that it depends on. Means are over
-    the posterior. On a sub-grid, u stands for just the coordinates that span it.
+    the posterior. Here u has a one before it, and on a sub-grid only the coordinates that span it.
     """
 
     node_scores: Floats
@@ -41,8 +41,8 @@ class Derivatives:
     """The distinct places in θ that the term depends on."""
     effects: slice
     means: Callable[[Posterior], tuple[Floats, Floats]]
-    """Gives the mean score, (units, the term's parameters), and the mean of g u', (units, its
-    effects, u), where g is the gradient in those effects."""
+    """Gives the mean score, (units, the term's parameters), and the mean of g (1, u)', (units, its
+    effects, 1 + u), where g is the gradient in those effects."""
     curvature: Callable[[Posterior], Curvature]
     summed_hessian: Callable[[Floats], Floats] | None = None
     """Of a term that is constant in b: its second derivatives, summed with the units' weights,

@@ -213,7 +213,7 @@ class BoundHazard(Exposure):
         return self.chain(self._mean_residuals(increments, posterior), posterior.nodes.u_to_b)
 
     def chain(self, residuals: Floats, u_to_b: Floats) -> tuple[Floats, Floats]:
-        """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) u'], from `residuals` E[dM (1, u)].
+        """E[Σ dM ∂r/∂θ], and E[Σ dM (∂r/∂b) (1, u)'], from `residuals` E[dM (1, u)].
 
         That is the gradient of anything whose derivative by the log hazard at each time is dM.
         """
@@ -221,7 +221,7 @@ class BoundHazard(Exposure):
         for rows, (alpha, _, effects) in zip(self.data.associations, self.data.places, strict=True):
             along_b = stack_times(residuals, u_to_b[effects].T)
             score[:, alpha] += np.einsum("nti,nti->n", rows.random, along_b)
-        return score, (transposed(self.log_hazard) @ residuals)[:, 1:, 1:]
+        return score, (transposed(self.log_hazard) @ residuals)[:, 1:]
 
     def _totals(self, columns: Floats, increments: Floats) -> Floats:
         """Σ dM · columns at each node of b: from (units, times, ·) to (units, ·, nodes)."""
@@ -250,7 +250,7 @@ class BoundHazard(Exposure):
             hessian[:, j, i] = hessian[:, i, j]
         # E[dH (1, u)(1, u)'] at each time node.
         squares = -posterior.nodes.second_moments(each * posterior.weights[:, None, :])
-        crossed = through(transposed(slopes), loadings, residuals[nodes][:, :, 1:])
+        crossed = through(transposed(slopes), loadings, residuals[nodes])
         linked = list(zip(data.associations, data.places, strict=True))
         for fixed, (rows, (alpha, betas, effects)) in zip(data.scaled_columns, linked, strict=True):
             # α's slope has a part z'b. Against the slopes at b = 0, and ∂²r/∂α∂β = x:
@@ -267,13 +267,13 @@ class BoundHazard(Exposure):
                 both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[nodes])
                 hessian[:, alpha, other_alpha] -= both
             # Against ∂r/∂b, and ∂²r/∂α∂b = z:
-            crossed[:, alpha] -= transposed(loadings) @ partial[:, :, 1:]
+            crossed[:, alpha] -= transposed(loadings) @ partial
             mine = slice(effects.start - 1, effects.stop - 1)
-            crossed[:, alpha, mine] += transposed(rows.random) @ residuals[:, :, 1:]
+            crossed[:, alpha, mine] += transposed(rows.random) @ residuals
         return Curvature(
             self._node_scores(each, posterior.nodes),
             self._totals(self.log_hazard[:, :, 1:], each),
             hessian,
             crossed,
-            (flattened(outer(-loadings, loadings)), flattened(squares[:, :, 1:, 1:])),
+            (flattened(outer(-loadings, loadings)), flattened(squares)),
         )

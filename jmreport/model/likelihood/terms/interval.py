@@ -182,7 +182,7 @@ class BoundInterval(IntervalExposure):
         nodes, units = posterior.nodes, len(posterior.weights)
         means = cells.residuals @ transposed(nodes.u * posterior.weights[:, None])
         scores = np.zeros((units, len(self.parameters)))
-        by_effects = np.zeros((units, self.n_effects, self.n_effects))
+        by_effects = np.zeros((units, self.n_effects, 1 + self.n_effects))
         for hazard, places, residuals in zip(self.hazards, self.places, means, strict=True):
             score, own = hazard.chain(residuals, nodes.u_to_b)
             scores[:, places] += score
@@ -205,7 +205,7 @@ class BoundInterval(IntervalExposure):
     def _curvature(self, cells: Cells, posterior: Posterior) -> Curvature:
         """The log factor is log Σ exp(φ) over the cells, so its second derivative is the mean of
         those of φ, plus the variance of their first ones."""
-        size, u, weights = len(self.parameters), posterior.nodes.u[:, 1:], posterior.weights
+        size, u, weights = len(self.parameters), posterior.nodes.u, posterior.weights
         slopes, shares = self._slopes(posterior.nodes), transposed(cells.shares)[..., None]
         totals = transposed(cells.totals)[..., None]
         rises = np.einsum("cntk,cnktv->nktv", cells.increments, slopes)
