@@ -47,7 +47,7 @@ def _zero_moments(x: Floats) -> Floats:
 
 
 def _tilted(moments: Floats) -> Floats:
-    """The most even weights under which the moments vanish. A small ridge ensures that some exist."""
+    """The most even weights under which the moments vanish. A ridge ensures that some exist."""
 
     moments, ridge = moments / moments.std(axis=1, keepdims=True), 1e-6
 
