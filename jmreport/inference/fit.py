@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from jmreport.inference.boundaries import all_boundaries
-from jmreport.inference.lifts import lifted, own_lifts, squared_errors
+from jmreport.inference.lifts import lifted, squared_errors
 from jmreport.inference.optimize import (
     NotConverged,
     Objective,
@@ -92,7 +92,7 @@ class Fit:
     def coarser_rules(self, nodes: int) -> Iterator[Rule]:
         """Each a step below the last, until one has at most this many nodes or none is left."""
         rule, least = self.rule, self.model.start(self.data)[1].rungs
-        while rule.rungs != least:
+        while rule.rungs != least or any(rule.lifts):
             rungs = tuple(max(r - 1, floor) for r, floor in zip(rule.rungs, least, strict=True))
             yield (rule := Rule(rungs, rule.anchor))
             if node_count(self.model, rule) <= nodes:
@@ -254,19 +254,23 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
         else:
             optimum = _by_scores(objective, objective.start(theta, 1, near), known, patience)
+        path.append(optimum.last)
+        names = _growing_for_nothing(model, path)
+        failed = Fit(model, data, rule, optimum.theta, np.nan, failure=_no_maximum(names))
+        if names and optimum.stalled:
+            return failed
         candidate, trial = _measure(model, data, rule, objective, optimum, trial)
         if not trial.rough and not optimum.stalled:
             return candidate
-        path.append(optimum.last)
-        if names := _growing_for_nothing(model, path):
-            return replace(candidate, failure=_no_maximum(names))
+        if names:
+            return failed
         # A direction at the end of its ladder stays, while others or further steps can still help.
         left = [k for k in trial.rough if _refined(model, rule, [k], trial)]
         if left or (optimum.stalled and patience == PATIENCE):
             trial = replace(trial, rough=left)
         finer = _refined(model, rule, trial.rough, trial)
         assert candidate.last_change is not None
-        costly = finer is None or _mean_node_count(model, data, finer) > MANY_NODES
+        costly = finer is None or node_count(model, finer) > MANY_NODES
         if costly and candidate.last_change.acceptable and not optimum.stalled:
             # Standard errors may still move a little; the results say by how much.
             return candidate
@@ -277,7 +281,7 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             return replace(candidate, failure=cause)
         is_ordinary = not (optimum.stalled or candidate.boundaries)
         rule, theta = finer, candidate.theta if is_ordinary else optimum.theta
-        is_dear = _mean_node_count(model, data, rule) > FEW_NODES
+        is_dear = node_count(model, rule) > FEW_NODES
         known = candidate.information if is_dear and not candidate.boundaries else None
         near, patience = optimum.last.evaluation, PATIENCE if trial.rough else np.inf
 
@@ -304,13 +308,6 @@ def _is_scattered(model: Model, rule: Rule) -> bool:
     return model.describe(rule)[0] in SCATTERED
 
 
-def _mean_node_count(model: Model, data: Dataset, rule: Rule) -> float:
-    if not rule.lifts:
-        return node_count(model, rule)
-    rungs = rule.rungs[0] + own_lifts(rule, data.subjects)[data.subjects]
-    return float(np.take(model.ladders[0], rungs, mode="clip").mean())
-
-
 def _no_maximum(names: list[str]) -> str:
     verb, them = ("run", "them") if names[1:] else ("runs", "it")
     return (
@@ -320,7 +317,7 @@ def _no_maximum(names: list[str]) -> str:
 
 
 def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
-    """The large associations that finer rules have let triple, at no gain in likelihood.
+    """The large associations that finer rules have let double, at no gain in likelihood.
 
     There is then no maximum, or one too flat to place, and to climb the whole ladder after it would
     take minutes.
@@ -328,7 +325,7 @@ def _growing_for_nothing(model: Model, path: list[Point]) -> list[str]:
     last, axes = path[-1], np.eye(len(path[-1].theta))
     links = model.held.free_among(axes[:, model.structure.association_places])
     alike = [point.theta @ links for point in path if abs(point.value - last.value) < ALIKE]
-    if np.linalg.norm(last.theta @ links) < max(RUN_OFF, 3 * np.linalg.norm(alike, axis=1).min()):
+    if np.linalg.norm(last.theta @ links) < max(RUN_OFF, 2 * np.linalg.norm(alike, axis=1).min()):
         return []
     moving = running_off(model.reported, last.theta, links @ (last.theta @ links))
     return [name for name in moving if name in model.structure.coefficient_names]
@@ -346,7 +343,10 @@ def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = 
 
 
 def node_count(model: Model, rule: Rule) -> int:
-    return prod(model.describe(rule)[1])
+    """For the random effects. Where subjects have their own, this is the mean."""
+    if not rule.lifts:
+        return prod(model.describe(rule)[1])
+    return int(np.take(model.ladders[0], np.add(rule.rungs[0], rule.lifts), mode="clip").mean())
 
 
 def can_be_measured(model: Model, rule: Rule) -> bool:
