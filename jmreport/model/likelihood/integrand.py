@@ -64,7 +64,7 @@ class Integrand:
         modes, length = start.T.copy(), np.ones(len(start))
         # An overshooting step may overflow, and is then rejected.
         with np.errstate(all="ignore"):
-            local = self._local(modes)
+            local = self.local(modes)
             for _ in range(MODE_STEPS):
                 roots = _inverse_roots(local.precision)
                 scaled = np.einsum("ijn,in->jn", roots, local.gradient)
@@ -76,7 +76,7 @@ class Integrand:
                 if not np.isfinite(distance):
                     break
                 moved = modes + length * step
-                trial = self._local(moved)
+                trial = self.local(moved)
                 worse = ~(trial.value >= local.value - 1e-6)
                 if worse.any():
                     moved[:, worse], trial.value[worse] = modes[:, worse], local.value[worse]
@@ -128,7 +128,7 @@ class Integrand:
         prior[0, 0] = len(self.factor) * LOG_TWO_PI
         return -0.5 * _between(self.u_to_b, self._form, prior).transpose(2, 0, 1).copy()
 
-    def _local(self, u: Floats) -> LocalExpansion:
+    def local(self, u: Floats) -> LocalExpansion:
         """The log integrand up to a constant, with its derivatives, at u of (effects, units)."""
         values = np.ones((len(u) + 1, u.shape[1]))
         values[1:] = self.factor @ u

@@ -98,7 +98,8 @@ def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
         else:
             found = sobol_grid(structure.n_effects, count)
         # A subject on the last rung is measured against the same points with their axes exchanged.
-        return found if rung < len(ladder) else replace(found, points=found.points[::-1])
+        twin = replace(found, points=found.points[::-1], is_twin=True)
+        return found if rung < len(ladder) else twin
 
     lifted = tuple(
         (np.flatnonzero(lifts == lift), grid(rule.rungs[0] + lift))

@@ -73,9 +73,9 @@ class JointLikelihood:
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
-            placement = adapt(block, integrand, grid, at_mode)
+            placement, nodes = adapt(block, integrand, grid, at_mode)
             modes[side, units] = at_mode.modes
-            log_integrals, posterior, expansions = integrand.integrate(placement, grid, order)
+            log_integrals, posterior, expansions = integrand.integrate(placement, nodes, order)
             log_likelihoods[units] += sign * log_integrals
             if louis is None:
                 continue

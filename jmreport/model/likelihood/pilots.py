@@ -4,63 +4,45 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Ints
 from jmreport.model.likelihood.blocks import Block
 from jmreport.model.likelihood.integrand import Integrand, Placement
+from jmreport.model.likelihood.peaks import mixture, peaks_of
 from jmreport.model.quadrature.grid import Grid
-from jmreport.model.quadrature.sobol import sobol_grid
 from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 from jmreport.model.stacks import outer, transposed
 
 # This share of the covariance before a pilot is kept, so that the next one is invertible.
 KEPT = 0.1
-FEWEST_PILOT_POINTS, PILOT_SHARE, PILOTS = 256, 8, 2
+# A peak's rule and a pilot's grow with the whole, so refinement measures their error too.
+PEAK_SHARE, PILOT_SHARE, FEWEST_POINTS = 8, 32, 32
 
 
-def adapt(block: Block, integrand: Integrand, grid: Grid, placement: Placement) -> Placement:
-    """The placement that suits this grid, given the placement at the mode."""
+def adapt(
+    block: Block, integrand: Integrand, grid: Grid, placement: Placement
+) -> tuple[Placement, Grid]:
+    """The placement and the nodes that stand for this grid, given the placement at the mode."""
     if not grid.scattered:
-        return placement
-    size = placement.modes.shape[1]
-    pilots = [spherical_grid(size, min(SHELLS))]
-    if grid.several_peaks:
-        # These grow with the rule, so that refinement also measures what they miss.
-        pilots = PILOTS * [sobol_grid(size, max(len(grid) // PILOT_SHARE, FEWEST_PILOT_POINTS))]
-        placement = _over_two_peaks(block, integrand, pilots[0], placement)
-    for pilot in pilots:
-        centres, covariances = _moments(block, integrand, pilot, placement)[1:]
-        placement = Placement.of(centres, (1 - KEPT) * covariances + KEPT * _covariances(placement))
-    return _oriented(placement, block.subjects)
+        return placement, grid
+    size, subjects = placement.modes.shape[1], block.subjects
+    if not grid.several_peaks:
+        pilot = _oriented(placement, subjects), spherical_grid(size, min(SHELLS))
+        return _oriented(_moved(integrand, placement, *pilot), subjects), grid
+    peaks, keys = peaks_of(integrand, placement), subjects + grid.is_twin
+    few = max(len(grid) // PILOT_SHARE, FEWEST_POINTS)
+    around = [(peak, few) for peak in peaks]
+    placement = _moved(integrand, placement, *mixture(around, keys))
+    placement = _moved(integrand, placement, *mixture([(placement, 2 * few), *around], keys))
+    return mixture([(placement, len(grid)), *((p, len(grid) // PEAK_SHARE) for p in peaks)], keys)
 
 
-def _over_two_peaks(block: Block, integrand: Integrand, pilot: Grid, first: Placement) -> Placement:
-    """Heavy-tailed errors give a peak for each choice of the outliers, and the nearest peak may be
-    far from the highest. So a second search starts from a pilot over the whole prior."""
-    prior = Placement.of(0 * first.modes, 0 * first.factors + np.eye(first.modes.shape[1]))
-    peaks = first, integrand.place(_moments(block, integrand, pilot, prior)[1])
-    masses, centres, covariances = map(
-        np.array, zip(*(_moments(block, integrand, pilot, peak) for peak in peaks), strict=True)
-    )
-    shares = softmax(masses, axis=0)[..., None]
-    centre = np.sum(shares * centres, axis=0)
-    covariances = (1 - KEPT) * covariances + KEPT * np.array([_covariances(p) for p in peaks])
-    covariances += outer(centres - centre, centres - centre)
-    return Placement.of(centre, np.sum(shares[..., None] * covariances, axis=0))
-
-
-def _moments(
-    block: Block, integrand: Integrand, pilot: Grid, placement: Placement
-) -> tuple[Floats, Floats, Floats]:
-    """Each unit's log integral, and its posterior mean and covariance of u."""
-    masses, posterior, _ = integrand.integrate(_oriented(placement, block.subjects), pilot, 0)
-    centres = posterior.moments[:, 0, 1:]
-    return masses, centres, posterior.moments[:, 1:, 1:] - outer(centres, centres)
-
-
-def _covariances(placement: Placement) -> Floats:
-    return np.asarray(placement.factors @ transposed(placement.factors))
+def _moved(integrand: Integrand, before: Placement, placement: Placement, pilot: Grid) -> Placement:
+    """To the posterior's mean and covariance, as a pilot with this placement finds them."""
+    moments = integrand.integrate(placement, pilot, 0)[1].moments
+    centres, kept = moments[:, 0, 1:], before.factors @ transposed(before.factors)
+    covariances = moments[:, 1:, 1:] - outer(centres, centres)
+    return Placement.of(centres, (1 - KEPT) * covariances + KEPT * kept)
 
 
 def _oriented(placement: Placement, subjects: Ints) -> Placement:

@@ -60,5 +60,5 @@ def posteriors(
     for block in make_blocks(structure, data, quadrature):
         start = np.zeros((len(block.units), structure.n_effects))
         integrand = block.at(theta, factor)
-        placement = adapt(block, integrand, quadrature.grid, integrand.place(start))
-        yield block, integrand.integrate(placement, quadrature.grid, 0)[1]
+        placement, grid = adapt(block, integrand, quadrature.grid, integrand.place(start))
+        yield block, integrand.integrate(placement, grid, 0)[1]

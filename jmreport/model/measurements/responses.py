@@ -11,6 +11,7 @@ from jmreport.model.families import Density, Family
 from jmreport.model.likelihood.terms.base import BoundTerm, Expansion, LocalExpansion, after_one
 from jmreport.model.quadrature.nodes import Nodes
 from jmreport.model.stacks import flattened, outer
+from jmreport.seeds import fixed_generator
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,23 @@ class Responses(BoundTerm):
         total.gradient[mine] += visits.loadings.sums(slope)
         block = total.precision[mine, mine]
         block += visits.squares.sums(precision).reshape(block.shape)
+
+    def add_few_rows(self, values: Floats, gradients: Floats, precisions: Floats) -> bool:
+        visits, mine, y = self.visits, self.visits.effects, self.visits.y
+        if not (visits.family.additive and visits.family.heavy_tails):
+            return False
+        counts, first = np.bincount(visits.unit), np.searchsorted(visits.unit, visits.unit)
+        # Each choice has as many rows as effects, on average, and at most about half of them.
+        chances = np.minimum(visits.random.shape[1] / counts[visits.unit], 0.5)
+        draws = fixed_generator().random((counts.max(), gradients.shape[1]))
+        weights = visits.family.in_predictor(y, y, self.ancillary)[2][:, None] * (
+            draws[np.arange(len(y)) - first] < chances[:, None]
+        )
+        errors = y - self.base - visits.loadings.times(values[after_one(mine)])
+        gradients[:, :, mine] += np.moveaxis(visits.loadings.sums(weights * errors[:, None]), 0, 2)
+        block = precisions[:, :, mine, mine]
+        block += np.moveaxis(visits.squares.sums(weights), 0, 2).reshape(block.shape)
+        return True
 
     def density(self, nodes: Nodes, order: int) -> Density:
         """Each row's log density, as (rows, one period of the endpoint's nodes)."""

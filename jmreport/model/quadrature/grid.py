@@ -21,15 +21,18 @@ class Grid:
     points: Floats
     """(effects, nodes), or one such array for each unit."""
     log_weights: Floats
+    """(nodes,), or a row for each unit."""
     cycles: tuple[int, ...] = ()
     """The first d coordinates repeat every cycles[d - 1] nodes; only then do the others move."""
     scattered: bool = False
     """Quasi-random points, which need more care in placing than a product rule does."""
     several_peaks: bool = False
-    """The posteriors may have several peaks, which the placing must look for."""
+    """The posteriors may have several peaks, so each unit gets its own nodes in place of these."""
+    is_twin: bool = False
+    """It checks a scattered rule of the same size, and so must have other points."""
 
     def __len__(self) -> int:
-        return len(self.log_weights)
+        return int(self.log_weights.shape[-1])
 
     def period(self, leading: int) -> int:
         """After how many nodes the first `leading` coordinates repeat."""

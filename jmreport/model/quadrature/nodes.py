@@ -73,7 +73,9 @@ class Nodes:
         """
         grid = self.grid
         if grid.pairs is None:
-            in_z = stack_times(masses[:, :, None] * grid.with_ones, grid.with_ones.T)
+            each = masses[:, :, None] * grid.with_ones[..., None, :, :]
+            flat = stack_times(each.reshape(len(each), -1, len(grid)), transposed(grid.with_ones))
+            in_z = flat.reshape(*masses.shape[:2], *self.u_to_b.shape)
         else:
             spread, distinct = grid.pairs
             flat = stack_times(stack_times(masses, distinct.T), spread.T)

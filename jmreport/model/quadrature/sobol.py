@@ -7,14 +7,15 @@ up over subjects however each one turns the points.
 from functools import cache
 
 import numpy as np
-from scipy.special import logsumexp, softmax, stdtrit
+from scipy.special import betaln, logsumexp, softmax, stdtrit
 lazy from scipy.optimize import minimize
-lazy from scipy.stats import norm, qmc, t
+lazy from scipy.stats import qmc
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
 from jmreport.model.quadrature.grid import Grid
 
 FEWEST_DF = 4
+SHARED_POINTS = 32768
 POINTS_A_MOMENT = 6
 
 
@@ -25,14 +26,38 @@ def sobol_grid(size: int, count: int) -> Grid:
 
     The moments carry the ratio of the normal density to t's, so far points are not tilted.
     """
-    # With many axes, heavier tails would leave few points near the centre.
-    df = max(FEWEST_DF, size * 2 // 3)
-    half = stdtrit(df, qmc.Sobol(size, scramble=True, rng=count).random(count // 2).T + 2.0**-31)
-    log_density = np.sum(t.logpdf(half, df), axis=0)
-    ratios = np.exp(np.sum(norm.logpdf(half), axis=0) - log_density)
+    half = _sequence(size, count // 2, count)
+    ratios = np.exp(-0.5 * np.sum(half**2 + LOG_TWO_PI, axis=0) - log_density(half))
     shares = _tilted(np.vstack([ratios - 1, ratios * _zero_moments(half)]))
-    log_weights = np.tile(np.log(shares / 2) - log_density, 2)
+    log_weights = np.tile(np.log(shares / 2) - log_density(half), 2)
     return Grid(np.hstack([half, -half]), log_weights, scattered=True)
+
+
+def own_points(size: int, count: int, keys: Ints) -> Floats:
+    """(keys, effects, nodes): mirrored points of equal weight, each key with its own stretch of the
+    sequence, so that the errors of small rules cancel over subjects."""
+    stretches = max(2, SHARED_POINTS // count)
+    table = _sequence(size, stretches * count // 2, count + 1).reshape(size, stretches, -1)
+    half = table[:, keys % stretches].swapaxes(0, 1)
+    return np.concatenate([half, -half], axis=2)
+
+
+@cache
+def _sequence(size: int, count: int, seed: int) -> Floats:
+    uniform = qmc.Sobol(size, scramble=True, rng=seed).random(count).T + 2.0**-31
+    return np.asarray(stdtrit(_df(size), uniform))
+
+
+def log_density(points: Floats) -> Floats:
+    """Of the law by which the points are spread: from (..., effects, nodes) to (..., nodes)."""
+    size, df = points.shape[-2], _df(points.shape[-2])
+    constant = size * (betaln(0.5, df / 2) + np.log(df) / 2)
+    return np.asarray(-(df + 1) / 2 * np.log(np.prod(1 + points**2 / df, axis=-2)) - constant)
+
+
+def _df(size: int) -> int:
+    """With many axes, heavier tails would leave few points near the centre."""
+    return max(FEWEST_DF, size * 2 // 3)
 
 
 def _zero_moments(x: Floats) -> Floats:

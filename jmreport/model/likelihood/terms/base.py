@@ -88,6 +88,11 @@ class BoundTerm:
     def add_local(self, values: Floats, total: LocalExpansion) -> None:
         """Add the remainder to `total`, at `values` of (1, b): (1 + effects, units)."""
 
+    def add_few_rows(self, values: Floats, gradients: Floats, precisions: Floats) -> bool:
+        """Whether rows can be outliers. If so, add the derivatives in b that several choices of a
+        few normal rows would have, to arrays of (units, choices, effects, ...)."""
+        return False
+
     def expand(self, nodes: Nodes, order: int) -> Expansion:
         """The remainder at the nodes, and the whole term's derivatives up to `order`."""
         return Expansion()

@@ -46,9 +46,9 @@ class NegativeHazardIncrements:
     def moments(self, posterior: Posterior) -> Floats:
         """The posterior mean of each increment times (1, u): (units, times, 1 + effects)."""
         head, tail = posterior.nodes.grid.halves
-        weights = posterior.weights.reshape(len(self.head), tail.shape[1], -1)
-        in_z = stack_times(each_times(self.tail, weights) * self.head, head.T)
-        if len(tail):
+        weights = posterior.weights.reshape(len(self.head), tail.shape[-1], -1)
+        in_z = stack_times(each_times(self.tail, weights) * self.head, transposed(head))
+        if tail.size:
             rest = stack_times((self.head @ transposed(weights)) * self.tail, tail.T)
             in_z = np.concatenate([in_z, rest], axis=2)
         return cast(Floats, in_z @ transposed(posterior.nodes.z_to_u))
