@@ -22,6 +22,8 @@ MOST_STEPS = 40.0
 TURN = (1.5, 2.0)
 # A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 6
+# Where leaps on a cubic are enough, those trajectories would take a third of the time.
+CAREFUL_SHARE_IF_EASY = 0.01
 FREEDOM, FREEDOM_A_PARAMETER = 1, 2
 LEAPS_ON_CUBIC, MOST_TILT = 6, 2.5
 
@@ -100,7 +102,8 @@ class Chain:
         point = self.posterior.start(start, 1, self.near)
         thetas, gradients, chances = np.empty((count, len(start))), [], []
         for k in range(count):
-            careful = rng.random() < CAREFUL_SHARE
+            easy = self.cubic is not None and steps < 2
+            careful = rng.random() < (CAREFUL_SHARE_IF_EASY if easy else CAREFUL_SHARE)
             whole_steps = int(steps + rng.random()) * (CAREFUL_FACTOR if careful else 1)
             point, chance = _tested(point, *self._leap(point, rng), rng)
             # One step would only mislead: over a whole turn, the push of a skew reverses.
