@@ -12,10 +12,10 @@ from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.simulation.random_effects import EffectSampler
 from jmreport.parallel import Workers
 from jmreport.predictions.landmark import Landmark
-from jmreport.predictions.weights import Conditioning, log_weights
+from jmreport.predictions.weights import Conditioning, log_weights, trial_draws
 from jmreport.seeds import Stream
 
-DRAWS_A_GENERATOR = 100
+DRAWS_A_GENERATOR, TRIALS = 100, 6
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,12 @@ class PairedDraws:
 @dataclass(frozen=True)
 class _PairSampler:
     landmark: Landmark
+    sampler: EffectSampler
     thetas: Floats
     stream: Stream
 
     def __call__(self, batches: Sequence[int]) -> list[tuple[Floats, Floats, Floats]]:
-        landmark = self.landmark
-        nodes = quadrature_of(landmark.structure, landmark.fit.rule)
-        # Where θ is held, all of a generator's draws are made at once.
-        usual = 1 if np.ptp(self.thetas, axis=0).any() else DRAWS_A_GENERATOR
-        sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, usual)
-        sampler, outcomes = sampler.separately_near(self.thetas.mean(axis=0)), []
+        landmark, sampler, outcomes = self.landmark, self.sampler, []
         for batch in batches:
             rng, first = self.stream.generator(batch), batch * DRAWS_A_GENERATOR
             effects, steps = [], []
@@ -70,7 +66,14 @@ def generator_indices(draws: int) -> range:
 def paired_draws(
     landmark: Landmark, thetas: Floats, conditioning: Conditioning, stream: Stream, workers: Workers
 ) -> PairedDraws:
-    task, label = _PairSampler(landmark, thetas, stream), f"at {landmark.start:g}"
+    nodes = quadrature_of(landmark.structure, landmark.fit.rule)
+    # Where θ is held, all of a generator's draws are made at once.
+    usual = 1 if np.ptp(thetas, axis=0).any() else DRAWS_A_GENERATOR
+    sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, usual)
+    sampler = sampler.separately_for(
+        thetas, thetas[trial_draws(thetas, TRIALS)], stream.generator(0)
+    )
+    task, label = _PairSampler(landmark, sampler, thetas, stream), f"at {landmark.start:g}"
     weights = log_weights(landmark, thetas, conditioning, partial(workers.map, f"Weights {label}"))
     batches = workers.map(f"Risks {label}", task, generator_indices(len(thetas)))
     effects, risks, hazards = (np.concatenate(part, axis=-1) for part in zip(*batches, strict=True))

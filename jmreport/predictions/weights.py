@@ -84,7 +84,7 @@ def log_weights(
     centre = thetas.mean(axis=0)
     # A chain repeats a draw whenever it rejects a proposal.
     distinct, draw = np.unique(thetas, axis=0, return_inverse=True)
-    factors, trials = _factors(landmark, conditioning, centre, 2), _trials(distinct - centre)
+    factors, trials = _factors(landmark, conditioning, centre, 2), trial_draws(distinct, TRIALS)
     found = np.sum([factor.quadratic(distinct - centre) for factor in factors], axis=0)
     exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0)
     rough = np.flatnonzero(~(np.std(exact.T - found[:, trials], axis=1) <= TOLERANCE))
@@ -94,8 +94,9 @@ def log_weights(
     return np.asarray(found[:, draw])
 
 
-def _trials(steps: Floats) -> Ints:
+def trial_draws(thetas: Floats, count: int) -> Ints:
     """Draws from the nearest to the farthest, with more of the far ones than their share."""
+    steps = thetas - thetas.mean(axis=0)
     distances = np.vecdot(steps @ np.linalg.pinv(steps.T @ steps, hermitian=True), steps)
-    places = (1 - np.linspace(0, 1, TRIALS) ** 1.5) * (len(steps) - 1)
+    places = (1 - np.linspace(0, 1, count) ** 1.5) * (len(steps) - 1)
     return np.unique(np.argsort(distances)[places.astype(np.intp)])

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from jmreport.model.arrays import LOG_TWO_PI, Floats
+from jmreport.model.arrays import LOG_TWO_PI, Floats, Ints
 
 MOST_PRODUCTS = 2_000_000
 FEWEST_TO_SPLIT = 48
@@ -53,10 +53,8 @@ class Grid:
         """
         if self.points.ndim > 2 or len(self.points) * self.points.size > MOST_PRODUCTS:
             return None
-        rows, columns = np.triu_indices(size := len(self.with_ones))
-        spread, distinct = np.zeros((size, size, len(rows))), np.arange(len(rows))
-        spread[rows, columns, distinct] = spread[columns, rows, distinct] = 1
-        return spread.reshape(size**2, -1), self.with_ones[rows] * self.with_ones[columns]
+        rows, columns, spread = _distinct_pairs(len(self.with_ones))
+        return spread, self.with_ones[rows] * self.with_ones[columns]
 
     @cached_property
     def halves(self) -> tuple[Floats, Floats]:
@@ -68,6 +66,14 @@ class Grid:
         head = self.with_ones[..., : leading + 1, :period]
         tail = self.points[..., leading:, ::period]
         return head.copy(), tail.copy()
+
+
+@cache
+def _distinct_pairs(size: int) -> tuple[Ints, Ints, Floats]:
+    rows, columns = np.triu_indices(size)
+    spread, distinct = np.zeros((size, size, len(rows))), np.arange(len(rows))
+    spread[rows, columns, distinct] = spread[columns, rows, distinct] = 1
+    return rows, columns, spread.reshape(size**2, -1)
 
 
 def normal_grid(points: Floats, probabilities: Floats, cycles: tuple[int, ...] = ()) -> Grid:

@@ -1,6 +1,7 @@
 """Draws of the random effects, given all that each unit holds."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -8,14 +9,48 @@ import numpy as np
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.blocks import Block, make_blocks
-from jmreport.model.likelihood.integrand import ROUGHLY, Placement
+from jmreport.model.likelihood.integrand import ROUGHLY, Integrand, Placement
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
+from jmreport.model.quadrature.nodes import Nodes
 
 THINNING = 4
 # In posterior SDs. A proposal a little off centre only costs a few acceptances.
 LAST_STEP = 0.5
+# A chain may stop once the chance that it still depends on its start is this small.
+FORGOTTEN, TRIAL_STEPS = 1e-4, 100
+
+
+@dataclass(frozen=True)
+class _Guide:
+    """A block's placement at a typical θ, from which those at others are found."""
+
+    theta: Floats
+    placement: Placement
+    slopes: Floats | None
+    """(parameters, units × effects): how the modes move. If None, Newton's method moves them."""
+
+    @staticmethod
+    def of(block: Block, structure: Structure, thetas: Floats) -> _Guide:
+        def placed(theta: Floats, start: Floats) -> Placement:
+            return block.at(theta, structure.covariance.factor(theta)).place(start)
+
+        centre = thetas.mean(axis=0)
+        usual = placed(centre, np.zeros((len(block.units), structure.n_effects)))
+        some = np.unique(thetas[:: 1 + len(thetas) // (3 * len(centre))], axis=0)
+        moves = [(placed(theta, usual.modes).modes - usual.modes).ravel() for theta in some]
+        return _Guide(centre, usual, np.linalg.lstsq(some - centre, np.array(moves))[0])
+
+    def at(self, theta: Floats, integrand: Integrand, rng: np.random.Generator) -> Placement:
+        """With random signs for each unit's axes."""
+        near, modes = self.placement, self.placement.modes
+        if self.slopes is None:
+            modes = (near := integrand.place(modes, ROUGHLY)).modes
+        else:
+            modes = modes + ((theta - self.theta) @ self.slopes).reshape(modes.shape)
+        signs = np.copysign(1.0, rng.random(modes.shape) - 0.5)[:, None]
+        return Placement(modes, signs * near.factors, near.log_determinants)
 
 
 @dataclass(frozen=True)
@@ -30,65 +65,84 @@ class EffectSampler:
     draws: int
     blocks: tuple[Block, ...]
     """Empty where the data say nothing of the effects."""
-    starts: tuple[Floats, ...] = ()
-    """Each block's modes at a typical θ, if the sampler is from `separately_near`."""
+    discarded: int
+    guides: tuple[_Guide, ...] = ()
+    """For each block, if the sampler is from `separately_for`."""
 
     @staticmethod
     def of(
         structure: Structure, data: Dataset, quadrature: Quadrature, draws: int
     ) -> EffectSampler:
-        size, steps = structure.n_effects, _steps(structure.n_effects, draws)
+        size = structure.n_effects
+        steps = _steps(discarded := 16 + 2 * size, draws)
         proposals = Grid(np.zeros((1, size, steps)), np.empty(steps))
         measured = any(len(values) for values in data.measurements)
         informed = size and (measured or (structure.events_inform and data.follow_up is not None))
         blocks = (
             make_blocks(structure, data, replace(quadrature, grid=proposals)) if informed else ()
         )
-        return EffectSampler(structure, len(data), draws, tuple(blocks))
+        return EffectSampler(structure, len(data), draws, tuple(blocks), discarded)
 
-    def separately_near(self, theta: Floats) -> EffectSampler:
-        """For many θ near this one, where each unit's draws are only ever summarized alone.
+    def separately_for(
+        self, thetas: Floats, trials: Floats, rng: np.random.Generator
+    ) -> EffectSampler:
+        """For draws under each of these θ, where each unit's are only ever summarized alone.
 
-        The units then share their proposals z', each with its own signs. That is far quicker, and
-        leaves each unit's chain as it was, but the units are no longer quite independent.
+        The units then share their proposals z'. That is far quicker, and each unit's chain is as
+        sound, but the units are no longer quite independent.
+
+        With M the largest W of (24) over its mean, a chain forgets its start at each step with the
+        chance 1/M. If the worst M under the `trials` of θ allows it, modes that move in a straight
+        line with θ will do, and fewer states are discarded.
         """
-        factor, size = self.structure.covariance.factor(theta), self.structure.n_effects
-        placed = (b.at(theta, factor).place(np.zeros((len(b.units), size))) for b in self.blocks)
-        return replace(self, starts=tuple(each.modes for each in placed))
+        guides = tuple(_Guide.of(block, self.structure, thetas) for block in self.blocks)
+        guided, least = replace(self, guides=guides), 0.99
+        for theta, k in product(trials, range(len(guides))):
+            factor = self.structure.covariance.factor(theta)
+            logs = guided._proposals(k, theta, factor, TRIAL_STEPS, rng)[1]
+            least = min(least, float(np.exp(logs - logs.max(axis=0)).mean(axis=0).min()))
+        if (needed := int(np.log(FORGOTTEN) / np.log1p(-least)) + 1) <= self.discarded:
+            return replace(guided, discarded=needed)
+        return replace(self, guides=tuple(replace(guide, slopes=None) for guide in guides))
 
     def draw(self, theta: Floats, rng: np.random.Generator) -> Floats:
         """(draws, units, effects)"""
-        size, steps = self.structure.n_effects, _steps(self.structure.n_effects, self.draws)
+        size, steps = self.structure.n_effects, _steps(self.discarded, self.draws)
         factor: Floats = self.structure.covariance.factor(theta)
         if not self.blocks:
             return cast(Floats, rng.standard_normal((self.draws, self.units, size)) @ factor.T)
-        effects, freedom = np.empty((self.draws, self.units, size)), 4 + size
+        effects = np.empty((self.draws, self.units, size))
         for k, block in enumerate(self.blocks):
-            units = len(block.units)
-            integrand, own = block.at(theta, factor), () if self.starts else (units,)
-            points = rng.standard_normal((*own, size, steps))
-            points *= np.sqrt(freedom / rng.chisquare(freedom, (*own, 1, steps)))
-            if self.starts:
-                near = integrand.place(self.starts[k], ROUGHLY)
-                signs = np.copysign(1.0, rng.random((units, 1, size)) - 0.5)
-                placement = Placement(near.modes, signs * near.factors, near.log_determinants)
-            else:
-                placement = integrand.place(np.zeros((units, size)), LAST_STEP)
-            nodes = integrand.nodes(placement, Grid(points, np.empty(steps)))
-            with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
-                log_ratios = integrand.expand(nodes, 0)[0]
-            distances = np.einsum("...ik,...ik->...k", points, points)
-            log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
-            states = _run_chains(np.fmax(log_ratios.T, -1e300, order="C"), rng)
-            kept = states[-1 - THINNING * (self.draws - 1) :: THINNING]
+            nodes, log_ratios = self._proposals(k, theta, factor, steps, rng)
+            kept, units = _run_chains(log_ratios, rng)[self.discarded :: THINNING], len(block.units)
             proposed = np.broadcast_to(nodes.grid.with_ones, (units, 1 + size, steps))
             chosen = proposed[np.arange(units), :, kept].transpose(1, 2, 0)
             effects[:, block.units] = (nodes.z_to_b[:, 1:] @ chosen).transpose(2, 0, 1)
         return effects
 
+    def _proposals(
+        self, k: int, theta: Floats, factor: Floats, steps: int, rng: np.random.Generator
+    ) -> tuple[Nodes, Floats]:
+        """Those of the k-th block, and their log W as (steps, units)."""
+        size, units = self.structure.n_effects, len(self.blocks[k].units)
+        integrand, freedom = self.blocks[k].at(theta, factor), 4 + size
+        own = () if self.guides else (units,)
+        points = rng.standard_normal((*own, size, steps))
+        points *= np.sqrt(freedom / rng.chisquare(freedom, (*own, 1, steps)))
+        if self.guides:
+            placement = self.guides[k].at(theta, integrand, rng)
+        else:
+            placement = integrand.place(np.zeros((units, size)), LAST_STEP)
+        nodes = integrand.nodes(placement, Grid(points, np.empty(steps)))
+        with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
+            log_ratios = integrand.expand(nodes, 0)[0]
+        distances = np.einsum("...ik,...ik->...k", points, points)
+        log_ratios += 0.5 * (freedom + size) * np.log1p(distances / freedom)
+        return nodes, np.asarray(np.fmax(log_ratios.T, -1e300, order="C"))
 
-def _steps(effects: int, draws: int) -> int:
-    return 16 + 2 * effects + THINNING * (draws - 1) + 1
+
+def _steps(discarded: int, draws: int) -> int:
+    return discarded + THINNING * (draws - 1) + 1
 
 
 def _run_chains(log_ratios: Floats, rng: np.random.Generator) -> np.ndarray:
