@@ -33,6 +33,9 @@ benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.against_mmrm
 	$(BIN)/python -m benchmarks.estimands
 	$(BIN)/python -m benchmarks.five_markers
+	$(BIN)/python -m benchmarks.hard_models
+	$(BIN)/python -m benchmarks.against_vajointsurv
+	$(BIN)/python -m benchmarks.recurrent
 	$(BIN)/python -m benchmarks.one_step_scaling
 	$(BIN)/python -m benchmarks.workers
 

@@ -35,8 +35,8 @@ TENFOLD = [
     ("40_replicates", "400_replicates"),
 ]
 SHIPPED = [*map(str, sorted(STUDIES.glob("*/study.yaml"))), str(STUDIES / "pbc/bilirubin.yaml")]
-# A calibration costs as much as 100 replicates, and `risk_set` grows with the square of the size.
-MOST_TO_CALIBRATE, MOST_FOR_RISK_SETS = 1000, 10_000
+# A calibration costs as much as 100 replicates.
+MOST_TO_CALIBRATE = 1000
 CALL = """
 import jmreport, jmreport.engine, sys, time
 spec, folder, jobs, started = sys.argv[1], sys.argv[2], int(sys.argv[3]), time.perf_counter()
@@ -47,7 +47,7 @@ print(time.perf_counter() - started)
 
 def sections(shape: Shape) -> dict[str, Any]:
     few = {"replicates": shape.replicates}
-    kinds = ["conditional", "full", *["risk_set"] * (shape.subjects <= MOST_FOR_RISK_SETS)]
+    kinds = ["conditional", "full", "risk_set"]
     pairs = {"associations": {"pair": few | {"endpoints": ["y0", "y1"]}}}
     return (pairs if shape.endpoints > 1 else {}) | {
         "automatic_checks": few,

@@ -12,7 +12,6 @@ from typing import Literal
 import numpy as np
 
 from jmreport.inference.optimize import Objective, Point
-from jmreport.inference.posterior.cubic import Cubic
 from jmreport.model.arrays import Floats
 from jmreport.model.likelihood.evaluation import Evaluation
 
@@ -22,10 +21,7 @@ MOST_STEPS = 40.0
 TURN = (1.5, 2.0)
 # A few trajectories take shorter steps, to cross stretches where the usual ones always fail.
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.05, 6
-# Where leaps on a cubic are enough, those trajectories would take a third of the time.
-CAREFUL_SHARE_IF_EASY = 0.01
 FREEDOM, FREEDOM_A_PARAMETER = 1, 2
-LEAPS_ON_CUBIC, MOST_TILT = 6, 2.5
 
 Phase = Literal["pilot", "tuning", "sampling"]
 """The first two adapt the number of steps, and a pilot also keeps its gradients."""
@@ -92,8 +88,6 @@ class Chain:
     normal: NormalApproximation
     mirrors: tuple[int, ...]
     """The parameters for which each draw also proposes a change of sign."""
-    cubic: Cubic | None = None
-    """In the coordinates of `normal`."""
 
     def walk(
         self, start: Floats, count: int, steps: float, phase: Phase, rng: np.random.Generator
@@ -102,8 +96,7 @@ class Chain:
         point = self.posterior.start(start, 1, self.near)
         thetas, gradients, chances = np.empty((count, len(start))), [], []
         for k in range(count):
-            easy = self.cubic is not None and steps < 2
-            careful = rng.random() < (CAREFUL_SHARE_IF_EASY if easy else CAREFUL_SHARE)
+            careful = rng.random() < CAREFUL_SHARE
             whole_steps = int(steps + rng.random()) * (CAREFUL_FACTOR if careful else 1)
             point, chance = _tested(point, *self._leap(point, rng), rng)
             # One step would only mislead: over a whole turn, the push of a skew reverses.
@@ -131,22 +124,13 @@ class Chain:
         )
 
     def _leap(self, start: Point, rng: np.random.Generator) -> Proposal:
-        """With a cubic, the proposal is the end of a short chain on it, which needs no pass."""
-        first = z = self.normal.standardized(start.theta)
-        tilt = first_tilt = self._tilt(z)
-        for _ in range(1 if self.cubic is None else LEAPS_ON_CUBIC):
-            to = _turned(z, rng)
-            new = self._tilt(to)
-            if self.cubic is None or rng.standard_exponential() > tilt - new:
-                z, tilt = to, new
-        return self._at(z, 0), _log_t(first) + first_tilt - _log_t(z) - tilt
-
-    def _tilt(self, z: Floats) -> float:
-        """The log of the cubic's density over the t's. It is bounded, to keep the t's tails."""
-        if self.cubic is None:
-            return 0.0
-        usual = -len(z) / 2 - _log_t(np.ones(len(z)))
-        return min(max(self.cubic(z) - _log_t(z) - usual, -MOST_TILT), MOST_TILT)
+        """A turn that leaves a t distribution unchanged, so that no chain sticks in a long tail."""
+        z = self.normal.standardized(start.theta)
+        freedom, angle = FREEDOM + FREEDOM_A_PARAMETER * len(z), rng.uniform(*TURN)
+        scale = np.sqrt((freedom + z @ z) / rng.chisquare(freedom + len(z)))
+        to = np.cos(angle) * z + np.sin(angle) * scale * rng.standard_normal(len(z))
+        gain = (freedom + len(z)) / 2 * np.log((freedom + to @ to) / (freedom + z @ z))
+        return self._at(to, 0), float(gain)
 
     def _mirrored(self, start: Point, place: int) -> Proposal:
         theta = start.theta.copy()
@@ -167,21 +151,6 @@ class Chain:
             point = moved
             momentum = momentum + 0.5 * angle * (point.gradient @ factor + z)
         return point, 0.5 * float(energy - momentum @ momentum)
-
-
-def _freedom(z: Floats) -> int:
-    return FREEDOM + FREEDOM_A_PARAMETER * len(z)
-
-
-def _log_t(z: Floats) -> float:
-    return float(-(_freedom(z) + len(z)) / 2 * np.log(_freedom(z) + z @ z))
-
-
-def _turned(z: Floats, rng: np.random.Generator) -> Floats:
-    """A turn that leaves a t distribution unchanged, so that no chain sticks in a long tail."""
-    freedom, angle = _freedom(z), rng.uniform(*TURN)
-    scale = np.sqrt((freedom + z @ z) / rng.chisquare(freedom + len(z)))
-    return np.asarray(np.cos(angle) * z + np.sin(angle) * scale * rng.standard_normal(len(z)))
 
 
 def _tested(

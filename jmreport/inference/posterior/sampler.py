@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from jmreport.inference.fit import Fit, node_count
+from jmreport.inference.fit import Fit
 from jmreport.inference.optimize import Objective, Point, newton
 from jmreport.inference.posterior.chain import Chain, Leg, NormalApproximation, Phase
-from jmreport.inference.posterior.cubic import Cubic
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import LEAST_ESS, Draws
 from jmreport.inference.posterior.integration import first_rule, sufficient_rule
@@ -24,8 +23,6 @@ PILOT, DISCARDED, TUNING = 75, 15, 40
 THOROUGH_STEPS = 4.0
 PILOT_LEG, TUNING_LEG, KEPT_LEG, THOROUGH_LEG, LEGS = range(5)
 DISPERSION, MIRROR_DROP = 2.0, 10.0
-# A cubic pays where a pass is dear, and the pilots can place a fair share of its coefficients.
-DEAR_NODES, MOST_IN_CUBIC = 100, 50
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,7 @@ class Sampler:
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
         rule, change = sufficient_rule(self.prior, parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
-        normal, cubic = normal.refitted(thetas, gradients), None
-        if node_count(fit.model, rule) >= DEAR_NODES and 0 < normal.size <= MOST_IN_CUBIC:
-            cubic = Cubic.fitted(normal.standardized(thetas), gradients @ normal.factor)
-        task = replace(task, rule=rule, normal=normal, mirrors=mirrors, cubic=cubic)
+        task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
 
         def go_on(label: str, leg: int, after: list[Leg], least_steps: float = 1.0) -> list[Leg]:
             # Shared, so that one chain's unlucky tuning makes it neither slow nor sticky.
@@ -106,11 +100,10 @@ class _Chains:
     normal: NormalApproximation
     stream: Stream
     mirrors: tuple[int, ...] = ()
-    cubic: Cubic | None = None
 
     def _chain(self) -> Chain:
         posterior = log_posterior(self.sampler.prior, self.parts, self.rule)
-        return Chain(posterior, self.near, self.normal, self.mirrors, self.cubic)
+        return Chain(posterior, self.near, self.normal, self.mirrors)
 
     def pilots(self, chains: Sequence[int]) -> list[Leg]:
         chain, walks = self._chain(), []

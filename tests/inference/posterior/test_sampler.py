@@ -6,7 +6,6 @@ from scipy import stats
 
 from jmreport.inference.optimize import Objective
 from jmreport.inference.posterior.chain import Chain, NormalApproximation
-from jmreport.inference.posterior.cubic import Cubic
 from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.parallel import Workers
 from tests.studies import analysed, own_study, variant
@@ -48,10 +47,7 @@ def test_a_mixed_model_of_six_subjects(tmp_path):
     assert_agrees(posterior, "sd(y.Intercept)", sd, mass.sum(axis=0))
 
 
-@pytest.mark.parametrize("on_cubic", [False, pytest.param(True, marks=pytest.mark.long)])
-def test_a_weibull_with_three_events(tmp_path, monkeypatch, on_cubic):
-    if on_cubic:
-        monkeypatch.setattr("jmreport.inference.posterior.sampler.DEAR_NODES", 0)
+def test_a_weibull_with_three_events(tmp_path):
     time, died = np.array([0.4, 1.1, 2.0, 2.5, 3.0, 3.0]), np.array([1, 1, 0, 1, 0, 0])
     survival = {"time": "time", "status": "died", "censored": 0, "events": {"e": {"status": 1}}}
     priors = {"e.Intercept": "normal(-1, 3)", "e.shape": "lognormal(0, 1)"}
@@ -133,10 +129,3 @@ def test_chains_that_have_not_mixed_go_on_once_with_more_steps(tmp_path, monkeyp
         stats.loggamma.mean(12) - np.log(4), abs=0.05
     )
     assert posterior.parameters[0].sd == pytest.approx(stats.loggamma.std(12), rel=0.15)
-
-
-def test_a_cubic_is_found_from_its_gradients():
-    z = np.random.default_rng(1).normal(size=(500, 2))
-    x, y = z.T
-    cubic = Cubic.fitted(z, np.column_stack([0.2 * x * y + 0.3, 0.1 * x**2]) - z)
-    assert cubic(np.array([1.0, 2.0])) == pytest.approx(0.1 * 2 + 0.3 - 2.5, abs=0.01)
