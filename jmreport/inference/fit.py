@@ -17,7 +17,12 @@ from jmreport.inference.optimize import (
     newton,
     quasi_newton,
 )
-from jmreport.inference.refinement import IntegrationError, Refinement, steady_directions
+from jmreport.inference.refinement import (
+    SE_TOLERANCE,
+    IntegrationError,
+    Refinement,
+    steady_directions,
+)
 from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
@@ -28,7 +33,7 @@ from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
 
 WALD_95 = 1.959963984540054
-WARM_UP_TOLERANCE = 2.0
+WARM_UP_TOLERANCE = 5.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5
 RESCUES = 3
@@ -379,10 +384,17 @@ def _measure(
         finer[direction] = objective.start(base.theta, order, base.evaluation)
         changes[direction] = Refinement.of(base, [finer[direction]], slopes, free).change
         excess[direction] = changes[direction].excess(len(data))
-    total = Refinement.of(base, list(finer.values()), slopes, free)
+    total, steady = Refinement.of(base, list(finer.values()), slopes, free), last.steady
+    in_errors = total.change.standard_errors + sum(steady.values())
+    if total.change.excess(len(data)) < 1 <= in_errors / SE_TOLERANCE:
+        # The earlier changes are only bounds, and new ones cost less than a finer rule would.
+        for direction in steady.keys() & finer.keys():
+            objective = objective_of(model, data, rule.refined([direction]))
+            finer[direction] = objective.start(base.theta, 2, base.evaluation)
+        total, steady = Refinement.of(base, list(finer.values()), slopes, free), {}
+        in_errors = total.change.standard_errors
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
     value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ (step @ free)
-    in_errors = total.change.standard_errors + sum(last.steady.values())
     change = replace(total.change, standard_errors=in_errors)
     found = base.theta + step, float(value), total.information, change
     candidate = Fit(model, data, rule, *found, boundaries)

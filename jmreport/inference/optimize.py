@@ -20,7 +20,7 @@ RETREATS = 10
 NOISE = 0.01
 # Both on the optimizer's scale, where a parameter's effect is of order one.
 LONGEST_STEP = 1.5
-FIRST_RADIUS = 1.5
+FIRST_RADIUS = 0.6
 DRIFT = 0.1
 
 
