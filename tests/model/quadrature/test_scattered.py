@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -67,3 +69,29 @@ def test_twelve_normal_effects_are_exact_even_where_their_covariance_is_singular
     slope = (up.log_likelihoods - down.log_likelihoods) / 2e-4
     np.testing.assert_allclose(here.scores @ way, slope, atol=1e-3)
     np.testing.assert_allclose(here.information @ way, (down.scores - up.scores) / 2e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(12.0)])
+def test_following_the_posterior_changes_no_derivative(weights):
+    model, data = small_study(["gaussian", "poisson"], random=[2, 1], n=12)
+    theta = model.start(data)[0]
+    theta += np.random.default_rng(0).uniform(-0.2, 0.2, len(theta))
+    plain = model.likelihood(data, Rule((4, 3, 3, 0), theta))
+    grid = replace(plain.quadrature.grid, cycles=(), scattered=True)
+    following = replace(plain, quadrature=replace(plain.quadrature, grid=grid))
+    found, expected = (each.evaluate(theta, 2, weights) for each in (following, plain))
+    np.testing.assert_allclose(found.scores, expected.scores, atol=2e-3)
+    np.testing.assert_allclose(found.information, expected.information, rtol=2e-3, atol=0.02)
+
+
+def test_a_lifted_subject_gets_the_finer_rule_in_any_data_set():
+    model, data = small_study(["bernoulli"] * 3, random=[2, 2, 1], n=12)
+    theta, some = model.start(data)[0], np.array([1, 3, 4, 9])
+
+    def scores(rule, data):
+        return model.likelihood(data, rule).evaluate(theta, 1).scores
+
+    coarse, fine = (scores(Rule((rung, 0), theta), data)[some] for rung in (0, 1))
+    found = scores(Rule((0, 0), theta, lifts=(1, 0, 0, 1)), data.take(some))
+    np.testing.assert_allclose(found, [coarse[0], fine[1], *coarse[2:]], atol=5e-4)
+    assert np.abs(fine[1] - coarse[1]).max() > 1e-3
