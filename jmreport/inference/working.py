@@ -45,6 +45,7 @@ def is_hard(fit: Fit) -> bool:
     errors = np.linalg.norm(fit.covariance_root[structure.association_places], axis=1)
     return bool(
         node_count(fit.model, fit.rule) > MANY_NODES
+        or any(fit.rule.lifts)
         or structure.n_effects >= MANY_EFFECTS
         or (structure.n_effects >= SEVERAL_EFFECTS and least < NEARLY_SINGULAR)
         or (structure.recurrent and (errors > VAGUE).any())
@@ -139,17 +140,21 @@ class WorkingEstimator:
 
 
 def _coarsest_that_serves(fit: Fit) -> Rule:
-    """Its error moves the estimates by far less than their sampling error does."""
+    """Its error moves the estimates by far less than their sampling error does. Failing that,
+    it is the finest that is affordable."""
 
     def pull(rule: Rule) -> Floats:
         point = objective_of(fit.model, fit.data, rule).evaluate(fit.theta, 1, None)
         return np.array(np.nan) if point is None else point.gradient @ root
 
-    root, coarser = fit.free.T @ fit.covariance_root, list(fit.coarser_rules(0))
-    for rule in reversed(coarser):
-        if np.sum(pull(rule) ** 2) <= RULE_ERROR * len(root):
-            return rule
-    return fit.rule
+    root = fit.free.T @ fit.covariance_root
+    rule, *finer = reversed([fit.rule, *fit.coarser_rules(0)])
+    for following in finer:
+        too_dear = node_count(fit.model, following) > MANY_NODES or any(following.lifts)
+        if too_dear or np.sum(pull(rule) ** 2) <= RULE_ERROR * len(root):
+            break
+        rule = following
+    return rule
 
 
 def _roughly_maximized(objective: Objective, point: Point, information: Floats) -> Floats:
