@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints
+from jmreport.model.arrays import Bools, Floats
 from jmreport.model.likelihood.integrand import Integrand, Placement
 from jmreport.model.quadrature.grid import Grid
-from jmreport.model.quadrature.sobol import log_density, own_points
+from jmreport.model.quadrature.sobol import log_density
 from jmreport.model.stacks import transposed
 
 PEAKS, CHOICES = 3, 48
@@ -35,23 +35,26 @@ def peaks_of(integrand: Integrand, first: Placement) -> list[Placement]:
     return peaks
 
 
-def mixture(parts: list[tuple[Placement, int]], keys: Ints) -> tuple[Placement, Grid]:
-    """So many Sobol points at each placement, as one rule. A node's weight is one over the density
-    of all nodes at its place. `keys` choose each unit's points."""
-    size = parts[0][0].modes.shape[1]
-    each = [
-        p.modes[:, :, None] + p.factors @ own_points(size, count, keys + k)
-        for k, (p, count) in enumerate(parts)
-    ]
-    points = np.concatenate(each, axis=2)
-    logs = np.array(
-        [
-            np.log(count) - p.log_determinants[:, None] + log_density(_standardized(p, points))
-            for p, count in parts
-        ]
-    )
-    total = (most := logs.max(axis=0)) + np.log(np.exp(logs - most).sum(axis=0))
-    return _as_they_stand(parts[0][0]), Grid(points, -total, scattered=True)
+def are_apart(peaks: list[Placement]) -> Bools:
+    """For each unit, whether it has more than one peak."""
+    others = np.stack([peak.modes for peak in peaks[1:]], axis=2)
+    return np.asarray(np.linalg.norm(_standardized(peaks[0], others), axis=1).max(axis=1) > 1)
+
+
+def mixture(parts: list[tuple[Placement, Grid]], mixed: Bools) -> tuple[Placement, Grid]:
+    """Several Sobol rules as one. A node counts by its own rule's share of the density of all
+    nodes at its place. A unit that is not `mixed` takes the first rule alone, since that is exact
+    for a normal posterior."""
+    points = np.concatenate([p.modes[:, :, None] + p.factors @ g.points for p, g in parts], axis=2)
+    logs, own = [], []
+    for k, (placement, grid) in enumerate(parts):
+        log_count = np.where(mixed | (k == 0), np.log(len(grid)), -np.inf)[:, None]
+        density = log_density(_standardized(placement, points))
+        logs.append(log_count + density - placement.log_determinants[:, None])
+        own.append(log_count + log_density(grid.points) + grid.log_weights)
+    most = np.max(logs, axis=0)
+    total = most + np.log(np.exp(np.array(logs) - most).sum(axis=0))
+    return _as_they_stand(parts[0][0]), Grid(points, np.hstack(own) - total, scattered=True)
 
 
 def _starts(integrand: Integrand, modes: Floats) -> Floats:

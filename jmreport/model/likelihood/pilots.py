@@ -8,15 +8,17 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Ints
 from jmreport.model.likelihood.blocks import Block
 from jmreport.model.likelihood.integrand import Integrand, Placement
-from jmreport.model.likelihood.peaks import mixture, peaks_of
+from jmreport.model.likelihood.peaks import are_apart, mixture, peaks_of
+from jmreport.model.parameters.covariance import FEW_EFFECTS
 from jmreport.model.quadrature.grid import Grid
+from jmreport.model.quadrature.sobol import own_grid, sobol_grid
 from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 from jmreport.model.stacks import outer, transposed
 
 # This share of the covariance before a pilot is kept, so that the next one is invertible.
 KEPT = 0.1
 # A peak's rule and a pilot's grow with the whole, so refinement measures their error too.
-PEAK_SHARE, PILOT_SHARE, FEWEST_POINTS = 8, 32, 32
+PEAK_SHARE, PILOT_SHARE, FEWEST_POINTS, PILOTS = 8, 16, 256, 2
 
 
 def adapt(
@@ -29,12 +31,22 @@ def adapt(
     if not grid.several_peaks:
         pilot = _oriented(placement, subjects), spherical_grid(size, min(SHELLS))
         return _oriented(_moved(integrand, placement, *pilot), subjects), grid
-    peaks, keys = peaks_of(integrand, placement), subjects + grid.is_twin
-    few = max(len(grid) // PILOT_SHARE, FEWEST_POINTS)
-    around = [(peak, few) for peak in peaks]
-    placement = _moved(integrand, placement, *mixture(around, keys))
-    placement = _moved(integrand, placement, *mixture([(placement, 2 * few), *around], keys))
-    return mixture([(placement, len(grid)), *((p, len(grid) // PEAK_SHARE) for p in peaks)], keys)
+    peaks = peaks_of(integrand, placement)
+    # So few effects are here because most have t errors. Such a posterior has ridges, even around
+    # one peak, and points that are tilted for a normal one would bias every subject alike.
+    has_ridges = size <= FEW_EFFECTS
+    mixed, keys = are_apart(peaks) | has_ridges, subjects + grid.is_twin
+
+    def with_peaks(centre: Placement, wide: Grid) -> tuple[Placement, Grid]:
+        few = len(wide) // PEAK_SHARE
+        wide = own_grid(size, len(wide), keys) if has_ridges else wide
+        around = ((peak, own_grid(size, few, keys + k)) for k, peak in enumerate(peaks))
+        return mixture([(_oriented(centre, subjects), wide), *around], mixed)
+
+    wide = sobol_grid(size, max(len(grid) // PILOT_SHARE, FEWEST_POINTS))
+    for _ in range(PILOTS):
+        placement = _moved(integrand, placement, *with_peaks(placement, wide))
+    return with_peaks(placement, grid)
 
 
 def _moved(integrand: Integrand, before: Placement, placement: Placement, pilot: Grid) -> Placement:

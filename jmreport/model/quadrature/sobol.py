@@ -33,13 +33,14 @@ def sobol_grid(size: int, count: int) -> Grid:
     return Grid(np.hstack([half, -half]), log_weights, scattered=True)
 
 
-def own_points(size: int, count: int, keys: Ints) -> Floats:
-    """(keys, effects, nodes): mirrored points of equal weight, each key with its own stretch of the
-    sequence, so that the errors of small rules cancel over subjects."""
+def own_grid(size: int, count: int, keys: Ints) -> Grid:
+    """Mirrored points that are not tilted, each key with its own stretch of the sequence,
+    so that the errors of small rules cancel over subjects."""
     stretches = max(2, SHARED_POINTS // count)
     table = _sequence(size, stretches * count // 2, count + 1).reshape(size, stretches, -1)
     half = table[:, keys % stretches].swapaxes(0, 1)
-    return np.concatenate([half, -half], axis=2)
+    points = np.concatenate([half, -half], axis=2)
+    return Grid(points, -np.log(count) - log_density(points), scattered=True)
 
 
 @cache
