@@ -28,7 +28,7 @@ def squared_errors(base: Evaluation, finer: Evaluation, root: Floats) -> Floats:
 
 def own_lifts(rule: Rule, subjects: Ints) -> Ints:
     """The rule's lifts, for at least all of these subjects."""
-    lifts = np.zeros(max(len(rule.lifts), subjects.max() + 1), np.intp)
+    lifts = np.zeros(max(len(rule.lifts), int(subjects.max()) + 1), np.intp)
     lifts[: len(rule.lifts)] = rule.lifts
     return lifts
 

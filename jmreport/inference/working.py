@@ -167,7 +167,7 @@ def _roughly_maximized(objective: Objective, point: Point, information: Floats) 
         step = np.linalg.solve(matrix, point.gradient)
         distance = step @ point.gradient
         step /= max(1.0, np.abs(step).max() / reach)
-        theta = point.theta + objective.directions @ step
+        theta: Floats = point.theta + objective.directions @ step
         if distance < LOOSE * len(step):
             return theta
         moved = objective.evaluate(theta, 1, point.evaluation)

@@ -48,7 +48,9 @@ def pulls(fit: CoxFit, subjects: Ints) -> Floats:
     likelihood = fit.likelihood()
     root = inverse_root(likelihood.total(likelihood.sums(fit.coefficients)).information)
     own_event, at_risk = score_residuals(fit)
-    return np.asarray(sum_by(subjects, own_event + at_risk, subjects.max() + 1) @ root @ root.T)
+    return np.asarray(
+        sum_by(subjects, own_event + at_risk, int(subjects.max()) + 1) @ root @ root.T
+    )
 
 
 def _increments(sums: RiskSetSums, ties: Ties) -> tuple[Floats, Floats, Floats]:

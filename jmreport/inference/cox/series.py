@@ -117,7 +117,11 @@ class StretchSeries:
         handed = stretch.basis[position].T, typical / typical.max()
         # (points, powers, ...) and (points, subjects, powers)
         factors = np.stack(
-            [np.tensordot(handed[0] * handed[1] ** m, _factors(averages, m), 1) for m in powers], 1
+            [
+                np.tensordot(handed[0] * handed[1] ** m, _factors(averages, m), 1)
+                for m in powers.tolist()
+            ],
+            1,
         )
         own = np.cumprod(np.repeat(shares[:, :, None], count, axis=2), axis=2)
         plain, times_power = own @ factors[:, :, 0], (own * powers) @ factors[:, :, 0]

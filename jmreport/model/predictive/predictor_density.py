@@ -68,7 +68,7 @@ class PredictorDensity:
 
     def total(self) -> Floats:
         """Each row's integral of `at`."""
-        return self._moments(1)[0]
+        return np.asarray(self._moments(1)[0])
 
     def cumulants(self) -> Floats:
         """(4, rows): the first four of the predictor."""

@@ -156,7 +156,8 @@ class Intensity:
             if counts.max() > most:
                 raise Explosive(self.cause.source.name)
             going_on = occurs | ~is_last[cell]
-            cell, now, origin, counts = (a[going_on] for a in (cell + ~occurs, now, origin, counts))
+            cell, counts = (cell + ~occurs)[going_on], counts[going_on]
+            now, origin = now[going_on], origin[going_on]
         return np.concatenate(cells), np.concatenate(times)
 
 
