@@ -15,6 +15,7 @@ from tests.studies import variant
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.long
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(tmp_path):
     spec = variant(
         "pbc-bilirubin",

@@ -52,6 +52,7 @@ def test_two_workers_and_shuffled_rows_give_the_same_bytes(run, tmp_path):
         assert (other.folder / name).read_bytes() == (run.folder / name).read_bytes()
 
 
+@pytest.mark.long
 def test_another_seed_changes_the_simulations_and_not_the_fit(run, tmp_path):
     other = analysed(spec_in(tmp_path, seeds={"master": 7})).results
     assert (other.fit, other.deletions) == (run.results.fit, run.results.deletions)
@@ -59,6 +60,7 @@ def test_another_seed_changes_the_simulations_and_not_the_fit(run, tmp_path):
         assert mine.statistics[0] != theirs.statistics[0]
 
 
+@pytest.mark.long
 def test_other_checks_change_no_number_but_the_adjusted_p(run, tmp_path):
     residuals = {"extra": {"replicates": 45}} | dict(reversed(CHECKS["residuals"].items()))
     changes = {"discrepancies": {"deaths": CHECKS["discrepancies"]["deaths"]}, "deletions": {}}

@@ -32,7 +32,8 @@ def in_units(folder, baseline, day, edit=lambda name, table: table):
     return analysed(spec).tables
 
 
-@pytest.mark.parametrize("baseline", ["weibull", pytest.param("spline", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("baseline", ["weibull", "spline"])
 def test_days_and_a_rescaled_age(tmp_path, baseline):
     def rescaled(name, table):
         if name == "visits":

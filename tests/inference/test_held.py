@@ -209,6 +209,7 @@ def test_the_posterior_with_a_held_slope_and_sigma_is_the_conjugate_one(tmp_path
     assert only.sd == pytest.approx(precision**-0.5, rel=0.08)
 
 
+@pytest.mark.long
 def test_a_whole_run_keeps_and_marks_the_held_values(tmp_path, monkeypatch):
     from jmreport.model.likelihood.marginal import JointLikelihood
 

@@ -25,6 +25,8 @@ _BY_CHANCE = 1e-3
 # Rounded times fall on a schedule far more often than its windows' widths would say.
 _LEAST_CHANCE = 0.5
 _SHIFTS = (np.arange(20) + 0.5) / 20 - 0.5
+# In usual waits. On the age scale, the wait for a first visit can be a lifetime.
+_LONGEST_WAIT = 4
 _NEAR_DAILY = 2.001
 _DAYS_IN = {"hour": 1 / 24, "day|ady": 1.0, "week": 7.0, "month": 30.4375, "year": 365.25}
 
@@ -67,6 +69,8 @@ class _Waits:
     begun: Floats
     ended: Floats
     """The total length of the first 0, 1, 2, ... stretches to start, and to end."""
+    usual: float
+    """Their median length."""
 
     @staticmethod
     def of(starts: Floats, ends: Floats) -> _Waits:
@@ -74,11 +78,11 @@ class _Waits:
             np.cumulative_sum((ends - starts)[np.argsort(by)], include_initial=True)
             for by in (starts, ends)
         )
-        return _Waits(np.sort(starts), np.sort(ends), begun, ended)
+        return _Waits(np.sort(starts), np.sort(ends), begun, ended, float(np.median(ends - starts)))
 
     def holding(self, times: Floats) -> int:
         """How many of these times are on the schedule, or 0 where that tells nothing."""
-        waits = np.minimum(self._length_at(times), times)
+        waits = np.minimum(self._length_at(times), np.minimum(times, _LONGEST_WAIT * self.usual))
         for share in _WINDOWS:
             window = share * waits + ROUNDING * times
             count = int(self._is_scheduled(times, window).sum())

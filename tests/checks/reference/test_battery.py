@@ -29,6 +29,7 @@ def test_the_miners_counts_are_matched_by_the_copula(tmp_path):
     assert {only(analysis, f"discrepancies.{name}").reason for name in MINERS} == {"matched_by_fit"}
 
 
+@pytest.mark.long
 def test_separate_regressions_miss_the_miners_joint_counts_but_not_their_margins(tmp_path):
     analysis = miners(tmp_path, "independent")
     found = {name: only(analysis, f"discrepancies.{name}") for name in MINERS}

@@ -47,6 +47,7 @@ def test_a_mixed_model_of_six_subjects(tmp_path):
     assert_agrees(posterior, "sd(y.Intercept)", sd, mass.sum(axis=0))
 
 
+@pytest.mark.long
 def test_a_weibull_with_three_events(tmp_path):
     time, died = np.array([0.4, 1.1, 2.0, 2.5, 3.0, 3.0]), np.array([1, 1, 0, 1, 0, 0])
     survival = {"time": "time", "status": "died", "censored": 0, "events": {"e": {"status": 1}}}
