@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from jmreport.inference.fit import fit
+from jmreport.inference.fitting import fit
 from tests.arrays import small_study
 
 

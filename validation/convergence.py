@@ -16,7 +16,8 @@ import pandas as pd
 from joblib import cpu_count
 
 from jmreport.errors import InputError
-from jmreport.inference.fit import Fit, objective_of, unlinked_estimates
+from jmreport.inference.fit import Fit, objective_of
+from jmreport.inference.fitting import unlinked_estimates
 from jmreport.inference.optimize import NotConverged, newton
 from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers

@@ -14,7 +14,7 @@ from jmreport.engine.posterior import plan_posterior
 from jmreport.engine.report_inputs import read_report_inputs
 from jmreport.errors import Problems
 from jmreport.estimands.planning import require_estimands
-from jmreport.inference.fit import fit
+from jmreport.inference.fitting import fit
 from jmreport.inference.held import holding
 from jmreport.inference.imported import imported_fit, internal_values
 from jmreport.inference.posterior import Draws, Sampler

@@ -12,7 +12,8 @@ import numpy as np
 
 from jmreport.estimands.intervals import estimated_rows
 from jmreport.estimands.running import Estimated
-from jmreport.inference.fit import Fit, fit_from
+from jmreport.inference.fit import Fit
+from jmreport.inference.fitting import fit_from
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study

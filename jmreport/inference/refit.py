@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jmreport.inference.boundaries import boundaries_at
-from jmreport.inference.fit import FEW_NODES, RUN_OFF, Fit, node_count, objective_of
+from jmreport.inference.fit import FEW_NODES, Fit, node_count, objective_of
+from jmreport.inference.fitting import RUN_OFF
 from jmreport.inference.optimize import NotConverged, newton, quasi_newton
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.data import Patients
-from jmreport.inference.fit import Fit, fit
+from jmreport.inference.fit import Fit
+from jmreport.inference.fitting import fit
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.design import Cause, HazardColumns, HazardDesign, SteadyDesign

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from jmreport.inference.fit import fit
+from jmreport.inference.fitting import fit
 from jmreport.inference.refit import refitted
 from jmreport.model.dataset import Dataset, FollowUp, Occurrences
 from jmreport.model.design import Cause, HazardColumns

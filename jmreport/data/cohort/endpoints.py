@@ -7,16 +7,16 @@ import numpy as np
 
 from jmreport.data.cohort.baseline_rows import refuse_baseline_rows
 from jmreport.data.cohort.errors import refuse_tied_rows, with_serial, with_spread
-from jmreport.data.cohort.limits import CarriedLimits
-from jmreport.data.cohort.trials import read_trials
 from jmreport.data.continuation.continued import Continuation
 from jmreport.data.designs.blocks import Domain, require_defined
 from jmreport.data.designs.censoring import Censoring, read_censored
+from jmreport.data.designs.limits import CarriedLimits
 from jmreport.data.designs.matrices import freeze_blocks, offset_matrix, term_matrix
 from jmreport.data.designs.patient_scope import PatientScope
 from jmreport.data.designs.rank import require_full_rank
 from jmreport.data.designs.responses import read_response, require_variation
 from jmreport.data.designs.scope import Scope
+from jmreport.data.designs.trials import read_trials
 from jmreport.data.formulas.breaks import find_breaks
 from jmreport.data.formulas.covariates import Steps
 from jmreport.data.formulas.design import DesignMatrix, FormulaTrajectory, TermColumns

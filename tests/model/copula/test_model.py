@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jmreport.inference.fit import fit
+from jmreport.inference.fitting import fit
 from jmreport.inference.refit import refitted
 from jmreport.model.copula import MOST_ENDPOINTS, CopulaModel
 from jmreport.model.parameters.jacobian import reported_values

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from jmreport.inference.fit import fit
+from jmreport.inference.fitting import fit
 from jmreport.model.dataset import CENSORED, Dataset, FollowUp, Occurrences
 from jmreport.model.design import Association, Cause, HazardColumns, SteadyDesign
 from jmreport.model.hazards.clocks import Gaps
