@@ -21,7 +21,6 @@ from jmreport.checks.reference.battery import run_checks
 from jmreport.checks.reference.simulation import templates_of
 from jmreport.checks.residuals import ResidualCheck
 from jmreport.checks.sequential import SequentialCheck
-from jmreport.checks.variogram import LagBins
 from jmreport.data import build_cohort
 from jmreport.engine.planning import plan_for
 from jmreport.inference.study import Study
@@ -34,6 +33,7 @@ from validation.rows import ROWS, Row
 
 SPEC = yaml.safe_load(Path(__file__).with_name("study.yaml").read_text())
 REPLICATES = 200
+AXES = ("lag_bins", "thresholds")
 POOL_FOR_POWER = 400
 """A rate near 5% needs every study's replicate to place the pool's tails. Power needs fewer."""
 
@@ -128,7 +128,7 @@ def _as_fixed(check: Check, held: bool) -> Check:
 class WarpSpeed:
     row: str
     templates: dict[str, Values]
-    lag_bins: dict[str, tuple[LagBins, ...]]
+    axes: dict[str, dict[str, Any]]
     """The first study's, by check, since only curves on the same bins can be pooled."""
 
     def __call__(self, indices: Sequence[int]) -> list[tuple[Trial | None, dict[str, float]]]:
@@ -138,10 +138,7 @@ class WarpSpeed:
         self, study: Study, checks: list[Check], index: int
     ) -> tuple[Trial | None, dict[str, float]]:
         fit, data = study.fit, study.fit.data
-        checks = [
-            replace(c, lag_bins=self.lag_bins[c.plan.id]) if isinstance(c, ResidualCheck) else c
-            for c in checks
-        ]
+        checks = [replace(c, **self.axes.get(c.plan.id, {})) for c in checks]
         facts = {
             "failed fit": fit.failure is not None,
             "on a boundary": bool(fit.boundaries),
@@ -158,7 +155,7 @@ def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:
     check `study` give means over the studies in place of rates."""
     study, checks = fitted(row, 0)
     templates = templates_of(study, checks)
-    bins = {c.plan.id: c.lag_bins for c in checks if isinstance(c, ResidualCheck)}
+    bins = {c.plan.id: {k: v for k, v in vars(c).items() if k in AXES} for c in checks}
     trials, facts = zip(
         *workers.map(row, WarpSpeed(row, templates, bins), range(studies)), strict=True
     )
