@@ -11,6 +11,7 @@ from jmreport.results.answer.estimands import (
     ReplicatedEstimate,
     TippingResult,
 )
+from jmreport.results.answer.repairs import RepairsResult
 from jmreport.results.base import Number, Record
 from jmreport.results.checks import CheckResult, Multiplicity
 from jmreport.results.fit import FitResult
@@ -30,6 +31,8 @@ class StudyRecord(Record):
     authors: tuple[str, ...]
     date: str | None
     purpose: str | None
+    chosen_on_data: tuple[str, ...] = Field(default=(), exclude_if=lambda steps: not steps)
+    """The changes that were made to the prespecified model after seeing these data."""
 
 
 class LimitsRecord(Record):
@@ -199,6 +202,8 @@ class Results(Record):
     """With any alternative, the primary model comes first."""
     checks: tuple[CheckResult, ...]
     multiplicity: Multiplicity
+    repairs: RepairsResult | None = Field(default=None, exclude_if=lambda repairs: repairs is None)
+    """None where none were tried."""
     observation: ObservationRecord | None = None
     looks: LooksRecord | None = Field(default=None, exclude_if=lambda looks: looks is None)
     follow_up: FollowUpRecords | None

@@ -7,6 +7,7 @@ import pandas as pd
 
 from jmreport.results.answer.accuracy import accuracy_tables
 from jmreport.results.answer.alternatives import alternatives_table
+from jmreport.results.answer.repairs import repairs_table
 from jmreport.results.answer.tables import estimands_table, overturning_table, tipping_table
 from jmreport.results.calibration import Calibration
 from jmreport.results.overview import checks_table, estimates_table
@@ -46,6 +47,8 @@ def tables_of(results: Results) -> dict[str, pd.DataFrame]:
         tables["tipping_points"] = tipping_table(results.tipping_points)
     if results.alternatives:
         tables["alternatives"] = alternatives_table(results.alternatives)
+    if results.repairs:
+        tables["repairs"] = repairs_table(results.repairs)
     if results.predictions:
         tables |= accuracy_tables(results.predictions)
     return tables
