@@ -61,7 +61,13 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
         remedy = "Use the release that made it."
         raise InputError([Problem(str(folder.path), cause, remedy)]) from None
     return Presentation(
-        settings.paper, logo, settings.sign_off, settings.comments, templates, history
+        settings.paper,
+        logo,
+        settings.sign_off,
+        settings.comments,
+        templates,
+        history,
+        settings.subjects,
     )
 
 

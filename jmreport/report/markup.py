@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 from jmreport.errors import RefusalError, quoted
 
-HTML_TAGS = """a abbr aside b blockquote body br caption cite code col colgroup dd div dl dt em
-figcaption figure footer h1 h2 h3 h4 h5 h6 header hr i img li main nav ol p pre q s section small
-span strong sub sup table tbody td tfoot th thead tr u ul wbr"""
+HTML_TAGS = """a abbr aside b blockquote body br caption cite code col colgroup dd details div dl dt
+em figcaption figure footer h1 h2 h3 h4 h5 h6 header hr i img li main nav ol p pre q s section
+small span strong sub summary sup table tbody td tfoot th thead tr u ul wbr"""
 HTML_ATTRIBUTES = "alt class colspan dir height id lang role rowspan scope start title width"
 SVG_TAGS = """circle clipPath defs desc ellipse g image line linearGradient marker mask metadata
 path pattern polygon polyline radialGradient rect stop style svg symbol text title tspan use"""

@@ -19,6 +19,8 @@ class Outline:
     cited: list[str] = field(default_factory=list)
     commented: list[str] = field(default_factory=list)
     """The places whose author's comment has been shown."""
+    panels: list[object] = field(default_factory=list)
+    """Those drawn since the last figure was closed, whose numbers are still to be listed."""
 
     def cite(self, source: str) -> int:
         if source not in self.cited:
@@ -28,6 +30,12 @@ class Outline:
     def next(self, kind: str) -> int:
         self.counts[kind] += 1
         return self.counts[kind]
+
+    def figure_id(self, wanted: str | None) -> str:
+        """By default it follows the heading above, so it outlasts a change in the numbering."""
+        stem = wanted or "-".join(["figure", *(each.anchor for each in self.headings[-1:])])
+        copy = self.next(f"#{stem}")
+        return stem if copy == 1 else f"{stem}--{copy}"
 
     def section(self, title: str, anchor: str) -> Heading:
         self.counts["subsection"] = 0

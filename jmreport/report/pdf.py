@@ -24,6 +24,8 @@ CLOCK = "SOURCE_DATE_EPOCH"
 POINTS_A_PIXEL = 0.75
 # Tags carry the figures' alt text and the tables' structure.
 OPTIONS = {"pdf_variant": "pdf/a-2u", "pdf_tags": True}
+# Print hides these, but WeasyPrint would take long to read them first.
+SCREEN_ONLY = re.compile(r'<(details|section|a) class="screen-only.*?</\1>', re.DOTALL)
 LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen")
 
 
@@ -41,6 +43,7 @@ def typeset(html: str, made: datetime) -> Typeset:
         _finish(document, pdf)
         fonts.update(_font_hashes(document))
 
+    html = SCREEN_ONLY.sub("", html)
     try:
         with _clock_held_at(made):
             document = HTML(

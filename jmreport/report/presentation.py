@@ -18,3 +18,5 @@ class Presentation:
     """Sources, by the name of the built-in template that each replaces."""
     corrections: tuple[Correction, ...] = ()
     """If there are any, `templates` are those of the last."""
+    subjects: str = "all"
+    """With `none`, the report holds no single subject's data."""

@@ -17,6 +17,7 @@ from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.markup import vet_css, vet_html
 from jmreport.report.outline import Outline
 from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
+from jmreport.report.plotted import listing
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
 from jmreport.report.views import answers, findings, parameters, risks, shifts
@@ -50,6 +51,7 @@ FILTERS = (
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
     formats.decay,
+    listing,
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
     *(
         shifts.leading_crossings,

@@ -39,3 +39,5 @@ class ReportSettings(Section):
     """By the id of a check, deletion or prediction, or `summary`, `model` or `posterior`."""
     templates: Text | None = None
     """A folder whose files replace the built-in templates of the same name."""
+    subjects: Literal["all", "none"] = "all"
+    """`none` keeps every single subject's id and data out of the report."""

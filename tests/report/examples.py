@@ -377,9 +377,18 @@ def report(found, **presentation):
     return Report(found, PROVENANCE, SETTINGS, "cd" * 32, Presentation(**presentation))
 
 
+def on_paper(html):
+    return sub(r'<(details|section|a) class="screen-only.*?</\1>', "", html, flags=DOTALL)
+
+
 def text_of(html):
-    """What a reader sees, on one line."""
-    body = sub(r"<script>.*?</script>", "", html[html.index("<body") :], flags=DOTALL)
+    """What a reader sees in print, on one line."""
+    body = sub(
+        r"<script>.*?</script>",
+        "",
+        on_paper(html).partition("<body")[2].partition(">")[2],
+        flags=DOTALL,
+    )
     return " ".join(unescape(sub(r"<[^>]+>", "", sub(r"</t[dh]>|<br>", " ", body))).split())
 
 

@@ -71,7 +71,9 @@ def test_every_decimal_in_the_text_is_a_stored_number_rounded():
     found = scrambled(examples.complete(), np.random.default_rng(2), stored)
     stored += [100 * found.fit.integration.se_change, found.multiplicity.expected_by_chance]
     stored += [found.posterior.most_r_hat, *np.abs(found.follow_up.martingale["surgery"])]
-    html = re.sub(r'<span class="number">.*?</span>', "", examples.report(found).html())
+    html = re.sub(
+        r'<span class="number">.*?</span>', "", examples.on_paper(examples.report(found).html())
+    )
     printed = numerals(html[html.index("<main>") : html.index("</main>")]) - CONSTANTS - DEFINITIONS
     decimals = [text.replace(",", "") for text in printed if "." in text]
     assert len(decimals) > 50

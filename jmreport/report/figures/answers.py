@@ -17,6 +17,7 @@ from jmreport.report.figures.panel import (
     Ticks,
     floats,
 )
+from jmreport.report.plotted import Series
 from jmreport.report.views.answers import UnderModel
 from jmreport.results.answer.estimands import TippingResult
 
@@ -26,9 +27,14 @@ def forest(models: Sequence[UnderModel]) -> Picture:
     panel = Panel("half", height=BOTTOM + TOP + ROW * max(len(models), 2))
     for place, each in enumerate(models):
         if each.row is not None:
-            panel.axes.plot(floats([each.row.lower, each.row.upper]), [place] * 2, color=BLUE)
+            panel.axes.plot(
+                floats([each.row.lower, each.row.upper]),
+                [place] * 2,
+                color=BLUE,
+                label="95% interval",
+            )
             verdict = "flagged" if each.overturns else "not flagged"
-            verdict_marks(panel.axes, floats([each.row.estimate]), [place], verdict)
+            verdict_marks(panel.axes, floats([each.row.estimate]), [place], verdict, "Estimate")
     if models[0].primary.p_value is not None:
         panel.axes.axvline(0, color=GREY, linewidth=0.5, zorder=1)
     panel.y_names = list(enumerate(each.model for each in models))
@@ -49,6 +55,12 @@ def tipping(result: TippingResult) -> Picture:
         panel.x_names = _factor_ticks(*panel.axes.get_xlim())
     for point in result.points:
         verdict_marks(panel.axes, scale([point.shift]), [0], "flagged")
+    ends = (("95% interval, from", lower), ("95% interval, to", upper))
+    tipped = floats([point.shift for point in result.points])
+    panel.numbers = [
+        Series(shifts, (("Estimate", estimate), *ends)),
+        Series(tipped, (("Tipping point", np.zeros(len(tipped))),)),
+    ]
     return panel.picture()
 
 

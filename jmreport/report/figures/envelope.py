@@ -4,6 +4,7 @@ import numpy as np
 
 from jmreport.report.figures.marks import verdict_marks
 from jmreport.report.figures.panel import BAND, GREY, INK, Panel, Picture, floats
+from jmreport.report.plotted import Series
 from jmreport.report.views.findings import excursions
 from jmreport.results.checks import Statistic
 
@@ -27,4 +28,6 @@ def envelope(statistic: Statistic, y_label: str, size: str) -> Picture:
     found = excursions(statistic)
     if outside := found.above + found.below:
         verdict_marks(panel.axes, x[outside], observed[outside], "flagged")
+    bounds = (("Replicates’ mean", expected), ("Envelope, from", lower), ("Envelope, to", upper))
+    panel.numbers = [Series(x, (("Observed", observed), *bounds))]
     return panel.picture()

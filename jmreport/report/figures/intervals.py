@@ -16,8 +16,12 @@ def intervals(
     panel = Panel(size, height=BOTTOM + TOP + ROW * rows)
     for row, statistic in enumerate(statistics):
         ends = floats([statistic.lower, statistic.upper])
-        panel.axes.plot(ends, [row, row], color=BAND, linewidth=9, solid_capstyle="butt")
-        verdict_marks(panel.axes, floats([statistic.observed]), [row], statistic.verdict)
+        panel.axes.plot(
+            ends, [row, row], color=BAND, linewidth=9, solid_capstyle="butt", label="Replicates"
+        )
+        verdict_marks(
+            panel.axes, floats([statistic.observed]), [row], statistic.verdict, "Observed"
+        )
     panel.y_names = list(enumerate(names))
     panel.axes.set_ylim(len(names) - 0.4, -0.6)
     return panel.picture()

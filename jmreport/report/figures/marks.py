@@ -1,11 +1,14 @@
 """The marks that several plots share."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
+from jmreport.report.figures.canvas import UNLISTED, BareAxes
 from jmreport.report.figures.panel import (
     BLUE,
     GREY,
@@ -28,15 +31,31 @@ VERDICT_MARKS = {
 }
 
 
-def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE) -> None:
-    """Only `o` is filled. Many points are rasterized, which keeps the file small and quick."""
-    if not len(x):
-        return
-    if is_haze(len(x)):
-        _haze(axes, x, y, marker, colour)
-        return
+def dots(
+    axes: BareAxes,
+    x: Floats,
+    y: Floats,
+    marker: str = "o",
+    colour: str = BLUE,
+    *,
+    label: str = "",
+    units: Sequence[str] = (),
+    of_subjects: bool = True,
+) -> None:
+    """Only `o` is filled. Many points are rasterized, which keeps the file small and quick.
+
+    Each point is taken to be one subject's, unless `of_subjects` says that they are summaries.
+    """
+    axes.of_subjects |= of_subjects
+    if len(x):
+        mark = (_haze if is_haze(len(x)) else _distinct)(axes, x, y, marker, colour)
+        mark.set_label(label)
+        axes.units[mark] = units
+
+
+def _distinct(axes: Axes, x: Floats, y: Floats, marker: str, colour: str) -> Line2D:
     few, hollow = len(x) <= 500, marker != "o"
-    axes.plot(
+    return axes.plot(
         x,
         y,
         marker,
@@ -46,36 +65,44 @@ def dots(axes: Axes, x: Floats, y: Floats, marker: str = "o", colour: str = BLUE
         markeredgewidth=0.5 * hollow,
         alpha=0.75 if few else 0.45,
         rasterized=len(x) > MOST_VECTOR_POINTS,
-    )
+    )[0]
 
 
 def is_haze(points: int) -> bool:
     return points > MOST_DISTINCT_POINTS
 
 
-def _haze(axes: Axes, x: Floats, y: Floats, marker: str, colour: str) -> None:
+def _haze(axes: Axes, x: Floats, y: Floats, marker: str, colour: str) -> Line2D:
     """Solid points would merge into a block. Faint ones show their density; outliers stay solid."""
     # A haze hardly compresses, and has no detail to lose.
     axes.figure.set_dpi(HAZE_DPI)
     alpha = max(0.3 * MOST_DISTINCT_POINTS / len(x), 0.02)
-    axes.plot(x, y, "o", color=colour, markersize=1.2, mew=0, alpha=alpha, rasterized=True)
+    (haze,) = axes.plot(
+        x, y, "o", color=colour, markersize=1.2, mew=0, alpha=alpha, rasterized=True
+    )
     points = np.column_stack([x, y])[np.isfinite(x + y)]
     if len(points):
         places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
         cells = np.floor(places * (HAZE_CELLS**0.5 - 1)) @ [1, HAZE_CELLS]
         _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
         apart = points[counts[cell] <= MOST_DISTINCT_POINTS // HAZE_CELLS]
-        dots(axes, apart[:, 0], apart[:, 1], marker, colour)
+        _distinct(axes, apart[:, 0], apart[:, 1], marker, colour).set_label(UNLISTED)
+    return haze
 
 
-def shift_dots(axes: Axes, x: Floats, y: Floats, is_exact: NDArray[np.bool_]) -> None:
-    dots(axes, x[~is_exact], y[~is_exact], "^", INK)
-    dots(axes, x[is_exact], y[is_exact])
+def shift_dots(
+    axes: BareAxes, x: Floats, y: Floats, is_exact: NDArray[np.bool_], units: Sequence[str]
+) -> None:
+    for label, chosen, look in (
+        ("One-step", ~is_exact, ("^", INK)),
+        ("Exact", is_exact, ("o", BLUE)),
+    ):
+        dots(axes, x[chosen], y[chosen], *look, label=label, units=list(compress(units, chosen)))
 
 
-def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str) -> None:
+def verdict_marks(axes: Axes, x: ArrayLike, y: ArrayLike, verdict: str, label: str = "") -> None:
     marker, edge, face = VERDICT_MARKS[verdict]
-    axes.plot(x, y, marker, color=edge, markerfacecolor=face, markersize=3.4, zorder=4)
+    axes.plot(x, y, marker, color=edge, markerfacecolor=face, markersize=3.4, zorder=4, label=label)
 
 
 def name_largest(panel: Panel, x: Floats, y: Floats, sizes: Floats, names: Sequence[str]) -> None:

@@ -15,6 +15,6 @@ def one_step_against_exact(columns: Sequence[Column], y_label: str, size: str) -
     one_step = np.concatenate([column.one_step[column.is_exact] for column in columns])
     units = [column.units[k] for column in columns for k in np.flatnonzero(column.is_exact)]
     panel.diagonal()
-    dots(panel.axes, exact, one_step)
+    dots(panel.axes, exact, one_step, units=units)
     name_largest(panel, exact, one_step, exact, units)
     return panel.picture()

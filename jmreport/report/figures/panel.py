@@ -9,9 +9,10 @@ import warnings
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from io import StringIO
+from typing import cast
 
 import matplotlib.style
 import numpy as np
@@ -22,6 +23,7 @@ from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 
 from jmreport.report.figures.canvas import BareAxes, compact
+from jmreport.report.plotted import Series, joined, side_by_side
 
 Floats = NDArray[np.float64]
 Ticks = Sequence[tuple[float, str]]
@@ -77,6 +79,11 @@ def house_style() -> Iterator[None]:
 class Picture:
     svg: str
     size: str
+    y_label: str
+    numbers: tuple[Series, ...]
+    in_rows: bool
+    """Whether its places are named rows, so that the values lie along x."""
+    of_subjects: bool
 
 
 class Panel:
@@ -87,12 +94,14 @@ class Panel:
         self.size, self._y_label = size, y_label
         self._whole = (SIZES[size][0], height or SIZES[size][1])
         self.figure = figure_of(*self._whole)
-        self.axes = self.figure.add_axes((0, 0, 1, 1), axes_class=BareAxes)
+        self.axes = cast(BareAxes, self.figure.add_axes((0, 0, 1, 1), axes_class=BareAxes))
         self.counts_on: str = ""
         """The axis, x or y, whose ticks are whole numbers."""
         self.x_names: Ticks | None = None
         self.y_names: Ticks | None = None
         """In place of numbers."""
+        self.numbers: Sequence[Series] | None = None
+        """To list in place of the marks' own, where those are drawn on another scale."""
         self._notes: list[tuple[float, float, str, str]] = []
 
     def level(self) -> None:
@@ -126,7 +135,18 @@ class Panel:
         corner = (whole[0] - RIGHT - width, BOTTOM)
         self.axes.set_position(Bbox.from_bounds(*corner / whole, *(width, height) / whole))
         marks = compact(svg_of(self.figure)).removesuffix("</svg>")
-        return Picture(f"{marks}{self._frame(corner[0], width, height)}</svg>", self.size)
+        svg = f"{marks}{self._frame(corner[0], width, height)}</svg>"
+        in_rows = bool(self.y_names and self.axes.yaxis_inverted())
+        numbers = side_by_side(self.numbers or self._plotted(in_rows))
+        return Picture(svg, self.size, self._y_label, numbers, in_rows, self.axes.of_subjects)
+
+    def _plotted(self, in_rows: bool) -> Iterator[Series]:
+        """Marks with the same headings make one series, and places take their ticks' names."""
+        names = dict((self.y_names if in_rows else self.x_names) or ())
+        for series in joined(self.axes.plotted(in_rows)):
+            places = np.round(series.places) if in_rows else series.places
+            named = all(place in names for place in places)
+            yield replace(series, names=[names[place] for place in places]) if named else series
 
     def _frame(self, left: float, width: float, height: float) -> str:
         """The axes, their ticks and all the text. In an SVG, y runs down."""

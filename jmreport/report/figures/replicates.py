@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jmreport.report.figures.canvas import UNLISTED
 from jmreport.report.figures.marks import VERDICT_MARKS, verdict_marks
 from jmreport.report.figures.panel import BAND, GREY, Floats, Panel, Picture, floats
 from jmreport.results.checks import Statistic
@@ -13,11 +14,25 @@ def replicates(statistic: Statistic, y_label: str, size: str) -> Picture:
     panel, values = Panel(size, y_label), floats(statistic.replicate_values)
     values = values[np.isfinite(values)]
     counts, edges = np.histogram(values, _edges(values))
-    panel.axes.stairs(counts, edges, fill=True, facecolor=BAND, edgecolor=GREY, linewidth=0.5)
+    panel.axes.stairs(
+        counts,
+        edges,
+        fill=True,
+        facecolor=BAND,
+        edgecolor=GREY,
+        linewidth=0.5,
+        label="In the bin with this centre",
+    )
     if statistic.observed is not None:
         top, colour = 1.08 * max(int(counts.max()), 1), VERDICT_MARKS[statistic.verdict][1]
-        panel.axes.plot([statistic.observed] * 2, [0, top], color=colour)
-        verdict_marks(panel.axes, [statistic.observed], [top], statistic.verdict)
+        panel.axes.plot([statistic.observed] * 2, [0, top], color=colour, label=UNLISTED)
+        verdict_marks(
+            panel.axes,
+            [statistic.observed],
+            [top],
+            statistic.verdict,
+            "Height of the observed value’s mark",
+        )
     return panel.picture()
 
 

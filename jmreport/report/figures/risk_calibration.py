@@ -15,9 +15,18 @@ def risk_calibration(accuracy: Accuracy, y_label: str) -> Picture:
     )
     bounded = np.isfinite(lower + upper)
     panel.diagonal()
-    panel.axes.vlines(predicted[bounded], lower[bounded], upper[bounded], color=BLUE, lw=0.8)
-    dots(panel.axes, predicted[bounded], observed[bounded])
-    dots(panel.axes, predicted[~bounded], observed[~bounded], "^")
+    panel.axes.vlines(
+        predicted[bounded], lower[bounded], upper[bounded], color=BLUE, lw=0.8, label="95% interval"
+    )
+    dots(panel.axes, predicted[bounded], observed[bounded], label="Observed", of_subjects=False)
+    dots(
+        panel.axes,
+        predicted[~bounded],
+        observed[~bounded],
+        "^",
+        label="Observed",
+        of_subjects=False,
+    )
     top = np.nanmax([*predicted, *observed, *upper, 0.01])
     panel.axes.set(xlim=(-0.04 * top, 1.06 * top), ylim=(-0.06 * top, 1.06 * top))
     return panel.picture()

@@ -15,7 +15,7 @@ def risk_contrast(view: RiskView, contrast: str, y_label: str, size: str) -> Pic
     gap = floats(getattr(view.stored, contrast)) - risk
     in_doubt = np.array([doubt is not None for doubt in view.at.doubts], bool)
     panel.level()
-    dots(panel.axes, risk[in_doubt], gap[in_doubt], "s", GREY)
+    dots(panel.axes, risk[in_doubt], gap[in_doubt], "s", GREY, label="Inconclusive")
     dots(panel.axes, risk[~in_doubt], gap[~in_doubt])
     low, high = panel.axes.get_ylim()
     if high - low < 2 * NEGLIGIBLE:

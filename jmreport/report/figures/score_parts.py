@@ -9,6 +9,6 @@ def score_parts(column: Column, y_label: str) -> Picture:
     panel = Panel("third", y_label)
     at_risk, own = floats(column.stored.score_at_risk), floats(column.stored.score_own_event)
     panel.diagonal(slope=-1)
-    dots(panel.axes, at_risk, own)
+    dots(panel.axes, at_risk, own, units=column.units)
     name_largest(panel, at_risk, own, column.shown, column.units)
     return panel.picture()

@@ -13,6 +13,6 @@ def shifts_against(
     panel, by_subject = Panel(size, y_label), dict(zip(subjects, values, strict=True))
     x = floats([by_subject.get(unit) for unit in column.units])
     panel.level()
-    shift_dots(panel.axes, x, column.shown, column.is_exact)
+    shift_dots(panel.axes, x, column.shown, column.is_exact, column.units)
     name_largest(panel, x, column.shown, column.shown, column.units)
     return panel.picture()

@@ -12,7 +12,7 @@ def shifts_by_unit(column: Column, y_label: str, reach: float, size: str) -> Pic
     panel, places = Panel(size, y_label), np.arange(1.0, len(column.units) + 1)
     axes = panel.axes
     panel.level()
-    shift_dots(axes, places, column.shown, column.is_exact)
+    shift_dots(axes, places, column.shown, column.is_exact, column.units)
     axes.set_ylim(-1.2 * (reach or 1), 1.2 * (reach or 1))
     axes.set_xlim(0.5 - 0.04 * len(places), 0.5 + 1.04 * len(places))
     panel.counts_on = "x"

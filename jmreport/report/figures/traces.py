@@ -13,9 +13,15 @@ COLOURS = (BLUE, "#5aa9d6", INK, GREY)
 def traces(chains: Sequence[Sequence[float | None]], size: str) -> Picture:
     """The draws are thinned, so the axis is the percentage of the chain."""
     panel = Panel(size)
-    for chain, colour in zip(chains, cycle(COLOURS)):
+    for k, (chain, colour) in enumerate(zip(chains, cycle(COLOURS)), 1):
         places = np.linspace(0, 100, len(chain))
         panel.axes.plot(
-            places, floats(chain), color=colour, linewidth=0.4, alpha=0.8, rasterized=True
+            places,
+            floats(chain),
+            color=colour,
+            linewidth=0.4,
+            alpha=0.8,
+            rasterized=True,
+            label=f"Chain {k}",
         )
     return panel.picture()

@@ -14,8 +14,16 @@ def trajectory(
 ) -> Picture:
     """`end` is that of follow-up, or a landmark. Time runs to `until`, where given."""
     panel = Panel("quarter")
-    panel.axes.plot(floats(record.grid), floats(record.fitted), color=BLUE)
-    panel.axes.plot(floats(record.times), floats(record.observed), "o", color=INK, markersize=2.2)
+    panel.axes.plot(floats(record.grid), floats(record.fitted), color=BLUE, label="Fitted mean")
+    panel.axes.plot(
+        floats(record.times),
+        floats(record.observed),
+        "o",
+        color=INK,
+        markersize=2.2,
+        label="Observed",
+    )
+    panel.axes.of_subjects = True
     panel.moment(end)
     if levels:
         panel.axes.set_ylim(-0.15 * (len(levels) - 1), 1.15 * (len(levels) - 1))
