@@ -14,7 +14,6 @@ from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.design import FRAILTY, Association, Cause, Endpoint, moments_at_risk
 from jmreport.model.parameters.scaled_cause import links_of
 from jmreport.results.checks import Label
-from jmreport.seeds import OBSERVED
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class HazardCheck(GivenEffectsCheck):
 class ProportionalHazardsCheck(HazardCheck):
     def statistics(self, sample: Sample, found: Martingales) -> Iterator[tuple[str, str, Value]]:
         for term, x in found.terms.items():
-            matched = sample.index == OBSERVED and found.is_matched(x, over_time=True)
+            matched = found.is_matched(x, over_time=True)
             value = Value(found.score_over_time(x), found.ends, matched=matched)
             yield "proportional_hazards", term, value
 
@@ -55,7 +54,7 @@ class FormCheck(HazardCheck):
         terms |= {link.label.stem: found.trajectory(link) for link in found.cause.links}
         for term, x in terms.items():
             (sums, cuts), bend = found.against(x), found.bend(x)
-            has_bend = sample.index == OBSERVED and found.is_matched(bend)
+            has_bend = found.is_matched(bend)
             has_steps = (found.is_matched(1.0 * (x <= cut)) for cut in cuts if cut < x.max())
             yield "form", term, Value(sums, cuts, matched=has_bend and all(has_steps))
             yield "curvature", term, Value(found.standardized_score(bend), matched=has_bend)
@@ -81,8 +80,7 @@ class MissingAssociationCheck(HazardCheck):
         owners = sample.study.fit.model.structure.owners
         for link in links_of(self.candidates[found.cause.index], owners):
             x = found.trajectory(link)
-            matched = sample.index == OBSERVED and found.is_matched(x)
-            value = Value(found.standardized_score(x), matched=matched)
+            value = Value(found.standardized_score(x), matched=found.is_matched(x))
             yield "missing_association", link.label.term, value
 
 

@@ -14,14 +14,15 @@ import numpy as np
 
 from jmreport.checks.sample import Sample
 from jmreport.inference.summaries import ratio
-from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.arrays import Floats, Ints, cut_at
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.model.design import GOLDEN, HazardColumns
 from jmreport.model.likelihood.blocks import hazard_blocks
-from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE
+from jmreport.model.likelihood.terms.exposure import rates
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.scaled_cause import AssociationTerm, ScaledCause
+from jmreport.seeds import OBSERVED
 
 PERIODS, FORM_POINTS = 12, 15
 # Of a score's variance. With less left beside the fitted terms, it is mostly numerical error.
@@ -49,6 +50,8 @@ class Martingales:
     """(rows, draws): the rescaled cumulative hazard."""
     with_frailty: Ints
     """The effects that covary with the event's own frailty. A fitted covariance acts as a term."""
+    is_observed: bool
+    """Only of the observed data is it asked whether the fit has matched a statistic."""
 
     @staticmethod
     def of(sample: Sample, cause: ScaledCause) -> Martingales | None:
@@ -122,6 +125,8 @@ class Martingales:
 
         A square, a lag or a step in time can take up the very departure that a score looks for.
         """
+        if not self.is_observed:
+            return False
         terms, inverse = self._fitted
         x = self._centred(x)
         variances = np.cumsum(self._by_period(x * x))
@@ -173,7 +178,7 @@ def draws_for(sample: Sample, rows: int) -> Floats:
 def expected_events(weights: Floats, loadings: Floats, effects: Floats) -> Floats:
     """(rows, draws), from each row's log hazard as coefficients of (1, b), and its draws of b."""
     logs = loadings[:, :1] + np.einsum("ri,rid->rd", loadings[:, 1:], effects)
-    return np.asarray(weights[:, None] * np.exp(np.minimum(logs, LARGEST_LOG_RATE)))
+    return np.asarray(weights[:, None] * rates(logs))
 
 
 type Part = tuple[Ints, Ints, Floats, Floats, Floats]
@@ -188,14 +193,11 @@ def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
     spread = seen.time - (seen.time - seen.after) * (GOLDEN * np.arange(len(seen.time)) % 1)
     ends = np.quantile(spread, np.arange(1, PERIODS) / PERIODS)
     exact = follow_up if cause.frailty else follow_up.before_intervals
-    first = np.searchsorted(ends, exact.entry, "right")
-    last = np.searchsorted(ends, exact.time)
-    units, periods = ranges(first, np.maximum(last - first + 1, 0))
-    edges = np.concatenate([[0], ends, [np.inf]])
+    units, periods, start, stop = cut_at(ends, exact.entry, exact.time)
     stretches = FollowUp(
-        np.maximum(exact.entry[units], edges[periods]),
-        np.minimum(exact.time[units], edges[periods + 1]),
-        np.where(periods == last[units], exact.cause[units], CENSORED),
+        start,
+        stop,
+        np.where(stop == exact.time[units], exact.cause[units], CENSORED),
         recurrences=exact.take(units).recurrences if cause.frailty else {},
     )
     effects = draws_for(sample, max(len(units), 1))
@@ -222,6 +224,7 @@ def _martingales(sample: Sample, cause: ScaledCause) -> Martingales:
         events,
         expected * scale[cells, None],
         np.flatnonzero((own @ factor.T).any(axis=0)),
+        sample.index == OBSERVED,
     )
 
 

@@ -11,7 +11,7 @@ from jmreport.checks.events import EventCheck
 from jmreport.checks.martingales import draws_for, expected_events
 from jmreport.checks.sample import Sample
 from jmreport.inference.summaries import binned_sums, ratio
-from jmreport.model.arrays import Floats, Ints, ranges
+from jmreport.model.arrays import Floats, Ints, cut_at
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.hazards.clocks import Gaps
 from jmreport.model.hazards.kaplan_meier import mean_count
@@ -101,13 +101,9 @@ def _memory(sample: Sample, cause: ScaledCause) -> Iterator[tuple[str, Value]]:
     repeats = waits.time[(number > 0) & ~waits.censored]
     shares = np.arange(1, WAIT_BINS) / WAIT_BINS
     cuts = np.quantile(repeats if len(repeats) else waits.time, shares)
-    first, last = np.searchsorted(cuts, waits.entry, "right"), np.searchsorted(cuts, waits.time)
-    gap, bins = ranges(first, np.maximum(last - first + 1, 0))
-    edges = np.concatenate([[0], cuts, [np.inf]])
-    span = FollowUp.event_free(
-        np.minimum(waits.time[gap], edges[bins + 1]), np.maximum(waits.entry[gap], edges[bins])
-    )
-    events, origin = 1.0 * ((bins == last[gap]) & ~waits.censored[gap]), gaps.origin[gap]
+    gap, bins, start, stop = cut_at(cuts, waits.entry, waits.time)
+    span, origin = FollowUp.event_free(stop, start), gaps.origin[gap]
+    events = 1.0 * ((stop == waits.time[gap]) & ~waits.censored[gap])
     expected, total = _expected(sample, cause, gaps.unit[gap], origin, span), int(events.sum())
     counts = np.log1p(number[gap])
     yield "number_so_far", Value.averaged(_score(counts, counts, events, expected), total)

@@ -1,6 +1,6 @@
 """One data set with the parameters that it is judged by, and the work that checks share on it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, cast
@@ -37,12 +37,16 @@ class Sample:
     """Where θ was estimated from these data by an exact refit."""
 
     @staticmethod
-    def observed(study: Study, reference: str, index: int = OBSERVED) -> Sample:
-        """The study's own data, estimated as this reference's replicates are. Raises
-        NotConverged."""
-        roughly = reference == "refit" and study.refits_roughly
-        theta = study.working_estimates(index) if roughly else study.fit.theta
-        return Sample(study, study.fit.data, theta, index)
+    def observed(
+        study: Study, references: Iterable[str], index: int = OBSERVED
+    ) -> dict[str, Sample]:
+        """The study's own data, estimated as each reference's replicates are. References with the
+        same estimates share one sample. Raises NotConverged."""
+        reported = Sample(study, study.fit.data, study.fit.theta, index)
+        samples = dict.fromkeys(references, reported)
+        if "refit" in samples and study.refits_roughly:
+            samples["refit"] = Sample(study, reported.data, study.working_estimates(index), index)
+        return samples
 
     def name(self, endpoint: int) -> str:
         return self.study.cohort.endpoints[endpoint].name

@@ -118,15 +118,21 @@ def fit_from(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             with np.errstate(all="ignore"):  # a fit that runs off overflows, and is named below
                 return _refining(model, data, theta, rule)
         except NotConverged as stopped:
-            moved = stopped.theta - start
-            names = running_off(model.reported, stopped.theta, moved * (np.abs(moved) > RUN_OFF))
-            verb = "run" if names[1:] else "runs"
-            cause = f"{', '.join(names)} {verb} off without end" if names else stopped.cause
+            cause = run_off(model, start, stopped.theta) or stopped.cause
             failed = Fit(model, data, rule, stopped.theta, np.nan, failure=cause)
         theta, rule = failed.theta, rule.finer
         if not can_be_measured(model, rule):
             break
     return failed
+
+
+def run_off(model: Model, start: Floats, theta: Floats) -> str | None:
+    """A cause of failure that names the parameters which have gone too far from their start."""
+    moved = theta - start
+    with np.errstate(all="ignore"):
+        names = running_off(model.reported, theta, moved * (np.abs(moved) > RUN_OFF))
+    verb = "run" if names[1:] else "runs"
+    return f"{', '.join(names)} {verb} off without end" if names else None
 
 
 def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:

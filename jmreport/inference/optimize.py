@@ -172,10 +172,15 @@ def quasi_newton(
         change = point.gradient - moved.gradient
         if change @ step < 0.1 * distance:
             break
-        matrix = matrix + np.outer(change, change) / (change @ step)
-        matrix -= np.outer(point.gradient, point.gradient) / distance
-        point = moved
+        point, matrix = moved, bfgs_update(matrix, step, change)
     return newton(objective, objective.start(point.theta, 2, point.evaluation), patience=patience)
+
+
+def bfgs_update(matrix: Floats, step: Floats, change: Floats) -> Floats:
+    """The information, amended to explain the `change` by which this step lowered the gradient."""
+    expected = matrix @ step
+    gained = np.outer(change, change) / (change @ step)
+    return np.asarray(matrix + gained - np.outer(expected, expected) / (step @ expected))
 
 
 def _within(radius: float, slopes: Floats, sizes: Floats) -> Floats:

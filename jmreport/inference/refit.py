@@ -7,11 +7,10 @@ import numpy as np
 
 from jmreport.inference.boundaries import boundaries_at
 from jmreport.inference.fit import FEW_NODES, Fit, node_count, objective_of
-from jmreport.inference.fitting import RUN_OFF
+from jmreport.inference.fitting import RUN_OFF, run_off
 from jmreport.inference.optimize import NotConverged, newton, quasi_newton
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
-from jmreport.model.parameters.jacobian import running_off
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
 
@@ -65,9 +64,10 @@ def refitted(fit: Fit, data: Dataset) -> Refit:
             cause, theta = "the refit did not settle", optimum.theta
         except NotConverged as stopped:
             cause, theta = stopped.cause, stopped.theta
-        if names := _run_off(model, start, theta):
-            verb = "run" if names[1:] else "runs"
-            raise NotConverged(f"{', '.join(names)} {verb} off without end", theta)
+        # No finer rule brings back an association that has gone so far.
+        gone = np.abs(theta - start)[model.structure.association_places] > RUN_OFF
+        if gone.any() and (named := run_off(model, start, theta)):
+            raise NotConverged(named, theta)
     raise NotConverged(cause, theta)
 
 
@@ -80,12 +80,3 @@ def _rules(fit: Fit) -> Iterator[Rule]:
         if not fit.model.within_reach(rule) or node_count(fit.model, rule) > most:
             return
         yield rule
-
-
-def _run_off(model: Model, start: Floats, theta: Floats) -> list[str]:
-    """No finer rule brings back an association that has gone so far."""
-    moved = (theta - start) * (np.abs(theta - start) > RUN_OFF)
-    if not moved[model.structure.association_places].any():
-        return []
-    with np.errstate(all="ignore"):
-        return running_off(model.reported, theta, moved)

@@ -37,7 +37,7 @@ class Study:
     """None without endpoints, or without checks."""
     refits: Refits = "auto"
 
-    @property
+    @cached_property
     def refits_roughly(self) -> bool:
         """Whether the `refit` reference uses the working estimator."""
         return is_hard(self.fit) if self.refits == "auto" else self.refits == "working"

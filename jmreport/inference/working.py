@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jmreport.inference.fit import Fit, node_count, objective_of
-from jmreport.inference.optimize import NotConverged, Objective, Point, newton
+from jmreport.inference.optimize import NotConverged, Objective, Point, bfgs_update, newton
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
@@ -182,8 +182,7 @@ def _roughly_maximized(objective: Objective, point: Point, information: Floats) 
         if moved.value < point.value - 2 and gain < -promised:
             reach = np.abs(step).max() / 3
             continue
-        matrix = matrix + np.outer(change, change) / (change @ step)
-        matrix -= np.outer(expected, expected) / promised
+        matrix = bfgs_update(matrix, step, change)
         if gain > 0 or moved.value > point.value:
             point, reach = moved, min(2 * reach, LONGEST_STEP)
     raise NotConverged(f"no working estimates were reached in {MOST_PASSES} steps", point.theta)

@@ -16,6 +16,22 @@ def ranges(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
 
 
+def rows_of[Key: np.generic](owners: NDArray[Key], wanted: NDArray[Key]) -> tuple[Ints, Ints]:
+    """Each row of the `wanted` owners: its owner's position among them, and its own index."""
+    starts = np.searchsorted(owners, wanted)
+    return ranges(starts, np.searchsorted(owners, wanted, "right") - starts)
+
+
+def cut_at(cuts: Floats, start: Floats, stop: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    """Each stretch (start, stop], in one piece for each bin between the sorted `cuts` that it
+    meets. Gives each piece's stretch, bin, start and stop."""
+    first, last = np.searchsorted(cuts, start, "right"), np.searchsorted(cuts, stop)
+    owner, bins = ranges(first, np.maximum(last - first + 1, 0))
+    edges = np.concatenate([[0], cuts, [np.inf]])
+    ends = np.maximum(start[owner], edges[bins]), np.minimum(stop[owner], edges[bins + 1])
+    return owner, bins, *ends
+
+
 def side_by_side(owners: Ints, values: Floats, padding: Floats) -> Floats:
     """(owners, at least one): each owner's values in a row, filled up with its own `padding`."""
     place = np.arange(len(owners)) - np.searchsorted(owners, owners)

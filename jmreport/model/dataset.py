@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from jmreport.model.arrays import Bools, Floats, Ints, ranges
+from jmreport.model.arrays import Bools, Floats, Ints, rows_of
 
 CENSORED = -1
 ROUNDING = 1e-6
@@ -61,8 +61,7 @@ class Measurements:
 
     def rows_of(self, units: Ints) -> tuple[Ints, Ints]:
         """Each row of the given units: its unit's position in `units`, and its own index."""
-        starts = np.searchsorted(self.unit, units)
-        return ranges(starts, np.searchsorted(self.unit, units, "right") - starts)
+        return rows_of(self.unit, units)
 
     def take(self, units: Ints) -> Measurements:
         unit, rows = self.rows_of(units)
@@ -88,8 +87,7 @@ class Occurrences:
         return Occurrences(self.unit[keep], self.after[keep], self.time[keep])
 
     def take(self, units: Ints) -> Occurrences:
-        starts = np.searchsorted(self.unit, units)
-        unit, rows = ranges(starts, np.searchsorted(self.unit, units, "right") - starts)
+        unit, rows = rows_of(self.unit, units)
         return Occurrences(unit, self.after[rows], self.time[rows])
 
     @property

@@ -95,7 +95,7 @@ def test_a_run_says_which_estimates_each_part_is_at(tmp_path):
 
 def test_only_hard_models_leave_exact_refits():
     study = plan(STUDIES / "pbc/bilirubin.yaml").fitted()
-    assert Sample.observed(study, "refit").theta is study.fit.theta
+    assert Sample.observed(study, ["refit"])["refit"].theta is study.fit.theta
     assert not plan(STUDIES / "cgd/study.yaml").fitted().refits_roughly
     fine = replace(study.fit.rule, rungs=(6, 6, 0))  # 28 × 28 nodes
     dear = replace(study, fit=replace(study.fit, rule=fine))

@@ -106,20 +106,18 @@ def _run_group(
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
     workers.progress(label, 0, len(checks))
     try:
-        sample = Sample.observed(study, checks[0].plan.reference)
+        samples = Sample.observed(study, (checks[0].plan.reference, "fixed"))
     except NotConverged as stopped:
         return Group(tuple(_not_run(check, "check_failed", stopped.cause) for check in checks))
-    shown = sample
-    if sample.theta is not study.fit.theta:
-        shown = Sample(study, study.fit.data, study.fit.theta, OBSERVED)
     for done, check in enumerate(checks, 1):
+        sample, shown = samples[check.plan.reference], samples["fixed"]
         found = attempt(partial(_observe, check, sample, shown, group))
         workers.progress(label, done, len(checks))
         if isinstance(found, Failure):
             failures[check.plan.id] = found
         else:
             observed[check.plan.id] = found
-    del sample, shown  # their simulations are as large as a replicate's
+    del samples, sample, shown  # their simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
     reference = Reference(
         study, sound, tuple(Layout.of(values) for values, *_ in observed.values()), reestimate

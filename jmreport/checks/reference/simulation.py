@@ -85,10 +85,7 @@ def observed_values(check: Check, sample: Sample) -> Values:
 
 def observed_samples(study: Study, checks: Sequence[Check], index: int) -> dict[str, Sample]:
     """By the id of each check. Those with the same estimates share one. Raises NotConverged."""
-    references = {check.plan.reference for check in checks}
-    reported = Sample(study, study.fit.data, study.fit.theta, index)
-    samples = {name: Sample.observed(study, name, index) for name in references}
-    samples = {name: reported if s.theta is reported.theta else s for name, s in samples.items()}
+    samples = Sample.observed(study, (check.plan.reference for check in checks), index)
     return {check.plan.id: samples[check.plan.reference] for check in checks}
 
 

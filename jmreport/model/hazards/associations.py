@@ -8,13 +8,12 @@ import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.design import FRAILTY, Rows, Trajectory
+from jmreport.model.hazards.clocks import JUST_BEFORE
 from jmreport.model.quadrature.rules import time_nodes
 
 # In the square root of time: exact for polynomials to degree 7, and for their products with √t.
 AREA_POINTS, AREA_POWER = 8, 2.0
 AREA_ROWS_AT_ONCE = 20_000
-# An event one lag after a jump comes before that jump acts, however the subtraction rounds.
-JUST_BEFORE = 1 - 1e-14
 
 Form = Callable[[Trajectory, Ints, Floats], Rows]
 

@@ -7,6 +7,9 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.dataset import CENSORED, FollowUp
 
+# An event at a jump comes before that jump acts, however a gap's or a lag's subtraction rounds.
+JUST_BEFORE = 1 - 1e-12
+
 
 @dataclass(frozen=True)
 class Gaps:

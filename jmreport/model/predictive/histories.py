@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jmreport.model.arrays import Floats, Ints, distinct_keys, ranges
+from jmreport.model.arrays import Floats, Ints, distinct_keys, rows_of
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.blocks import (
     hazard_blocks,
@@ -58,9 +58,7 @@ class Histories:
                 survivors = Integrand([*hazards], self.factor, len(group)).place(modes)
             for given, grid in grids.items():
                 # A visit has no row of this endpoint, or one, or several at one time.
-                first = np.searchsorted(keys[given], visits[group])
-                stop = np.searchsorted(keys[given], visits[group], "right")
-                held, place = ranges(first, stop - first)
+                held, place = rows_of(keys[given], visits[group])
                 starts, counts = runs[given][:, :, place]
                 for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
                     each = zip(self._terms, starts[:, block], counts[:, block], strict=True)

@@ -12,7 +12,7 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints, ranges
 from jmreport.model.dataset import FollowUp, Occurrences
 from jmreport.model.likelihood.blocks import like_sized
-from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE
+from jmreport.model.likelihood.terms.exposure import LARGEST_LOG_RATE, rates
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.scaled_cause import STEEP_POWER, ScaledCause
 from jmreport.model.quadrature.rules import time_nodes
@@ -53,7 +53,7 @@ class CumulativeBaseline:
         nodes, weights = time_nodes(np.zeros(1), times[-1:], times[None, :-1], *rule)
         features, strata = baseline.features(nodes), np.arange(cause.strata.max() + 1)
         logs = np.vstack([baseline.log_hazard(features, s[None], omega).value for s in strata])
-        cells = weights * np.exp(np.minimum(logs, LARGEST_LOG_RATE))
+        cells = weights * rates(logs)
         totals = cells.cumsum(axis=1)[:, BASELINE_NODES - 1 :: BASELINE_NODES]
         steps = STRATUM_STEP * strata[:, None]
         return CumulativeBaseline((np.log(times) + steps).ravel(), (_log(totals) + steps).ravel())

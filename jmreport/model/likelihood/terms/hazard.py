@@ -15,7 +15,7 @@ import numpy as np
 from jmreport.model.arrays import Floats, Ints, side_by_side
 from jmreport.model.dataset import FollowUp
 from jmreport.model.design import HazardColumns, Rows
-from jmreport.model.hazards.clocks import Gaps
+from jmreport.model.hazards.clocks import JUST_BEFORE, Gaps
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives, Expansion, after_one
 from jmreport.model.likelihood.terms.exposure import Exposure, NegativeHazardIncrements
 from jmreport.model.parameters.scaled_cause import ScaledCause
@@ -23,9 +23,6 @@ from jmreport.model.parameters.scaled_endpoint import indices
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.quadrature.rules import time_nodes
 from jmreport.model.stacks import flattened, outer, stack_times, through, transposed
-
-# A gap that ends on a knot belongs to the piece before it, however the subtraction rounds.
-JUST_BEFORE = 1 - 1e-12
 
 
 @dataclass(frozen=True)
