@@ -21,6 +21,8 @@ from jmreport.results.observation import LooksRecord, ObservationRecord
 from jmreport.results.overview import as_html
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
+from jmreport.results.visual.checks import VisualChecks
+from jmreport.results.visual.description import Description
 
 
 class StudyRecord(Record):
@@ -193,6 +195,8 @@ class Results(Record):
     format: Literal[1] = 1
     study: StudyRecord
     data: DataRecord
+    description: Description | None = None
+    """None in a run of 0.2.0."""
     fit: FitResult
     estimands: tuple[EstimandResult, ...] = ()
     replicated_estimates: tuple[ReplicatedEstimate, ...] = ()
@@ -202,6 +206,8 @@ class Results(Record):
     """With any alternative, the primary model comes first."""
     checks: tuple[CheckResult, ...]
     multiplicity: Multiplicity
+    visual: VisualChecks | None = None
+    """None in a run of 0.2.0, and where the fit failed."""
     repairs: RepairsResult | None = Field(default=None, exclude_if=lambda repairs: repairs is None)
     """None where none were tried."""
     observation: ObservationRecord | None = None
