@@ -71,10 +71,9 @@ class Courses:
         if not self.structure.causes:
             return FollowUp.event_free(until.copy(), known.entry)
         effects = self.effects.reshape(len(subjects), self.structure.n_effects)
-        # The fit's rule was measured on the observed follow-up, and this can be longer.
-        points = self.quadrature.time_points + 4
+        points, copies = self.quadrature.time_points, len(self.effects)
         since = known.time if self.keeps_events else known.entry
-        hazards = Hazards(self.structure, self.theta, points, subjects, effects, since)
+        hazards = Hazards(self.structure, self.theta, points, subjects, effects, since, copies)
         drawn = hazards.draw(until, rng)
         kept = ~known.censored & self.keeps_events
         time = np.where(kept, known.time, drawn.time)
