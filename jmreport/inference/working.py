@@ -19,6 +19,7 @@ from jmreport.inference.optimize import NotConverged, Objective, Point, bfgs_upd
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
+from jmreport.model.likelihood.ladders import SCATTERED
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
@@ -115,22 +116,23 @@ class WorkingEstimator:
 
     def estimates(self, data: Dataset) -> Floats:
         """Raises NotConverged."""
-        objective, theta = self._objective(data, self.start)
+        objective, theta = self._objective(data, self.rule, self.start)
         if not objective.directions.size:
             return theta
         other = self.information if self.expected is None else self.expected
         matrix = (self.information + other) / 2
         return _roughly_maximized(objective, objective.start(theta, 1), matrix)
 
-    def _objective(self, data: Dataset, theta: Floats) -> tuple[Objective, Floats]:
+    def _objective(self, data: Dataset, rule: Rule, theta: Floats) -> tuple[Objective, Floats]:
         structure = self.model.structure
         theta, directions = self.model.held.restrict(structure, data, theta)
-        plain = objective_of(self.model, data, self.rule, directions)
+        plain = objective_of(self.model, data, rule, directions)
         penalized = Penalized(plain.likelihood, structure)
         return replace(plain, likelihood=penalized, covariance=None), theta
 
     def _settled(self, data: Dataset, theta: Floats) -> WorkingEstimator:
-        objective, start = self._objective(data, theta)
+        # A shortcut is good for scores, but too rough for the information.
+        objective, start = self._objective(data, replace(self.rule, shortcut=None), theta)
         point = objective.start(start, 2)
         if size := objective.directions.shape[1]:
             point = newton(objective, point, (LOOSE * size) ** 0.5, PATIENCE).last
@@ -139,22 +141,27 @@ class WorkingEstimator:
         return replace(self, start=point.theta, information=information)
 
 
-def _coarsest_that_serves(fit: Fit) -> Rule:
-    """Its error moves the estimates by far less than their sampling error does. Failing that,
-    it is the finest that is affordable."""
-
-    def pull(rule: Rule) -> Floats:
-        point = objective_of(fit.model, fit.data, rule).evaluate(fit.theta, 1, None)
-        return np.array(np.nan) if point is None else point.gradient @ root
-
+def _serves(fit: Fit, rule: Rule) -> bool:
+    """Whether its error moves the estimates by far less than their sampling error does."""
     root = fit.free.T @ fit.covariance_root
+    point = objective_of(fit.model, fit.data, rule).evaluate(fit.theta, 1, None)
+    return point is not None and bool(
+        np.sum((point.gradient @ root) ** 2) <= RULE_ERROR * len(root)
+    )
+
+
+def _coarsest_that_serves(fit: Fit) -> Rule:
+    """Failing that, the finest that is affordable."""
     rule, *finer = reversed([fit.rule, *fit.coarser_rules(0)])
     for following in finer:
         too_dear = node_count(fit.model, following) > MANY_NODES or any(following.lifts)
-        if too_dear or np.sum(pull(rule) ** 2) <= RULE_ERROR * len(root):
+        if too_dear or _serves(fit, rule):
             break
         rule = following
-    return rule
+    if fit.model.describe(rule)[0] not in SCATTERED:
+        return rule
+    shortcuts = replace(rule, shortcut="axes"), replace(rule, shortcut="mode")
+    return next((each for each in shortcuts if _serves(fit, each)), rule)
 
 
 def _roughly_maximized(objective: Objective, point: Point, information: Floats) -> Floats:

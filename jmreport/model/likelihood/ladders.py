@@ -21,7 +21,7 @@ from jmreport.model.quadrature.rules import (
     Rule,
 )
 from jmreport.model.quadrature.sobol import sobol_grid
-from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
+from jmreport.model.quadrature.spherical import SHELLS, axes_grid, spherical_grid
 
 SCATTERED = {"sobol": SOBOL_POINTS, "spherical": tuple(SHELLS)}
 # With more effects than this under t errors, a product rule cannot follow the posterior's ridges.
@@ -101,6 +101,9 @@ def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
         twin = replace(found, points=found.points[::-1], is_twin=True)
         return found if rung < len(ladder) else twin
 
+    if rule.shortcut:
+        few = axes_grid(structure.n_effects) if rule.shortcut == "axes" else grid(rule.rungs[0])
+        return Quadrature(replace(few, at_mode=True), time_points, rule.anchor)
     lifted = tuple(
         (np.flatnonzero(lifts == lift), grid(rule.rungs[0] + lift))
         for lift in sorted(set(rule.lifts) - {0})

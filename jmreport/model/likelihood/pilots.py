@@ -28,6 +28,8 @@ def adapt(
     if not grid.scattered:
         return placement, grid
     size, subjects = placement.modes.shape[1], block.subjects
+    if grid.at_mode:
+        return _oriented(placement, subjects), grid
     if not grid.several_peaks:
         pilot = _oriented(placement, subjects), spherical_grid(size, min(SHELLS))
         return _oriented(_moved(integrand, placement, *pilot), subjects), grid

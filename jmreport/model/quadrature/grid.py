@@ -30,6 +30,8 @@ class Grid:
     """The posteriors may have several peaks, so each unit gets its own nodes in place of these."""
     is_twin: bool = False
     """It checks a scattered rule of the same size, and so must have other points."""
+    at_mode: bool = False
+    """Though scattered, it is placed with no pilot and no search for other peaks."""
 
     def __len__(self) -> int:
         return int(self.log_weights.shape[-1])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -29,6 +30,9 @@ class Rule:
     """The parameters that shape the time nodes, which stay put during a fit."""
     lifts: tuple[int, ...] = ()
     """Under scattered points: by how many rungs each subject's own rule is finer."""
+    shortcut: Literal["axes", "mode"] | None = None
+    """For working estimates under scattered points: the rule's nodes, or just two on each axis, go
+    straight to the posterior's mode."""
 
     @property
     def finer(self) -> Rule:

@@ -41,6 +41,16 @@ def spherical_grid(size: int, count: int) -> Grid:
     return replace(normal_grid(points, weights), scattered=True)
 
 
+@cache
+def axes_grid(size: int) -> Grid:
+    """The centre, and both ends of `size` axes that are turned at random. It is exact to degree 3,
+    and to degree 5 on average over the turns."""
+    axes = np.linalg.qr(fixed_generator().standard_normal((size, size))).Q * np.sqrt(size + 2)
+    weights = np.append(np.full(2 * size, 0.5), 2) / (size + 2)
+    points = np.hstack([axes, -axes, np.zeros((size, 1))])
+    return replace(normal_grid(points, weights), scattered=True)
+
+
 def _radial_rule(count: int) -> tuple[Floats, Floats]:
     """One radius is exact to degree 5 only with a node at the centre, which takes the rest."""
     if count == 1:
