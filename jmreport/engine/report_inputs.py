@@ -12,11 +12,11 @@ from jmreport.errors import InputError, Problem, Problems, RefusalError, quoted
 from jmreport.results.folder import RunFolder, as_json
 from jmreport.results.provenance import Correction, Corrections
 from jmreport.spec import SpecFile
-from jmreport.spec.report import ReportSettings
+from jmreport.spec.report import ContextSettings, ReportSettings
 from jmreport.spec.text_files import decode, read_bytes
 lazy from jmreport.report.logo import logo_uri
 lazy from jmreport.report.overrides import vet_name
-lazy from jmreport.report.presentation import Presentation
+lazy from jmreport.report.presentation import Context, Criterion, Presentation
 lazy from jmreport.report.proofreading import proofread
 
 LOGO, TEMPLATES = "report/logo", "report/templates/"
@@ -68,6 +68,14 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
         templates,
         history,
         settings.subjects,
+        _context(settings.context) if settings.context else None,
+    )
+
+
+def _context(settings: ContextSettings) -> Context:
+    criteria = tuple(Criterion(name, **dict(each)) for name, each in settings.criteria.items())
+    return Context(
+        settings.question, settings.use, settings.influence, settings.consequence, criteria
     )
 
 

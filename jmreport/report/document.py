@@ -43,6 +43,7 @@ class Report:
             "report.html",
             self.presentation,
             **dict(self.results),
+            results=self.results,
             document="report",
             provenance=self.provenance,
             settings=self.settings,

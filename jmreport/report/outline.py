@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from jmreport.report.formats import letter
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -21,6 +23,9 @@ class Outline:
     """The places whose author's comment has been shown."""
     panels: list[object] = field(default_factory=list)
     """Those drawn since the last figure was closed, whose numbers are still to be listed."""
+    figures: dict[str, int] = field(default_factory=dict)
+    """The numbers of those that the first page links to, by anchor."""
+    lettered: bool = False
 
     def cite(self, source: str) -> int:
         if source not in self.cited:
@@ -37,12 +42,28 @@ class Outline:
         copy = self.next(f"#{stem}")
         return stem if copy == 1 else f"{stem}--{copy}"
 
+    def name_figure(self, anchor: str) -> None:
+        """The one that was drawn last."""
+        self.figures[anchor] = self.counts["figure"]
+
+    def part(self, title: str, anchor: str) -> None:
+        self.headings.append(Heading(0, "", title, anchor))
+
+    def letter_sections(self) -> None:
+        """From here on they are appendices."""
+        self.lettered, self.counts["section"] = True, 0
+
     def section(self, title: str, anchor: str) -> Heading:
         self.counts["subsection"] = 0
-        self.headings.append(Heading(1, str(self.next("section")), title, anchor))
+        self.next("section")
+        self.headings.append(Heading(1, self._section_number(), title, anchor))
         return self.headings[-1]
 
     def subsection(self, title: str, anchor: str) -> Heading:
-        number = f"{self.counts['section']}.{self.next('subsection')}"
+        number = f"{self._section_number()}.{self.next('subsection')}"
         self.headings.append(Heading(2, number, title, anchor))
         return self.headings[-1]
+
+    def _section_number(self) -> str:
+        count = self.counts["section"]
+        return letter(count - 1) if self.lettered else str(count)

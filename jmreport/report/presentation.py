@@ -6,6 +6,27 @@ from jmreport.results.provenance import Correction
 
 
 @dataclass(frozen=True)
+class Criterion:
+    name: str
+    kind: str
+    checks: tuple[str, ...] = ()
+    of: str | None = None
+    under: str | None = None
+    prediction: str | None = None
+    at_most: float | None = None
+    at_least: float | None = None
+
+
+@dataclass(frozen=True)
+class Context:
+    question: str
+    use: str | None = None
+    influence: str | None = None
+    consequence: str | None = None
+    criteria: tuple[Criterion, ...] = ()
+
+
+@dataclass(frozen=True)
 class Presentation:
     paper: str = "a4"
     logo: str | None = None
@@ -20,3 +41,4 @@ class Presentation:
     """If there are any, `templates` are those of the last."""
     subjects: str = "all"
     """With `none`, the report holds no single subject's data."""
+    context: Context | None = None

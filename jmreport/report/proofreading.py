@@ -23,6 +23,7 @@ Types = dict[str, Any]
 """Of variables, by name. None where only rendering can tell."""
 
 GIVEN: Types = {name: field.annotation for name, field in Results.model_fields.items()} | {
+    "results": Results,
     "provenance": Provenance,
     "settings": tuple[Setting, ...],
     **dict.fromkeys(("document", "results_hash")),

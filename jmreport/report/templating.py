@@ -20,7 +20,10 @@ from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
 from jmreport.report.plotted import listing
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
-from jmreport.report.views import answers, findings, parameters, risks, shifts
+from jmreport.report.views import answers, findings, parameters, problems, risks, shifts
+from jmreport.report.views.challenges import challenges
+from jmreport.report.views.criteria import marked
+from jmreport.report.views.first_page import fits_first_page
 from jmreport.results.checks import flags_in_order
 from jmreport.results.posterior import ParameterPosterior, PosteriorResult
 
@@ -62,7 +65,8 @@ FILTERS = (
         data_uri,
     ),
     *(answers.beside_alternatives, answers.by_time_and_category, answers.leading_estimates),
-    answers.tipped_row,
+    *(answers.tipped_row, answers.is_frail, parameters.main_estimates),
+    *(problems.problems, problems.is_upright, challenges, marked, fits_first_page),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )
 

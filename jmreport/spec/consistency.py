@@ -9,6 +9,7 @@ from jmreport.model.hazards.associations import ASSOCIATIONS
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
 from jmreport.spec.predictions import NewPatients
+from jmreport.spec.report import CriterionSettings
 from jmreport.spec.sources import Source
 from jmreport.spec.study import Spec
 from jmreport.spec.survival import split_form
@@ -33,6 +34,7 @@ def conflicts(spec: Spec) -> Conflicts:
     yield from _deletions(spec)
     yield from _predictions(spec)
     yield from _imported_estimates(spec)
+    yield from _criteria(spec)
 
 
 def _endpoints(spec: Spec) -> Conflicts:
@@ -250,3 +252,34 @@ def _imported_estimates(spec: Spec) -> Conflicts:
         for path in spec.posterior_uses() or ([("posterior",)] if spec.posterior else []):
             remedy = "Give that model's draws as `posterior.file`, or remove this."
             yield path, f"{as_they_stand}, so no posterior is sampled.", remedy
+
+
+def _criteria(spec: Spec) -> Conflicts:
+    for name, criterion in (spec.report.context.criteria if spec.report.context else {}).items():
+        path = ("report", "context", "criteria", name)
+        named = (
+            ("checks", "check", criterion.checks, spec.check_ids()),
+            ("of", "endpoint or event", [criterion.of], [*spec.endpoints, *spec.hazards]),
+            ("prediction", "prediction", [criterion.prediction], list(spec.predictions)),
+        )
+        for key, what, words, known in named:
+            for word in filter(None, words):
+                if word not in known:
+                    remedy = suggest(word, known) if known else "Add one, or remove the criterion."
+                    yield (*path, key), f"The study has no {what} {quoted(word)}.", remedy
+        if lacking := _lacking(spec, criterion):
+            yield path, f"This criterion needs {lacking}.", "Add that, or remove the criterion."
+
+
+def _lacking(spec: Spec, criterion: CriterionSettings) -> str | None:
+    if criterion.kind == "no_flag":
+        return None if spec.check_ids() else "a check"
+    if criterion.kind != "auc" and not spec.estimands:
+        return "an entry under `estimands`"
+    if criterion.under == "alternatives" and not spec.alternatives:
+        return "an entry under `alternatives`"
+    if criterion.under == "deletions" and all(
+        d.kind == "risk_set" for d in spec.deletions.values()
+    ):
+        return "a `full` or `conditional` deletion"
+    return None

@@ -152,6 +152,23 @@ class Spec(Section):
                 yield (section, name, "reference"), check.reference
         yield ("automatic_checks", "reference"), self.automatic_checks.reference
 
+    def check_ids(self) -> list[str]:
+        """Of all the checks that it can have. The data decide whether some automatic ones apply."""
+        ids = [f"{kind}.{name}" for kind in _SIMULATED_CHECKS for name in getattr(self, kind)]
+        if self.automatic_checks.reference == "none":
+            return ids
+        terminal = bool(self.survival and self.survival.events)
+        has_effects = bool(self.recurrent) or any(e.random for e in self.endpoints.values())
+        needs = {"incidence": terminal, "last_visit": terminal and bool(self.endpoints)}
+        needs |= dict.fromkeys(("mean_count", "counts", "time_scale"), bool(self.recurrent))
+        needs["association"] = bool(self.hazards) and has_effects
+        ids += [f"events.{name}" for name in _EVENT_CHECKS if needs.get(name, self.hazards)]
+        return (
+            ids
+            + ["effects.distribution"] * has_effects
+            + ["dropout.outcomes"] * bool(self.endpoints)
+        )
+
     def posterior_uses(self) -> list[KeyPath]:
         """The keys that ask for a posterior."""
         choices = dict(self.references())

@@ -107,3 +107,18 @@ predictions:
   three_years:
     landmarks: [5, 7]
     window: 3
+
+report:
+  context:
+    question: Does D-penicillamine (drug = 1) change the risk of death within five years?
+    use: >-
+      The joint model estimates the difference in risk between the randomized arms, and predicts
+      each patient's risk from their signs. This is a worked example on public data.
+    influence: Medium. The Kaplan-Meier curves answer the same question without the model.
+    consequence: High. Patients would take a toxic drug for nothing, or go without one that helps.
+    criteria:
+      deaths_reproduced: {kind: no_flag, checks: [events.incidence]}
+      other_models: {kind: same_conclusion, under: alternatives}
+      misfits: {kind: largest_move, under: repairs, at_most: 0.5}
+      single_patients: {kind: largest_move, under: deletions, at_most: 0.5}
+      discrimination: {kind: auc, prediction: three_years, at_least: 0.75}

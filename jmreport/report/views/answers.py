@@ -8,6 +8,7 @@ from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.answer.estimands import (
     EstimandResult,
     EstimandRow,
+    Overturning,
     ReplicatedEstimate,
     TippingResult,
 )
@@ -84,6 +85,13 @@ def _gap(
     if rows[0].rests_on:
         return f"it rests on {rows[0].rests_on}, for which the data give no finite estimate"
     return None if rows[0].lower is not None else "it has no interval"
+
+
+def is_frail(found: Overturning) -> bool:
+    """Whether it took fewer units than in nineteen of twenty studies with a right model."""
+    if not (found.removed and found.right_model and found.one_step):
+        return False
+    return found.one_step < (found.right_model[0] or found.units)
 
 
 def tipped_row(estimand: EstimandResult, tipping: TippingResult) -> EstimandRow:

@@ -82,6 +82,13 @@ def blocks(estimates: Sequence[Estimate], data: DataRecord) -> Blocks:
     return Blocks(terms, effects, [e for e in others if e.parameter not in placed], matrix, visits)
 
 
+def main_estimates(estimates: Sequence[Estimate], data: DataRecord) -> list[Estimate]:
+    """The hazards' coefficients and associations or, with none, the endpoints' coefficients."""
+    effects = [e for e in estimates if e.role in ("coefficient", "association") and not e.held]
+    events = {event.name for event in data.hazards}
+    return [e for e in effects if e.part in events] or [e for e in effects if not e.of_spread]
+
+
 def _visits(estimates: Sequence[Estimate], endpoint: str) -> list[Visit]:
     known = {e.visits: e for e in estimates if e.visits and e.part == endpoint}
     times = sorted({time for visits in known for time in visits})

@@ -148,8 +148,8 @@ def largest_in_estimand(
     deletions: Iterable[DeletionResult], estimands: Sequence[EstimandResult]
 ) -> tuple[DeletionResult, Shifts] | None:
     """In the leading row of the first estimand that any of these deletions follows."""
-    leading = [(d, s) for d in deletions for s in d.shifts[:1] if s.estimand and _size(s)]
     names = [estimand.name for estimand in estimands]
+    leading = [(d, s) for d in deletions for s in d.shifts[:1] if s.estimand in names and _size(s)]
     return min(leading, key=lambda p: (names.index(p[1].estimand), -_size(p[1])), default=None)
 
 
