@@ -139,6 +139,7 @@ def _added_since(stored: Results) -> dict[str, Any]:
     numbers = {*ESTIMATE_NUMBERS} - {*_OLDER_COLUMNS, "lower", "upper"}
     return added | {
         "data": {"knots", "polynomials", "hidden_columns"},
+        "checks": {"__all__": {"streams"}},
         "fit": {"estimates": {"__all__": numbers}},
     }
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from jmreport.data.storage.stored import DataIndex
 from jmreport.engine.provenance.settings import settings_of
 from jmreport.engine.provenance.software import report_software
 from jmreport.engine.report_inputs import corrected, presentation_of
@@ -16,6 +17,7 @@ from jmreport.errors import InputError, Problem, RunFailed, suggest
 from jmreport.parallel import Progress, silent
 from jmreport.results import Results
 from jmreport.results.folder import (
+    DATA_INDEX,
     PROVENANCE,
     REPORT_STAGE,
     REPORTS,
@@ -25,7 +27,7 @@ from jmreport.results.folder import (
     Manifest,
     RunFolder,
 )
-from jmreport.results.provenance import Provenance
+from jmreport.results.provenance import InputFile, Provenance, StoredCopy
 from jmreport.spec.document import read_document
 from jmreport.spec.text_files import decode
 lazy from jmreport.report import Report
@@ -128,13 +130,26 @@ def stored_report(stored: RunFolder, manifest: Manifest) -> Report:
     """Takes a logo or a template only if the manifest lists it."""
 
     resolved, given = _spec_values(stored, RESOLVED_SPEC, "utf-8"), _spec_values(stored, SPEC)
+    provenance = stored.load(PROVENANCE, Provenance)
     return Report(
         stored.load(RESULTS, Results),
-        stored.load(PROVENANCE, Provenance),
+        provenance,
         tuple(settings_of(resolved, given)),
         manifest.files[RESULTS],
         presentation_of(resolved.get("report"), stored, manifest.files),
+        tuple(_copies(provenance, stored.load(DATA_INDEX, DataIndex), manifest.files)),
     )
+
+
+def _copies(
+    provenance: Provenance, index: DataIndex, hashes: dict[str, str]
+) -> Iterator[StoredCopy]:
+    originals = {SPEC: provenance.inputs[0]}
+    for name, table in index.tables.items():
+        originals[f"data/{name}"] = InputFile(file=table.file, sha256=table.sha256, rows=table.rows)
+    for file, original in originals.items():
+        if file in hashes:
+            yield StoredCopy(original=original, file=file, sha256=hashes[file])
 
 
 def _spec_values(stored: RunFolder, name: str, encoding: str | None = None) -> Any:

@@ -1,13 +1,14 @@
 """The report of a run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from jmreport.report.presentation import Presentation
 from jmreport.report.templating import page
+from jmreport.report.withholding import Withholder, unnamed
 from jmreport.results import Results
 from jmreport.results.exhibits import Setting, exhibits_of
-from jmreport.results.provenance import Provenance
+from jmreport.results.provenance import Provenance, StoredCopy
 from jmreport.results.tables import as_csv
 
 # WeasyPrint is slow to import and needs Pango, which an HTML report can do without.
@@ -24,6 +25,7 @@ class Report:
     results_hash: str
     """The SHA-256 of results.json, which is what a signature refers to."""
     presentation: Presentation = field(default_factory=Presentation)
+    copies: tuple[StoredCopy, ...] = ()
 
     def html(self) -> str:
         return self._document
@@ -39,6 +41,19 @@ class Report:
 
     @cached_property
     def _document(self) -> str:
+        if self.presentation.subjects == "all":
+            return self._page()
+        without = Withholder(self.results, self.settings).of
+        comments = without(self.presentation.comments)
+        shown = replace(
+            self,
+            results=without(self.results),
+            settings=without(self.settings),
+            presentation=replace(self.presentation, comments=comments),
+        )
+        return unnamed(shown._page())
+
+    def _page(self) -> str:
         return page(
             "report.html",
             self.presentation,
@@ -47,5 +62,6 @@ class Report:
             document="report",
             provenance=self.provenance,
             settings=self.settings,
+            copies=self.copies,
             results_hash=self.results_hash,
         )

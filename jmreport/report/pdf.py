@@ -1,4 +1,4 @@
-"""HTML → PDF/A-2, the same bytes every time."""
+"""HTML → PDF/A-2 as the FDA's PDF specification recommends, the same bytes every time."""
 
 import hashlib
 import os
@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
+from io import BytesIO
 from itertools import count
 from typing import Any
 
+import pikepdf
 from pydyf import Array
 from weasyprint import HTML
 from weasyprint.text.ffi import harfbuzz, harfbuzz_subset, pango
@@ -26,7 +28,8 @@ POINTS_A_PIXEL = 0.75
 OPTIONS = {"pdf_variant": "pdf/a-2u", "pdf_tags": True}
 # Print hides these, but WeasyPrint would take long to read them first.
 SCREEN_ONLY = re.compile(r'<(details|section|a) class="screen-only.*?</\1>', re.DOTALL)
-LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen")
+LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen", "pikepdf")
+TRUE_TYPE = b"\0\1\0\0"
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,13 @@ class Typeset:
 
 
 def typeset(html: str, made: datetime) -> Typeset:
-    fetcher, fonts = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True), dict[str, str]()
+    fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
+    fonts, whole = dict[str, str](), dict[bytes, bytes]()
 
     def finish(document: Any, pdf: Any) -> None:
         _finish(document, pdf)
         fonts.update(_font_hashes(document))
+        whole.update(_whole_fonts(document))
 
     html = SCREEN_ONLY.sub("", html)
     try:
@@ -52,7 +57,43 @@ def typeset(html: str, made: datetime) -> Typeset:
             content = bytes(document.write_pdf(finisher=finish, **OPTIONS))
     except FatalURLFetchingError:
         raise _reaches_out() from None
-    return Typeset(content, _libraries() | fonts)
+    return Typeset(_for_submission(content, whole), _libraries() | fonts)
+
+
+def _for_submission(content: bytes, fonts: dict[bytes, bytes]) -> bytes:
+    """It opens with its bookmarks, holds its fonts whole, and is linearized."""
+    with pikepdf.open(BytesIO(content)) as pdf:
+        pdf.Root.PageMode = pikepdf.Name.UseOutlines
+        files = {file: pdf.make_stream(file, Length1=len(file)) for file in fonts.values()}
+        for font in pdf.objects:
+            is_font = isinstance(font, pikepdf.Dictionary) and font.get("/Subtype") == "/Type0"
+            if is_font and (file := fonts.get(font.BaseFont.unparse())):
+                _embed_whole(font, files[file])
+        out = BytesIO()
+        pdf.save(out, linearize=True, deterministic_id=True, fix_metadata_version=False)
+    return out.getvalue()
+
+
+def _whole_fonts(document: Any) -> Iterator[tuple[bytes, bytes]]:
+    """Files by name. A collection, or a variable or colour font, cannot go in as it is."""
+    for font in document.fonts.values():
+        file = get_hb_object_data(font.hb_face)
+        is_plain = not (font.bitmap or font.png or font.svg or font.colr or "fvar" in font.tables)
+        if file.startswith(TRUE_TYPE) and is_plain:
+            yield pikepdf.Object.parse(font.name).unparse(), file
+
+
+def _embed_whole(font: pikepdf.Object, file: pikepdf.Object) -> None:
+    """The subset kept the glyphs' numbers. WeasyPrint's own `full_fonts` is slower, and maps a
+    glyph to its first character, which need not be the one that was set."""
+    glyphs = font.DescendantFonts[0]
+    descriptor = glyphs.FontDescriptor
+    descriptor.FontFile2 = file
+    if "/CIDSet" in descriptor:
+        del descriptor["/CIDSet"]
+    # The six letters before a plus sign mark a subset.
+    name = pikepdf.Name("/" + str(font.BaseFont).partition("+")[2])
+    font.BaseFont = glyphs.BaseFont = descriptor.FontName = name
 
 
 def _libraries() -> dict[str, str]:
@@ -65,6 +106,7 @@ def _libraries() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES} | {
         "pango": f"{major}.{rest // 100}.{rest % 100}",
         "harfbuzz": ".".join(map(str, shaper)) + " with subsetting" * bool(harfbuzz_subset),
+        "qpdf": pikepdf.__libqpdf_version__,
         "zlib": zlib.ZLIB_RUNTIME_VERSION,
     }
 

@@ -12,7 +12,7 @@ from jmreport.report.outline import Outline
 
 # The characters that all of a report's tables may take. A longer table, or one that comes after
 # they are spent, lists only its outlying points.
-ROOM, MOST_ROWS, OUTLYING = 3_000_000, 5_000, 100
+ROOM, MOST_ROWS, OUTLYING = 2_500_000, 5_000, 100
 
 
 @dataclass(frozen=True)

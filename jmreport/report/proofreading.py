@@ -17,7 +17,7 @@ from jmreport.report.templating import environment_for
 from jmreport.results import Results
 from jmreport.results.base import Record
 from jmreport.results.exhibits import Setting
-from jmreport.results.provenance import Provenance
+from jmreport.results.provenance import Provenance, StoredCopy
 
 Types = dict[str, Any]
 """Of variables, by name. None where only rendering can tell."""
@@ -25,6 +25,7 @@ Types = dict[str, Any]
 GIVEN: Types = {name: field.annotation for name, field in Results.model_fields.items()} | {
     "results": Results,
     "provenance": Provenance,
+    "copies": tuple[StoredCopy, ...],
     "settings": tuple[Setting, ...],
     **dict.fromkeys(("document", "results_hash")),
 }

@@ -20,7 +20,7 @@ from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
 from jmreport.report.plotted import listing
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
-from jmreport.report.views import answers, findings, parameters, problems, risks, shifts
+from jmreport.report.views import answers, findings, parameters, problems, risks, shifts, subjects
 from jmreport.report.views.challenges import challenges
 from jmreport.report.views.criteria import marked
 from jmreport.report.views.first_page import fits_first_page
@@ -55,6 +55,7 @@ FILTERS = (
     *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
     formats.decay,
     listing,
+    subjects.rolls,
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),
     *(
         shifts.leading_crossings,

@@ -108,6 +108,8 @@ class CheckResult(Record):
     working_estimator: bool = False
     """The statistics of the observed data and of each replicate are at their working estimates.
     Scatters and tables of residuals are at the reported ones."""
+    streams: tuple[str, ...] = ()
+    """The random streams that it draws from. A run of 0.2.0 did not record them."""
     failed_replicates: dict[str, int] = Field(default_factory=dict)
     """By cause."""
     failure: str | None = None

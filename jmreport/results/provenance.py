@@ -18,6 +18,14 @@ class InputFile(Record):
     """None for the spec."""
 
 
+class StoredCopy(Record):
+    """What a run folder holds of an input: the spec itself, or the cells that were used."""
+
+    original: InputFile
+    file: str
+    sha256: str
+
+
 class Software(Record):
     """All that can change the last digits of a number."""
 

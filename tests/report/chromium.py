@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from base64 import b64decode
 from contextlib import contextmanager
 from select import select
 
@@ -47,6 +48,16 @@ class Browser:
         }})()""")
         for kind in ("mousePressed", "mouseReleased"):
             self._call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, key, code):
+        for kind in ("keyDown", "keyUp"):
+            self._call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code)
+
+    def type(self, text):
+        self._call("Input.insertText", text=text)
+
+    def printed(self):
+        return b64decode(self._call("Page.printToPDF", preferCSSPageSize=True)["data"])
 
     def requests(self):
         addresses = (event["request"]["url"] for event in self._seen("Network.requestWillBeSent"))

@@ -1,9 +1,13 @@
 """The HTML report in a real browser."""
 
+from io import BytesIO
+
 import pytest
+from pypdf import PdfReader
 
 from jmreport.engine.notebook import NotebookReport
 from jmreport.report import CalibrationReport
+from jmreport.report.views import subjects
 from tests.report import chromium, examples
 from tests.report.examples import check, report, results, statistic
 
@@ -69,6 +73,67 @@ def test_a_long_table_sorts_by_value_both_ways_with_dashes_last(browser, visit):
         shown = [float(cell.replace("−", "-").replace(",", "")) for cell in cells]
         assert (shown, last) == (sorted(values, reverse=descending), "–")
     assert browser.console() == []
+
+
+def long_table(rows):
+    return report(
+        results(check("residuals.all", *(statistic("mean", group=f"g={k}") for k in range(rows))))
+    ).html()
+
+
+def test_in_print_a_long_table_repeats_its_headings_and_nothing_of_the_screens_is_left(
+    browser, visit
+):
+    visit(long_table(90))
+    pages = [
+        " ".join(p.extract_text().split()) for p in PdfReader(BytesIO(browser.printed())).pages
+    ]
+    holding = [text for text in pages if "0.800 to 1.200" in text]
+    assert len(holding) > 1
+    assert all("Statistic Observed" in text for text in holding)
+    assert not any("Skip" in text or "↕" in text for text in pages)
+
+
+@pytest.mark.parametrize("scrolled", [0, 999])
+def test_on_a_phone_a_rows_name_and_verdict_stay_in_view(scrolled, browser, visit):
+    visit(long_table(3), width=360)
+    name, verdict, more = browser.value(f"""(() => {{
+        const frame = document.querySelector(".verdicts .scroll");
+        frame.scrollLeft = {scrolled};
+        const cells = frame.querySelector("tbody tr:not(.group)").cells;
+        const ends = (cell) => ["left", "right"].map((end) => cell.getBoundingClientRect()[end]);
+        const more = frame.scrollWidth - frame.clientWidth;
+        return [ends(cells[0]), ends(cells[cells.length - 1]), more];
+    }})()""")
+    assert more > 0
+    assert 0 <= name[0] < name[1] < verdict[0] - 90 < verdict[1] <= 360
+
+
+def test_links_are_underlined_and_the_first_key_offers_to_skip(complete, browser, visit):
+    visit(complete.html())
+    lines = """[...document.querySelectorAll("p a, li a, td a")]
+        .map((link) => getComputedStyle(link).textDecorationLine)"""
+    assert set(browser.value(lines)) == {"underline"}
+    browser.press("Tab", 9)
+    assert browser.value("document.activeElement.textContent").startswith("Skip to")
+    assert browser.value("document.activeElement.getBoundingClientRect().top") >= 0
+    browser.press("Enter", 13)
+    assert browser.value('document.querySelector(":target").tagName') == "H2"
+
+
+@pytest.mark.parametrize("most_cells", [0, 100])
+def test_a_subject_is_found_by_the_browsers_search_and_by_its_id(
+    most_cells, browser, visit, monkeypatch
+):
+    monkeypatch.setattr(subjects, "MOST_CELLS", most_cells)
+    visit(report(results(deletions=(examples.deletion(),))).html(), width=360)
+    assert browser.value(OVERFLOW) == 0
+    browser.click('document.querySelector(".subjects input")')
+    browser.type("S3")
+    assert browser.value('document.querySelector(".subjects dd").innerText').startswith("0.30")
+    assert browser.value(
+        'find("S4", true, false, true) && !!getSelection().anchorNode.parentNode.closest(".roll")'
+    )
 
 
 def test_users_text_is_shown_as_it_was_written(awkward, browser, visit):

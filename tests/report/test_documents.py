@@ -103,11 +103,12 @@ def test_any_number_may_be_missing():
     assert not re.search(r"\b(None\b(?! of)|nan\b)", text)
 
 
-def test_a_hundred_thousand_subjects_add_little_to_the_file():
+def test_a_hundred_thousand_subjects_are_all_listed_in_a_small_file():
     html = report(large.many_subjects()).html()
     assert "100,000 subjects" in html
     assert "drawn as a haze" in html
-    assert len(html) < 600_000
+    assert len(re.findall(r"[>\n]S\d+\t[^\s<]+\t[^\s<]+", html)) == 100_000
+    assert len(html.encode()) < 4_000_000
 
 
 def test_calibration_gives_false_alarms_power_and_what_could_not_be_judged():

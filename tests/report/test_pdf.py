@@ -4,10 +4,12 @@ import re
 import shutil
 import subprocess
 from functools import cache
-from io import BytesIO
+from io import BytesIO, StringIO
 from xml.etree import ElementTree
 
+import pikepdf
 import pytest
+from fontTools.ttLib import TTFont
 from pypdf import PdfReader
 
 from jmreport.report.pdf import typeset
@@ -68,12 +70,25 @@ def test_verapdf_finds_it_to_be_pdf_a_2u(name, pdf, tmp_path):
     assert verdict.startswith("PASS"), verdict
 
 
-def test_every_font_is_embedded_and_searchable(read):
+def test_every_font_is_embedded_whole_and_searchable(read):
     fonts = [each for each in objects(read("complete")) if each.get("/Subtype") == "/Type0"]
     assert fonts
     for font in fonts:
         assert "/ToUnicode" in font
-        assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
+        assert "+" not in font["/BaseFont"]
+        file = font["/DescendantFonts"][0]["/FontDescriptor"]["/FontFile2"].get_data()
+        embedded = TTFont(BytesIO(file))
+        # The report has no Cyrillic.
+        assert embedded["glyf"][embedded.getBestCmap()[ord("Ж")]].numberOfContours
+
+
+def test_it_opens_with_its_bookmarks_is_linearized_and_keeps_its_tags(pdf):
+    with pikepdf.open(BytesIO(pdf("complete"))) as opened:
+        assert opened.Root.PageMode == "/UseOutlines"
+        assert opened.is_linearized
+        assert opened.check_linearization(StringIO())
+        assert opened.Root.MarkInfo.Marked
+        assert len(opened.Root.StructTreeRoot.K)
 
 
 def test_all_text_is_of_9_to_12_points_figures_included(read):

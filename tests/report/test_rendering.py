@@ -1,11 +1,13 @@
 """From a spec with a `report` section, through a run folder, to the reports."""
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
 from html import unescape
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -17,7 +19,7 @@ from jmreport.engine import plan
 from jmreport.engine.notebook import show
 from jmreport.report.overrides import RESERVED, built_in
 from jmreport.report.proofreading import proofread
-from tests.report.examples import CODE, png, text_of
+from tests.report.examples import CODE, drawn_text, png, text_of
 from tests.studies import own_study
 
 REPORT = {
@@ -64,6 +66,38 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def html(folder):
     return (folder / "report.html").read_text("utf-8")
+
+
+def test_the_audit_gives_the_hash_of_each_copy_beside_its_originals(folder, html):
+    text = text_of(html)
+    for name in ("spec.yaml", "data/subjects.csv"):
+        digest = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+        assert re.search(rf"original \S+ \w{{64}} {name} run folder {digest}", text)
+
+
+def test_the_audit_names_the_checks_of_each_stream(html):
+    text = text_of(html)
+    assert re.search(r"replicates/fixed/\w+ simulated data set: [^/]*residuals\.all", text)
+    assert "did not record" not in text
+
+
+def test_under_subjects_none_a_whole_run_names_nobody(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "audit/study", tmp_path, dirs_exist_ok=True)
+    for name in ("subjects.csv", "visits.csv"):
+        table = pd.read_csv(tmp_path / name)
+        table.assign(no=table.id, id="Zq" + table.id.astype(str)).to_csv(
+            tmp_path / name, index=False
+        )
+    spec = (tmp_path / "study.yaml").read_text().replace("where: id >", "where: no >")
+    spec = spec.replace("where: id <= 34", """where: "no <= 34 and id != 'Zq3'" """)
+    spec = spec.replace("    window: 2", "    window: 2\n    subjects: [Zq35]")
+    spec += "estimands:\n  d: {kind: risk, event: death, treatment: drug, reference: 0, times: 3}\n"
+    (tmp_path / "study.yaml").write_text(spec + "report: {subjects: none}\n")
+    run = jmreport.run(tmp_path / "study.yaml", tmp_path / "run", jobs=1, formats="html")
+    html = (run.folder / "report.html").read_text("utf-8")
+    assert run.results.cases
+    assert run.results.overturning
+    assert "Zq" not in re.sub(r'base64,[^"]*', "", html) + "".join(drawn_text(html))
 
 
 def test_the_report_section_reaches_the_reports_of_a_moved_folder(folder, html):

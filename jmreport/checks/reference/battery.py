@@ -180,6 +180,7 @@ def _judged(
         update={
             "failed_replicates": dict(Counter(r.failure for r in readings if r.failure)),
             "inner_simulations": INNER_SIMULATIONS * (check.inner_scheme is not None),
+            "streams": tuple(stream.name for stream in check.streams(study)),
             "working_estimator": check.plan.reference == "refit" and study.refits_roughly,
             "scatters": details.scatters,
         }

@@ -105,6 +105,9 @@ class BareAxes(Axes):
     def _init_axis(self) -> None:
         self.xaxis, self.yaxis = _XAxis(self, clear=False), _YAxis(self, clear=False)
 
+    def tick_params(self, *args: Any, **kwargs: Any) -> None:
+        """There are none to style."""
+
     def grid(self, *args: Any, **kwargs: Any) -> None:
         """Turning it off would make the ticks too."""
 
