@@ -10,7 +10,7 @@ import pandas as pd
 from jmreport.checks.sample import Sample
 from jmreport.inference.study import Study
 from jmreport.inference.summaries import ratio
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 from jmreport.model.protocol import Scheme
 from jmreport.results.checks import CheckResult, Label, Scatter
 from jmreport.seeds import OBSERVED, Stream
@@ -159,11 +159,14 @@ def check_plan(
 
 
 def scatter(of: tuple[str, ...], against: str, x: Floats, y: Floats) -> Scatter:
+    rows = thinned_rows(x, y, SCATTER_POINTS)
+    return Scatter(of=of, against=against, x=tuple(x[rows]), y=tuple(y[rows].round(3)))
+
+
+def thinned_rows(x: Floats, y: Floats, most: int) -> Ints:
     """Evenly spaced rows, and the extremes, which a reader must not be spared."""
     rows = np.arange(len(y))
-    if len(y) > SCATTER_POINTS:
-        extremes = [
-            np.argsort(axis, kind="stable")[end] for axis in (x, y) for end in np.s_[:10, -10:]
-        ]
-        rows = np.unique(np.concatenate([rows[:: -(-len(y) // SCATTER_POINTS)], *extremes]))
-    return Scatter(of=of, against=against, x=tuple(x[rows]), y=tuple(y[rows].round(3)))
+    if len(y) <= most:
+        return rows
+    extremes = [np.argsort(axis, kind="stable")[end] for axis in (x, y) for end in np.s_[:10, -10:]]
+    return np.unique(np.concatenate([rows[:: -(-len(y) // most)], *extremes]))

@@ -61,7 +61,7 @@ class EventCheck(RawCheck):
             [
                 np.vstack(
                     [
-                        self.curves(sample, _since(take(first + g.units), g.grid[0]), g.grid[1:])
+                        self.curves(sample, take(first + g.units).since(g.grid[0]), g.grid[1:])
                         for g in self.groups
                     ]
                 )
@@ -77,8 +77,3 @@ class EventCheck(RawCheck):
             )
             for (group, cause), value in zip(places, self.values(sample), strict=True)
         }
-
-
-def _since(follow_up: FollowUp, start: float) -> FollowUp:
-    later = replace(follow_up, entry=np.maximum(follow_up.entry, start))
-    return later.take(np.flatnonzero(later.time > start))

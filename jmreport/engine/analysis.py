@@ -9,6 +9,7 @@ import pandas as pd
 
 from jmreport.checks.reference.battery import Group, run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
+from jmreport.checks.visual.bands import Summaries
 from jmreport.engine import records
 from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
 from jmreport.engine.answer.estimands import overturning_stage, tipping_stage, with_reestimates
@@ -17,6 +18,8 @@ from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
 from jmreport.engine.predictions import prediction_stage
 from jmreport.engine.stages import Findings, StageOutput, Stages, Timings
+from jmreport.engine.visual.checks import visual_checks
+from jmreport.engine.visual.description import description_of
 from jmreport.estimands.replicated import Reestimation
 from jmreport.estimands.running import Estimated, estimate, results_of
 from jmreport.failures import Failure, attempt
@@ -68,7 +71,9 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
                 study = replace(study, posterior=Draws(study.fit.model, sampled.draws))
         again = Reestimation(study.fit, tuple(estimated.values())) if estimated else None
         once = partial(_group, stages, again)
-        battery = run_checks(study, planned.checks, workers, once, stages, again)
+        summaries = attempt(partial(Summaries.of, spec, study.cohort))
+        summarize = None if isinstance(summaries, Failure) else summaries
+        battery = run_checks(study, planned.checks, workers, once, stages, again, summarize)
         deletions: list[DeletionResult] = []
         for name in spec.deletions:
             work = partial(_deletion, planned, study, name, workers, tuple(estimated.values()))
@@ -80,6 +85,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
         results = Results(
             study=StudyRecord(**dict(spec.study)),
             data=planned.data,
+            description=description_of(study.cohort, summaries),
             fit=records.fit_result(study.fit),
             estimands=results_of(estimands),
             replicated_estimates=stages.replicated,
@@ -88,6 +94,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             alternatives=alternatives,
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
+            visual=visual_checks(study, summaries, stages.bands),
             observation=observation_record(study),
             looks=looks_record(study),
             follow_up=follow_up_records(study),
@@ -122,7 +129,7 @@ def _group(
 ) -> tuple[CheckResult, ...]:
     def outcome() -> StageOutput:
         group = work()
-        findings = Findings(checks=group.results, seconds=group.seconds)
+        findings = Findings(checks=group.results, bands=group.bands, seconds=group.seconds)
         output = StageOutput(findings, group.tables, group.replicates)
         return with_reestimates(output, group, again) if again and group.reestimates else output
 

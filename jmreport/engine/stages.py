@@ -18,6 +18,7 @@ from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
 from jmreport.results.posterior import PosteriorResult
 from jmreport.results.predictions import PredictionResult
+from jmreport.results.visual.checks import Bands
 from jmreport.seeds import Stream
 
 
@@ -36,6 +37,7 @@ class Findings(Record):
     tipping_points: tuple[TippingResult, ...] = ()
     replicated: tuple[ReplicatedEstimate, ...] = ()
     checks: tuple[CheckResult, ...] = ()
+    bands: Bands | None = None
     deletions: tuple[DeletionResult, ...] = ()
     predictions: tuple[PredictionResult, ...] = ()
     streams: tuple[tuple[Stream, int, int], ...] = ()
@@ -62,6 +64,7 @@ class Stages(BatchStore):
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     streams: dict[Stream, range] = field(default_factory=dict)
     replicated: tuple[ReplicatedEstimate, ...] = ()
+    bands: Bands | None = None
     timings: Timings = field(default_factory=Timings)
 
     def start_from(self, theta: Floats) -> None:
@@ -78,6 +81,7 @@ class Stages(BatchStore):
         self.tables |= outcome.tables
         self.streams |= {s: range(start, stop) for s, start, stop in outcome.findings.streams}
         self.replicated += outcome.findings.replicated
+        self.bands = outcome.findings.bands or self.bands
         self.timings.update(outcome.findings.seconds)
         return outcome
 

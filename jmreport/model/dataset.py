@@ -153,6 +153,11 @@ class FollowUp:
             {k: own.where(own.time <= time[own.unit]) for k, own in self.recurrences.items()},
         )
 
+    def since(self, start: float) -> FollowUp:
+        """Of the units that are followed past `start`, from then on."""
+        later = replace(self, entry=np.maximum(self.entry, start))
+        return later.take(np.flatnonzero(later.time > start))
+
     def occurrences(self, event: int) -> Occurrences:
         """Those within the time at risk."""
         if (own := self.recurrences.get(event)) is not None:

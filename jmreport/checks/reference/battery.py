@@ -16,10 +16,12 @@ from jmreport.checks.reference.multiplicity import adjusted_across, adjusted_wit
 from jmreport.checks.reference.replicates import Replicates
 from jmreport.checks.reference.simulation import (
     REESTIMATES,
+    SUMMARIES,
     Layout,
     Reading,
     Reestimate,
     Reference,
+    Summarize,
     observed_values,
     paired,
     sharing_replicates,
@@ -27,6 +29,7 @@ from jmreport.checks.reference.simulation import (
 )
 from jmreport.checks.reference.verdicts import Judged, judge
 from jmreport.checks.sample import INNER_SIMULATIONS, Sample
+from jmreport.checks.visual.bands import bands_of, best_suited
 from jmreport.failures import Failure, attempt
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.study import Study
@@ -34,6 +37,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.protocol import Scheme
 from jmreport.parallel import Workers
 from jmreport.results.checks import CheckResult, Label, Reason, Statistic
+from jmreport.results.visual.checks import Bands
 from jmreport.seeds import OBSERVED, Stream
 
 
@@ -54,6 +58,7 @@ class Group:
     """Summed over workers, with an equal share of the replicates' own cost."""
     reestimates: list[Floats | None] = field(default_factory=list)
     """Of each replicate, if any were asked for. None where its refit failed."""
+    bands: Bands | None = None
 
 
 Once = Callable[[str, Callable[[], Group]], Sequence[CheckResult]]
@@ -67,6 +72,7 @@ def run_checks(
     once: Once = lambda name, work: work().results,
     store: BatchStore | None = None,
     reestimate: Reestimate | None = None,
+    summarize: Summarize | None = None,
 ) -> Battery:
     battery = Battery()
     found = {check.plan.id: _not_run(check, "fit_failed") for check in checks}
@@ -83,7 +89,8 @@ def run_checks(
         whole = group[0].plan.reference == "refit" and group[0].scheme is Scheme.SIMULATED
         # Bias and coverage are the reported estimator's, of which working estimates say nothing.
         again = reestimate if whole and not study.refits_roughly else None
-        work = partial(_run_group, study, group, workers, store or BatchStore(), name, again)
+        drawn = summarize if any(check is best_suited(runnable) for check in group) else None
+        work = partial(_run_group, study, group, workers, store or BatchStore(), name, again, drawn)
         found |= {result.id: result for result in once(name, work)}
     battery.results = adjusted_across([found[check.plan.id] for check in checks])
     return battery
@@ -101,6 +108,7 @@ def _run_group(
     store: BatchStore,
     stage: str,
     reestimate: Reestimate | None,
+    summarize: Summarize | None,
 ) -> Group:
     group, failures, observed = Group(), dict[str, Failure](), {}
     label = f"Observed data ({checks[0].plan.reference}, {checks[0].scheme})"
@@ -119,13 +127,14 @@ def _run_group(
             observed[check.plan.id] = found
     del samples, sample, shown  # their simulations are as large as a replicate's
     sound = tuple(check for check in checks if check.plan.id in observed)
-    reference = Reference(
-        study, sound, tuple(Layout.of(values) for values, *_ in observed.values()), reestimate
-    )
+    layouts = tuple(Layout.of(values) for values, *_ in observed.values())
+    reference = Reference(study, sound, layouts, reestimate, summarize)
     replicates = replicates_of(reference, workers, store, stage) if sound else []
     for replicate in replicates if reestimate else ():
         numbers = replicate.get(REESTIMATES)
         group.reestimates.append(numbers.values if isinstance(numbers, Reading) else None)
+    if summarize is not None:
+        group.bands = bands_of(checks[0], [each.get(SUMMARIES) for each in replicates])
     plans, judged = {}, {}
     for check in sound:
         name = check.plan.id

@@ -26,6 +26,9 @@ TOO_EXTREME = "the estimates are too extreme to compute the statistic"
 REESTIMATES = "estimands"
 Reestimate = Callable[[Refit], Floats]
 """Takes further numbers from a refit, which are kept beside the readings and are not judged."""
+SUMMARIES = "visual"
+Summarize = Callable[[Dataset], Floats]
+"""Likewise from a simulated data set, whether or not it can then be refitted."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,7 @@ class Reference:
     checks: tuple[Check, ...]
     layouts: tuple[Layout, ...]
     reestimate: Reestimate | None = None
+    summarize: Summarize | None = None
 
     @property
     def name(self) -> str:
@@ -149,7 +153,9 @@ class Reference:
 
     def sample(self, index: int, by_schedule: Memo | None = None) -> Sample:
         """Raises NotConverged or Explosive."""
-        data, theta = self.simulated(index)
+        return self._sample(*self.simulated(index), index, by_schedule)
+
+    def _sample(self, data: Dataset, theta: Floats, index: int, by_schedule: Memo | None) -> Sample:
         if self.name == "refit" and self.study.refits_roughly:
             return Sample(self.study, data, self.study.working.estimates(data), index)
         if self.name == "refit":
@@ -179,13 +185,16 @@ class Reference:
         self, index: int, due: Sequence[Check], by_schedule: Memo | None = None
     ) -> dict[str, Reading]:
         layouts = {c.plan.id: layout for c, layout in zip(self.checks, self.layouts, strict=True)}
-        started = perf_counter()
+        started, readings = perf_counter(), dict[str, Reading]()
         try:
-            sample = self.sample(index, by_schedule)
+            data, theta = self.simulated(index)
+            if self.summarize is not None:
+                readings[SUMMARIES] = _summarized(self.summarize, data)
+            sample = self._sample(data, theta, index, by_schedule)
         except (NotConverged, Explosive) as stopped:
-            return {check.plan.id: layouts[check.plan.id].read({}, stopped.cause) for check in due}
+            return readings | {c.plan.id: layouts[c.plan.id].read({}, stopped.cause) for c in due}
         share = (perf_counter() - started) / len(due)
-        readings = {c.plan.id: read(c, layouts[c.plan.id], sample, share) for c in due}
+        readings |= {c.plan.id: read(c, layouts[c.plan.id], sample, share) for c in due}
         if self.reestimate is not None and sample.refit is not None:
             readings[REESTIMATES] = Reading(self.reestimate(sample.refit), np.empty(0))
         if self.name == "posterior":
@@ -196,6 +205,11 @@ class Reference:
                 own = read(check, layouts[name], observed, readings[name].seconds)
                 readings[name] = replace(readings[name], observed=own.values, seconds=own.seconds)
         return readings
+
+
+def _summarized(summarize: Summarize, data: Dataset) -> Reading:
+    found, none = attempt(partial(summarize, data)), np.empty(0)
+    return Reading(none, none, found.cause) if isinstance(found, Failure) else Reading(found, none)
 
 
 def paired(observed: Values, readings: list[Reading]) -> tuple[Values, list[Reading]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jmreport.data.cohort.baseline import covariates_at_entry
 from jmreport.data.cohort.causes import (
     BuiltCause,
     build_cause,
@@ -213,6 +214,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
     estimands = build_estimands(spec_file, study)
 
     continuation = scope.continuation
+    statuses = read_statuses(spec.survival, records) if spec.survival else {}
+    censored = spec.survival.censored if spec.survival else ()
     # The stored data no longer hold the rows that were left out.
     origin = stored or trail.left_out(files.digests)
     return Cohort(
@@ -245,6 +248,8 @@ def _cohort(files: Files, trail: AuditTrail, *, is_alternative: bool = False) ->
         inputs=(),
         unconfirmed={name: lengths > 0 for name, lengths in unconfirmed.items()},
         hidden_columns=tuple(hidden),
+        at_entry=covariates_at_entry(parts, dataset),
+        censored_as={s: who for s, who in statuses.items() if s in censored},
         statistics=statistics,
         axes=axes,
         groupings=groupings,

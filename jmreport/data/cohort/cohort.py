@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from jmreport.data.cohort.baseline import AtEntry
 from jmreport.data.cohort.deletion_units import Units
 from jmreport.data.cohort.estimands import Standardization
 from jmreport.data.cohort.imported import Imported
@@ -69,6 +70,10 @@ class Cohort:
     unconfirmed: dict[str, Bools] = field(default_factory=dict)
     """By event with an `after`: the subjects who count as free of it for longer than it says."""
     hidden_columns: tuple[HiddenColumn, ...] = ()
+    at_entry: tuple[AtEntry, ...] = ()
+    """The model's covariates."""
+    censored_as: dict[str, Bools] = field(default_factory=dict)
+    """By each status that the spec lists under `censored`: the subjects who have it."""
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

@@ -44,10 +44,14 @@ def effects_given_measurements(
     structure: Structure, theta: Floats, data: Dataset, rule: Rule
 ) -> Floats:
     """E[b | Y], which leaves the event record out: (subjects, effects)."""
+    return effects_given_data(structure, theta, replace(data, follow_up=None), rule)
+
+
+def effects_given_data(structure: Structure, theta: Floats, data: Dataset, rule: Rule) -> Floats:
+    """The mean of b given all that each subject's data hold: (subjects, effects)."""
     means = np.zeros((len(data), structure.n_effects))
     if structure.n_effects:
-        measured, quadrature = replace(data, follow_up=None), quadrature_of(structure, rule)
-        for block, posterior in posteriors(structure, theta, measured, quadrature):
+        for block, posterior in posteriors(structure, theta, data, quadrature_of(structure, rule)):
             means[block.units] = posterior.mean_effects
     return means
 

@@ -1,11 +1,12 @@
 """Summaries of an endpoint or an event over time, by arm."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from jmreport.results.base import Numbers, Record
 
 SeriesKind = Literal[
-    "percentile", "share", "at_least", "zero", "below_limit", "above_limit",
+    "percentile", "share", "at_least", "zero", "below_limit", "above_limit", "measurements",
     "event_free", "incidence", "mean_count",
 ]  # fmt: skip
 Estimator = Literal["kaplan_meier", "aalen_johansen", "turnbull", "nelson_aalen", "ghosh_lin"]
@@ -21,6 +22,12 @@ class Series(Record):
     lower: Numbers = ()
     median: Numbers = ()
     upper: Numbers = ()
+
+    @staticmethod
+    def holding(kind: SeriesKind, of: str, rows: Iterable[Iterable[float]]) -> Series:
+        """`rows` are the observed values, and then any lower ends, medians and upper ends."""
+        numbers = zip(("observed", "lower", "median", "upper"), map(tuple, rows), strict=False)
+        return Series(kind=kind, of=of, **dict(numbers))
 
     @property
     def outside(self) -> list[int]:
