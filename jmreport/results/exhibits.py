@@ -10,8 +10,7 @@ from jmreport.results.influence import TrajectoryRecord
 from jmreport.results.predictions import Forecast
 from jmreport.results.provenance import Provenance
 from jmreport.results.study import Results
-
-Rows = Iterator[dict[str, Any]]
+from jmreport.results.visual.tables import Rows, visual_rows
 
 
 class Setting(Record):
@@ -38,6 +37,8 @@ def exhibits_of(
     }
     rows = {name: [_flat(record) for record in records] for name, records in listed.items()}
     rows |= {build.__name__.lstrip("_"): list(build(results)) for build in _BUILDERS}
+    visual = visual_rows(results.description, results.visual)
+    rows |= {name: list(found) for name, found in visual.items()}
     return {f"report/{name}.csv": _table(found) for name, found in rows.items() if found}
 
 

@@ -15,7 +15,7 @@ from jmreport.model.hazards.kaplan_meier import at_risk, cumulative_incidence, m
 from jmreport.model.hazards.turnbull import interval_incidence
 from jmreport.results.visual.courses import Course, Estimator, EventCourses, Series, SeriesKind
 
-MOST_ROUND_TIMES = 8
+MOST_ROUND_TIMES = 10
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,14 +18,21 @@ from jmreport.report.figures.shifts_against import shifts_against
 from jmreport.report.figures.shifts_by_unit import shifts_by_unit
 from jmreport.report.figures.traces import traces
 from jmreport.report.figures.trajectory import trajectory
+from jmreport.report.figures.visual.courses import predictive, predictive_once, trajectories
+from jmreport.report.figures.visual.curves import event_curves
+from jmreport.report.figures.visual.fitted import agreement, shrinkage
 
 __all__ = [
+    "agreement",
     "conditional_against_full",
     "envelope",
+    "event_curves",
     "forest",
     "intervals",
     "martingale",
     "one_step_against_exact",
+    "predictive",
+    "predictive_once",
     "rates",
     "replicates",
     "risk_calibration",
@@ -36,7 +43,9 @@ __all__ = [
     "score_parts",
     "shifts_against",
     "shifts_by_unit",
+    "shrinkage",
     "tipping",
     "traces",
+    "trajectories",
     "trajectory",
 ]

@@ -179,7 +179,7 @@ class Panel:
             length = int((self._whole[0] / 2 - 5) / LETTER_WIDTH)
             return [(place, shortened(name, length)) for place, name in self.y_names]
         steps = self._whole[1] // POINTS_A_STEP
-        return _ticks(self.axes.get_ylim(), steps, self.counts_on == "y")
+        return round_ticks(self.axes.get_ylim(), steps, self.counts_on == "y")
 
     def _x_ticks(self, width: float) -> Ticks:
         """As many as leave room for their labels."""
@@ -187,19 +187,19 @@ class Panel:
             return self.x_names
         limits = self.axes.get_xlim()
         for steps in range(MOST_STEPS, 0, -1):
-            ticks = _ticks(limits, steps, self.counts_on == "x")
+            ticks = round_ticks(limits, steps, self.counts_on == "x")
             gaps = np.diff([place for place, _ in ticks]) / np.ptp(limits) * width
             if np.all(gaps >= _room(ticks) + 4):
                 return ticks
         return ticks[:1]
 
 
-def _ticks(limits: tuple[float, float], steps: int, whole: bool) -> Ticks:
+def round_ticks(limits: tuple[float, float], steps: int, whole: bool) -> Ticks:
     low, high = sorted(limits)
     places = MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
     slack = 1e-9 * (high - low)
     inside = (place for place in places if low - slack <= place <= high + slack)
-    return [(place, _tick(place if abs(place) > slack else 0)) for place in inside]
+    return [(place, tick_label(place if abs(place) > slack else 0)) for place in inside]
 
 
 def _text(x: float, y: float, text: str, anchor: str) -> str:
@@ -247,7 +247,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _tick(value: float) -> str:
+def tick_label(value: float) -> str:
     for unit, suffix in ((1e6, "M"), (1e3, "k")):
         if abs(value) >= max(unit, 10_000) and value % (unit / 2) == 0:
             return f"{value / unit:.12g}{suffix}".replace("-", "−")

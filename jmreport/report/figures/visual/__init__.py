@@ -1,0 +1,1 @@
+"""The data on their own scale, alone and beside the model."""
