@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +132,14 @@ def stored_report(stored: RunFolder, manifest: Manifest) -> Report:
 
     resolved, given = _spec_values(stored, RESOLVED_SPEC, "utf-8"), _spec_values(stored, SPEC)
     provenance = stored.load(PROVENANCE, Provenance)
+    shown = presentation_of(resolved.get("report"), stored, manifest.files)
+    made_by = provenance.versions.get("jmreport")
     return Report(
         stored.load(RESULTS, Results),
         provenance,
         tuple(settings_of(resolved, given)),
         manifest.files[RESULTS],
-        presentation_of(resolved.get("report"), stored, manifest.files),
+        replace(shown, of_another_release=made_by != version("jmreport")),
         tuple(_copies(provenance, stored.load(DATA_INDEX, DataIndex), manifest.files)),
     )
 

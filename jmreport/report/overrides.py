@@ -1,5 +1,6 @@
 """The built-in templates, and which of them a study may replace."""
 
+import re
 from functools import cache
 
 from jmreport.errors import RefusalError, quoted, suggest
@@ -8,6 +9,7 @@ from jmreport.shipped import template_files
 EXTENSIONS = ["jinja2.ext.do"]
 # The frame holds the page's only script, and the policy that forbids any other.
 RESERVED = ("frame.html", "style/sorting.js")
+MACRO = re.compile(r"\{%-? *macro +(\w+\(.*?\)) *-?%\}")
 
 
 @cache
@@ -21,3 +23,9 @@ def vet_name(name: str) -> None:
     if name not in open_to_studies:
         cause = f"{quoted(name)} is not a template that a study can replace."
         raise RefusalError(cause, suggest(name, open_to_studies))
+
+
+def lacks_macros(name: str, source: str) -> bool:
+    """Whether it replaces a file of shared macros, and lacks any as the built-in one has them."""
+    is_shared = any(f'import "{name}"' in other for other in built_in().values())
+    return is_shared and not set(MACRO.findall(built_in()[name])) <= set(MACRO.findall(source))

@@ -42,3 +42,7 @@ class Presentation:
     subjects: str = "all"
     """With `none`, the report holds no single subject's data."""
     context: Context | None = None
+    of_another_release: bool = False
+    """The run was made by one, and so were its templates."""
+    skipped: tuple[str, ...] = ()
+    """The study's templates that this release could not use."""

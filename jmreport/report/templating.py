@@ -1,13 +1,16 @@
 """Runs the templates in a sandbox, and puts what they write into the page's frame."""
 
+import logging
 import re
 from base64 import b64encode
 from copy import deepcopy
+from dataclasses import replace
 from hashlib import sha256
-from traceback import extract_tb
+from traceback import FrameSummary, extract_tb
 
 from jinja2 import FunctionLoader, StrictUndefined
 from jinja2.bccache import Bucket, BytecodeCache
+from jinja2.exceptions import SecurityError
 from markupsafe import Markup
 
 from jmreport.errors import InputError, Problem, RefusalError
@@ -16,7 +19,7 @@ from jmreport.report.figures.marks import is_haze
 from jmreport.report.figures.panel import data_uri, house_style
 from jmreport.report.markup import vet_css, vet_html
 from jmreport.report.outline import Outline
-from jmreport.report.overrides import EXTENSIONS, built_in, vet_name
+from jmreport.report.overrides import EXTENSIONS, built_in, lacks_macros, vet_name
 from jmreport.report.plotted import listing
 from jmreport.report.presentation import Presentation
 from jmreport.report.sandbox import Sandbox
@@ -29,6 +32,7 @@ from jmreport.results.posterior import ParameterPosterior, PosteriorResult
 
 # No font draws a control character, and PDF/A forbids a missing glyph.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+CHANGED_MACRO = re.compile(r"TemplateModule object' has no attribute|^macro '\w+' takes")
 STYLES = ("common", "screen", "print", "custom")
 
 
@@ -73,7 +77,8 @@ FILTERS = (
 
 
 def page(template: str, presentation: Presentation, **values: object) -> str:
-    """A whole HTML file. Raises InputError where the study's own templates fail or are refused."""
+    """A whole HTML file. Raises InputError where the study's own templates fail or are refused,
+    unless they were written for another release. Those are skipped, and named."""
     environment = environment_for(presentation, values)
     try:
         for name in presentation.templates:
@@ -86,6 +91,8 @@ def page(template: str, presentation: Presentation, **values: object) -> str:
     except Exception as error:
         if not presentation.templates:
             raise
+        if outdated := _outdated(error, presentation):
+            return page(template, _without(outdated, presentation), **values)
         raise InputError([_problem(error, presentation)]) from None
     script = built_in()["style/sorting.js"].strip()
     return _render(
@@ -134,10 +141,37 @@ def environment_for(presentation: Presentation, values: dict[str, object]) -> Sa
     return environment
 
 
+def _own_frames(error: Exception, presentation: Presentation) -> list[FrameSummary]:
+    return [at for at in extract_tb(error.__traceback__) if at.filename in presentation.templates]
+
+
+def _outdated(error: Exception, presentation: Presentation) -> list[str]:
+    """The templates to blame, if a macro has changed or the run is of another release. A
+    correction is made for this release, and is accepted only if it renders."""
+    if presentation.corrections or isinstance(error, RefusalError | SecurityError):
+        return []
+    if not (presentation.of_another_release or CHANGED_MACRO.search(str(error))):
+        return []
+    own = presentation.templates
+    behind = [name for name in own if lacks_macros(name, own[name])]
+    return behind or [at.filename for at in _own_frames(error, presentation)][-1:] or list(own)
+
+
+def _without(names: list[str], presentation: Presentation) -> Presentation:
+    for name in names:
+        logging.getLogger("jmreport").warning(
+            "Skipped the template %s, which does not work with this release. The built-in one "
+            "stands in its place. Make its changes again in a copy of that one.",
+            name,
+        )
+    kept = {name: text for name, text in presentation.templates.items() if name not in names}
+    return replace(presentation, templates=kept, skipped=(*presentation.skipped, *names))
+
+
 def _problem(error: Exception, presentation: Presentation) -> Problem:
     if isinstance(error, RefusalError):
         return Problem("report.templates", error.cause, error.remedy)
-    own = [at for at in extract_tb(error.__traceback__) if at.filename in presentation.templates]
+    own = _own_frames(error, presentation)
     file, line = (own[-1].filename, own[-1].lineno) if own else ("report.templates", None)
     cause = f"The study's templates failed: {type(error).__name__}: {str(error)[:300]}"
     return Problem(file, cause, "Correct the template.", line)

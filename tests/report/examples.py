@@ -13,6 +13,7 @@ from PIL import Image
 from jmreport.model.families import FAMILIES
 from jmreport.report import Report
 from jmreport.report.presentation import Presentation
+from jmreport.report.templating import environment_for
 from jmreport.results import Results
 from jmreport.results.calibration import Calibration, Rate, Scenario
 from jmreport.results.checks import CheckResult, Curve, Label, Multiplicity, Scatter, Statistic
@@ -394,6 +395,19 @@ def text_of(html):
 
 def wording(found, **presentation):
     return text_of(report(found, **presentation).html())
+
+
+def first_page(found, **presentation):
+    return part_of("summary.html", found, **presentation)
+
+
+def part_of(template, found, **presentation):
+    """Quicker than a whole report, whose figures take the time."""
+    values = dict(found) | {"results": found}
+    page = environment_for(Presentation(**presentation), values).get_template(template)
+    return (
+        text_of(f"<body>{page.render().replace('<', ' <')}").replace(" ,", ",").replace(" .", ".")
+    )
 
 
 def pictures(html):

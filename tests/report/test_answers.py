@@ -108,11 +108,11 @@ def test_each_outcome_of_a_tipping_point():
         tipping("broken", failure="it overflowed", rows=()),
     )
     text, leavers = said(tipping_points=points), "the 3 leavers with arm = active"
-    assert text.count(f"reaches zero if {leavers} had a hazard 2.50 times the model’s") == 2
+    assert f"reaches zero if {leavers} had a hazard 2.50 times the model’s" in text
     assert f"reaches zero if {leavers} had values lower by 1.50 than the model gives them" in text
     assert f"holds. No factor from 0.01 to 100 on the hazard of {leavers} brings" in text
     assert "complete. Nobody with arm = active left early" in text
-    assert "The tipping point broken has no value: it overflowed." in text
+    assert text.count("The tipping point broken has no value: it overflowed.") == 2
 
 
 def test_the_axis_of_a_shifted_hazard_gives_factors_and_not_their_logs():
@@ -155,7 +155,7 @@ def test_the_summary_says_what_may_bias_a_hazard():
     event = changed(SURGERY, unconfirmed=3, unconfirmed_competing=2)
     hidden = HiddenColumnRecord(event="surgery", column="on", not_at_entry=4)
     data = changed(found.data, events=(event,), hidden_columns=(hidden,))
-    summary = wording(changed(found, data=data)).partition("Look at next")[0]
+    summary = wording(changed(found, data=data)).partition("Does the model fit?")[0]
     assert "1 subject was censored and 2 subjects had a competing event" in summary
     assert "For 4 subjects that is not the value at entry" in summary
 

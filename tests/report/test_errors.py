@@ -8,7 +8,7 @@ from jmreport.report.formats import decay
 from jmreport.results.fit import BoundaryRecord
 from tests.model.measurements.trials import spec_of
 from tests.report import examples
-from tests.report.examples import changed, check, results, statistic, wording
+from tests.report.examples import changed, results, wording
 
 NOISY = {"serial": "exponential_with_noise"}
 
@@ -18,9 +18,9 @@ def own(term, value=0.5, **fields):
     return changed(usual, parameter=f"pain.{term}", term=term, estimate=value, **fields)
 
 
-def text_of(settings, estimates=(), checks=(), **fit):
+def text_of(settings, estimates=(), **fit):
     usual = examples.fit(names=["pain.Intercept", "surgery.value(pain)"], **fit)
-    found = results(*checks, fit=changed(usual, estimates=(*usual.estimates, *estimates)))
+    found = results(fit=changed(usual, estimates=(*usual.estimates, *estimates)))
     endpoints = (examples.endpoint(**settings),)
     return wording(changed(found, data=changed(found.data, endpoints=endpoints)))
 
@@ -81,22 +81,6 @@ def test_an_unstructured_covariance_is_a_matrix_with_every_estimate_in_its_place
 def test_a_boundary_of_the_errors_names_the_simpler_model(term, kind, advice):
     boundary = BoundaryRecord(kind=kind, parameter=f"pain.{term}")
     assert text_of(NOISY, [own(term, se=None)], boundaries=(boundary,)).count(advice) == 2
-
-
-@pytest.mark.parametrize(
-    ("settings", "names_serial", "names_spread"),
-    [
-        ({}, True, True),
-        (NOISY, False, True),
-        ({"family": "student_t"}, False, True),
-        ({"family": "poisson", "link": "log"}, False, False),
-    ],
-)
-def test_advice_names_only_what_the_endpoint_can_take(settings, names_serial, names_spread):
-    flags = [statistic(kind, "flagged") for kind in ("serial_correlation", "spread")]
-    text = text_of(settings, checks=[check("residuals.all", *flags)])
-    assert ("For serial correlation: serial: exponential_with_noise" in text) == names_serial
-    assert ("For changing spread: that variable in spread" in text) == names_spread
 
 
 def test_a_correlation_over_a_short_unit_of_time_keeps_its_digits():

@@ -55,7 +55,9 @@ def test_a_crossing_in_the_cox_model_is_not_put_down_to_the_joint_fit():
         unit="S2", parameter="surgery.age", exact=True, estimate=0.6, lower=0.11, upper=1.09
     )
     text = wording(results(deletions=(deletion("risk_set", crossings=(crossing,)),)))
-    assert text.count("single deletion carries") == text.count("In the Cox model, a single") == 2
+    assert text.count("single deletion carries") == text.count("In the Cox model, a single") == 3
+    assert "risk_set (Cox model), the largest shift in each parameter" in text
+    assert "risk_set (Cox model), intervals carried across zero" in text
 
 
 def test_a_deletion_that_could_not_be_made_claims_nothing():
@@ -78,9 +80,8 @@ def test_the_largest_shift_is_named_even_where_it_is_in_no_coefficient():
     seen = view(found)
     assert [seen.reach(column) for column in seen.columns] == [24.0, 0.9]
     text = wording(results(deletions=(found,), cases=(card("S1"),)))
-    assert text.count("any parameter is −24.00 SE in pain.sigma, without subject S3") == 2
-    assert text.count("in a coefficient is −0.90 SE in surgery.age, without subject S2") == 2
-    assert "subject S3 (−24.00 SE in pain.sigma) and subject S2 (−0.90 SE in surgery.age)" in text
+    assert text.count("any parameter is −24.00 SE in pain.sigma, without subject S3") == 3
+    assert text.count("in a coefficient is −0.90 SE in surgery.age, without subject S2") == 3
     assert "It also moves sd(pain.Intercept), by 3.00 SE" in text
 
 

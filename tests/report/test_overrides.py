@@ -102,6 +102,24 @@ def test_a_style_that_could_fetch_is_refused(rule):
     assert "is not allowed" in refusal(rule, "style/custom.css")
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "earlier"),
+    [
+        ("model.html", '{% import "checks/parts.html" as p %}{{ p.to_try(checks) }}', False),
+        ("shared/words.html", "{% macro family(name) %}{% endmacro %}", False),
+        ("model.html", "{{ fit.estimates[0].gone }}", True),
+    ],
+)
+def test_a_template_of_another_release_is_skipped_and_named(name, source, earlier, caplog):
+    templates = {name: source, "sign_off.html": "Ours."}
+    text = wording(results(), templates=templates, sign_off={"A": None}, of_another_release=earlier)
+    assert f"could not use the study’s own {name}, so" in text
+    assert "Ours." in text
+    assert [message.split(",")[0] for message in caplog.messages] == [
+        f"Skipped the template {name}"
+    ]
+
+
 def test_the_frame_cannot_be_replaced():
     assert "is not a template that a study can replace" in refusal("x", "frame.html")
 

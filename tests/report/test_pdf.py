@@ -110,8 +110,9 @@ def test_each_page_names_the_study_and_the_first_holds_the_answers(name, paper, 
     for number, text in enumerate(pages(name), 1):
         assert "Study knee, version 2" in text
         assert f"Page {number} of {len(pages(name))}" in text
-    answers = ("Model", "Flagged", "Not judged", "Look at next", "no proof of fit")
+    answers = ("What was found?", "Does the model fit?", "Can I reproduce it?", "no proof of fit")
     assert all(answer in pages(name)[0] for answer in answers)
+    assert "Contents" in pages(name)[1]
 
 
 def test_sections_tables_and_figures_are_bookmarked_on_their_own_pages(complete, read, pages):

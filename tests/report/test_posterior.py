@@ -32,7 +32,7 @@ def test_a_failed_posterior_is_not_put_down_to_the_fit():
         predictions=(prediction(failure="there are no posterior draws"),),
     )
     text = wording(found)
-    assert "1 check (Residuals: all), because the posterior could not be sampled." in text
+    assert "1 check, because the posterior could not be sampled." in text
     assert "None of these was made" in text
     assert "No risk could be predicted: there are no posterior draws." in text
     assert "did not converge" not in text

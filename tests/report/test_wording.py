@@ -13,7 +13,7 @@ from tests.report import examples
 from tests.report.examples import changed, check, curve, results, statistic, wording
 
 
-def test_summary_counts_flags_by_chance_and_after_adjustment():
+def test_flags_are_counted_by_chance_and_after_adjustment():
     found = check(
         "residuals.all",
         statistic("dispersion", "flagged"),
@@ -22,8 +22,9 @@ def test_summary_counts_flags_by_chance_and_after_adjustment():
         statistic("mean", "inconclusive", reason="too_sparse"),
     )
     text = wording(results(found))
-    assert "2 of 3 statistics judged were flagged. The number expected by chance is 0.15." in text
-    assert "1 remains. What remains concerns pain (variance)." in text
+    assert "Of 3 statistics judged, 2 were flagged, where chance gives 0.15; 1 remains" in text
+    assert "found 1 problem. The model: Understates the scatter of pain (Figure 1)." in text
+    assert "It is possible that the model: Overstates how alike" in text
     assert "Flagged, also after adjustment: variance (too high)." in text
     assert "Flagged only before adjustment: serial correlation (too low)." in text
 
@@ -93,6 +94,20 @@ def test_dropout_puts_the_other_verdicts_in_doubt():
     assert "After a higher residual of pain, the next visit comes sooner" in text
 
 
+def test_a_gap_is_put_down_to_the_endpoint_that_has_it_and_not_to_its_predictor():
+    gap = statistic("missing", "flagged")
+    dropout = check("dropout.outcomes", changed(gap, label=changed(gap.label, against="grade")))
+    text = wording(results(check("residuals.all", statistic(), in_doubt=True), dropout))
+    assert "flagged (missing value of grade, as predicted by pain)" in text
+    assert "As predicted by pain Missing value of grade" in text
+
+
+def test_a_caption_counts_the_curves_that_leave_their_envelopes_and_panels_say_what_they_are():
+    text = wording(results(examples.every_check()[2]))
+    assert "leaves its envelope, as 1 of 2 does. Ordering A is pain → swelling." in text
+    assert "QQ curve, swelling first" in text
+
+
 def test_a_post_hoc_check_is_marked_wherever_it_is_named():
     row = statistic("discrepancy", "flagged", of=(), replicate_values=(1, 2))
     text = wording(results(check("discrepancies.late", row, expression="x", prespecified=False)))
@@ -132,7 +147,7 @@ def test_imported_estimates_are_not_called_a_fit():
     text = wording(results(fit=examples.fit(examples.PARAMETERS, imported=True)))
     assert "nothing was maximized here" in text
     assert "refined on the log-likelihood alone" in text
-    assert text.count("not given") == len(examples.PARAMETERS)
+    assert text.partition("These belong to")[2].count("not given") == len(examples.PARAMETERS)
     assert not re.search(r"converged|observed information|0\.02 SE", text)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jmreport.report.views.answers import beside_alternatives
+from jmreport.report.views.findings import ran
 from jmreport.report.views.shifts import view
 from jmreport.results import Results
 from jmreport.results.answer.estimands import EstimandResult
@@ -19,7 +20,7 @@ class Challenge:
     largest_move: float | None = None
     """In the primary model's SEs, without its sign."""
     gap: str | None = None
-    """Why what was tried does not settle it: not_run, failed or unmended."""
+    """Why what was tried does not settle it: not_run, failed, unmended or unchecked."""
     has_every_move: bool = True
     """An alternative on another scale has a conclusion, but no move."""
 
@@ -39,10 +40,11 @@ def _repairs(results: Results) -> Challenge:
     """With no flag after adjustment, there is nothing to repair and nothing has moved."""
     checks = [check for check in results.checks if check.kind != "dropout"]
     flags = {Flag(check=c.id, label=s.label) for c in checks for s in c.statistics if c.holds(s)}
+    judged = any(check.count("flagged") or check.count("not flagged") for check in checks)
+    searched = judged and len(ran(checks)) == len(checks) and not results.multiplicity.out_of_reach
+    unchecked = None if searched and not results.fit.boundaries else "unchecked"
     if (repairs := results.repairs) is None:
-        judged = any(check.count("flagged") or check.count("not flagged") for check in checks)
-        settled = judged and not flags and not results.multiplicity.out_of_reach
-        return Challenge("repairs", gap=None if settled else "not_run")
+        return Challenge("repairs", gap="not_run" if flags else unchecked)
     tried = [*repairs.leaders, *filter(None, [repairs.together])]
     name = results.estimands[0].name
     own = [[shift for shift in repair.shifts if shift.estimand == name] for repair in tried]
@@ -54,7 +56,7 @@ def _repairs(results: Results) -> Challenge:
         "repairs",
         any(shift.changes_conclusion for shift in shifts),
         max(moves, default=None),
-        "failed" if failed else "unmended" if flags - cleared else None,
+        "failed" if failed else "unmended" if flags - cleared else unchecked,
     )
 
 
