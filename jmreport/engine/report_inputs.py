@@ -73,10 +73,8 @@ def presentation_of(section: object, folder: RunFolder, names: Collection[str]) 
 
 
 def _context(settings: ContextSettings) -> Context:
-    criteria = tuple(Criterion(name, **dict(each)) for name, each in settings.criteria.items())
-    return Context(
-        settings.question, settings.use, settings.influence, settings.consequence, criteria
-    )
+    criteria = [Criterion(name=name, **dict(each)) for name, each in settings.criteria.items()]
+    return Context(**dict(settings) | {"criteria": criteria})
 
 
 def corrected(shown: Presentation, folder: Path) -> tuple[Presentation, dict[str, bytes]]:

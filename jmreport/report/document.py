@@ -44,12 +44,12 @@ class Report:
         if self.presentation.subjects == "all":
             return self._page()
         without = Withholder(self.results, self.settings).of
-        comments = without(self.presentation.comments)
+        comments, context = without(self.presentation.comments), without(self.presentation.context)
         shown = replace(
             self,
             results=without(self.results),
             settings=without(self.settings),
-            presentation=replace(self.presentation, comments=comments),
+            presentation=replace(self.presentation, comments=comments, context=context),
         )
         return unnamed(shown._page())
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from jmreport.results.base import Record
 from jmreport.results.provenance import Correction
 
 
-@dataclass(frozen=True)
-class Criterion:
+class Criterion(Record):
     name: str
     kind: str
     checks: tuple[str, ...] = ()
@@ -17,8 +17,7 @@ class Criterion:
     at_least: float | None = None
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Record):
     question: str
     use: str | None = None
     influence: str | None = None

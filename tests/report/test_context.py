@@ -17,7 +17,10 @@ from tests.report.test_first_page import deleted, repair
 from tests.studies import variant
 
 FLAG, CLEAN = statistic("zeros", "flagged"), statistic()
-PRIMARY, SEARCH = model("primary", 100), Overturning(unit="subject", units=40, searched=20)
+PRIMARY, SEARCH = (
+    model("primary", 100),
+    Overturning(unit="subject", units=40, searched=20, after=risk(0).leading),
+)
 NO_FLAG, AUC = {"kind": "no_flag"}, {"kind": "auc", "prediction": "soon", "at_least": 0.8}
 SAME = {"kind": "same_conclusion", "under": "alternatives"}
 FEWEST = {"kind": "overturning_set", "at_least": 3}
@@ -92,10 +95,13 @@ CASES = {
 @pytest.mark.parametrize("verdict", CASES)
 def test_each_kind_of_criterion_is_marked_and_worded(verdict):
     for keys, parts in CASES[verdict]:
-        fields = {"estimands": [risk()]} | parts
-        found, criterion = results(*fields.pop("checks", ()), **fields), Criterion("ours", **keys)
+        fields = {"estimands": [risk()], "posterior": examples.posterior()} | parts
+        found, criterion = (
+            results(*fields.pop("checks", ()), **fields),
+            Criterion(name="ours", **keys),
+        )
         assert marked(criterion, found).verdict == verdict, keys
-        context = Context("Why?", criteria=(criterion,))
+        context = Context(question="Why?", criteria=(criterion,))
         text = examples.part_of("main/context.html", found, context=context)
         assert text.partition("The study’s authors")[0].strip().endswith(verdict)
         assert f"{verdict == 'met':d} of 1 met" in examples.first_page(found, context=context)
@@ -118,6 +124,7 @@ def test_each_kind_of_criterion_is_marked_and_worded(verdict):
 def test_a_criterion_that_names_what_the_spec_lacks_is_refused(criterion, message, tmp_path):
     context = {"question": "Why?", "criteria": {"ours": criterion}}
     estimands = {"time": {"kind": "rmst", "times": [5]}}
-    spec = variant("channing", tmp_path, estimands=estimands, report={"context": context})
+    sections = {"estimands": estimands, "report": {"context": context}, "automatic_checks": {}}
+    spec = variant("channing", tmp_path, **sections)
     with pytest.raises(InputError, match=rf"(?s)line \d+.*criteria.ours.*{message}"):
         load_spec(spec)

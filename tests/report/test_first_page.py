@@ -158,10 +158,10 @@ def test_planted_misfits_are_read_the_right_way_round_on_the_scale_that_is_model
         endpoints=endpoints,
         residuals={"all": {"reference": "fixed", "replicates": 199, "against": ["x"]}},
     )
-    text = examples.wording(jmreport.run(spec, tmp_path / "run", jobs=1, formats="none").results)
+    text = first_page(jmreport.run(spec, tmp_path / "run", jobs=1, formats="none").results)
     for pattern in (
-        r"redicts bent too low for x from 0\.\d+ to [12]\.\d and .*, and too high from 3",
-        r"verstates the scatter of fan for x from 0\.\d+ to .*, and understates it from [678]",
+        r"redicts bent too low for x from 1\.0 to [^(]* to 9\.0, and too high from 3",
+        r"verstates the scatter of fan for x from 1\.0 to \S+ and understates it from [678]",
         "too few values of long far above its prediction, and too many far below",
         r"too many values of I\(0 - long\) far above its prediction, and too few far below",
     ):
@@ -255,7 +255,7 @@ def test_the_most_crowded_study_still_has_one_first_page():
         posterior=examples.posterior(1.2, mixed=False),
         predictions=[examples.prediction(examples.landmark(extrapolated=True))] * 3,
     )
-    context = Context(long * 9, criteria=[Criterion(long, "no_flag")] * 9)
+    context = Context(question=long * 9, criteria=[Criterion(name=long, kind="no_flag")] * 9)
     only = {
         "report.html": '{% set kind = "" %}{% include "header.html" %}{% include "summary.html" %}'
     }
