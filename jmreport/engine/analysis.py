@@ -13,6 +13,7 @@ from jmreport.checks.visual.bands import Summaries
 from jmreport.engine import records
 from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
 from jmreport.engine.answer.estimands import overturning_stage, tipping_stage, with_reestimates
+from jmreport.engine.answer.repairs import repairs_stage, wants_repairs
 from jmreport.engine.observation_records import looks_record, observation_record
 from jmreport.engine.planning import Plan
 from jmreport.engine.posterior import posterior_stage
@@ -74,6 +75,10 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
         summaries = attempt(partial(Summaries.of, spec, study.cohort))
         summarize = None if isinstance(summaries, Failure) else summaries
         battery = run_checks(study, planned.checks, workers, once, stages, again, summarize)
+        repairs = None
+        if wants_repairs(planned, study, battery.results):
+            work = partial(repairs_stage, planned, study, battery.results, workers)
+            repairs = stages.once("repairs", work).findings.repairs
         deletions: list[DeletionResult] = []
         for name in spec.deletions:
             work = partial(_deletion, planned, study, name, workers, tuple(estimated.values()))
@@ -95,6 +100,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
             checks=tuple(battery.results),
             multiplicity=multiplicity(battery.results),
             visual=visual_checks(study, summaries, stages.bands),
+            repairs=repairs,
             observation=observation_record(study),
             looks=looks_record(study),
             follow_up=follow_up_records(study),

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from jmreport.data import Exclusion, build_cohort
-from jmreport.data.storage.stored import DataIndex, StoredData, stored_csv, stored_rows
+from jmreport.data.storage.stored import DataIndex, StoredData, stored_rows
 from jmreport.engine.planning import Plan, plan_for
 from jmreport.engine.provenance.git import commit_of
 from jmreport.engine.provenance.software import software
@@ -24,7 +24,7 @@ def open_folder(
     planned: Plan, out: Path | str | None, command: str, formats: tuple[str, ...] | None = None
 ) -> RunFolder:
     """A new run folder that holds the spec, the data used and where they came from."""
-    spec_file, cohort = planned.spec_file, planned.cohort
+    spec_file, data = planned.spec_file, planned.cohort.as_stored()
     commit, dirty = commit_of(spec_file)
     default = OUTPUT / spec_file.spec.study.id
     folder = RunFolder.under(default) if out is None else RunFolder.at(Path(out))
@@ -32,9 +32,9 @@ def open_folder(
     folder.write(RESOLVED_SPEC, spec_file.resolved_yaml().encode())
     for name, content in read_report_inputs(spec_file).items():
         folder.write(name, content)
-    for name, columns in cohort.used_cells.items():
-        folder.write(f"data/{name}", stored_csv(columns))
-    folder.store(DATA_INDEX, DataIndex.of(cohort.inputs, cohort.used_cells, cohort.source_rows))
+    for name, content in data.contents.items():
+        folder.write(f"data/{name}", content)
+    folder.store(DATA_INDEX, data.index)
     for name, table in planned.exclusion_tables.items():
         folder.write(f"tables/{name}.csv", as_csv(table))
     provenance = Provenance(

@@ -15,14 +15,11 @@ from jmreport.engine.report_inputs import read_report_inputs
 from jmreport.errors import Problems
 from jmreport.estimands.planning import require_estimands
 from jmreport.inference.fitting import fit
-from jmreport.inference.held import holding
+from jmreport.inference.held import model_of
 from jmreport.inference.imported import imported_fit, internal_values
 from jmreport.inference.posterior import Draws, Sampler
 from jmreport.inference.study import Study
-from jmreport.model.copula import CopulaModel
-from jmreport.model.joint import JointModel
 from jmreport.model.observation.fitted import FittedProcess
-from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
 from jmreport.parallel import one_core
 from jmreport.results.study import DataRecord
@@ -57,27 +54,20 @@ class Plan:
         return tables
 
     def model(self) -> Model:
-        cohort, dependence = self.cohort, self.spec_file.spec.dependence
-        correlated = dependence == "correlated"
-        structure = Structure.of(
-            cohort.endpoints, cohort.causes, cohort.dataset, correlated, cohort.recurrent
-        )
-        model = CopulaModel(structure) if dependence == "copula" else JointModel(structure)
-        return holding(model, cohort.dataset, self.spec_file)
+        return model_of(self.spec_file, self.cohort)
 
     def fitted(self) -> Study:
         seeds, refits = self.spec_file.spec.seeds, self.spec_file.spec.refits
         with one_core():
             model, data, given = self.model(), self.cohort.dataset, self.cohort.imported_estimates
             found = fit(model, data) if given is None else imported_fit(model, data, given)
-        # Workers get the study, and have no use for the files' cells.
-        cohort = replace(self.cohort, used_cells={}, source_rows={}, exclusions=(), alternatives={})
+        cohort = self.cohort.without_files()
         return Study(cohort, found, seeds.master, seeds.randomizations, None, self.visits, refits)
 
 
-def plan(spec: Path | str, frames: Frames | None = None) -> Plan:
+def plan(spec: Path | str | SpecFile, frames: Frames | None = None) -> Plan:
     """Raises InputError with all that is wrong in the spec or its data."""
-    spec_file, problems = load_spec(spec), Problems()
+    spec_file, problems = spec if isinstance(spec, SpecFile) else load_spec(spec), Problems()
     with problems.gathering():
         read_report_inputs(spec_file)
     with problems.gathering():

@@ -13,6 +13,7 @@ from jmreport.checks.reference.replicates import Replicates
 from jmreport.model.arrays import Floats
 from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.answer.estimands import Overturning, ReplicatedEstimate, TippingResult
+from jmreport.results.answer.repairs import RepairsResult
 from jmreport.results.base import Record
 from jmreport.results.checks import CheckResult
 from jmreport.results.influence import DeletionResult
@@ -38,6 +39,7 @@ class Findings(Record):
     replicated: tuple[ReplicatedEstimate, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     bands: Bands | None = None
+    repairs: RepairsResult | None = None
     deletions: tuple[DeletionResult, ...] = ()
     predictions: tuple[PredictionResult, ...] = ()
     streams: tuple[tuple[Stream, int, int], ...] = ()

@@ -6,14 +6,18 @@ from itertools import compress, pairwise
 
 import numpy as np
 
+from jmreport.data import Cohort
 from jmreport.errors import InputError, Problem, listed, quoted, suggest
 from jmreport.model.arrays import Bools, Floats
+from jmreport.model.copula import CopulaModel
 from jmreport.model.dataset import Dataset
+from jmreport.model.joint import JointModel
 from jmreport.model.parameters.constraint import Constraint, held_thresholds, null_space
 from jmreport.model.parameters.frailty import NO_FRAILTY
 from jmreport.model.parameters.inverse import Impossible
 from jmreport.model.parameters.jacobian import jacobian
 from jmreport.model.parameters.naming import Parameter, names_of
+from jmreport.model.parameters.structure import Structure
 from jmreport.model.protocol import Model
 from jmreport.spec import SpecFile
 
@@ -22,6 +26,15 @@ STEPS, HALVINGS = 100, 60
 NEGLIGIBLE = 1e-9
 Refusals = Iterator[tuple[str, str, str]]
 """A held parameter, the cause and the remedy."""
+
+
+def model_of(spec_file: SpecFile, cohort: Cohort) -> Model:
+    """The model that the spec states. Raises InputError for a value that cannot be held."""
+    dependence, data = spec_file.spec.dependence, cohort.dataset
+    correlated = dependence == "correlated"
+    structure = Structure.of(cohort.endpoints, cohort.causes, data, correlated, cohort.recurrent)
+    model = CopulaModel(structure) if dependence == "copula" else JointModel(structure)
+    return holding(model, data, spec_file)
 
 
 def holding(model: Model, data: Dataset, spec_file: SpecFile) -> Model:

@@ -230,7 +230,7 @@ class Results(Record):
         parts = self.estimands + self.tipping_points + self.checks + self.deletions
         failures = [part.failure for part in parts + self.predictions]
         return self.fit.converged and not any(
-            [*failures, self.posterior and self.posterior.failure]
+            [*failures, *(each and each.failure for each in (self.posterior, self.repairs))]
         )
 
     def _repr_html_(self) -> str:

@@ -241,6 +241,9 @@ def _imported_estimates(spec: Spec) -> Conflicts:
     if spec.alternatives:
         cause = f"{as_they_stand}. They are no maximum, so no fit can be compared with them."
         yield ("alternatives",), cause, "Remove `estimates`, so that every model is fitted here."
+    if spec.repairs != "none":
+        cause = f"{as_they_stand}. They are no maximum, so no repair can be compared with them."
+        yield ("repairs",), cause, "Use `repairs: none`, or remove `estimates`."
     for path, reference in spec.references():
         if reference == "refit":
             yield path, f"{as_they_stand}, so nothing is refitted.", "Use `reference: fixed`."

@@ -73,7 +73,7 @@ def parsed_by(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _as_list(given: object) -> object:
+def as_list(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
@@ -124,9 +124,9 @@ EndpointName = Annotated[str, AfterValidator(_declared_endpoint)]
 OwnerName = Annotated[str, AfterValidator(_declared_owner)]
 """Of an endpoint or a recurrent event."""
 Several = Annotated[
-    tuple[T, ...], BeforeValidator(_as_list), AfterValidator(lambda items: distinct(items))
+    tuple[T, ...], BeforeValidator(as_list), AfterValidator(lambda items: distinct(items))
 ]
 """A list without repeats; one value may stand alone."""
-Levels = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_distinct_levels)]
+Levels = Annotated[tuple[Text, ...], BeforeValidator(as_list), AfterValidator(_distinct_levels)]
 Keyed = Annotated[dict[K, T], BeforeValidator(_as_mapping)]
 Named = Annotated[Keyed[SafeName, T], AfterValidator(_distinct_names)]

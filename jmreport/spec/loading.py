@@ -15,6 +15,7 @@ from jmreport.spec.answer.alternatives import (
     Values,
     alternative_values,
     changes_from,
+    merged,
     refused_changes,
 )
 from jmreport.spec.consistency import conflicts
@@ -67,12 +68,17 @@ class SpecFile:
         return self.problem(("alternatives", name), cause, problem.remedy)
 
 
-def load_spec(path: Path | str) -> SpecFile:
+def spec_text(content: bytes) -> str:
+    # Text pasted from a web page or a protocol brings no-break spaces with it.
+    return decode(content).replace("\u00a0", " ")
+
+
+def load_spec(path: Path | str, content: bytes | None = None) -> SpecFile:
+    """With `content`, the spec that this path would hold."""
     path = Path(path)
     try:
-        content = read_bytes(path, limits.SPEC_BYTES)
-        # Text pasted from a web page or a protocol brings no-break spaces with it.
-        document = read_document(str(path), decode(content).replace("\u00a0", " "))
+        content = read_bytes(path, limits.SPEC_BYTES) if content is None else content
+        document = read_document(str(path), spec_text(content))
     except RefusalError as refusal:
         raise InputError([Problem(str(path), refusal.cause, refusal.remedy)]) from None
     values = document.values
@@ -84,6 +90,14 @@ def load_spec(path: Path | str) -> SpecFile:
     if problems or spec is None:
         raise InputError(sorted(problems, key=lambda problem: problem.line or 0))
     return _with_alternatives(SpecFile(path, content, spec, document.lines), values)
+
+
+def with_changes(spec_file: SpecFile, changes: Values) -> SpecFile | None:
+    """The model with these changes, and its estimands and checks. None if that is no valid spec."""
+    beside = {"alternatives", "tipping_points", "deletions", "predictions", "report"}
+    values = spec_file.spec.model_dump(mode="json", exclude_none=True, exclude=beside)
+    spec, problems = _validated(merged(values, changes))
+    return None if problems or spec is None else replace(spec_file, spec=spec, alternatives={})
 
 
 def _validated(values: Values) -> tuple[Spec | None, list[tuple[KeyPath, str, str]]]:

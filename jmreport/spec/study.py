@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from jmreport.errors import RefusalError, quoted
 from jmreport.spec import limits
@@ -18,7 +18,16 @@ from jmreport.spec.checks.sequential import SequentialSettings
 from jmreport.spec.deletions import DeletionSettings
 from jmreport.spec.document import KeyPath
 from jmreport.spec.endpoints import EndpointSettings
-from jmreport.spec.fields import Keyed, Named, Section, Several, Text, choose, not_supported
+from jmreport.spec.fields import (
+    Keyed,
+    Named,
+    Section,
+    Several,
+    Text,
+    as_list,
+    choose,
+    not_supported,
+)
 from jmreport.spec.posterior import EstimatesSettings, PosteriorSettings
 from jmreport.spec.predictions import PredictionSettings
 from jmreport.spec.report import ReportSettings
@@ -39,7 +48,7 @@ _EVENT_CHECKS = (
     "time_scale",
 )
 _FIXED_PARTS = (
-    *("summary", "model", "estimands", "alternatives", "posterior"),
+    *("summary", "model", "estimands", "alternatives", "repairs", "posterior"),
     *("effects.distribution", "dropout.outcomes"),
     *(f"events.{name}" for name in _EVENT_CHECKS),
 )
@@ -55,6 +64,10 @@ class StudyHeader(Section):
     authors: Several[Text] = ()
     date: Text | None = None
     purpose: Text | None = None
+    chosen_on_data: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = Field(
+        default=(), exclude_if=lambda v: not v
+    )
+    """The changes that were made to the prespecified model after seeing these data."""
 
     @field_validator("id")
     @classmethod
@@ -95,6 +108,8 @@ class Spec(Section):
     automatic_checks: AutomaticChecks = Field(default_factory=AutomaticChecks)
     refits: Refits = Field(default="auto", exclude_if=lambda v: v == "auto")
     """The estimator behind every `refit` reference."""
+    repairs: Literal["auto", "always", "none"] = "auto"
+    """`auto` tries them after a flag that survives adjustment."""
     estimates: EstimatesSettings | None = None
     posterior: PosteriorSettings | None = None
     """Never None in a loaded spec that needs a posterior."""
@@ -117,7 +132,7 @@ class Spec(Section):
             if isinstance(named := given.get(section), dict):
                 given[section] = {name: _with_keys(each, keys) for name, each in named.items()}
         automatic = _with_keys(given.get("automatic_checks"), {"reference": "fixed"})
-        return given | {"automatic_checks": automatic}
+        return {"repairs": "none"} | given | {"automatic_checks": automatic}
 
     @field_validator("jmreport")
     @classmethod

@@ -83,6 +83,7 @@ def build_cohort(
         used_cells=usage.cells,
         source_rows=usage.sources,
         alternatives=alternatives,
+        built_from=stored,
     )
 
 

@@ -1,6 +1,6 @@
 """The validated data of a study, ready for the model and the checks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jmreport.data.cohort.baseline import AtEntry
 from jmreport.data.cohort.deletion_units import Units
@@ -15,6 +15,7 @@ from jmreport.data.formulas.splines import Spline
 from jmreport.data.readers.cells import Cells
 from jmreport.data.statistics.statistic import Discrepancy
 from jmreport.data.storage.records import Exclusion, Input, SourceRows
+from jmreport.data.storage.stored import DataIndex, StoredData, stored_csv
 from jmreport.errors import Problem
 from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset
@@ -74,6 +75,22 @@ class Cohort:
     """The model's covariates."""
     censored_as: dict[str, Bools] = field(default_factory=dict)
     """By each status that the spec lists under `censored`: the subjects who have it."""
+    built_from: StoredData | None = None
+    """None where that was the study's own files."""
+
+    def as_stored(self) -> StoredData:
+        """The rows and columns in use, as a run folder keeps them."""
+        if self.built_from is not None:
+            return self.built_from
+        index = DataIndex.of(self.inputs, self.used_cells, self.source_rows)
+        contents = {name: stored_csv(columns) for name, columns in self.used_cells.items()}
+        return StoredData(index, contents, self.exclusions, self.patient_exclusions)
+
+    def without_files(self) -> Cohort:
+        """For the workers, who have no use for the files' cells."""
+        return replace(
+            self, used_cells={}, source_rows={}, exclusions=(), alternatives={}, built_from=None
+        )
 
     def column(self, name: str, subjects: Ints, times: Floats, endpoint: int) -> Floats:
         """A column that a residual check of this endpoint lists under `against`."""

@@ -87,7 +87,7 @@ class Repair(Record):
     p_adjusted: Number = None
     """Over all that were tried."""
     screened: bool = False
-    """Its gain is from a rough fit, and it did not lead, so it is not proposed."""
+    """Its gain is from a rough fit."""
     proposed: bool = False
     clears: tuple[Flag, ...] | None = None
     """Of a leader. None where the checks were not computed under it."""

@@ -59,7 +59,7 @@ def _idle_nulls(
 def alternative_values(written: Values, changes: Values) -> Values:
     """The alternative as a spec of its own, which has no checks and samples no posterior."""
     kept = {key: written[key] for key in (*_KEPT_SECTIONS, *MODEL_SECTIONS) if key in written}
-    values = _merged(kept, changes)
+    values = merged(kept, changes)
     predictions = {
         name: _for_model(settings, values) | {"parameters": "estimates"}
         for name, settings in (values.get("predictions") or {}).items()
@@ -89,20 +89,20 @@ def _parts(values: Values, kind: str) -> list[str]:
     return [name for group in groups if isinstance(group, dict) for name in group]
 
 
-def _merged(base: Values, changes: Values) -> Values:
+def merged(base: Values, changes: Values) -> Values:
     """Keys merge, null removes one, and any other value replaces what was there."""
-    merged = dict(base)
+    result = dict(base)
     for key, value in changes.items():
         if value is None:
-            merged.pop(key, None)
+            result.pop(key, None)
         elif isinstance(value, dict):
             old = base.get(key)
             # `baseline: spline` is short for `baseline: {kind: spline}`.
             old = {"kind": old} if key == "baseline" and isinstance(old, str) else old
-            merged[key] = _merged(old if isinstance(old, dict) else {}, value)
+            result[key] = merged(old if isinstance(old, dict) else {}, value)
         else:
-            merged[key] = value
-    return merged
+            result[key] = value
+    return result
 
 
 def _for_model(prediction: Values, model: Values) -> Values:
@@ -115,7 +115,7 @@ def _for_model(prediction: Values, model: Values) -> Values:
     if never := new.get("no_occurrences"):
         names = never if isinstance(never, list) else [never]
         changes["no_occurrences"] = [n for n in names if n in (model.get("recurrent") or ())]
-    return _merged(prediction, {"data": changes}) if changes else prediction
+    return merged(prediction, {"data": changes}) if changes else prediction
 
 
 def changes_from(before: Values, after: Values) -> Values:

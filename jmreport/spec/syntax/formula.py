@@ -30,7 +30,12 @@ class Variable:
     """A column, or a function of columns."""
 
     node: Node
-    label: str = field(compare=False)
+    text: str = field(compare=False)
+    """As it is written."""
+
+    @property
+    def label(self) -> str:
+        return self.text.replace("`", "")
 
     @property
     def function(self) -> str | None:
@@ -71,11 +76,7 @@ class Formula:
 def parse_formula(text: str, *, in_hazard: bool = False) -> Formula:
     """`in_hazard`, `time` is the current time unless it stands in backticks."""
     check_length(text)
-    text = " ".join(text.split())
-    tildes = [token for token in _TOKEN.finditer(text) if token[0] == "~"]
-    if len(tildes) != 1:
-        raise RefusalError("A formula needs exactly one `~`.", "Write `y ~ x`, or `~ x`.")
-    left, right = text[: tildes[0].start()].strip(), text[tildes[0].end() :]
+    left, right = _sides(text)
     response = _variable(left) if left else None
     if response is not None and response.function in TERM_FUNCTIONS:
         cause = f"{response.function}() cannot be the response."
@@ -90,6 +91,29 @@ def parse_formula(text: str, *, in_hazard: bool = False) -> Formula:
     return Formula(response, parser.intercept, others, tuple(term[0] for term in offsets))
 
 
+def with_variable(text: str, old: Variable, new: str, *, in_hazard: bool = False) -> str:
+    """The formula with `new` wherever its right side has `old`."""
+    left, right = _sides(text)
+    parser = _Parser(right, in_hazard)
+    parser.everything()
+    for variable, place in reversed(parser.places):
+        if variable == old:
+            right = right[: place.start] + new + right[place.stop :]
+    return f"{left} ~{right}".strip()
+
+
+def with_response(text: str, new: str) -> str:
+    return f"{new} ~{_sides(text)[1]}"
+
+
+def _sides(text: str) -> tuple[str, str]:
+    text = " ".join(text.split())
+    tildes = [token for token in _TOKEN.finditer(text) if token[0] == "~"]
+    if len(tildes) != 1:
+        raise RefusalError("A formula needs exactly one `~`.", "Write `y ~ x`, or `~ x`.")
+    return text[: tildes[0].start()].strip(), text[tildes[0].end() :]
+
+
 def _variable(text: str, in_hazard: bool = False) -> Variable:
     node = parse_expression(text, _FUNCTIONS, in_hazard=in_hazard)
     for inner in list(walk(node))[1:]:
@@ -98,7 +122,7 @@ def _variable(text: str, in_hazard: bool = False) -> Variable:
             raise RefusalError(cause, "Make it a term of its own.")
     if not names_in(node):
         raise RefusalError(f"{quoted(text)} holds no column.", "Name a column of the data.")
-    return Variable(node, text.replace("`", ""))
+    return Variable(node, text)
 
 
 class _Parser:
@@ -110,6 +134,7 @@ class _Parser:
         self.position = 0
         self.intercept = True
         self.variables: dict[Variable, Variable] = {}
+        self.places: list[tuple[Variable, slice]] = []
 
     def everything(self) -> _Terms:
         terms = self._sum(0)
@@ -190,9 +215,9 @@ class _Parser:
                 raise self._unexpected()
             opened += (self._peek() == "(") - (self._peek() == ")")
             self.position += 1
-        variable = _variable(
-            self.text[start : self.tokens[self.position - 1].end()], self.in_hazard
-        )
+        place = slice(start, self.tokens[self.position - 1].end())
+        variable = _variable(self.text[place], self.in_hazard)
+        self.places.append((variable, place))
         return [frozenset([self.variables.setdefault(variable, variable)])]
 
     def _unexpected(self) -> RefusalError:

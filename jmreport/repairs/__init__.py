@@ -1,0 +1,1 @@
+"""Edits of a spec that may mend a misfit, each tried on the data."""

@@ -1,0 +1,119 @@
+"""One edit, applied to the spec and fitted to the run's own data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import isfinite, log
+
+import yaml
+
+from jmreport.alternatives.candidate import Candidate, why_not_comparable
+from jmreport.alternatives.fitted import Fitted
+from jmreport.alternatives.ratios import LEVEL, chi_square_p
+from jmreport.data import Cohort, build_cohort
+from jmreport.data.storage.stored import StoredData
+from jmreport.errors import InputError
+from jmreport.failures import Failure, attempt
+from jmreport.inference.fitting import fit
+from jmreport.inference.held import model_of
+from jmreport.inference.study import Study
+from jmreport.repairs.clearing import cleared, discrepancies_of
+from jmreport.repairs.edits import Edit
+from jmreport.repairs.screening import rough_fit
+from jmreport.repairs.shifts import shifts
+from jmreport.results.answer.estimands import EstimandResult
+from jmreport.results.answer.repairs import Flag, Repair
+from jmreport.results.checks import Statistic
+from jmreport.spec import SpecFile
+from jmreport.spec.loading import with_changes
+
+
+@dataclass(frozen=True)
+class Trials:
+    """All that a worker needs to try edits of one model."""
+
+    spec_file: SpecFile
+    data: StoredData
+    study: Study
+    n_tried: int
+    """Over which each p is adjusted."""
+    answers: tuple[EstimandResult, ...] = ()
+    flags: dict[Flag, Statistic] = field(default_factory=dict)
+    rough_value: float | None = None
+    """Set to screen. It is the model's own log-likelihood by a rough fit, so errors cancel."""
+
+    @property
+    def primary(self) -> Fitted:
+        return Fitted(self.spec_file.spec, self.study.cohort, self.study.fit)
+
+    def __call__(self, edits: Sequence[Edit]) -> list[Repair]:
+        return [self._attempted(edit) for edit in edits]
+
+    def built(self, edit: Edit) -> tuple[SpecFile, Cohort]:
+        """Raises InputError."""
+        spec_file = with_changes(self.spec_file, edit.change)
+        assert spec_file is not None
+        return spec_file, build_cohort(spec_file, stored=self.data)
+
+    def _attempted(self, edit: Edit) -> Repair:
+        change = yaml.safe_dump(edit.change, sort_keys=False, allow_unicode=True, width=10**4)
+        found = attempt(partial(self._tried, edit))
+        numbers = {"failure": found.cause} if isinstance(found, Failure) else found
+        about = {"kind": edit.kind, "target": edit.target, "does": edit.does, "change": change}
+        return Repair.model_validate(about | numbers)
+
+    def _tried(self, edit: Edit) -> dict[str, object] | Failure:
+        repaired = self._fitted(edit)
+        if isinstance(repaired, Failure):
+            return repaired
+        primary, screened = self.primary, self.rough_value is not None
+        before = primary.fit.log_likelihood if self.rough_value is None else self.rough_value
+        gain = repaired.fit.log_likelihood + repaired.log_jacobian + (edit.log_measure or 0)
+        gain -= before + primary.log_jacobian
+        if not isfinite(gain):
+            return Failure("it has no finite log-likelihood")
+        added = repaired.n_free - primary.n_free
+        p = chi_square_p(2 * gain, max(added + edit.beyond, 1), False)
+        bic = added * log(len(primary.fit.data)) - 2 * gain
+        adjusted = min(p * self.n_tried, 1.0)
+        found: dict[str, object] = {"gain": gain, "parameters": added, "bic_change": bic}
+        found |= {"p_value": p, "p_adjusted": adjusted, "screened": screened}
+        if adjusted <= LEVEL and bic < 0:
+            found |= {"proposed": True, **self._consequences(repaired)}
+        return found
+
+    def _fitted(self, edit: Edit) -> Fitted | Failure:
+        try:
+            spec_file, cohort = self.built(edit)
+            model = model_of(spec_file, cohort)
+        except InputError as error:
+            cause = error.problems[0].cause.rstrip(".")
+            return Failure(f"the data do not allow it ({cause})")
+        # Censoring changes the measure, for which the edit allows.
+        unlike = why_not_comparable(self.primary, Candidate(spec_file.spec, cohort))
+        if unlike and not (
+            edit.log_measure is not None and _has_same_rows(self.study.cohort, cohort)
+        ):
+            return Failure(unlike)
+        if self.rough_value is None:
+            found = fit(model, cohort.dataset)
+        else:
+            found = rough_fit(model, cohort.dataset, self.study.fit)
+        return Failure(found.failure) if found.failure else Fitted(spec_file.spec, cohort, found)
+
+    def _consequences(self, repaired: Fitted) -> dict[str, object]:
+        found: dict[str, object] = {}
+        if self.answers:
+            found["shifts"] = tuple(shifts(self.primary, self.answers, repaired))
+        if self.flags and self.rough_value is None:
+            spec, own = self.spec_file.spec, repaired.spec.endpoints
+            moved = (n for n, e in spec.endpoints.items() if e.response != own[n].response)
+            lost = [check for name in moved for check in discrepancies_of(spec, name)]
+            flags = {flag: each for flag, each in self.flags.items() if flag.check not in lost}
+            clears = attempt(lambda: tuple(cleared(flags, self.study, repaired)))
+            found["clears"] = None if isinstance(clears, Failure) else clears
+        return found
+
+
+def _has_same_rows(ours: Cohort, theirs: Cohort) -> bool:
+    return list(map(len, ours.dataset.measurements)) == list(map(len, theirs.dataset.measurements))
