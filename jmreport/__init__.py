@@ -8,6 +8,7 @@ lazy from jmreport.audit.differences import diff
 lazy from jmreport.audit.replaying import replay
 lazy from jmreport.audit.verification import verify
 lazy from jmreport.engine import Run, render, resume, run
+lazy from jmreport.engine.answer.improving import improve
 lazy from jmreport.engine.fitted import FittedModel, fit
 lazy from jmreport.engine.notebook import show
 
@@ -20,6 +21,7 @@ __all__ = [
     "calibrate",
     "diff",
     "fit",
+    "improve",
     "render",
     "replay",
     "resume",

@@ -16,9 +16,10 @@ from jmreport.cli.printing import show
 from jmreport.errors import Altered, InputError, Problem, RunFailed, listed
 lazy from jmreport import engine
 lazy from jmreport.audit import calibration, differences, replaying, verification
-lazy from jmreport.cli import audits, terminal
+lazy from jmreport.cli import answers, audits, terminal
 lazy from jmreport.cli.progress import progress_bars
 lazy from jmreport.cli.starter import write_starter
+lazy from jmreport.engine.answer import improving
 lazy from jmreport.engine.workers import local_jobs
 lazy from jmreport.spec.schema import json_schema
 
@@ -123,6 +124,24 @@ def run(
         raise typer.Exit(FAILED)
     if found := list(terminal.verdicts_met(done.results, fail_on or ())):
         _stop(VERDICT, *found)
+
+
+@app.command()
+def improve(
+    spec: Spec,
+    out: Annotated[Path, typer.Option(metavar="NEW", help="A new file, for the repaired spec.")],
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="The most repairs to apply. [default: 8]")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Apply the best repair until none is left, and write the spec, marked as post hoc."""
+
+    with _plain_errors(), progress_bars() as progress:
+        most = improving.STEPS if steps is None else steps
+        done = improving.improve(spec, out, most, jobs, scheduler=scheduler, progress=progress)
+    show(answers.path(done))
 
 
 @app.command()

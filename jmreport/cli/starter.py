@@ -22,8 +22,9 @@ from jmreport.data.guessing.outcome_guessing import (
     time_at_risk,
     visit_time,
 )
-from jmreport.errors import InputError, Problem, Problems, listed
+from jmreport.errors import Problems, listed
 from jmreport.model.families import FAMILIES
+from jmreport.spec.text_files import write_new
 
 OTHERS_SHOWN, COLUMNS_SHOWN = 5, 100
 _WITHOUT_DATA = """\
@@ -55,14 +56,7 @@ def write_starter(files: Sequence[Path], out: Path, encoding: str | None = None)
         with problems.gathering():
             surveys.append(survey(path, out.resolve().parent, encoding))
     problems.raise_any()
-    text = "\n".join(_Starter(surveys).lines()) + "\n"
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        cause = f"The spec cannot be written: {error.strerror}."
-        raise InputError([Problem(str(out), cause, "Name a new file with `--out`.")]) from None
+    write_new(out, ("\n".join(_Starter(surveys).lines()) + "\n").encode())
 
 
 @dataclass(frozen=True)

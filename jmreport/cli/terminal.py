@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from jmreport.audit.calibration import CalibrationRun
+from jmreport.cli.answers import estimand_lines, tried
 from jmreport.data.storage.records import rows_by_reason
 from jmreport.engine import Plan, Run
 from jmreport.engine.answer.alternatives import described
@@ -90,6 +91,8 @@ def workload(plan: Plan, jobs: int) -> Iterator[str]:
 def findings(run: Run) -> Iterator[str]:
     results, count = run.results, run.results.multiplicity
     yield f"{results.study.id} {results.study.version}: {results.study.title}"
+    if results.study.chosen_on_data:
+        yield "POST HOC: this model was chosen on these data."
     yield from _data(results.data)
     yield from _fit(results.fit)
     yield from _estimands(results)
@@ -115,6 +118,8 @@ def findings(run: Run) -> Iterator[str]:
         yield "Visits or dropout depend on earlier values, and do so in the replicates too."
     if doubted := [check.id for check in results.checks if check.in_doubt]:
         yield f"In doubt, since the observation process fails its own check: {listed(doubted)}."
+    if results.repairs is not None:
+        yield from tried(results.repairs)
     for deletion in results.deletions:
         yield f"{deletion.id}: {_influence(deletion)}"
     for prediction in results.predictions:
@@ -217,16 +222,7 @@ def _estimands(results: Results) -> Iterator[str]:
     if results.estimands and results.fit.converged:
         yield "Estimands, with 95% intervals:"
     for estimand in results.estimands if results.fit.converged else ():
-        if estimand.leading is None:
-            yield f"  {estimand.name}: FAILED, {estimand.failure}."
-        for row in estimand.comparisons:
-            words = f"  {row.name(estimand.name)}: {row.estimate:.4g}"
-            if row.se and None not in (row.lower, row.upper):
-                words += f" ({row.lower:.4g} to {row.upper:.4g})"
-            if row.rests_on:
-                words += f", with no interval: no finite estimate of {row.rests_on}"
-            words += ", extrapolated" * row.extrapolated + ", by design" * estimand.zero_by_design
-            yield words + ", held by design" * (estimand.held and row.p_value is None)
+        yield from (f"  {line}" for line in estimand_lines(estimand))
     for found in results.overturning:
         count = f"{len(found.removed):,} of {found.units:,}" if found.removed else "none found"
         primary = results.estimands[0]

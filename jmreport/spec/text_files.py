@@ -1,4 +1,4 @@
-"""Reading a user's file: its bytes within a limit, and those bytes as text."""
+"""A user's file: its bytes within a limit, those bytes as text, and the writing of a new one."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -8,12 +8,23 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from jmreport.errors import RefusalError, quoted, suggest
+from jmreport.errors import InputError, Problem, RefusalError, quoted, suggest
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     with opened(path, limit) as stream:
         return stream.read()
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Of a spec. It never replaces a file."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        cause = f"The spec cannot be written: {error.strerror}."
+        raise InputError([Problem(str(path), cause, "Name a new file with `--out`.")]) from None
 
 
 @contextmanager

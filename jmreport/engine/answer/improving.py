@@ -1,0 +1,166 @@
+"""`improve`: the best repair, again and again, into a new spec."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import log
+from pathlib import Path
+
+from jmreport.alternatives.candidate import Candidate
+from jmreport.checks.reference.battery import run_checks
+from jmreport.checks.reference.multiplicity import multiplicity
+from jmreport.data.storage.files import Frames
+from jmreport.engine.planning import Plan, plan
+from jmreport.engine.posterior import with_posterior
+from jmreport.engine.workers import workers_for
+from jmreport.errors import InputError, Problem, RunFailed, listed
+from jmreport.estimands.running import estimand_results
+from jmreport.inference.study import Study
+from jmreport.parallel import Progress, Workers, one_core, silent
+from jmreport.repairs.clearing import discrepancies_of
+from jmreport.repairs.edits import Edit
+from jmreport.repairs.search import Ranking
+from jmreport.results.answer.estimands import EstimandResult
+from jmreport.results.answer.repairs import Repair
+from jmreport.results.checks import Multiplicity
+from jmreport.spec import load_spec
+from jmreport.spec.answer.alternatives import Values
+from jmreport.spec.document import read_document
+from jmreport.spec.loading import spec_text
+from jmreport.spec.rewriting import moved_paths, rewritten
+from jmreport.spec.text_files import write_new
+
+STEPS = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    repair: Repair | None
+    """None for the model that was given."""
+    bic: float
+    """On the raw columns' scale, and in the first model's measure."""
+    flags: Multiplicity
+    estimand: EstimandResult | None
+    """The primary one."""
+    passed_over: tuple[tuple[Repair, str], ...] = ()
+    """Repairs of this model that led, but that the rest of the spec does not allow, and why."""
+
+
+@dataclass(frozen=True)
+class Improvement:
+    spec: Path
+    steps: tuple[Step, ...]
+    unfinished: bool
+    """The limit on the steps was reached while a repair was still proposed."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One model on the way."""
+
+    planned: Plan
+    study: Study
+    repair: Repair | None
+    bic: float
+    passed_over: tuple[tuple[Repair, str], ...]
+    can_go_on: bool
+
+
+def improve(
+    spec: Path | str,
+    out: Path | str,
+    steps: int = STEPS,
+    jobs: int | None = None,
+    *,
+    data: Frames | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Improvement:
+    """Apply the best repair, up to `steps` times, and write the resulting spec to the new file `out`.
+
+    Each model on the way has all of the spec's checks. A bad spec, data file or argument raises
+    InputError before anything is fitted or written.
+    """
+    out = Path(out)
+    planned = _planned_at(out, plan(spec, data), steps, data)
+    with workers_for(jobs, progress, scheduler) as workers, one_core():
+        found = []
+        for stage in stages(planned, steps, workers, data):
+            found.append(_step(stage, workers))
+    write_new(out, stage.planned.spec_file.content)
+    return Improvement(out, tuple(found), stage.can_go_on)
+
+
+def _planned_at(out: Path, given: Plan, steps: int, data: Frames | None) -> Plan:
+    """The same study, from a spec that stands at `out`."""
+    spec_file = given.spec_file
+    if out.exists(follow_symlinks=False):
+        raise InputError([Problem(str(out), "This file exists.", "Name a new one with `--out`.")])
+    if steps < 1:
+        raise InputError([Problem("steps", f"{steps} steps can do nothing.", "Give 1 or more.")])
+    if spec_file.spec.estimates is not None:
+        cause = "Imported estimates are no maximum, so no repair can be compared with them."
+        raise InputError([spec_file.problem("estimates", cause, "Remove them.")])
+    values = read_document(str(out), spec_text(spec_file.content)).values
+    assert isinstance(values, dict)
+    paths = moved_paths(values, spec_file.path.parent, out.parent, data or ())
+    content = (
+        rewritten(spec_text(spec_file.content), paths).encode() if paths else spec_file.content
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    return plan(load_spec(out, content), data)
+
+
+def stages(
+    planned: Plan, steps: int, workers: Workers, data: Frames | None = None
+) -> Iterator[Stage]:
+    """The given model, and then each repaired one. Raises RunFailed if the first has no fit."""
+    repair, bic = None, 0.0
+    for taken in range(steps + 1):
+        study = planned.fitted()
+        if study.fit.failure is not None:
+            raise RunFailed(f"The fit failed, so no repair can be tried: {study.fit.failure}.")
+        if repair is None:
+            value = study.fit.log_likelihood
+            value += Candidate(planned.spec_file.spec, planned.cohort).log_jacobian
+            bic = study.fit.free.shape[1] * log(len(study.fit.data)) - 2 * value
+        passed_over, following = [], None
+        for edit, best in Ranking.of(planned.spec_file, planned.cohort, study, workers).tried:
+            if best.proposed and not best.screened:
+                found = _applied(planned, edit, data)
+                if isinstance(found, Plan):
+                    following = found, best
+                    break
+                passed_over.append((best, found))
+        yield Stage(planned, study, repair, bic, tuple(passed_over), following is not None)
+        if following is None or taken == steps:
+            return
+        planned, repair = following
+        bic += repair.bic_change or 0.0
+
+
+def _applied(planned: Plan, edit: Edit, data: Frames | None) -> Plan | str:
+    """The whole spec with this edit, or why it cannot have it."""
+    spec_file, spec = planned.spec_file, planned.spec_file.spec
+    if edit.rescales:
+        held = [f"fixed.{name}" for name in spec.fixed if edit.target in name]
+        priors = spec.posterior.priors if spec.posterior else ()
+        held += [f"posterior.priors.{name}" for name in priors if edit.target in name]
+        if tied := discrepancies_of(spec, edit.target) + held:
+            return f"{listed(tied)} would mean something else on the new scale"
+    history = [*spec.study.chosen_on_data, f"{edit.target}: {edit.does}"]
+    changes: Values = edit.change | {"study": {"chosen_on_data": history}}
+    content = rewritten(spec_text(spec_file.content), changes).encode()
+    try:
+        return plan(load_spec(spec_file.path, content), data)
+    except InputError as error:
+        return error.problems[0].cause.rstrip(".")
+
+
+def _step(stage: Stage, workers: Workers) -> Step:
+    planned, study = stage.planned, stage.study
+    spec = planned.spec_file.spec
+    if planned.posterior and any(check.plan.reference == "posterior" for check in planned.checks):
+        study = with_posterior(study, planned.posterior, workers)[0]
+    flags = multiplicity(run_checks(study, planned.checks, workers).results)
+    estimand = next(iter(estimand_results(spec, study.cohort, study.fit)), None)
+    return Step(stage.repair, stage.bic, flags, estimand, stage.passed_over)
