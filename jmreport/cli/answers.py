@@ -26,7 +26,7 @@ def tried(repairs: RepairsResult) -> Iterator[str]:
         return
     proposed = sum(each.proposed for each in repairs.tried)
     failed = sum(each.failure is not None for each in repairs.tried)
-    yield f"Repairs, all post hoc: {len(repairs.tried)} tried, {proposed} proposed, {failed} failed."
+    yield f"Post hoc repairs: {len(repairs.tried)} tried, {proposed} proposed, {failed} failed."
     for repair in repairs.leaders:
         yield f"  {_named(repair)}: {_effects(repair, len(repairs.flags))}"
     if repairs.together and repairs.mended[1:]:
@@ -38,7 +38,7 @@ def _named(repair: Repair) -> str:
 
 
 def _effects(repair: Repair, flags: int) -> str:
-    words = [f"gain {repair.gain:.1f}"]
+    words = [f"gain {'about ' * repair.screened}{repair.gain:.1f}"]
     if repair.clears is not None:
         words.append(f"clears {len(repair.clears)} of {flags} flags")
     if (shift := repair.largest_shift) and shift.in_se is not None:

@@ -16,6 +16,7 @@ from jmreport.inference.refinement import (
 from jmreport.model.arrays import Bools, Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
+from jmreport.model.likelihood.ladders import SCATTERED
 from jmreport.model.parameters.jacobian import jacobian, reported_values
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
@@ -154,6 +155,11 @@ def node_count(model: Model, rule: Rule) -> int:
     if not rule.lifts:
         return prod(model.describe(rule)[1])
     return int(np.take(model.ladders[0], np.add(rule.rungs[0], rule.lifts), mode="clip").mean())
+
+
+def is_scattered(model: Model, rule: Rule) -> bool:
+    """Whether the random effects are too many, or too far from normal, for a product rule."""
+    return model.describe(rule)[0] in SCATTERED
 
 
 def can_be_measured(model: Model, rule: Rule) -> bool:

@@ -10,6 +10,7 @@ from jmreport.inference.fit import (
     WALD_95,
     Fit,
     can_be_measured,
+    is_scattered,
     node_count,
     objective_of,
 )
@@ -32,7 +33,6 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.evaluation import Evaluation
-from jmreport.model.likelihood.ladders import SCATTERED
 from jmreport.model.parameters.jacobian import jacobian, running_off
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
@@ -198,15 +198,11 @@ def _by_scores(objective: Objective, start: Point, information: Floats, patience
 
 def _refined(model: Model, rule: Rule, directions: list[int], trial: Trial) -> Rule | None:
     """The next rule in these directions, or None if there is none that can be measured."""
-    if 0 in directions and _is_scattered(model, rule):
+    if 0 in directions and is_scattered(model, rule):
         if trial.by_subject is None:
             return None
         rule, directions = trial.by_subject, [k for k in directions if k]
     return finer if can_be_measured(model, finer := rule.refined(directions)) else None
-
-
-def _is_scattered(model: Model, rule: Rule) -> bool:
-    return model.describe(rule)[0] in SCATTERED
 
 
 def _no_maximum(names: list[str]) -> str:
@@ -275,7 +271,7 @@ def _measure(
     if (overall := max(worst, change.excess(len(data)))) < 1:
         return candidate, Trial([], {}, None)
     rough, by_subject = [k for k in excess if excess[k] >= min(1.0, worst)], None
-    if 0 in rough and _is_scattered(model, rule):
+    if 0 in rough and is_scattered(model, rule):
         errors = squared_errors(base.evaluation, finer[0].evaluation, candidate.covariance_root)
         top = len(model.ladders[0]) - 1
         by_subject = lifted(rule, top, data.subjects, errors, excess[0] if worst >= 1 else overall)

@@ -14,11 +14,12 @@ from jmreport.model.parameters.naming import Parameter
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
 
-# The step that is left to take, in standard errors, and how many passes it may take to get there.
-NEAR_ENOUGH, PATIENCE = 2.0, 4
+# The step that is left to take, in standard errors: to screen an edit, and to report on it.
+TO_SCREEN, TO_REPORT = 2.0, 0.5
+PATIENCE = 5
 
 
-def rough_fit(model: Model, data: Dataset, near: Fit) -> Fit:
+def rough_fit(model: Model, data: Dataset, near: Fit, tolerance: float = TO_REPORT) -> Fit:
     """On the coarsest rule, from the estimates of a like model.
 
     The last step is not evaluated. It is taken to gain half of score′ information⁻¹ score, as in a
@@ -31,7 +32,7 @@ def rough_fit(model: Model, data: Dataset, near: Fit) -> Fit:
     rule = Rule(rule.rungs, theta)
     objective = objective_of(model, data, rule)
     try:
-        found = newton(objective, objective.start(theta, 2), NEAR_ENOUGH, PATIENCE)
+        found = newton(objective, objective.start(theta, 2), tolerance, PATIENCE)
     except NotConverged as stopped:
         return Fit(model, data, rule, stopped.theta, np.nan, failure=stopped.cause)
     last = found.last

@@ -1,7 +1,7 @@
 """Tries the whole menu, ranks it by BIC, and applies the best repairs together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 
 from jmreport.alternatives.ratios import LEVEL, chi_square_p
@@ -23,8 +23,7 @@ from jmreport.spec.loading import with_changes
 LEADERS = 3
 # Beyond this many edits, they are screened even where a fit is cheap.
 MANY_EDITS = 40
-# How many further repairs are tried on top of the best, where a fit is cheap and where it is dear.
-FURTHER, FURTHER_IF_DEAR = 4, 1
+MOST_TOGETHER = 5
 
 Tried = tuple[Edit, Repair]
 
@@ -38,78 +37,24 @@ def menu_for(spec_file: SpecFile, cohort: Cohort) -> Iterator[Edit]:
                 yield replace(edit, kind=kind)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    trials: Trials
-    tried: list[Tried]
-    """The best first."""
-
-    @staticmethod
-    def of(
-        spec_file: SpecFile,
-        cohort: Cohort,
-        study: Study,
-        workers: Workers,
-        checks: Sequence[CheckResult] | None = None,
-    ) -> Ranking:
-        """With the `checks`, each repair that is proposed has its flags and shifts."""
-        edits, fit = list(menu_for(spec_file, cohort)), study.fit
-        trials = Trials(spec_file, cohort.as_stored(), study, len(edits))
-        if checks is not None:
-            answers = answers_of(trials.primary, trials.primary)
-            trials = replace(trials, answers=answers, flags=firm_flags(checks))
-        if not is_hard(fit) and len(edits) <= MANY_EDITS:
-            return Ranking(trials, _in_order(_tried(trials, edits, workers)))
-        rough = rough_fit(fit.model, fit.data, fit)
-        screen = replace(trials, rough_value=None if rough.failure else rough.log_likelihood)
-        screened = Ranking(trials, _in_order(_tried(screen, edits, workers)))
-        chosen = [edit for edit, repair in screened.leaders if repair.screened]
-        exact = _tried(trials, chosen, workers)
-        others = [each for each in screened.tried if each[0] not in chosen]
-        if chosen and not any(repair.proposed for _, repair in exact):
-            # A rough gain is no ground on its own.
-            others = [(e, r.model_copy(update={"proposed": False})) for e, r in others]
-        return Ranking(trials, _in_order(exact + others))
-
-    @property
-    def proposed(self) -> list[Tried]:
-        """The best of each kind and target."""
-        best: dict[tuple[str, str], Tried] = {}
-        for edit, repair in self.tried:
-            if repair.proposed:
-                best.setdefault((edit.kind, edit.target), (edit, repair))
-        return list(best.values())
-
-    @property
-    def leaders(self) -> list[Tried]:
-        """Those that gain most. A smaller gain joins them if it matters more to the answer."""
-        proposed = sorted(self.proposed, key=lambda each: each[1].screened)
-        most = max(proposed, key=lambda each: _consequence(each[1]), default=None)
-        return [
-            each
-            for place, each in enumerate(proposed)
-            if place < LEADERS or (each is most and _consequence(each[1]) > 0)
-        ]
-
-    def together(self, workers: Workers) -> tuple[list[Repair], Repair | None]:
-        """The best repair, then each further one that still gains, and all of those at once."""
-        first, *others = [each for each in self.proposed if not each[1].screened] or [None]
-        if first is None:
-            return [], None
-        (applied, whole), mended = first, [first[1]]
-        # What moves the answer must not be left out for the sake of a larger gain.
-        leaders = self.leaders
-        others.sort(key=lambda each: -inf if each in leaders else -_consequence(each[1]))
-        offered = None
-        for edit, alone in others[: FURTHER_IF_DEAR if is_hard(self.trials.study.fit) else FURTHER]:
-            if offered is None:
-                offered = {_identity(e): e for e in menu_for(*self.trials.built(applied))}
-            if (again := offered.get(_identity(edit))) is not None:
-                [(both, found)] = _tried(self.trials, [applied.then(again)], workers)
-                if _still_gains(whole, found, again, self.trials.n_tried):
-                    applied, whole, offered = both, found, None
-                    mended.append(alone)
-        return mended, whole
+def ranked(
+    spec_file: SpecFile,
+    cohort: Cohort,
+    study: Study,
+    workers: Workers,
+    checks: Sequence[CheckResult] | None = None,
+) -> tuple[Trials, list[Tried]]:
+    """The whole menu, with the best first. Given the `checks`, each repair that is proposed has its
+    shifts and, unless the menu was screened, the flags that it clears."""
+    edits, fit = list(menu_for(spec_file, cohort)), study.fit
+    rough = rough_fit(fit.model, fit.data, fit)
+    value = fit.log_likelihood if rough.failure else rough.log_likelihood
+    is_dear = is_hard(fit) or len(edits) > MANY_EDITS
+    trials = Trials(spec_file, cohort.as_stored(), study, len(edits), value, screening=is_dear)
+    if checks is not None:
+        answers = answers_of(trials.primary, trials.primary)
+        trials = replace(trials, answers=answers, flags=firm_flags(checks))
+    return trials, _in_order(_tried(trials, edits, workers))
 
 
 def repairs_of(
@@ -119,20 +64,71 @@ def repairs_of(
     checks: Sequence[CheckResult],
     workers: Workers,
 ) -> RepairsResult:
-    ranking = Ranking.of(spec_file, cohort, study, workers, checks)
-    mended, together = ranking.together(workers)
-    leaders = [repair for _, repair in ranking.leaders if not repair.screened]
+    trials, tried = ranked(spec_file, cohort, study, workers, checks)
+    eligible = _best_of_each(tried)
+    leaders = _leaders(eligible)
+    if trials.screening:
+        trials, chosen = replace(trials, screening=False), [edit for edit, _ in leaders]
+        again = _in_order(_tried(trials, chosen, workers))
+        eligible = leaders = _best_of_each(again)
+        # On its own, a screened gain is no ground for a proposal.
+        doubt = {} if leaders else {"proposed": False}
+        others = [(e, r.model_copy(update=doubt)) for e, r in tried if e not in chosen]
+        tried = _in_order(again + others)
+    # What moves the answer goes before a larger gain that does not.
+    rest = sorted(
+        (each for each in eligible if each not in leaders), key=_consequence, reverse=True
+    )
+    mended, together = _together(trials, [*leaders, *rest][:MOST_TOGETHER], workers)
+    shown = [repair for _, repair in leaders]
     return RepairsResult(
-        flags=tuple(ranking.trials.flags),
-        tried=tuple(r.model_copy(update={"clears": None, "shifts": ()}) for _, r in ranking.tried),
-        leaders=(*leaders, *(repair for repair in mended if repair not in leaders)),
+        flags=tuple(trials.flags),
+        tried=tuple(r.model_copy(update={"clears": None, "shifts": ()}) for _, r in tried),
+        leaders=(*shown, *(repair for repair in mended if repair not in shown)),
         mended=tuple(mended),
         together=together,
     )
 
 
+def _best_of_each(tried: list[Tried]) -> list[Tried]:
+    """Kind and target, among those that are proposed."""
+    best: dict[tuple[str, str], Tried] = {}
+    for edit, repair in tried:
+        if repair.proposed:
+            best.setdefault((edit.kind, edit.target), (edit, repair))
+    return list(best.values())
+
+
+def _leaders(proposed: list[Tried]) -> list[Tried]:
+    """Those that gain most, and the one that matters most to the answer."""
+    most = max(proposed, key=_consequence, default=None)
+    return [
+        each
+        for place, each in enumerate(proposed)
+        if place < LEADERS or (each is most and _consequence(each) > 0)
+    ]
+
+
+def _together(
+    trials: Trials, proposed: list[Tried], workers: Workers
+) -> tuple[list[Repair], Repair | None]:
+    """The first repair, then each further one that still gains, and all of those at once."""
+    if not proposed:
+        return [], None
+    (applied, whole), mended, offered = proposed[0], [proposed[0][1]], None
+    for edit, alone in proposed[1:]:
+        if offered is None:
+            offered = {_identity(each): each for each in menu_for(*trials.built(applied))}
+        if (again := offered.get(_identity(edit))) is not None:
+            [(both, found)] = _tried(trials, [applied.then(again)], workers)
+            if _still_gains(whole, found, again, trials.n_tried):
+                applied, whole, offered = both, found, None
+                mended.append(alone)
+    return mended, whole
+
+
 def _tried(trials: Trials, edits: list[Edit], workers: Workers) -> list[Tried]:
-    label = "Repairs" if trials.rough_value is None else "Repairs (screening)"
+    label = "Repairs (screening)" if trials.screening else "Repairs"
     return list(zip(edits, workers.map(label, trials, edits) if edits else (), strict=True))
 
 
@@ -147,9 +143,9 @@ def _identity(edit: Edit) -> tuple[str, str, str]:
     return edit.kind, edit.target, edit.does
 
 
-def _consequence(repair: Repair) -> float:
+def _consequence(tried: Tried) -> float:
     """The size of its shift, if that matters."""
-    shift = repair.largest_shift
+    shift = tried[1].largest_shift
     return abs(shift.in_se or 0) if shift and shift.matters else 0.0
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from math import isfinite, log
 
 import yaml
@@ -14,12 +13,13 @@ from jmreport.data import Cohort, build_cohort
 from jmreport.data.storage.stored import StoredData
 from jmreport.errors import InputError
 from jmreport.failures import Failure, attempt
+from jmreport.inference.fit import is_scattered
 from jmreport.inference.fitting import fit
 from jmreport.inference.held import model_of
 from jmreport.inference.study import Study
 from jmreport.repairs.clearing import cleared, discrepancies_of
 from jmreport.repairs.edits import Edit
-from jmreport.repairs.screening import rough_fit
+from jmreport.repairs.screening import TO_SCREEN, rough_fit
 from jmreport.repairs.shifts import shifts
 from jmreport.results.answer.estimands import EstimandResult
 from jmreport.results.answer.repairs import Flag, Repair
@@ -37,10 +37,12 @@ class Trials:
     study: Study
     n_tried: int
     """Over which each p is adjusted."""
+    rough_value: float
+    """The model's own log-likelihood by a rough fit, whose error that of a repair shares."""
     answers: tuple[EstimandResult, ...] = ()
     flags: dict[Flag, Statistic] = field(default_factory=dict)
-    rough_value: float | None = None
-    """Set to screen. It is the model's own log-likelihood by a rough fit, so errors cancel."""
+    screening: bool = False
+    """Every fit is rough. Otherwise only those on scattered points are, which would take minutes."""
 
     @property
     def primary(self) -> Fitted:
@@ -56,22 +58,23 @@ class Trials:
         return spec_file, build_cohort(spec_file, stored=self.data)
 
     def _attempted(self, edit: Edit) -> Repair:
-        change = yaml.safe_dump(edit.change, sort_keys=False, allow_unicode=True, width=10**4)
-        found = attempt(partial(self._tried, edit))
-        numbers = {"failure": found.cause} if isinstance(found, Failure) else found
-        about = {"kind": edit.kind, "target": edit.target, "does": edit.does, "change": change}
-        return Repair.model_validate(about | numbers)
+        found = attempt(lambda: self.judged(edit, self._fitted(edit)))
+        return self.judged(edit, found) if isinstance(found, Failure) else found
 
-    def _tried(self, edit: Edit) -> dict[str, object] | Failure:
-        repaired = self._fitted(edit)
+    def judged(self, edit: Edit, repaired: Fitted | Failure) -> Repair:
+        change = yaml.safe_dump(edit.change, sort_keys=False, allow_unicode=True, width=10**4)
+        about = {"kind": edit.kind, "target": edit.target, "does": edit.does, "change": change}
         if isinstance(repaired, Failure):
-            return repaired
-        primary, screened = self.primary, self.rough_value is not None
-        before = primary.fit.log_likelihood if self.rough_value is None else self.rough_value
+            return Repair.model_validate(about | {"failure": repaired.cause})
+        return Repair.model_validate(about | self._compared(edit, repaired))
+
+    def _compared(self, edit: Edit, repaired: Fitted) -> dict[str, object]:
+        primary, screened = self.primary, repaired.fit.last_change is None
+        before = self.rough_value if screened else primary.fit.log_likelihood
         gain = repaired.fit.log_likelihood + repaired.log_jacobian + (edit.log_measure or 0)
         gain -= before + primary.log_jacobian
         if not isfinite(gain):
-            return Failure("it has no finite log-likelihood")
+            return {"failure": "it has no finite log-likelihood"}
         added = repaired.n_free - primary.n_free
         p = chi_square_p(2 * gain, max(added + edit.beyond, 1), False)
         bic = added * log(len(primary.fit.data)) - 2 * gain
@@ -95,17 +98,20 @@ class Trials:
             edit.log_measure is not None and _has_same_rows(self.study.cohort, cohort)
         ):
             return Failure(unlike)
-        if self.rough_value is None:
-            found = fit(model, cohort.dataset)
+        data, near = cohort.dataset, self.study.fit
+        if self.screening:
+            found = rough_fit(model, data, near, TO_SCREEN)
+        elif is_scattered(model, model.start(data)[1]):
+            found = rough_fit(model, data, near)
         else:
-            found = rough_fit(model, cohort.dataset, self.study.fit)
+            found = fit(model, data)
         return Failure(found.failure) if found.failure else Fitted(spec_file.spec, cohort, found)
 
     def _consequences(self, repaired: Fitted) -> dict[str, object]:
         found: dict[str, object] = {}
         if self.answers:
             found["shifts"] = tuple(shifts(self.primary, self.answers, repaired))
-        if self.flags and self.rough_value is None:
+        if self.flags and not self.screening:
             spec, own = self.spec_file.spec, repaired.spec.endpoints
             moved = (n for n, e in spec.endpoints.items() if e.response != own[n].response)
             lost = [check for name in moved for check in discrepancies_of(spec, name)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import log
 from pathlib import Path
 
-from jmreport.alternatives.candidate import Candidate
+from jmreport.alternatives.fitted import Fitted
 from jmreport.checks.reference.battery import run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.data.storage.files import Frames
@@ -14,11 +14,12 @@ from jmreport.engine.posterior import with_posterior
 from jmreport.engine.workers import workers_for
 from jmreport.errors import InputError, Problem, RunFailed, listed
 from jmreport.estimands.running import estimand_results
+from jmreport.failures import Failure
 from jmreport.inference.study import Study
 from jmreport.parallel import Progress, Workers, one_core, silent
 from jmreport.repairs.clearing import discrepancies_of
 from jmreport.repairs.edits import Edit
-from jmreport.repairs.search import Ranking
+from jmreport.repairs.search import ranked
 from jmreport.results.answer.estimands import EstimandResult
 from jmreport.results.answer.repairs import Repair
 from jmreport.results.checks import Multiplicity
@@ -42,7 +43,7 @@ class Step:
     estimand: EstimandResult | None
     """The primary one."""
     passed_over: tuple[tuple[Repair, str], ...] = ()
-    """Repairs of this model that led, but that the rest of the spec does not allow, and why."""
+    """Repairs of this model that led and were not applied, and why."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class Stage:
     study: Study
     repair: Repair | None
     bic: float
-    passed_over: tuple[tuple[Repair, str], ...]
-    can_go_on: bool
+    passed_over: tuple[tuple[Repair, str], ...] = ()
+    can_go_on: bool = False
 
 
 def improve(
@@ -75,7 +76,7 @@ def improve(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Improvement:
-    """Apply the best repair, up to `steps` times, and write the resulting spec to the new file `out`.
+    """Apply the best repair, up to `steps` times, and write the spec to the new file `out`.
 
     Each model on the way has all of the spec's checks. A bad spec, data file or argument raises
     InputError before anything is fitted or written.
@@ -114,28 +115,40 @@ def stages(
     planned: Plan, steps: int, workers: Workers, data: Frames | None = None
 ) -> Iterator[Stage]:
     """The given model, and then each repaired one. Raises RunFailed if the first has no fit."""
-    repair, bic = None, 0.0
-    for taken in range(steps + 1):
-        study = planned.fitted()
-        if study.fit.failure is not None:
-            raise RunFailed(f"The fit failed, so no repair can be tried: {study.fit.failure}.")
-        if repair is None:
-            value = study.fit.log_likelihood
-            value += Candidate(planned.spec_file.spec, planned.cohort).log_jacobian
-            bic = study.fit.free.shape[1] * log(len(study.fit.data)) - 2 * value
-        passed_over, following = [], None
-        for edit, best in Ranking.of(planned.spec_file, planned.cohort, study, workers).tried:
-            if best.proposed and not best.screened:
-                found = _applied(planned, edit, data)
-                if isinstance(found, Plan):
-                    following = found, best
-                    break
-                passed_over.append((best, found))
-        yield Stage(planned, study, repair, bic, tuple(passed_over), following is not None)
-        if following is None or taken == steps:
+    study = planned.fitted()
+    if study.fit.failure is not None:
+        raise RunFailed(f"The fit failed, so no repair can be tried: {study.fit.failure}.")
+    model = Fitted(planned.spec_file.spec, planned.cohort, study.fit)
+    value = study.fit.log_likelihood + model.log_jacobian
+    stage: Stage | None = Stage(
+        planned, study, None, model.n_free * log(len(study.fit.data)) - 2 * value
+    )
+    for _ in range(steps + 1):
+        if stage is None:
             return
-        planned, repair = following
-        bic += repair.bic_change or 0.0
+        following, passed_over = _following(stage, workers, data)
+        yield replace(stage, passed_over=tuple(passed_over), can_go_on=following is not None)
+        stage = following
+
+
+def _following(
+    stage: Stage, workers: Workers, data: Frames | None
+) -> tuple[Stage | None, list[tuple[Repair, str]]]:
+    """By the best repair that the whole spec allows, and that its full fit bears out."""
+    trials, tried = ranked(stage.planned.spec_file, stage.planned.cohort, stage.study, workers)
+    passed_over = []
+    for edit, best in (each for each in tried if each[1].proposed):
+        planned = _applied(stage.planned, edit, data)
+        if isinstance(planned, str):
+            passed_over.append((best, planned))
+            continue
+        study = planned.fitted()
+        repaired = Fitted(planned.spec_file.spec, study.cohort, study.fit)
+        found = trials.judged(edit, Failure(study.fit.failure) if study.fit.failure else repaired)
+        if found.proposed:
+            return Stage(planned, study, found, stage.bic + (found.bic_change or 0)), passed_over
+        passed_over.append((best, found.failure or "its full fit gains too little"))
+    return None, passed_over
 
 
 def _applied(planned: Plan, edit: Edit, data: Frames | None) -> Plan | str:
