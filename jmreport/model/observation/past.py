@@ -10,6 +10,7 @@ from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.design import Cause, Endpoint
 from jmreport.model.observation.timetable import LATE, SOON
 from jmreport.model.observation.visit_table import VisitTable
+from jmreport.model.stacks import flattened
 
 ASPECTS = ("last", "change", "earlier")
 """Of an endpoint: its last value, the change to it, and the mean of those before it."""
@@ -17,6 +18,10 @@ HINGES = ((-1.3, -0.65, 0.0, 0.65, 1.3), (-1.0, 0.0, 1.0), ())
 """Where the effect of each aspect may change its slope, in SDs."""
 COUNT, PRESENT = len(ASPECTS), len(ASPECTS) + 1
 MOST_COVARIATES = 12
+# Each feature of an endpoint is max(aspect − shift, floor).
+_ASPECT = np.repeat(range(len(ASPECTS)), [1 + len(hinges) for hinges in HINGES])
+_SHIFT = np.concatenate([(0, *hinges) for hinges in HINGES])
+_FLOOR = np.where(np.diff(_ASPECT, prepend=-1), -np.inf, 0)
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,12 @@ class Past:
         change = (z - last) * (count > 0) / self.change_sds
         mean = earlier + (last - earlier) / np.maximum(count, 1)
         new = np.stack([z, change, mean, count + 1, np.ones_like(z)], axis=2)
-        return np.where(
-            np.isnan(values)[:, :, None], known * (np.arange(PRESENT + 1) < PRESENT), new
-        )
+        return np.where(np.isnan(values)[:, :, None], self.missed(known), new)
+
+    @staticmethod
+    def missed(known: Floats) -> Floats:
+        """After a visit with no value."""
+        return known * (np.arange(PRESENT + 1) < PRESENT)
 
     def after_visits(self, table: VisitTable) -> Floats:
         """What is known after each row of the table."""
@@ -88,16 +96,9 @@ class Past:
     def features(self, subjects: Ints, last_steps: Ints, known: Floats) -> Floats:
         """(rows, features). First come those that say nothing of the values: the covariates, the
         last wait, and which endpoints were measured. Each aspect follows, with its hinges."""
-        parts = [
-            self.covariates[subjects],
-            last_steps[:, None] == [SOON, LATE],
-            known[:, :, PRESENT],
-        ]
-        for j in range(known.shape[1]):
-            for aspect, hinges in enumerate(HINGES):
-                x = known[:, j, aspect, None]
-                parts += [x, np.maximum(x - hinges, 0)]
-        return np.hstack(parts, dtype=float)
+        neutral = self.covariates[subjects], last_steps[:, None] == [SOON, LATE]
+        hinged = np.maximum(known.take(_ASPECT, axis=2) - _SHIFT, _FLOOR)
+        return np.hstack([*neutral, known[:, :, PRESENT], flattened(hinged)], dtype=float)
 
     @property
     def neutral(self) -> int:

@@ -40,7 +40,7 @@ class Walk:
         possible = decisions.past.measurable[self.subjects[units]] & due
         drawn, values = self._drawn(units, times, possible)
         after, present = decisions.past.updated(before, values), np.zeros_like(possible)
-        absent = decisions.past.updated(before, np.full_like(values, np.nan))
+        absent = decisions.past.missed(before)
         for j in decisions.order:
             known = decisions.known_at(j, before, np.where(present[:, :, None], after, absent))
             chances = self._chances(j, units, 0 * units if strata is None else strata, known)

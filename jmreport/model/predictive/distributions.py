@@ -119,9 +119,11 @@ class UncertainPredictor:
         width = np.minimum(width, 20)
         ends = np.arcsinh((middle - focus + np.array([-half, half])) / width)
         gap = np.diff(ends) / (points - 1)
-        angles = ends[:, :1] + gap * np.arange(points)
-        z = focus + width * np.sinh(angles)
-        mass = density.at(z) * np.cosh(angles)
+        # The sum and difference of these two are the angle's cosh and sinh.
+        rising = np.exp(ends[:, :1] - np.log(2) + gap * np.arange(points))
+        falling = 0.25 / rising
+        z = focus + width * (rising - falling)
+        mass = density.at(z) * (rising + falling)
         lower = step_at[:, 0] < 0
         small = np.empty(len(rows))
         for side, tail in (

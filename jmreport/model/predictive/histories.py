@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import wrightomega
 
 from jmreport.model.arrays import Floats, Ints, distinct_keys, rows_of
 from jmreport.model.dataset import Dataset
@@ -51,15 +52,21 @@ class Histories:
         visits = distinct_keys(list(keys.values()))
         runs = {given: given.runs(self.data) for given in grids}
         for group, hazards in self._survival(visits.real.astype(np.intp), visits.imag):
-            modes = np.zeros((len(group), self.structure.n_effects))
+            # By the endpoints that are known at the visit itself.
+            found = {frozenset[int](): np.zeros((len(group), self.structure.n_effects))}
             times = sum(hazard.n_times for hazard in hazards)
             if not all(given.known for given in grids):
                 # Given survival alone, all endpoints have the same posterior at a visit.
-                survivors = Integrand([*hazards], self.factor, len(group)).place(modes)
+                survival = Integrand([*hazards], self.factor, len(group))
+                survivors = survival.place(_likely_survivors(survival, found[frozenset()]))
             for given, grid in grids.items():
                 # A visit has no row of this endpoint, or one, or several at one time.
                 held, place = rows_of(keys[given], visits[group])
                 starts, counts = runs[given][:, :, place]
+                # The visit's nearest history differs by a value or none, so its mode is near.
+                current = frozenset(given.current)
+                nearest = max(filter(current.issuperset, found), key=len)
+                found[current] = modes = found[nearest].copy()
                 for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
                     each = zip(self._terms, starts[:, block], counts[:, block], strict=True)
                     terms = [term(first, count) for term, first, count in each if count.any()]
@@ -67,7 +74,6 @@ class Histories:
                     terms += [hazard.take(mine) for hazard in hazards]
                     integrand = Integrand(terms, self.factor, len(block))
                     if given.known:
-                        # The visit's last history differs by a value or two, so its mode is near.
                         placement = integrand.place(modes[mine])
                         modes[mine] = placement.modes
                     else:
@@ -94,3 +100,15 @@ class Histories:
                 *recurrent_terms(structure, subjects[group], at_risk, nodes),
             )
             yield group, [term.at(self.theta) for term in terms]
+
+
+def _likely_survivors(survival: Integrand, zeros: Floats) -> Floats:
+    """A start for the modes. It is exact where the cumulative hazard is H exp(g'u), since the mode
+    is then −g W(H |g|²) / |g|², with Lambert's W."""
+    with np.errstate(all="ignore"):
+        local = survival.local(zeros.T)
+        x = np.sum(local.gradient**2, axis=0) / -local.value
+        start = local.gradient * wrightomega(np.log(x)) / x
+    # A known event spoils that form.
+    events = [term.at_events.any(axis=1) for term in survival.terms if isinstance(term, Exposure)]
+    return np.where(np.isfinite(start) & ~np.any(events, axis=0), start, 0.0).T

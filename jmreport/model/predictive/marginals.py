@@ -130,12 +130,15 @@ def _corrections(integrand: Integrand, nodes: Nodes) -> Floats:
     At each knot, the integrand is summed over the directions that leave the predictor unchanged.
     """
     with np.errstate(over="ignore"):
-        log_mass = np.maximum(integrand.expand(nodes, 0)[0] + nodes.grid.log_weights, -1e100)
+        logs = integrand.expand(nodes, 0)[0]
     count = nodes.grid.period(1)
-    log_mass = log_mass.reshape(len(log_mass), -1, count).swapaxes(0, 1).copy()
-    peak = log_mass.max(axis=0)
+    # With the rows last, each step is one long loop.
+    log_mass = np.add(logs.T, nodes.grid.log_weights[:, None], order="C")
+    log_mass = log_mass.reshape(-1, count, len(logs))
+    peak = np.maximum(log_mass.max(axis=0), -1e100)
     log_mass -= peak
-    log_ratio = peak + np.log(np.exp(log_mass, out=log_mass).sum(axis=0))
+    total = np.exp(log_mass, out=log_mass).sum(axis=0)
+    log_ratio = (peak + np.log(np.maximum(total, 1))).T
     return np.asarray(np.arcsinh((log_ratio - log_ratio[:, count // 2, None]) / 2))
 
 

@@ -29,6 +29,13 @@ def _trapezoid(reach: int) -> tuple[Floats, Floats]:
     return z, _spline(reach)(np.clip(z, -reach, reach))
 
 
+def _twice_sinh(x: Floats) -> Floats:
+    """In place. NumPy's sinh takes five times as long as an exponential."""
+    np.exp(x, out=x)
+    x -= 1 / x
+    return x
+
+
 @dataclass(frozen=True)
 class PredictorDensity:
     """The density of each row's linear predictor: (22) in docs/algorithm.md.
@@ -63,7 +70,7 @@ class PredictorDensity:
             for coefficient in others:
                 value *= inside
                 value += coefficient
-            log += 2 * np.sinh(value)
+            log += _twice_sinh(value)
         return np.asarray(np.exp(log, out=log))
 
     def total(self) -> Floats:
@@ -85,4 +92,4 @@ class PredictorDensity:
         """(count, rows): the integrals of `at` times 1, z, z², ..."""
         z, basis = _trapezoid(self.reach)
         weights = z ** np.arange(count)[:, None] * (0.5 * np.exp(-0.5 * z * z))
-        return np.asarray(weights @ np.exp(2 * np.sinh(basis @ self.correction.T)))
+        return np.asarray(weights @ np.exp(_twice_sinh(basis @ self.correction.T)))
