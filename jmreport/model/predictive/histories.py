@@ -67,7 +67,7 @@ class Histories:
                 current = frozenset(given.current)
                 nearest = max(filter(current.issuperset, found), key=len)
                 found[current] = modes = found[nearest].copy()
-                for block in like_sized(2 * unit_costs(self.structure, grid, times, counts)):
+                for block in like_sized(unit_costs(self.structure, grid, times, counts)):
                     each = zip(self._terms, starts[:, block], counts[:, block], strict=True)
                     terms = [term(first, count) for term, first, count in each if count.any()]
                     mine = held[block]
