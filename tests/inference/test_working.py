@@ -11,8 +11,10 @@ from jmreport import replay, run
 from jmreport.checks.sample import Sample
 from jmreport.engine import plan
 from jmreport.inference import refit, working
+from jmreport.inference.fitting import fit
 from jmreport.inference.optimize import NotConverged
 from jmreport.model.protocol import Scheme
+from tests.arrays import small_study
 from tests.studies import STUDIES, analysed, own_study
 
 SUBJECTS, VISITS = 60, 3
@@ -63,6 +65,18 @@ def test_the_observed_data_stop_as_far_from_their_maximum_as_replicates_do(tmp_p
     assert theirs / 3 < own < 3 * theirs
 
 
+def test_a_shortcut_is_taken_only_where_it_barely_moves_the_estimates(monkeypatch):
+    model, data = small_study(["gaussian"] * 4, random=[2, 2, 2, 1], n=100)
+    found = fit(model, data)
+    quick = working.WorkingEstimator.of(found, [])
+    monkeypatch.setattr(working, "RULE_ERROR", 0)
+    plain = working.WorkingEstimator.of(found, [])
+    assert (quick.rule.shortcut, plain.rule.shortcut) == ("axes", None)
+    other = data.take(np.random.default_rng(0).integers(len(data), size=len(data)))
+    gap = quick.estimates(other) - plain.estimates(other)
+    assert 0 < gap @ plain.information @ gap < 0.1 * len(gap)
+
+
 def test_a_run_says_which_estimates_each_part_is_at(tmp_path):
     contrast = {"kind": "mean", "endpoint": "y", "treatment": "arm", "reference": 0, "times": [1]}
     sections = {
@@ -104,13 +118,13 @@ def test_only_hard_models_leave_exact_refits():
 
 
 def test_an_exact_refit_whose_association_runs_off_tries_no_finer_rule(monkeypatch):
-    fit = plan(STUDIES / "pbc/bilirubin.yaml").fitted().fit
-    far = fit.theta.copy()
-    far[fit.model.structure.association_places] += 10
+    found = plan(STUDIES / "pbc/bilirubin.yaml").fitted().fit
+    far = found.theta.copy()
+    far[found.model.structure.association_places] += 10
 
     def stops(*arguments):
         raise NotConverged("no step raises the likelihood", far)
 
     monkeypatch.setattr(refit, "quasi_newton", stops)
     with pytest.raises(NotConverged, match=r"death\.value\(bilirubin\).* off without end"):
-        refit.refitted(fit, fit.data)
+        refit.refitted(found, found.data)

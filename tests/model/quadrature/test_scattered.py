@@ -7,7 +7,7 @@ from scipy import stats
 from jmreport.model.parameters.jacobian import jacobian
 from jmreport.model.quadrature.rules import Rule
 from jmreport.model.quadrature.sobol import sobol_grid
-from jmreport.model.quadrature.spherical import spherical_grid
+from jmreport.model.quadrature.spherical import axes_grid, spherical_grid
 from tests.arrays import small_study
 
 
@@ -30,6 +30,15 @@ def test_spheres_have_all_normal_moments_to_degree_five(size, count):
         np.testing.assert_allclose(
             [weights @ x**k for k in range(6)], [1, 0, 1, 0, 3, 0], atol=1e-9
         )
+
+
+@pytest.mark.parametrize("size", [7, 16])
+def test_two_nodes_an_axis_have_the_covariance_and_the_fourth_moment_of_the_radius(size):
+    z = (grid := axes_grid(size)).points
+    weights = np.exp(grid.log_weights) * stats.norm.pdf(z).prod(axis=0)
+    found = [weights @ np.sum(z**2, axis=0) ** k for k in range(3)]
+    np.testing.assert_allclose(found, np.cumprod([1, size, size + 2]))
+    np.testing.assert_allclose(z * weights @ z.T, np.eye(size), atol=1e-12)
 
 
 @pytest.mark.parametrize(

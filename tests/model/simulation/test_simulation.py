@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from jmreport.model.dataset import CENSORED, FollowUp
 from jmreport.model.hazards.kaplan_meier import cumulative_incidence, draw_censoring
@@ -12,6 +12,7 @@ from jmreport.model.likelihood.posterior_means import (
 )
 from jmreport.model.observation.own_visits import OwnVisits
 from jmreport.model.protocol import Scheme
+from jmreport.model.simulation.event_times import Hazards
 from tests.arrays import small_study
 from tests.brute_force import OnGrid
 
@@ -62,6 +63,28 @@ def test_event_times_follow_the_marginal_survival_given_entry(grid):
             expected = grid.prior @ grid.survival(i, t) / (grid.prior @ entered)
             assert np.mean(times[:, i] > t) == pytest.approx(expected, abs=2 / COPIES**0.5)
     assert (drawn.time > drawn.entry).all()
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+def test_each_event_time_solves_its_equation(grid, copies):
+    rng, structure = np.random.default_rng(0), grid.model.structure
+    subjects, entry = (np.tile(x, copies) for x in (np.arange(30), grid.data.follow_up.entry))
+    nodes = rng.choice(len(grid.prior), len(entry), p=grid.prior / grid.prior.sum())
+    effects = np.linalg.solve(structure.covariance.to_reported, grid.b[:, nodes]).T
+    targets, until = rng.exponential(size=len(entry)), entry + rng.uniform(0, 4, len(entry))
+    hazards = Hazards(structure, grid.theta, 5, subjects, effects, entry, copies)
+    units, times = hazards.invert(targets, until)
+
+    # The hazard is a Weibull's times exp(slope · t), whose integral is Kummer's function.
+    shape, arm = grid.p["event0.shape"], grid.p["event0.arm"] * (grid.arm[subjects] - grid.arm[0])
+    slope = sum(grid.p[f"event0.value(y{j})"] * grid.p[f"y{j}.t"] for j in (0, 1))
+    ends = until.copy()
+    ends[units] = times
+    in_time = [t**shape * special.hyp1f1(shape, shape + 1, slope * t) for t in (entry, ends)]
+    cumulative = (in_time[1] - in_time[0]) * grid.relative_hazard(0, 0)[nodes] * np.exp(arm)
+    assert 0.1 < len(units) / len(entry) < 0.9
+    np.testing.assert_allclose(cumulative[units], targets[units], rtol=1e-5)
+    assert np.delete(cumulative < targets, units).all()
 
 
 def test_visits_stop_at_the_new_time_and_later_ones_are_borrowed(grid):
