@@ -42,7 +42,7 @@ class Trials:
     answers: tuple[EstimandResult, ...] = ()
     flags: dict[Flag, Statistic] = field(default_factory=dict)
     screening: bool = False
-    """Every fit is rough. Otherwise only those on scattered points are, which would take minutes."""
+    """Every fit is rough. Otherwise only those on scattered points are, to save minutes."""
 
     @property
     def primary(self) -> Fitted:

@@ -1,7 +1,7 @@
 """`improve`: the best repair, again and again, into a new spec."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from pathlib import Path
 
