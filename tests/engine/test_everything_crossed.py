@@ -86,6 +86,7 @@ def test_every_part_gives_numbers(tmp_path, family, link, baseline, forms):
     )
     run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
     assert run.results.complete
+    assert (run.results.description.failure, run.results.visual.failure) == (None, None)
     for check in run.results.checks:
         assert (check.failure, check.failed_replicates) == (None, {})
         assert all(statistic.p_value for statistic in check.statistics)
@@ -147,6 +148,7 @@ def test_every_event_history_goes_through_a_whole_run(tmp_path, events, marker, 
     for check in run.results.checks:
         assert (check.failure, check.failed_replicates) == (None, {})
     assert run.results.complete
+    assert (run.results.description.failure, run.results.visual.failure) == (None, None)
     assert run.tables["alternatives"].p_value.iloc[1] > 0
     assert run.tables["posterior"].sd.gt(0).all()
     assert set(run.tables["predictions.own"].event) == set(run.tables["martingale"].event)

@@ -40,7 +40,7 @@ def characteristics(cohort: Cohort, summaries: Summaries) -> Iterator[Characteri
             labels = {float(k): level for k, level in enumerate(scale.levels or ("0", "1"))}
             yield from rows.levels(values, labels, not scale.levels)
         else:
-            yield from rows.quartiles(scale.shown(values))
+            yield from rows.quartiles(scale.shown(values), scale.label)
     if (follow_up := data.follow_up) is None:
         return
     if follow_up.entry.any():
@@ -81,18 +81,23 @@ class _Rows:
     kind: Any
     name: str
 
-    def quartiles(self, values: Floats) -> Iterator[Characteristic]:
+    def quartiles(self, values: Floats, scale: str = "") -> Iterator[Characteristic]:
         known = ~np.isnan(values)
 
         def cell(own: Floats) -> Cell:
             own = own[~np.isnan(own)]
             enough = len(own) >= (FEWEST if self.arms.aggregate else 1)
             quartiles = tuple(np.quantile(own, [0.25, 0.5, 0.75])) if enough else ()
-            return Cell(count=len(own), quartiles=quartiles)
+            return Cell(quartiles=quartiles)
 
         by_arm = tuple(cell(values[who]) for who in self.arms.members if self.arms.treatment)
         yield Characteristic(
-            kind=self.kind, name=self.name, summary="quartiles", by_arm=by_arm, overall=cell(values)
+            kind=self.kind,
+            name=self.name,
+            level=scale,
+            summary="quartiles",
+            by_arm=by_arm,
+            overall=cell(values),
         )
         if not known.all():
             yield self.counted(~known, not _gives_away(self.arms, ~known), "missing")

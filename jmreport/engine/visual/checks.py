@@ -7,6 +7,7 @@ from scipy.special import ndtr
 
 from jmreport.checks.base import thinned_rows
 from jmreport.checks.visual.bands import Summaries
+from jmreport.checks.visual.endpoints import PERCENTILES
 from jmreport.checks.visual.groups import FEWEST, FEWEST_COUNTED, Arms, even_cuts, merged
 from jmreport.checks.visual.scales import Scale
 from jmreport.failures import Failure, attempt
@@ -98,6 +99,7 @@ def _agreements(fit: Fit, scale: Scale, arms: Arms, effects: Floats) -> Iterator
             thinned=single and points.shape[1] < len(rows),
             group_fitted=tuple(groups[0]),
             group_observed=tuple(groups[1]),
+            usual=tuple(scale.shown(np.percentile(observed, PERCENTILES[::2]))),
         )
 
 

@@ -36,6 +36,8 @@ class Agreement(Record):
     group_fitted: Numbers
     group_observed: Numbers
     """The means of groups with like fitted values."""
+    usual: Numbers
+    """The outer percentiles of the observed values, beside which a gap is large or small."""
 
 
 class Shrinkage(Record):

@@ -13,8 +13,7 @@ class ArmRecord(Record):
 
 
 class Cell(Record):
-    count: int
-    """Of the subjects who have the level, or who have a value."""
+    count: int | None = None
     share: Number = None
     quartiles: Numbers = ()
 
@@ -25,6 +24,7 @@ class Characteristic(Record):
     kind: Literal["covariate", "endpoint", "time", "event", "censored", "recurrent"]
     name: str
     level: str = ""
+    """Or, for an endpoint's quartiles, their scale."""
     summary: Literal["quartiles", "level", "other_levels", "missing"]
     by_arm: tuple[Cell, ...]
     """Empty with one group, and where so few subjects would be given away."""

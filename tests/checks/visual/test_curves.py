@@ -40,7 +40,10 @@ def assert_as_in_r(record, model, tolerance=1e-9):
 
 
 def test_competing_events_have_aalen_johansen_curves(tmp_path):
-    events = {"progression": {"status": 1, "after": "exact"}, "death": {"status": 2, "formula": "~ arm"}}
+    events = {
+        "progression": {"status": 1, "after": "exact"},
+        "death": {"status": 2, "formula": "~ arm"},
+    }
     survival = {"time": "end", "status": "status", "censored": 0, "events": events}
     found = described(trial(tmp_path, survival=survival, estimands=risk("death", "arm", 1)))
     assert found.events[1].estimator == "aalen_johansen"

@@ -1,5 +1,7 @@
 """What the fit makes of each measurement and of each subject."""
 
+from itertools import chain
+
 import numpy as np
 
 from jmreport.report.figures.marks import dots
@@ -16,7 +18,7 @@ def agreement(record: Agreement, y_label: str) -> Picture:
         "Mean of a group": (record.group_fitted, record.group_observed),
         "Observed": (record.fitted, record.observed),
     }
-    axis = Axis.over((values for pair in pairs.values() for values in pair), record.transformed)
+    axis = Axis.over((record.usual, *chain(*pairs.values())), record.transformed)
     panel.diagonal()
     if record.fitted:
         dots(panel.axes, axis.places(record.fitted), axis.places(record.observed))
