@@ -134,7 +134,7 @@ def _sides(scale: Scale, subjects: Ints, rows: Measurements) -> Ints:
 
 def _quantiles(y: Floats, bins: Ints, sizes: Ints, shares: Floats) -> Floats:
     """(shares, bins), interpolated as R does by default."""
-    ordered = np.append(y[np.lexsort((y, bins))], np.nan)
+    ordered = np.concatenate([*(np.sort(y[bins == k]) for k in range(len(sizes))), [np.nan]])
     within = shares[:, None] * (sizes - 1)
     first, low = np.cumsum(sizes) - sizes, np.floor(within).astype(np.intp)
     below, above = ordered[first + low], ordered[first + np.ceil(within).astype(np.intp)]

@@ -46,6 +46,7 @@ def share_outside(courses):
     return sum(len(s.outside) for s in drawn) / sum(s.compared for s in drawn)
 
 
+@pytest.mark.long
 def test_the_bands_hold_a_right_model_at_their_level(tmp_path):
     found = [analysed(trial(tmp_path / str(k), k, 12, 40)).results.visual for k in range(3)]
     assert {each.level for each in found} == {0.95}

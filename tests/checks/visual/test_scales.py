@@ -111,8 +111,8 @@ def test_the_table_of_subjects_has_each_arm_and_each_reason_for_censoring(shown)
     assert rows["alive", ""].overall.count == sum(first.status == "alive")
     assert rows["site", "north"].by_arm[0].count == sum(first.query(ARM).site == "north")
     assert rows["grade", "high"].overall.share == np.mean(first.grade == "high")
-    for name, values in (("age", first.age), ("y", first.y.clip(lower=0.3))):
-        assert rows[name, ""].overall.quartiles == pytest.approx(values.quantile([0.25, 0.5, 0.75]))
+    for key, values in ((("age", ""), first.age), (("y", "y"), first.y.clip(lower=0.3))):
+        assert rows[key].overall.quartiles == pytest.approx(values.quantile([0.25, 0.5, 0.75]))
 
 
 def test_the_report_has_each_figure_with_its_numbers(shown):
