@@ -1,8 +1,7 @@
 """From a run folder's stored results to its reports."""
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import version
@@ -93,7 +92,7 @@ def _seal_reports(
 ) -> None:
     timings, made_with = Timings(manifest.timings), dict(manifest.made_with)
     progress("Report", 0, len(formats))
-    with timings.of(REPORT_STAGE), _collector_paused():
+    with timings.of(REPORT_STAGE):
         report = stored_report(stored, manifest)
         contents = report.data_files()
         if templates is not None:
@@ -158,18 +157,6 @@ def _copies(
 def _spec_values(stored: RunFolder, name: str, encoding: str | None = None) -> Any:
     text = decode(stored.read(name), encoding).replace("\u00a0", " ")
     return read_document(str(stored.path / name), text).values
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Typesetting makes millions of objects that all live to its end, so sweeps only cost time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def parse_formats(formats: Sequence[str] | str) -> list[str]:

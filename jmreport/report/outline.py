@@ -21,8 +21,8 @@ class Outline:
     cited: list[str] = field(default_factory=list)
     commented: list[str] = field(default_factory=list)
     """The places whose author's comment has been shown."""
-    panels: list[object] = field(default_factory=list)
-    """Those drawn since the last figure was closed, whose numbers are still to be listed."""
+    panels: list[tuple[str, object]] = field(default_factory=list)
+    """Those whose numbers are still to be listed, each after its image's address."""
     figures: dict[str, int] = field(default_factory=dict)
     """The numbers of those that the first page links to, by anchor."""
     lettered: bool = False
@@ -35,6 +35,21 @@ class Outline:
     def next(self, kind: str) -> int:
         self.counts[kind] += 1
         return self.counts[kind]
+
+    @property
+    def size(self) -> int:
+        """Of the images and their numbers so far, in bytes."""
+        return self.counts["images"] + self.counts["plotted"]
+
+    def add_panel(self, address: str, *details: object) -> None:
+        self.counts["images"] += len(address)
+        self.panels.append((address, details))
+
+    def take_panels(self, markup: str) -> list[object]:
+        """The details of those that this markup shows."""
+        shown = [details for address, details in self.panels if address in markup]
+        self.panels = [panel for panel in self.panels if panel[0] not in markup]
+        return shown
 
     def figure_id(self, wanted: str | None) -> str:
         """By default it follows the heading above, so it outlasts a change in the numbering."""

@@ -1,5 +1,6 @@
 """HTML → PDF/A-2 as the FDA's PDF specification recommends, the same bytes every time."""
 
+import gc
 import hashlib
 import os
 import re
@@ -50,7 +51,7 @@ def typeset(html: str, made: datetime) -> Typeset:
 
     html = SCREEN_ONLY.sub("", html)
     try:
-        with _clock_held_at(made):
+        with _clock_held_at(made), _collector_paused():
             document = HTML(
                 string=_with_distinct_figures(_without_hanging_spaces(html)), url_fetcher=fetcher
             )
@@ -158,6 +159,18 @@ def _aim_bookmarks(document: Any, pdf: Any) -> None:
 def _reaches_out() -> InputError:
     cause = "The study's templates refer to something outside the report."
     return InputError([Problem("report.templates", cause, "Remove that address.")])
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Typesetting makes millions of objects that all live to its end, so sweeps only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextmanager

@@ -83,7 +83,8 @@ def page(template: str, presentation: Presentation, **values: object) -> str:
     try:
         for name in presentation.templates:
             vet_name(name)
-        body = _render(environment, template)
+        with house_style():
+            body = _render(environment, template)
         styles = {name: _render(environment, f"style/{name}.css") for name in STYLES}
         if presentation.templates:
             vet_html(body)
@@ -108,12 +109,12 @@ def page(template: str, presentation: Presentation, **values: object) -> str:
 
 def fragment(template: str, **values: object) -> str:
     """Of a built-in template alone."""
-    return _render(environment_for(Presentation(), values), template)
+    with house_style():
+        return _render(environment_for(Presentation(), values), template)
 
 
 def _render(environment: Sandbox, template: str, **values: object) -> str:
-    with house_style():
-        return UNPRINTABLE.sub("�", environment.get_template(template).render(values))
+    return UNPRINTABLE.sub("�", environment.get_template(template).render(values))
 
 
 def environment_for(presentation: Presentation, values: dict[str, object]) -> Sandbox:

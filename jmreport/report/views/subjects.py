@@ -16,8 +16,8 @@ from jmreport.results.predictions import PredictionResult
 
 # Past this many cells a browser is slow to lay out a table, so the rows are brief lines of text.
 MOST_CELLS, LINES_A_BLOCK = 30_000, 500
-# In bytes. With the figures and their numbers, the file then stays under 10 MB.
-ROOM = 5_500_000
+# In bytes, for these rows and the figures together. The text then leaves the file under 10 MB.
+ROOM = 9_000_000
 
 Words = Mapping[str, str]
 
@@ -66,15 +66,16 @@ def rolls(
     deletions: Sequence[DeletionResult],
     follow_up: FollowUpRecords | None,
     words: Words,
+    spent: int,
 ) -> list[Roll]:
-    """The study's own subjects, and then each prediction's new patients."""
+    """The study's own subjects, then each prediction's new patients. The figures took `spent`."""
     made = [p for p in predictions if p.landmarks]
     own = [p for p in made if p.sample != "new_patients"]
     views = [view(d) for d in deletions if d.unit == "subject" and d.units]
     known = (*[follow_up.subjects if follow_up else ()], *(seen.stored.units for seen in views))
     groups = [("", _ids(known, own), own, views, follow_up)]
     groups += [(p.id, _ids((), [p]), [p], [], None) for p in made if p.sample == "new_patients"]
-    found, room = [], ROOM
+    found, room = [], ROOM - spent
     for whose, ids, chosen, deleted, records in (group for group in groups if group[1]):
         risks = [(p, RiskView(at, e)) for p in chosen for at in p.landmarks for e in at.events]
         is_brief = len(ids) * (2 + len(risks) + 2 * len(deleted)) > MOST_CELLS
