@@ -103,9 +103,12 @@ def test_too_many_points_are_cut_to_the_outlying_ones():
     assert "<tr><td>77<td>9<" in found.rows
 
 
-def test_every_figure_has_an_id_and_its_numbers(complete):
+def test_every_figure_has_an_id_a_caption_of_its_own_and_its_numbers(complete):
     html = complete.html()
     figures = re.findall(r'<figure id="[^"]+".*?</figure>\s*<details.*?</details>', html, re.S)
     assert len(figures) == html.count("<figure") > 5
     for figure in figures:
         assert figure.count("<table>") >= figure.count("<img") > 0
+        legend = re.search(r'<figcaption>.*?</b>(.*?)<span class="source">', figure, re.S)[1]
+        assert len(legend.split()) > 3
+        assert not re.search(r"as before|drawn above|same as", legend)

@@ -81,7 +81,8 @@ def test_the_audit_names_the_checks_of_each_stream(html):
     assert "did not record" not in text
 
 
-def test_under_subjects_none_a_whole_run_names_nobody(tmp_path):
+@pytest.mark.parametrize("formats", ["html", pytest.param("html,pdf", marks=pytest.mark.long)])
+def test_under_subjects_none_a_whole_run_names_nobody(formats, tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "audit/study", tmp_path, dirs_exist_ok=True)
     for name in ("subjects.csv", "visits.csv"):
         table = pd.read_csv(tmp_path / name)
@@ -93,8 +94,10 @@ def test_under_subjects_none_a_whole_run_names_nobody(tmp_path):
     spec = spec.replace("    window: 2", "    window: 2\n    subjects: [Zq35]")
     spec += "estimands:\n  d: {kind: risk, event: death, treatment: drug, reference: 0, times: 3}\n"
     (tmp_path / "study.yaml").write_text(spec + "report: {subjects: none}\n")
-    run = jmreport.run(tmp_path / "study.yaml", tmp_path / "run", jobs=1, formats="html")
+    run = jmreport.run(tmp_path / "study.yaml", tmp_path / "run", jobs=1, formats=formats)
     html = (run.folder / "report.html").read_text("utf-8")
+    if "pdf" in formats:
+        html += "".join(page.extract_text() for page in PdfReader(run.folder / "report.pdf").pages)
     assert run.results.cases
     assert run.results.overturning
     assert "Zq" not in re.sub(r'base64,[^"]*', "", html) + "".join(drawn_text(html))
