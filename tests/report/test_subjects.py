@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from jmreport.report.outline import Outline
 from jmreport.report.views import subjects
 from jmreport.report.withholding import Withholder, unnamed
 from jmreport.results import Results
@@ -60,7 +61,8 @@ def test_a_new_patient_is_not_taken_for_the_subject_with_its_id():
 
 def test_what_has_no_room_is_named(monkeypatch):
     monkeypatch.setattr(subjects, "MOST_CELLS", 0)
-    monkeypatch.setattr(subjects, "ROOM", 100)
+    monkeypatch.setattr(subjects, "ROOM", 130)
+    monkeypatch.setattr(Outline, "size", 30)
     html = report(nine_subjects()).html()
     assert "S2\t−0.90\nS3\trefit failed\n" in html
     assert "leaves out “Prediction soon: risk of surgery within 0.5 weeks" in html
