@@ -49,10 +49,11 @@ class Link(ABC):
         return parts
 
     def log_between(
-        self, lower: Floats, upper: Floats, gap: Floats, order: int
+        self, bottom: Floats, top: Floats, eta: Floats, order: int
     ) -> tuple[Floats, list[Floats]]:
-        """log(G(upper) − G(lower)), where `gap` is their distance. With it, up to `order`: its
-        derivatives by upper and by lower, and then by upper twice, by lower twice and by both."""
+        """log(G(top − eta) − G(bottom − eta)). With it, up to `order`: its derivatives by top and
+        by bottom, and then by top twice, by bottom twice and by both."""
+        lower, upper = bottom - eta, top - eta
         # Mirror into the left tail, where the difference of two probabilities keeps its digits.
         mirrored = upper > -lower
         log_outer = self.log_cdf(np.minimum(upper, -lower), mirrored)
@@ -96,34 +97,40 @@ class Logit(Link):
         return np.asarray(np.tanh(-0.5 * x))
 
     def log_cdf_slopes(self, x: Floats, mirrored: Bools | bool, order: int) -> list[Floats]:
-        # This is the innermost loop of most studies, so it works in place.
+        # This is the innermost loop of most studies, so it works in place. A log density needs only
+        # absolute precision, and `log1p` takes three times as long as `log`.
         odds = np.asarray(-x)
         too_far = odds.max(initial=0) > LARGEST_EXPONENT
         np.exp(np.minimum(odds, LARGEST_EXPONENT) if too_far else odds, out=odds)
-        parts = [np.log1p(odds)]
-        parts[0] *= -1
-        if too_far:
-            parts[0] += np.minimum(x + LARGEST_EXPONENT, 0)
-        if order > 0:
-            odds /= 1 + odds
-            parts.append(odds)
+        chance = np.asarray(1 + odds)
+        np.divide(1, chance, out=chance)
+        slopes = [np.multiply(odds, chance, out=odds)] if order else []
         if order > 1:
-            parts.append(odds * (odds - 1))
-        return parts
+            slopes.append(-odds * chance)
+        log = np.log(chance, out=chance)
+        if too_far:
+            log += np.minimum(x + LARGEST_EXPONENT, 0)
+        return [log, *slopes]
 
     def log_between(
-        self, lower: Floats, upper: Floats, gap: Floats, order: int
+        self, bottom: Floats, top: Floats, eta: Floats, order: int
     ) -> tuple[Floats, list[Floats]]:
-        """The difference is G(upper) G(−lower) (1 − exp(−gap)), whose last factor holds still."""
-        above, below = (self.log_cdf_slopes(x, False, order) for x in (upper, -lower))
-        share, slopes = -np.expm1(-gap), []
-        rise = 1 / share - 1
+        """The difference is G(top − eta) G(eta − bottom) (1 − exp(bottom − top)), whose last factor
+        holds still. One exponential and one log serve both of the others."""
+        reach = (np.max(each, initial=0) for each in (np.abs(eta), bottom, -top))
+        if max(reach) > LARGEST_EXPONENT:
+            return super().log_between(bottom, top, eta, order)
+        odds, share, slopes = np.exp(eta), -np.expm1(bottom - top), []
+        above, below = np.exp(-top) * odds, np.exp(bottom) / odds
+        over_above, over_below = 1 + above, 1 + below
         if order > 0:
-            slopes = [above[1] + rise, -rise - below[1]]
+            above, below, rise = above / over_above, below / over_below, 1 / share - 1
+            slopes = [above + rise, -rise - below]
         if order > 1:
-            both = rise / share + np.zeros(upper.shape)
-            slopes += [above[2] - both, below[2] - both, both]
-        return above[0] + below[0] + np.log(share), slopes
+            both = rise / share + np.zeros(above.shape)
+            slopes += [-above / over_above - both, -below / over_below - both, both]
+        over_above *= over_below
+        return np.log(share / over_above), slopes
 
 
 class Probit(Link):

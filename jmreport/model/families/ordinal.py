@@ -78,7 +78,7 @@ class Ordinal(Family):
     ) -> tuple[Density, list[Floats]]:
         """The density with its derivatives in eta alone, and those by the level's two ends."""
         bottom, top = _threshold(y - 1, ancillary), _threshold(y, ancillary)
-        log, slopes = LINKS[self.link].log_between(bottom - eta, top - eta, top - bottom, order)
+        log, slopes = LINKS[self.link].log_between(bottom, top, eta, order)
         first = [-slopes[0] - slopes[1]] if order else []
         second = {(0, 0): slopes[2] + slopes[3] + 2 * slopes[4]} if order > 1 else {}
         return Density(log, first, second), slopes

@@ -8,7 +8,7 @@ from jmreport.model.families.base import Ancillary, Density
 from jmreport.model.families.location import SIGMA, LocationFamily
 from jmreport.model.families.special import log_rising
 
-FIRST_DF = 8.0
+FIRST_DF, MODERATE_DF = 8.0, 100.0
 
 
 class StudentT(LocationFamily):
@@ -35,7 +35,8 @@ class StudentT(LocationFamily):
         constant = log_rising(df / 2, np.asarray(0.5))
         z = (y - eta) * inverse
         square = z * z
-        spread = np.log1p(square / df)
+        # `log` is three times as quick as `log1p`, but its rounding is multiplied by df.
+        spread = np.log(1 + square / df) if np.max(df) < MODERATE_DF else np.log1p(square / df)
         log = next(constant) - LOG_TWO_PI / 2 - ancillary[0] - (df + 1) / 2 * spread
         if order == 0:
             return Density(log)

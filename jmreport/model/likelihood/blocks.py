@@ -51,7 +51,7 @@ def like_sized(costs: Ints, pieces: Ints | None = None) -> Iterator[Ints]:
 def _like_padded(pieces: Ints) -> Ints:
     """Each unit's kind. Those within a factor of two share one, and so do fewer where their
     padding costs less than another block."""
-    kinds, counts = np.frexp(pieces)[1], np.bincount(np.frexp(pieces)[1])
+    counts = np.bincount(kinds := np.frexp(pieces)[1])
     merged, widest = np.arange(len(counts)), pieces.max(initial=0)
     for kind in np.flatnonzero(counts)[::-1]:
         own = pieces[kinds == kind].max()
