@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from jmreport.model.arrays import Floats, Ints
-from jmreport.model.likelihood.louis import Louis
+from jmreport.model.likelihood.louis import Louis, runs_of
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives
 from jmreport.model.quadrature.nodes import Posterior
 from jmreport.model.stacks import flattened, outer, transposed
@@ -84,19 +84,21 @@ class Following:
         for term in self.terms:
             own, mine = term.curvature(posterior), term.effects
             at, width = np.searchsorted(places, term.parameters), mine.stop - mine.start
-            scores[:, at] += own.node_scores
+            for rows, term_rows in (runs := runs_of(at)):
+                scores[:, rows] += own.node_scores[:, term_rows]
             gradients[:, mine] += own.node_gradients
             hessian[:, at[:, None], at] += own.mean_hessian
             if not width:
                 continue
-            crossed[:, at, mine] += own.crossed
+            for rows, term_rows in runs:
+                crossed[:, rows, mine] += own.crossed[:, term_rows]
             left, right = own.effect_hessian
             if left.shape[1] > width**2:
                 left, right = np.eye(width**2)[None], transposed(left) @ right
             first = transposed(left) @ right[:, :, : size + 1]
             bends[:, mine, mine] += first.reshape(units, width, width, size + 1)
-            squares, rows = left.reshape(*left.shape[:2], width, width), w[:, None, mine]
-            in_b.append(flattened(transposed(rows) @ squares @ rows))
+            squares, moved = left.reshape(*left.shape[:2], width, width), w[:, None, mine]
+            in_b.append(flattened(transposed(moved) @ squares @ moved))
             in_u.append(right)
         u = posterior.nodes.u[:, 1:]
         m = ((u - self.centre[:, :, None]) * posterior.weights[:, None]) @ transposed(scores)

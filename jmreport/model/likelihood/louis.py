@@ -76,7 +76,7 @@ class Louis:
             scores = self.scores(terms, posterior)
         found = [term.curvature(posterior) for term in terms]
         for term, curvature in zip(terms, found, strict=True):
-            hessian, runs = _total(curvature.mean_hessian, weights), _runs(term.parameters)
+            hessian, runs = _total(curvature.mean_hessian, weights), runs_of(term.parameters)
             for (rows, term_rows), (columns, term_columns) in product(runs, runs):
                 information[:, rows, columns] -= hessian[:, term_rows, term_columns]
             self._through_effects(information, term, curvature, weights)
@@ -115,7 +115,7 @@ class Louis:
         for term, curvature in zip(terms, found, strict=True):
             cells = count, -1, curvature.node_scores.shape[2]
             by_cell, own = scores.reshape(self.size, *cells), curvature.node_scores[units]
-            for rows, term_rows in _runs(term.parameters):
+            for rows, term_rows in runs_of(term.parameters):
                 by_cell[rows] += own[:, term_rows, None].swapaxes(0, 1)
             of_effects = gradients.reshape(covariance.size, *cells)[term.effects]
             of_effects += curvature.node_gradients[units, :, None].swapaxes(0, 1)
@@ -160,7 +160,7 @@ def _total(each: Floats, weights: Floats | None) -> Floats:
     return np.asarray(weights @ each.reshape(len(each), -1)).reshape(1, *each.shape[1:])
 
 
-def _runs(places: Ints) -> list[tuple[slice, slice]]:
+def runs_of(places: Ints) -> list[tuple[slice, slice]]:
     """Each stretch of consecutive places, and where it lies among them. Slices are far quicker."""
     own = places.tolist()
     edges = [k for k, place in enumerate(own) if not k or place != own[k - 1] + 1] + [len(own)]

@@ -146,11 +146,18 @@ class BoundIndependent(Responses):
             if i == 0:
                 along_u = np.vecdot(weighted_u, second[:, None])[:, None]
                 crossed[:, right] = by_unit.sums(visits.random[:, :, None] * along_u).swapaxes(0, 1)
-        effect_hessian = (visits.squares.sums(density.second[0, 0]) * mass).transpose(1, 2, 0)
+        bends = (visits.squares.sums(density.second[0, 0]) * mass).swapaxes(0, 1)
+        if width**2 < u.shape[1]:
+            # The products of u with itself would be the larger array.
+            each = (bends[:, :, None] * u[:, None]).reshape(visits.units, -1, u.shape[2])
+            squares = (each @ transposed(u)).reshape(visits.units, width**2, u.shape[1] ** 2)
+            effect_hessian = np.eye(width**2)[None], squares
+        else:
+            effect_hessian = transposed(bends), transposed(products(u))
         return Curvature(
             self._scores(density.first),
             visits.loadings.sums(density.first[0]).swapaxes(0, 1),
             hessian,
             crossed,
-            (effect_hessian, transposed(products(u))),
+            effect_hessian,
         )
