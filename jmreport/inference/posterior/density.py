@@ -1,7 +1,7 @@
 """The log posterior, in the form of a likelihood whose last subject is the prior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from jmreport.inference.posterior.priors import Prior
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
+from jmreport.model.likelihood.integrand import ROUGHLY
+from jmreport.model.likelihood.marginal import JointLikelihood
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
 
@@ -53,7 +55,11 @@ class LogPosterior:
         return Evaluation(values, scores, information, parts[0].modes)
 
 
-def log_posterior(prior: Prior, parts: Parts, rule: Rule) -> Objective:
-    """With its gradient in all of θ, held directions included."""
-    penalised = LogPosterior(tuple(model.likelihood(data, rule) for model, data in parts), prior)
+def log_posterior(prior: Prior, parts: Parts, rule: Rule, guided: bool = False) -> Objective:
+    """With its gradient in all of θ, held directions included. If it is `guided`, each pass is
+    given modes for the first part that are so near that one step from them will do."""
+    first, *others = (model.likelihood(data, rule) for model, data in parts)
+    if guided and isinstance(first, JointLikelihood):
+        first = replace(first, last_step=ROUGHLY)
+    penalised = LogPosterior((first, *others), prior)
     return Objective(penalised, np.ones(len(penalised)), np.eye(prior.size))

@@ -35,18 +35,23 @@ def first_rule(fit: Fit) -> Rule:
     return rule
 
 
+def trials_among(thetas: Floats) -> Floats:
+    return thetas[:: len(thetas) // INTEGRATION_TRIALS]
+
+
 def sufficient_rule(
     prior: Prior, parts: Parts, rule: Rule, thetas: Floats, near: Evaluation
-) -> tuple[Rule, float]:
-    """Measured on the pilots' draws. With it, the SD of what a finer rule would add."""
-    model, trials = prior.model, thetas[:: len(thetas) // INTEGRATION_TRIALS]
+) -> tuple[Rule, float, Floats]:
+    """Measured on the pilots' draws. With it come the SD of what finer rules would add, and the log
+    posteriors that they would give at the `trials_among` those draws."""
+    model, trials = prior.model, trials_among(thetas)
 
-    def gains(rule: Rule, points: Floats, directions: range) -> Floats:
+    def gains(rule: Rule, points: Floats, directions: range) -> tuple[Floats, Floats]:
         posteriors = (
             log_posterior(prior, parts, r) for r in (rule, *(rule.refined([k]) for k in directions))
         )
         values = np.array([[p.start(theta, 0, near).value for theta in points] for p in posteriors])
-        return np.asarray(values[1:] - values[0])
+        return values[0], np.asarray(values[1:] - values[0])
 
     every = range(len(rule.rungs))
     if model.structure.hazards:
@@ -57,14 +62,15 @@ def sufficient_rule(
         ends = np.column_stack([thetas[:, own].argmin(axis=0), thetas[:, own].argmax(axis=0)])
         rule, extremes, time = Rule(rule.rungs, anchor), thetas[np.unique(ends)], every[-1:]
         while can_be_measured(model, finer := rule.refined(list(time))):
-            if np.ptp(gains(rule, extremes, time)) < TAIL_TOLERANCE:
+            if np.ptp(gains(rule, extremes, time)[1]) < TAIL_TOLERANCE:
                 break
             rule = finer
     while True:
-        found = gains(rule, trials, every)
-        if (change := float(np.std(found.sum(axis=0)))) < INTEGRATION_TOLERANCE:
-            return rule, change
+        values, found = gains(rule, trials, every)
+        measured = rule, float(np.std(found.sum(axis=0))), values + found.sum(axis=0)
+        if measured[1] < INTEGRATION_TOLERANCE:
+            return measured
         finer = rule.refined([int(np.argmax(np.std(found, axis=1)))])
         if not can_be_measured(model, finer):
-            return rule, change
+            return measured
         rule = finer

@@ -11,13 +11,19 @@ from jmreport.inference.optimize import Objective, Point, newton
 from jmreport.inference.posterior.chain import Chain, Leg, NormalApproximation, Phase
 from jmreport.inference.posterior.density import Parts, log_posterior
 from jmreport.inference.posterior.draws import LEAST_ESS, Draws
-from jmreport.inference.posterior.integration import first_rule, sufficient_rule
+from jmreport.inference.posterior.integration import (
+    INTEGRATION_TRIALS,
+    first_rule,
+    sufficient_rule,
+    trials_among,
+)
 from jmreport.inference.posterior.priors import Prior
+from jmreport.inference.posterior.stand_in import StandIn, stand_in_for
 from jmreport.model.arrays import Floats
 from jmreport.model.likelihood.evaluation import Evaluation
 from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers
-from jmreport.seeds import Stream
+from jmreport.seeds import Stream, fixed_generator
 
 PILOT, DISCARDED, TUNING = 75, 15, 40
 THOROUGH_STEPS = 4.0
@@ -46,13 +52,19 @@ class Sampler:
         normal = NormalApproximation.of(
             mode.theta, posterior.project(mode.evaluation.information), fit.free
         )
-        task = _Chains(self, parts, rough, mode.evaluation, normal, stream)
+        scatter = INTEGRATION_TRIALS, normal.size
+        trials = normal.centre + fixed_generator().standard_normal(scatter) @ normal.factor.T
+        quick = stand_in_for(fit, rough, self.prior, parts, normal, trials)
+        task = _Chains(self, parts, quick[0] if quick else rough, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
         gradients = np.concatenate([pilot.gradients[DISCARDED:] for pilot in pilots])
-        rule, change = sufficient_rule(self.prior, parts, rough, thetas, mode.evaluation)
+        rule, change, values = sufficient_rule(self.prior, parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
-        task = replace(task, rule=rule, normal=normal.refitted(thetas, gradients), mirrors=mirrors)
+        normal = normal.refitted(thetas, gradients)
+        quick = stand_in_for(fit, rule, self.prior, parts, normal, trials_among(thetas), values)
+        integration, change = quick or (rule, change)
+        task = replace(task, integration=integration, normal=normal, mirrors=mirrors)
 
         def go_on(label: str, leg: int, after: list[Leg], least_steps: float = 1.0) -> list[Leg]:
             # Shared, so that one chain's unlucky tuning makes it neither slow nor sticky.
@@ -95,14 +107,17 @@ def _mirrors(
 class _Chains:
     sampler: Sampler
     parts: Parts
-    rule: Rule
+    integration: Rule | StandIn
     near: Evaluation
     normal: NormalApproximation
     stream: Stream
     mirrors: tuple[int, ...] = ()
 
     def _chain(self) -> Chain:
-        posterior = log_posterior(self.sampler.prior, self.parts, self.rule)
+        if isinstance(self.integration, StandIn):
+            posterior = self.integration.posterior(self.sampler.prior, self.parts)
+        else:
+            posterior = log_posterior(self.sampler.prior, self.parts, self.integration)
         return Chain(posterior, self.near, self.normal, self.mirrors)
 
     def pilots(self, chains: Sequence[int]) -> list[Leg]:
