@@ -4,7 +4,7 @@ A *jet* is a number followed, on the last axis, by its derivatives: by θ, and t
 each pattern of covariates. Sums and differences of jets are jets.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +19,11 @@ from jmreport.estimands.event_curves import (
     Stretch,
     hazard_masses,
 )
+from jmreport.estimands.levels import HazardLevels
 from jmreport.estimands.responses import Response
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.louis import Louis
+from jmreport.model.likelihood.terms.exposure import Exposure
 from jmreport.model.likelihood.terms.hazard import BoundHazard
 from jmreport.model.parameters.structure import Structure
 
@@ -67,9 +69,19 @@ class Population:
         for part in self._parts(len(times)):
             stretch, hazards = self._hazards(theta, part, times)
             nodes, weights = effect_nodes(sums.loadings(hazards))
-            for some, curves in _in_cache(stretch, hazards, sums.u_to_b @ nodes, times):
-                for k, quantity in enumerate(quantities):
-                    sums.add_curve(k, part[some], curves, quantity(curves), nodes, weights)
+            levels = HazardLevels.of(hazards)
+            own: Sequence[Exposure] = [levels.exposure] if levels else hazards
+            found = [
+                [curves.means(quantity(curves), nodes, weights) for quantity in quantities]
+                for _, curves in _in_cache(stretch, own, sums.u_to_b @ nodes, times)
+            ]
+            for k, pieces in enumerate(zip(*found, strict=True)):
+                values, slopes = map(np.concatenate, zip(*pieces, strict=True))
+                if levels:
+                    values, slopes = (
+                        np.tensordot(levels.to_subjects, each, 1) for each in (values, slopes)
+                    )
+                sums.add_curve(k, part, values, slopes)
             sums.chain(hazards)
         return sums.jets()
 
@@ -118,7 +130,7 @@ class Population:
                     survival[some] = curves.survival().values
                     for k, both in enumerate((means[some] * survival[some]).swapaxes(0, 1)):
                         curve = Curve(both[:, None], both[:, None])
-                        sums.add_curve(k, part[some], curves, curve, nodes, weights)
+                        sums.add_curve(k, part[some], *curves.means(curve, nodes, weights))
                 sums.chain(hazards)
             else:
                 sums.values[:, 0, part] = (means @ weights).T
@@ -142,13 +154,13 @@ class Population:
 
 
 def _in_cache(
-    stretch: Stretch, hazards: list[BoundHazard], effects: Floats, times: Floats
+    stretch: Stretch, hazards: Sequence[Exposure], effects: Floats, times: Floats
 ) -> Iterator[tuple[Ints, EventCurves]]:
     for some, masses in _masses(hazards, effects):
         yield some, EventCurves(stretch.start[some], stretch.nodes[some], masses, times)
 
 
-def _masses(hazards: list[BoundHazard], effects: Floats) -> Iterator[tuple[Ints, Floats]]:
+def _masses(hazards: Sequence[Exposure], effects: Floats) -> Iterator[tuple[Ints, Floats]]:
     """A few subjects at a time, since every time node meets every node of the effects."""
     units, nodes = hazards[0].time_weights.shape
     count = -(-units * nodes * effects.shape[1] * len(hazards) // NUMBERS_AT_ONCE)
@@ -173,12 +185,10 @@ class _Sums:
         rows = np.vstack([np.empty((0, size)), *(h.loadings.reshape(-1, size) for h in hazards)])
         return np.asarray(rows[:, 1:] @ self.factor)
 
-    def add_curve(
-        self, k: int, part: Ints, curves: EventCurves, curve: Curve, nodes: Floats, weights: Floats
-    ) -> None:
-        self.values[k][:, part] = (curve.values @ weights).T
-        slopes = curves.by_log_hazard(curve, (nodes * weights).T)
-        self.by_log_hazard[k].append(slopes * self.counts[part, None, None])
+    def add_curve(self, k: int, part: Ints, values: Floats, slopes: Floats) -> None:
+        """As `EventCurves.means` gives them."""
+        self.values[k][:, part] = values.T
+        self.by_log_hazard[k].append(np.moveaxis(slopes, 0, 2) * self.counts[part, None, None])
 
     def chain(self, hazards: list[BoundHazard]) -> None:
         """From the log hazards of the curves added since the last call, to θ."""

@@ -7,7 +7,6 @@ time then has the derivative m[l, j] (B[l, j] − V) by the log hazard at each n
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -130,12 +129,10 @@ class EventCurves:
         values = np.minimum(nodes[:, :1], ends)[:, :, None] + lengths @ self._after
         return Curve(values, values, areas)
 
-    def by_log_hazard(self, curve: Curve, weighted: Floats) -> Floats:
-        """E[∂Q/∂(log hazard) (1, u)], as (causes, times, units, time nodes, 1 + effects).
-
-        `weighted` is (1, u) at each effect node, times its weight: (effect nodes, 1 + effects).
-        """
-        causes, units, nodes, count = self.masses.shape
+    def means(self, curve: Curve, effects: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """E[Q] as (units, times), and E[∂Q/∂(log hazard) (1, u)] as (units, causes, times, time
+        nodes, 1 + effects). `effects` is (1, u) at each effect node, and `weights` are theirs."""
+        (causes, units, nodes, count), weighted = self.masses.shape, (effects * weights).T
         each = (curve.by_time.swapaxes(1, 2)[..., None] * weighted[:, None]).reshape(
             units, count, -1
         )
@@ -143,7 +140,7 @@ class EventCurves:
         if curve.by_node is not None:
             found += ((self.masses * curve.by_node) @ weighted)[:, :, :, None]
         found *= self._until.swapaxes(1, 2)[..., None]
-        return cast(Floats, np.moveaxis(found, 3, 1))
+        return curve.values @ weights, found.transpose(1, 0, 3, 2, 4)
 
     @cached_property
     def _until(self) -> Floats:
