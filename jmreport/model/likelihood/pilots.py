@@ -32,7 +32,7 @@ def adapt(
         return _oriented(placement, subjects), grid
     if not grid.several_peaks:
         pilot = _oriented(placement, subjects), spherical_grid(size, min(SHELLS))
-        return _oriented(_moved(integrand, placement, *pilot), subjects), grid
+        return _oriented(at_moments(integrand, placement, *pilot), subjects), grid
     peaks = peaks_of(integrand, placement)
     # So few effects are here because most have t errors. Such a posterior has ridges, even around
     # one peak, and points that are tilted for a normal one would bias every subject alike.
@@ -47,11 +47,13 @@ def adapt(
 
     wide = sobol_grid(size, max(len(grid) // PILOT_SHARE, FEWEST_POINTS))
     for _ in range(PILOTS):
-        placement = _moved(integrand, placement, *with_peaks(placement, wide))
+        placement = at_moments(integrand, placement, *with_peaks(placement, wide))
     return with_peaks(placement, grid)
 
 
-def _moved(integrand: Integrand, before: Placement, placement: Placement, pilot: Grid) -> Placement:
+def at_moments(
+    integrand: Integrand, before: Placement, placement: Placement, pilot: Grid
+) -> Placement:
     """To the posterior's mean and covariance, as a pilot with this placement finds them."""
     moments = integrand.integrate(placement, pilot, 0)[1].moments
     centres, kept = moments[:, 0, 1:], before.factors @ transposed(before.factors)

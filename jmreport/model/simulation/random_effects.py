@@ -11,15 +11,19 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.blocks import Block, make_blocks
 from jmreport.model.likelihood.integrand import ROUGHLY, Integrand, Placement
 from jmreport.model.likelihood.ladders import Quadrature
+from jmreport.model.likelihood.pilots import at_moments
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 from jmreport.model.quadrature.nodes import Nodes
+from jmreport.model.quadrature.spherical import SHELLS, spherical_grid
 
 THINNING = 4
 # In posterior SDs. A proposal a little off centre only costs a few acceptances.
 LAST_STEP = 0.5
 # A chain may stop once the chance that it still depends on its start is this small.
 FORGOTTEN, TRIAL_STEPS = 1e-4, 100
+# Under an endpoint that is not normal, a posterior can reach as far as the prior on one side.
+WIDENING = 1.2
 
 
 @dataclass(frozen=True)
@@ -28,29 +32,44 @@ class _Guide:
 
     theta: Floats
     placement: Placement
+    """At each posterior's mean and covariance, which suit a skewed one better than its mode."""
     slopes: Floats | None
-    """(parameters, units × effects): how the modes move. If None, Newton's method moves them."""
+    """(parameters, units × effects × (1 + effects)): how the centres and factors move, side by
+    side. If None, Newton's method finds the modes."""
 
     @staticmethod
     def of(block: Block, structure: Structure, thetas: Floats) -> _Guide:
+        pilot = spherical_grid(structure.n_effects, min(SHELLS))
+        widening = 1.0 if all(owner.is_normal for owner in structure.owners) else WIDENING
+
         def placed(theta: Floats, start: Floats) -> Placement:
-            return block.at(theta, structure.covariance.factor(theta)).place(start)
+            integrand = block.at(theta, structure.covariance.factor(theta))
+            at_mode = integrand.place(start)
+            found = at_moments(integrand, at_mode, at_mode, pilot)
+            return replace(found, factors=widening * found.factors)
 
         centre = thetas.mean(axis=0)
         usual = placed(centre, np.zeros((len(block.units), structure.n_effects)))
-        some = np.unique(thetas[:: 1 + len(thetas) // (3 * len(centre))], axis=0)
-        moves = [(placed(theta, usual.modes).modes - usual.modes).ravel() for theta in some]
+        some = np.unique(thetas[:: 1 + len(thetas) // (2 * len(centre))], axis=0)
+        moves = [
+            (_side_by_side(placed(theta, usual.modes)) - _side_by_side(usual)).ravel()
+            for theta in some
+        ]
         return _Guide(centre, usual, np.linalg.lstsq(some - centre, np.array(moves))[0])
 
     def at(self, theta: Floats, integrand: Integrand, rng: np.random.Generator) -> Placement:
-        """With random signs for each unit's axes."""
-        near, modes = self.placement, self.placement.modes
+        """With random signs for each unit's axes. No chain needs the determinants."""
         if self.slopes is None:
-            modes = (near := integrand.place(modes, ROUGHLY)).modes
+            both = _side_by_side(integrand.place(self.placement.modes, ROUGHLY))
         else:
-            modes = modes + ((theta - self.theta) @ self.slopes).reshape(modes.shape)
-        signs = np.copysign(1.0, rng.random(modes.shape) - 0.5)[:, None]
-        return Placement(modes, signs * near.factors, near.log_determinants)
+            both = _side_by_side(self.placement)
+            both += ((theta - self.theta) @ self.slopes).reshape(both.shape)
+        signs = np.copysign(1.0, rng.random(both.shape[:2]) - 0.5)[:, None]
+        return replace(self.placement, modes=both[:, :, 0], factors=signs * both[:, :, 1:])
+
+
+def _side_by_side(placement: Placement) -> Floats:
+    return np.concatenate([placement.modes[:, :, None], placement.factors], axis=2)
 
 
 @dataclass(frozen=True)
@@ -92,8 +111,8 @@ class EffectSampler:
         sound, but the units are no longer quite independent.
 
         With M the largest W of (24) over its mean, a chain forgets its start at each step with the
-        chance 1/M. If the worst M under the `trials` of θ allows it, modes that move in a straight
-        line with θ will do, and fewer states are discarded.
+        chance 1/M. If the worst M under the `trials` of θ allows it, proposals that move in a
+        straight line with θ will do, and fewer states are discarded.
         """
         guides = tuple(_Guide.of(block, self.structure, thetas) for block in self.blocks)
         guided, least = replace(self, guides=guides), 0.99
