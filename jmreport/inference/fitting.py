@@ -1,5 +1,6 @@
 """Maximum likelihood, with the integration rule refined until the answer holds still."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +33,10 @@ from jmreport.inference.refinement import (
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
+from jmreport.model.likelihood.blocks import make_blocks
 from jmreport.model.likelihood.evaluation import Evaluation
+from jmreport.model.likelihood.integrand import ROUGHLY
+from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.parameters.jacobian import jacobian, running_off
 from jmreport.model.protocol import Model
 from jmreport.model.quadrature.rules import Rule
@@ -41,6 +45,7 @@ WARM_UP_TOLERANCE = 5.0
 # On too coarse a rule, scores and values disagree and Newton's method crawls.
 PATIENCE = 5
 RESCUES = 3
+EM_STEPS = 25
 # On the optimizer's scale, where any real effect is of order one.
 RUN_OFF = 6.0
 # Log-likelihoods that no test at the 5% level tells apart.
@@ -66,10 +71,36 @@ class Trial:
 def fit(model: Model, data: Dataset) -> Fit:
     """Fit the model from its own starting values. A failure is reported in `Fit.failure`."""
     theta, rule = model.start(data)
+    if is_scattered(model, rule):
+        theta = _with_likely_covariance(model, data, theta, rule)
     if model.structure.linked:
         theta = unlinked_estimates(model, data, theta, rule)
         theta = _linked_by_degrees(model, data, theta, rule)
     return fit_from(model, data, theta, Rule(rule.rungs, theta))
+
+
+def _with_likely_covariance(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
+    """EM steps for the covariance alone, with normal posteriors given the measurements.
+
+    With many effects, one costs a twentieth of a Newton step, and does more while far away.
+    """
+    structure, theta = model.structure, theta.copy()
+    covariance, measured = structure.covariance, replace(data, follow_up=None)
+    blocks = list(make_blocks(structure, measured, quadrature_of(structure, rule)))
+    modes = np.zeros((len(data), covariance.size))
+    pattern = covariance.factor(np.ones(len(theta)))
+    may_covary = pattern.T @ pattern > 0
+    with suppress(FloatingPointError, np.linalg.LinAlgError):
+        for _ in range(EM_STEPS):
+            factor, squares = covariance.factor(theta), np.zeros((covariance.size,) * 2)
+            for block in blocks:
+                found = block.at(theta, factor).place(modes[block.units], ROUGHLY)
+                modes[block.units] = found.modes
+                squares += found.modes.T @ found.modes
+                squares += np.einsum("nik,njk->ij", found.factors, found.factors)
+            root = factor @ np.linalg.cholesky(squares * may_covary / len(data))
+            theta[covariance.places] = covariance.entries(root)
+    return model.held.nearest(structure, theta)
 
 
 def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
@@ -149,12 +180,14 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     trial = Trial([], {}, None)
     patience: float = PATIENCE
     path: list[Point] = []
+    at_edge = False
     while True:
         objective = objective_of(model, data, rule)
         if known is None:
             optimum = newton(objective, objective.start(theta, 2, near), patience=patience)
         else:
-            optimum = _by_scores(objective, objective.start(theta, 1, near), known, patience)
+            start = objective.start(theta, 1, near)
+            optimum = _by_scores(objective, start, known, patience, at_edge)
         path.append(optimum.last)
         names = _growing_for_nothing(model, path)
         failed = Fit(model, data, rule, optimum.theta, np.nan, failure=_no_maximum(names))
@@ -182,17 +215,28 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             return replace(candidate, failure=cause)
         is_ordinary = not (optimum.stalled or candidate.boundaries)
         rule, theta = finer, candidate.theta if is_ordinary else optimum.theta
-        is_dear = node_count(model, rule) > FEW_NODES
-        known = candidate.information if is_dear and not candidate.boundaries else None
+        at_edge = bool(candidate.boundaries)
+        known = candidate.information if node_count(model, rule) > FEW_NODES else None
+        if known is not None and at_edge:
+            theta = optimum.last.theta
         near, patience = optimum.last.evaluation, PATIENCE if trial.rough else np.inf
 
 
-def _by_scores(objective: Objective, start: Point, information: Floats, patience: float) -> Optimum:
-    """As `newton`, but with the information of another rule until the last pass."""
-    found = quasi_newton(objective, start, information, patience)
-    if found.last.evaluation.information.size:
+def _by_scores(
+    objective: Objective, start: Point, information: Floats, patience: float, at_edge: bool
+) -> Optimum:
+    """As `newton`, but with the information of another rule until the last pass. At the edge of
+    the model, that changes too fast to serve for more than the first step."""
+    if at_edge:
+        start = replace(start, evaluation=replace(start.evaluation, information=information))
+    found = (
+        newton(objective, start, patience=patience)
+        if at_edge
+        else quasi_newton(objective, start, information, patience)
+    )
+    if found.last is not start and found.last.evaluation.information.size:
         return found
-    last = objective.start(found.theta, 2, found.last.evaluation)
+    last = objective.start(found.last.theta if at_edge else found.theta, 2, found.last.evaluation)
     return newton(objective, last, patience=patience)
 
 

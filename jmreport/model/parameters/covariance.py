@@ -95,6 +95,15 @@ class Covariance:
         factor[..., self.rows, self.columns] = values
         return factor
 
+    def entries(self, root: Floats) -> Floats:
+        """θ[places] for the covariance root root', in which independent effects are so already."""
+        # QR gives the triangular factor without squaring a nearly singular matrix.
+        triangle = np.linalg.qr(root[self.pivots].T).R.T
+        places = np.argsort(self.pivots)[self.rows], self.columns
+        entries = (triangle * np.sign(np.diag(triangle)))[places]
+        entries[self.on_diagonal] = np.log(entries[self.on_diagonal])
+        return np.asarray(entries, float)
+
     def reported(self, theta: NDArray[Any]) -> dict[str, NDArray[Any]]:
         factor = self.to_reported @ self.factor(theta)
         matrix = factor @ np.swapaxes(factor, -1, -2)

@@ -70,12 +70,7 @@ def _covariance(covariance: Covariance, values: Mapping[str, float]) -> Floats:
         raise Impossible(bad, "be above 0")
     root = correlation_factor(covariance.size, covariance.correlations, values)
     scaled = np.linalg.solve(covariance.to_reported, root * _pick(values, names)[:, None])
-    # QR gives the triangular factor without squaring a nearly singular matrix.
-    triangle = np.linalg.qr(scaled[covariance.pivots].T).R.T
-    places = np.argsort(covariance.pivots)[covariance.rows], covariance.columns
-    entries = (triangle * np.sign(np.diag(triangle)))[places]
-    entries[covariance.on_diagonal] = np.log(entries[covariance.on_diagonal])
-    return np.asarray(entries, float)
+    return covariance.entries(scaled)
 
 
 def _set_cause(theta: Floats, cause: ScaledCause, values: Mapping[str, float]) -> None:
