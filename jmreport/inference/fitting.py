@@ -113,7 +113,7 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
     structure = model.structure
     others = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
     free = model.held.free_among(others)
-    return _warmed_up(objective_of(JointModel(structure.unlinked), data, rule, free), theta)
+    return _warmed_up(objective_of(JointModel(structure.unlinked), data, _for_warm_up(model, rule), free), theta)
 
 
 def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
@@ -129,6 +129,12 @@ def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -
     for _ in range(strides):
         theta = _warmed_up(objective_of(model, data, Rule(rule.rungs, theta)), theta) + stride
     return theta
+
+
+def _for_warm_up(model: Model, rule: Rule) -> Rule:
+    """Far from the maximum, the coarsest scattered points need no pilots and no search for peaks."""
+    is_first = is_scattered(model, rule) and not (rule.rungs[0] or rule.lifts)
+    return replace(rule, shortcut="mode") if is_first else rule
 
 
 def _warmed_up(objective: Objective, theta: Floats) -> Floats:
@@ -172,7 +178,7 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
     A direction of integration is *rough* while its error exceeds the tolerances. Raises
     NotConverged.
     """
-    objective = objective_of(model, data, rule)
+    objective = objective_of(model, data, _for_warm_up(model, rule))
     optimum = newton(objective, objective.start(theta, 2), WARM_UP_TOLERANCE, PATIENCE)
     theta, rule = optimum.theta, replace(rule, anchor=optimum.theta)
     near: Evaluation = optimum.last.evaluation
