@@ -2,12 +2,13 @@
 
 import ctypes
 import os
+import pickle
 import platform
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from threading import Thread
 from typing import Any, Protocol
@@ -73,6 +74,26 @@ class Workers:
         """`task` takes a batch of items and gives one outcome each, whatever else is in it."""
         return [outcome for batch in self.in_batches(label, task, items) for outcome in batch]
 
+    def started[Item, Outcome](
+        self, label: str, task: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
+    ) -> Callable[[], list[Outcome]]:
+        """As `map`, for a few long tasks. Local workers begin at once, while the caller goes on,
+        and the function that is returned waits for them."""
+        if self.cluster or self.jobs == 1:
+            return partial(self.map, label, task, items)
+        # Pickled here, since the caller's work would change their caches under joblib's thread.
+        coming = self._on_cores(_unpickled_alone, task, [pickle.dumps([each]) for each in items])
+
+        def wait() -> list[Outcome]:
+            outcomes: list[Outcome] = []
+            self.progress(label, 0, len(items))
+            for batch in coming:
+                outcomes += batch
+                self.progress(label, len(outcomes), len(items))
+            return outcomes
+
+        return wait
+
     def in_batches[Item, Outcome](
         self,
         label: str,
@@ -96,7 +117,7 @@ class Workers:
     ) -> Iterator[Outcome]:
         calls = (delayed(work)(shared, batch) for batch in batches)
         tied = {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
-        yield from Parallel(self.jobs, return_as="generator", batch_size=1, **tied)(calls)
+        return iter(Parallel(self.jobs, return_as="generator", batch_size=1, **tied)(calls))
 
 
 def _end_with_parent(parent: int) -> None:
@@ -110,6 +131,12 @@ def _end_with_parent(parent: int) -> None:
     # Windows adopts no orphan, and there a launcher may stand between parent and worker.
     if os.name == "posix":
         Thread(target=watch, daemon=True).start()
+
+
+def _unpickled_alone[Outcome](
+    task: Callable[[Sequence[Any]], list[Outcome]], batch: bytes
+) -> list[Outcome]:
+    return _alone(task, pickle.loads(batch))
 
 
 def _alone[Item, Outcome](

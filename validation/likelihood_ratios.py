@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 from joblib import cpu_count
 
-from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
+from jmreport.engine.answer.alternatives import alternatives_stage, started_alternatives
 from jmreport.parallel import Workers
 from validation.files import HEADER, Tables, planned_from
 
@@ -72,7 +72,7 @@ def _rows(size: int, index: int) -> list[tuple[str, float, str | None]]:
     rows, both = [], simulate(size, np.random.default_rng([16, index]))
     for spec, tables in zip((JOINT, COUNTS), both, strict=True):
         planned, workers = planned_from(yaml.safe_load(HEADER + spec), tables), Workers()
-        study, others = planned.fitted(), fitted_alternatives(planned, workers)
+        study, others = planned.fitted(), started_alternatives(planned, workers)()
         for model in alternatives_stage(planned, study, others, workers).findings.alternatives[1:]:
             p, reason = model.test.p_value, model.failure or model.test.no_test
             rows.append((model.name, np.nan if p is None else p, reason))

@@ -11,7 +11,7 @@ from jmreport.checks.reference.battery import Group, run_checks
 from jmreport.checks.reference.multiplicity import multiplicity
 from jmreport.checks.visual.bands import Summaries
 from jmreport.engine import records
-from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
+from jmreport.engine.answer.alternatives import alternatives_stage, started_alternatives
 from jmreport.engine.answer.estimands import overturning_stage, tipping_stage, with_reestimates
 from jmreport.engine.answer.repairs import repairs_stage, wants_repairs
 from jmreport.engine.observation_records import looks_record, observation_record
@@ -50,6 +50,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
     """Writes no file, unless `stages` does."""
     spec, stages = planned.spec_file.spec, stages or Stages()
     workers.progress("Fit", 0, 1)
+    other_fits = started_alternatives(planned, workers)
     with stages.timings.of("fit"):
         study = planned.fitted()
     workers.progress("Fit", 1, 1)
@@ -60,7 +61,7 @@ def analyse(planned: Plan, workers: Workers, stages: Stages | None = None) -> An
         estimated = {e.result.name: e for e in estimands if isinstance(e, Estimated)}
         overturning, tipping = _attempts_to_overturn(planned, study, estimated, workers, stages)
         alternatives: tuple[ModelResult, ...] = ()
-        if others := fitted_alternatives(planned, workers):
+        if others := other_fits():
             work = partial(alternatives_stage, planned, study, others, workers)
             alternatives = stages.once("alternatives", work).findings.alternatives
         posterior = None

@@ -4,7 +4,7 @@ One-step shifts choose the units (Broderick, Giordano and Meager 2020), and refi
 count is an upper bound: a smaller set may exist.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -118,21 +118,22 @@ def one_step_count(gains: Floats, gap: float, most: int) -> int | None:
 
 
 def overturning(
-    study: Study, primary: Estimated, unit: str, simulated: Sequence[Floats]
+    study: Study, primary: Estimated, unit: str, simulated: Iterable[Floats]
 ) -> Overturning:
-    """`simulated` holds the subjects' influences in each study simulated from the fit."""
+    """`simulated` holds the subjects' influences in each study simulated from the fit. It is
+    read only after the search, during which the workers can finish other work."""
     units, labels = study.cohort.units(unit)
     search, most = _Search(study, primary, units), max(int(LARGEST_SHARE * len(labels)), 1)
     first, everyone = search.first(), np.ones(len(units))
+    order, state = _smallest_set(search, first, most)
+    # What is reported is a full fit. Should that not have crossed, full fits search again.
+    if state and not ((state := search.in_full(order)) and state.gap <= 0):
+        order, state = _smallest_set(replace(search, quick=False), first, most)
     counts = [
         one_step_count(search.gains(each, primary.jets, everyone), first.gap, most) or np.inf
         for each in simulated
     ]
     usual = np.quantile(counts, [0.05, 0.5, 0.95], method="inverted_cdf") if counts else ()
-    order, state = _smallest_set(search, first, most)
-    # What is reported is a full fit. Should that not have crossed, full fits search again.
-    if state and not ((state := search.in_full(order)) and state.gap <= 0):
-        order, state = _smallest_set(replace(search, quick=False), first, most)
     return Overturning(
         unit=unit,
         units=len(labels),

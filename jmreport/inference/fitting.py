@@ -113,7 +113,9 @@ def unlinked_estimates(model: Model, data: Dataset, theta: Floats, rule: Rule) -
     structure = model.structure
     others = np.delete(np.eye(len(theta)), structure.association_places, axis=1)
     free = model.held.free_among(others)
-    return _warmed_up(objective_of(JointModel(structure.unlinked), data, _for_warm_up(model, rule), free), theta)
+    return _warmed_up(
+        objective_of(JointModel(structure.unlinked), data, _for_warm_up(model, rule), free), theta
+    )
 
 
 def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Floats:
@@ -132,7 +134,7 @@ def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -
 
 
 def _for_warm_up(model: Model, rule: Rule) -> Rule:
-    """Far from the maximum, the coarsest scattered points need no pilots and no search for peaks."""
+    """Far from the maximum, scattered points need no pilots and no search for peaks."""
     is_first = is_scattered(model, rule) and not (rule.rungs[0] or rule.lifts)
     return replace(rule, shortcut="mode") if is_first else rule
 

@@ -5,7 +5,7 @@ import pandas as pd
 import yaml
 
 from jmreport.engine import plan
-from jmreport.engine.answer.alternatives import alternatives_stage, fitted_alternatives
+from jmreport.engine.answer.alternatives import alternatives_stage, started_alternatives
 from jmreport.parallel import Workers
 from tests.studies import own_study
 
@@ -43,6 +43,6 @@ def spec_in(folder, text):
 
 def compared(folder, text):
     planned, workers = plan(spec_in(folder, text)), Workers()
-    others = fitted_alternatives(planned, workers)
+    others = started_alternatives(planned, workers)()
     stage = alternatives_stage(planned, planned.fitted(), others, workers)
     return {model.name: model for model in stage.findings.alternatives}

@@ -1,6 +1,6 @@
 """Fits each alternative, and compares it with the primary model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite, log
 
 from jmreport.alternatives.candidate import Candidate, why_not_comparable
@@ -21,12 +21,15 @@ from jmreport.spec.answer.alternatives import PRIMARY
 Measured = tuple[Fitted, ModelResult]
 
 
-def fitted_alternatives(planned: Plan, workers: Workers) -> dict[str, Study | Failure]:
-    """By name. A fit that does not converge is a Failure too."""
+def started_alternatives(
+    planned: Plan, workers: Workers
+) -> Callable[[], dict[str, Study | Failure]]:
+    """The fits run beside the caller's work, until it asks for them by name. A fit that does not
+    converge is a Failure too."""
     if not planned.alternatives:
-        return {}
-    fits = workers.map("Alternatives", _fits, list(planned.alternatives.values()))
-    return dict(zip(planned.alternatives, fits, strict=True))
+        return dict
+    fits = workers.started("Alternatives", _fits, list(planned.alternatives.values()))
+    return lambda: dict(zip(planned.alternatives, fits(), strict=True))
 
 
 def _fits(plans: Sequence[Plan]) -> list[Study | Failure]:

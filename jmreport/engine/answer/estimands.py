@@ -1,7 +1,8 @@
 """The stages that try to overturn the estimands: removing subjects, and shifting the leavers."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from jmreport.checks.reference.battery import Group
 from jmreport.checks.reference.replicates import Replicates
@@ -19,6 +20,7 @@ from jmreport.estimands.running import Estimated
 from jmreport.estimands.tipping import Tipping, tipping_plan
 from jmreport.failures import Failure, attempt
 from jmreport.inference.study import Study
+from jmreport.model.arrays import Floats
 from jmreport.parallel import Workers
 from jmreport.results.answer.estimands import Overturning
 from jmreport.spec.deletions import SUBJECT
@@ -30,10 +32,17 @@ def overturning_stage(
     """For subjects, and for each other unit that a deletion names."""
     deletions, cohort = planned.spec_file.spec.deletions.values(), study.cohort
     units = {id(cohort.units(unit)): unit for unit in [*(d.unit for d in deletions), SUBJECT]}
-    simulated, results = attempt(partial(simulated_influences, study, primary, workers)), []
+    simulated, results = (
+        cache(partial(attempt, partial(simulated_influences, study, primary, workers))),
+        [],
+    )
+
+    def usual() -> Iterator[Floats]:
+        influences = simulated()
+        yield from [] if isinstance(influences, Failure) else influences
+
     for unit in sorted(units.values(), key=lambda unit: unit != SUBJECT):
-        usual = [] if isinstance(simulated, Failure) else simulated
-        found = attempt(partial(overturning, study, primary, unit, usual))
+        found = attempt(partial(overturning, study, primary, unit, usual()))
         if isinstance(found, Failure):
             count = len(cohort.units(unit)[1])
             found = Overturning(unit=unit, units=count, searched=0, failure=found.cause)
