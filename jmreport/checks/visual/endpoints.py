@@ -86,7 +86,7 @@ class EndpointSummary:
             courses.append(
                 Course(
                     arm=self.arms.labels[arm],
-                    times=tuple(np.median(part.time) for part in each),
+                    times=tuple(float(np.median(part.time)) for part in each),
                     subjects=tuple(distinct(part.unit) for part in each),
                     cuts=tuple(cuts),
                     series=tuple(series),

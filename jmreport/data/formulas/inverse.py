@@ -33,9 +33,8 @@ class Inverse:
         for _ in range(64):
             middle = (near >> 1) + (far >> 1) + (near & far & 1)
             x = _ordered(middle).view(float)
-            slope = derivative(self.function, lambda _, x=x: x, lambda _: True)  # type: ignore[misc]
             height = self._rising(x)
-            short = (low <= height) & (height <= high) & (self.direction * slope >= 0)
+            short = (low <= height) & (height <= high) & (self._slope(x) >= 0)
             near, far = np.where(short, middle, near), np.where(short, far, middle)
         found = _ordered(near).view(float)
         if np.isfinite(self._rising(np.zeros(()))):
@@ -44,6 +43,9 @@ class Inverse:
 
     def _rising(self, x: Floats) -> Floats:
         return self.direction * evaluate(self.function, lambda _: x)
+
+    def _slope(self, x: Floats) -> Floats | float:
+        return self.direction * derivative(self.function, lambda _: x, lambda _: True)
 
 
 def _ordered(bits: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -120,7 +120,8 @@ def _shrinkages(fit: Fit, arms: Arms, effects: Floats) -> Iterator[Shrinkage]:
         reach = max(EFFECT_REACH * sd, 0 if arms.aggregate else np.abs(means).max())
         cuts = np.linspace(-reach, reach, EFFECT_BINS + 1)[1:-1]
         if arms.aggregate:
-            cuts = merged(cuts, means, fit.data.subjects, FEWEST_COUNTED)
+            beyond = cuts[(cuts < means.min()) | (cuts >= means.max())]
+            cuts = np.union1d(beyond, merged(cuts, means, fit.data.subjects, FEWEST_COUNTED))
         # The outer bins take in the tails.
         histogram = {
             "edges": (-reach, *cuts, reach),

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import jmreport
 from jmreport.checks.reference import simulation
+from jmreport.engine import analysis
+from jmreport.engine.resuming import resume
 from jmreport.inference.optimize import NotConverged
 from tests.studies import analysed, own_study
 
@@ -90,6 +93,20 @@ def test_shrinkage_and_fitted_values_are_those_of_a_normal_intercept(tmp_path):
     assert max(individual.fitted) == pytest.approx(fitted.max())
     assert max(individual.observed) == pytest.approx(visits.y.max())
     assert (found.lack, found.endpoints) == ("no_replicates", ())
+
+
+def test_the_bands_outlast_an_interruption_and_a_rerun_repeats_them(tmp_path, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(analysis, "visual_checks", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            jmreport.run(trial(tmp_path, size=20), tmp_path / "run", jobs=1, formats="none")
+    with monkeypatch.context() as patch:
+        patch.setattr(simulation.Reference, "simulated", interrupt)
+        assert resume(tmp_path / "run", jobs=1).results.visual.replicates == 39
+    assert jmreport.verify(tmp_path / "run", rerun=True, jobs=1)
 
 
 def test_a_replicate_counts_although_its_refit_fails(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def event_curves(
     looks = zip(cycle(COLOURS), cycle(DASHES))
     each = zip(record.at_risk, arms, texts, heights[1:], looks, strict=False)
     for row, name, numbers, height, (colour, dashes) in each:
-        look = {"color": colour, "linestyle": (0, dashes), "linewidth": 1}
+        look: dict[str, Any] = {"color": colour, "linestyle": (0, dashes), "linewidth": 1}
         if rows > 2:
             panel.axes.plot(start + per_point * np.array([3, 3 + KEY]), [height] * 2, **look)
         for k in shown:
@@ -68,8 +69,8 @@ def event_curves(
             panel.note((times[k] - start) / per_point, up, numbers[k], "middle")
         if (course := courses.get(row.arm)) is not None:
             x, y = floats(course.times), floats(series[row.arm].observed)
-            drawn = {"drawstyle": "steps-post"} if in_steps else {"marker": "o", "markersize": 2}
-            panel.axes.plot(x, y, **look, **drawn)
+            look |= {"drawstyle": "steps-post"} if in_steps else {"marker": "o"}
+            panel.axes.plot(x, y, markersize=2, **look)
             panel.numbers.append(Series(x, ((name, y),)))
         panel.numbers.append(Series(times, ((f"{heading}: {name}", floats(row.subjects)),)))
     return panel.picture()
