@@ -2,10 +2,10 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -39,6 +39,8 @@ POOL_FOR_POWER = 400
 
 COLUMNS = ["reference", "check", "statistic", "group", "flagged", "inconclusive", "leading"]
 Line = tuple[str, str, str, str, float | None, float | None, float]
+Fitter = Callable[[int], tuple[Study, list[Check]]]
+"""From a study's index to its fit and its checks."""
 
 
 def tables(name: str, index: int) -> dict[str, pd.DataFrame]:
@@ -126,13 +128,15 @@ def _as_fixed(check: Check, held: bool) -> Check:
 
 @dataclass(frozen=True)
 class WarpSpeed:
-    row: str
+    fitted: Fitter
+    lenders: int
+    """How many of the studies give the pool a replicate."""
     templates: dict[str, Values]
     axes: dict[str, dict[str, Any]]
     """The first study's, by check, since only curves on the same bins can be pooled."""
 
     def __call__(self, indices: Sequence[int]) -> list[tuple[Trial | None, dict[str, float]]]:
-        return [self._trial(*fitted(self.row, index), index) for index in indices]
+        return [self._trial(*self.fitted(index), index) for index in indices]
 
     def _trial(
         self, study: Study, checks: list[Check], index: int
@@ -144,20 +148,28 @@ class WarpSpeed:
             "on a boundary": bool(fit.boundaries),
             "visits depend on values": bool(study.visits and study.visits.dependences),
             "measurements": data.visit_counts.sum(),
-            "events": data.follow_up.counts(0).sum(),
+            "events": data.follow_up.counts(0).sum() if data.follow_up else 0,
         }
-        lends = index < POOL_FOR_POWER or not ROWS[self.row].targets
+        lends = index < self.lenders
         return None if fit.failure else run_trial(study, checks, self.templates, 0, lends), facts
 
 
 def warp_speed(row: str, studies: int, workers: Workers) -> pd.DataFrame:
+    lenders = POOL_FOR_POWER if ROWS[row].targets else studies
+    return pooled_rates(row, partial(fitted, row), studies, lenders, workers)
+
+
+def pooled_rates(
+    label: str, fitted: Fitter, studies: int, lenders: int, workers: Workers
+) -> pd.DataFrame:
     """One replicate for each study, pooled as `jmreport calibrate` pools them. The rows of the
     check `study` give means over the studies in place of rates."""
-    study, checks = fitted(row, 0)
+    study, checks = fitted(0)
     templates = templates_of(study, checks)
     bins = {c.plan.id: {k: v for k, v in vars(c).items() if k in AXES} for c in checks}
     trials, facts = zip(
-        *workers.map(row, WarpSpeed(row, templates, bins), range(studies)), strict=True
+        *workers.map(label, WarpSpeed(fitted, lenders, templates, bins), range(studies)),
+        strict=True,
     )
     outcomes = outcomes_of(checks, templates, list(trials), workers)
     rates, adjusted = flag_rates(checks, templates, outcomes, studies)
