@@ -25,10 +25,13 @@ EARLY = 1.5
 _CHECKS = """
 automatic_checks: {}
 residuals:
-  population: {target: population, against: [time, fitted, age], by: [arm, site]}
+  population: {target: population}
   conditional: {target: conditional}
 """
 _MARKER = """
+residuals:
+  population: {target: population, against: [time, fitted, age], by: [arm, site]}
+  conditional: {target: conditional}
 endpoints:
   y: {family: gaussian, formula: y ~ t * arm + site, random: ~ 1}
 estimands:
@@ -41,14 +44,14 @@ endpoints:
 _TWO = """
 dependence: independent
 endpoints:
-  y: {family: gaussian, formula: y ~ t * arm + site, random: ~ 1}
+  y: {family: gaussian, formula: y ~ t * arm, random: ~ 1}
   z: {family: gaussian, formula: z ~ t, random: ~ 1}
 associations:
   population: {target: population}
 """
 _DEATHS = f"""
 endpoints:
-  y: {{family: gaussian, formula: y ~ t * arm + site, random: ~ 1}}
+  y: {{family: gaussian, formula: y ~ t * arm, random: ~ 1}}
 survival:
   time: years
   status: died
@@ -59,7 +62,7 @@ estimands:
   effect: {{kind: risk, event: death, treatment: arm, reference: 0, times: [{EARLY}]}}
 """
 SPECS: dict[str, dict[str, Any]] = {
-    name: yaml.safe_load(HEADER) | yaml.safe_load(_CHECKS + text)
+    name: yaml.safe_load(HEADER) | yaml.safe_load(_CHECKS) | yaml.safe_load(text)
     for name, text in {"marker": _MARKER, "count": _COUNT, "two": _TWO, "deaths": _DEATHS}.items()
 }
 SUBJECTS = {"marker": 120, "count": 120, "two": 120, "deaths": 200}
@@ -80,7 +83,7 @@ def simulate(
     if size["heavy_tails"]:
         df = 1 / size["heavy_tails"]
         errors /= np.sqrt(rng.chisquare(df, errors.shape) / df)
-    y = level + 0.3 * t + EFFECT * arm * t / t[-1] + 0.5 * site
+    y = level + 0.3 * t + EFFECT * arm * t / t[-1] + 0.5 * site * (design == "marker")
     y += size["time_trend"] * (t - 2) ** 2 + size["covariate"] * age
     y += size["interaction"] * site * (t - 2) + size["random_slope"] * slope * t
     y += errors * np.exp(size["spread"] * (t - 2))

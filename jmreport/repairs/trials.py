@@ -51,9 +51,9 @@ class Trials:
     def __call__(self, edits: Sequence[Edit]) -> list[Repair]:
         return [self._attempted(edit) for edit in edits]
 
-    def built(self, edit: Edit) -> tuple[SpecFile, Cohort]:
+    def built(self, edit: Edit, *, bare: bool = False) -> tuple[SpecFile, Cohort]:
         """Raises InputError."""
-        spec_file = with_changes(self.spec_file, edit.change)
+        spec_file = with_changes(self.spec_file, edit.change, bare=bare)
         assert spec_file is not None
         return spec_file, build_cohort(spec_file, stored=self.data)
 
@@ -81,13 +81,15 @@ class Trials:
         adjusted = min(p * self.n_tried, 1.0)
         found: dict[str, object] = {"gain": gain, "parameters": added, "bic_change": bic}
         found |= {"p_value": p, "p_adjusted": adjusted, "screened": screened}
-        if adjusted <= LEVEL and bic < 0:
-            found |= {"proposed": True, **self._consequences(repaired)}
+        found["proposed"] = adjusted <= LEVEL and bic < 0
+        if found["proposed"] and (self.answers or self.flags):
+            spec_file, cohort = self.built(edit)
+            found |= self._consequences(Fitted(spec_file.spec, cohort, repaired.fit))
         return found
 
     def _fitted(self, edit: Edit) -> Fitted | Failure:
         try:
-            spec_file, cohort = self.built(edit)
+            spec_file, cohort = self.built(edit, bare=True)
             model = model_of(spec_file, cohort)
         except InputError as error:
             cause = error.problems[0].cause.rstrip(".")

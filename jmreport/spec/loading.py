@@ -21,7 +21,7 @@ from jmreport.spec.answer.alternatives import (
 from jmreport.spec.consistency import conflicts
 from jmreport.spec.document import KeyPath, read_document
 from jmreport.spec.messages import explain
-from jmreport.spec.study import Spec
+from jmreport.spec.study import SIMULATED_CHECKS, Spec
 from jmreport.spec.text_files import decode, read_bytes
 
 
@@ -92,9 +92,11 @@ def load_spec(path: Path | str, content: bytes | None = None) -> SpecFile:
     return _with_alternatives(SpecFile(path, content, spec, document.lines), values)
 
 
-def with_changes(spec_file: SpecFile, changes: Values) -> SpecFile | None:
-    """The model with these changes, and its estimands and checks. None if that is no valid spec."""
+def with_changes(spec_file: SpecFile, changes: Values, *, bare: bool = False) -> SpecFile | None:
+    """The model with these changes and, unless `bare`, its estimands and checks. None if that is
+    no valid spec."""
     beside = {"alternatives", "tipping_points", "deletions", "predictions", "report"}
+    beside |= {"estimands", *SIMULATED_CHECKS} if bare else set()
     values = spec_file.spec.model_dump(mode="json", exclude_none=True, exclude=beside)
     spec, problems = _validated(merged(values, changes))
     return None if problems or spec is None else replace(spec_file, spec=spec, alternatives={})

@@ -35,8 +35,8 @@ from jmreport.spec.sources import Data
 from jmreport.spec.survival import HazardSettings, RecurrentSettings, Survival
 
 FORMAT_VERSION = 1
-_SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
-_NAMED_PARTS = (*_SIMULATED_CHECKS, "deletions", "predictions")
+SIMULATED_CHECKS = ("residuals", "associations", "sequential", "discrepancies")
+_NAMED_PARTS = (*SIMULATED_CHECKS, "deletions", "predictions")
 _EVENT_CHECKS = (
     "incidence",
     "proportional_hazards",
@@ -125,7 +125,7 @@ class Spec(Section):
         given = given | {key: {} for key in ("estimates", "posterior") if given.get(key, 0) is None}
         if "estimates" not in given:
             return given
-        defaults = {section: {"reference": "fixed"} for section in _SIMULATED_CHECKS}
+        defaults = {section: {"reference": "fixed"} for section in SIMULATED_CHECKS}
         if not (isinstance(given.get("posterior"), dict) and given["posterior"].get("file")):
             defaults["predictions"] = {"parameters": "estimates"}
         for section, keys in defaults.items():
@@ -162,14 +162,14 @@ class Spec(Section):
 
     def references(self) -> Iterator[tuple[KeyPath, str]]:
         """Each check's reference, with the key that sets it."""
-        for section in _SIMULATED_CHECKS:
+        for section in SIMULATED_CHECKS:
             for name, check in getattr(self, section).items():
                 yield (section, name, "reference"), check.reference
         yield ("automatic_checks", "reference"), self.automatic_checks.reference
 
     def check_ids(self) -> list[str]:
         """Of all the checks that it can have. The data decide whether some automatic ones apply."""
-        ids = [f"{kind}.{name}" for kind in _SIMULATED_CHECKS for name in getattr(self, kind)]
+        ids = [f"{kind}.{name}" for kind in SIMULATED_CHECKS for name in getattr(self, kind)]
         if self.automatic_checks.reference == "none":
             return ids
         terminal = bool(self.survival and self.survival.events)
