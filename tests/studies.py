@@ -13,6 +13,8 @@ STUDIES = Path(__file__).parents[1] / "studies"
 SPECS = {"pbc-bilirubin": STUDIES / "pbc/bilirubin.yaml"}
 CHECK_SECTIONS = ("residuals", "associations", "sequential", "discrepancies", "deletions")
 CHECK_SECTIONS += ("posterior", "predictions", "estimands", "alternatives", "tipping_points")
+# Its acceptance criteria name the checks.
+CHECK_SECTIONS += ("report",)
 
 
 def spec_path(study):
