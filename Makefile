@@ -48,6 +48,8 @@ validate: .venv/product
 	$(BIN)/python -m validation.convergence sweep
 	$(BIN)/python -m validation.estimands
 	$(BIN)/python -m validation.likelihood_ratios
+	$(BIN)/python -m validation.repairs
+	$(BIN)/python -m validation.repairs --power
 	$(BIN)/python -m validation.accuracy
 	$(BIN)/python -m validation.sampler
 	$(BIN)/python -m validation.monte_carlo_error

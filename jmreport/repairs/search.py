@@ -21,8 +21,8 @@ from jmreport.spec import SpecFile
 from jmreport.spec.loading import with_changes
 
 LEADERS = 3
-# Beyond this many edits, they are screened even where a fit is cheap.
-MANY_EDITS = 40
+# Beyond either, the menu is screened although the model is not hard.
+MANY_EDITS, MANY_MEASUREMENTS = 40, 50_000
 MOST_TOGETHER = 5
 
 Tried = tuple[Edit, Repair]
@@ -49,7 +49,8 @@ def ranked(
     edits, fit = list(menu_for(spec_file, cohort)), study.fit
     rough = rough_fit(fit.model, fit.data, fit)
     value = fit.log_likelihood if rough.failure else rough.log_likelihood
-    is_dear = is_hard(fit) or len(edits) > MANY_EDITS
+    is_large = len(edits) > MANY_EDITS or fit.data.visit_counts.sum() > MANY_MEASUREMENTS
+    is_dear = bool(is_large or is_hard(fit))
     trials = Trials(spec_file, cohort.as_stored(), study, len(edits), value, screening=is_dear)
     if checks is not None:
         answers = answers_of(trials.primary, trials.primary)
