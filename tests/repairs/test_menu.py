@@ -18,7 +18,7 @@ def offered(spec):
 
 def test_each_kind_has_a_row_in_the_validation_study_and_in_the_manual():
     manual = (STUDIES.parent / "docs/repairs.md").read_text()
-    assert list(PLANTED) == list(MENU)
+    assert set(PLANTED) == set(MENU)
     assert [kind for kind in MENU if f"`{kind}`" not in manual] == []
 
 

@@ -24,12 +24,11 @@ def regression(tmp_path_factory):
     arm, x = np.arange(N) % 2, rng.normal(size=N)
     table = pd.DataFrame({"id": range(N), "arm": arm, "x": x + arm})
     table["y"] = np.exp(2 + 0.3 * table.x + 0.25 * rng.normal(size=N))
-    table["gappy"] = np.where(table.id == 5, np.nan, x)
     spec = own_study(
         tmp_path_factory.mktemp("regression"),
         {"subjects": table},
         endpoints={"y": {"family": "gaussian", "formula": "y ~ arm"}},
-        residuals={"all": {"against": ["x", "gappy"], "replicates": 99}},
+        residuals={"all": {"against": ["x"], "replicates": 99}},
     )
     return table, jmreport.run(spec, spec.parent / "run", 1, "html")
 
@@ -75,15 +74,21 @@ def test_a_confounder_is_said_to_change_the_conclusion(regression):
     assert "changes the conclusion" in run.reports["html"].read_text()
 
 
-def test_a_repair_clears_its_own_flag_and_another_does_not(regression):
+def test_a_trend_is_cleared_only_once_its_covariate_is_in_the_model(regression):
     repairs = regression[1].results.repairs
     [trend] = [f for f in repairs.flags if (f.label.kind, f.label.against) == ("trend", "x")]
-    assert [each.does for each in repairs.leaders if trend in each.clears] == ["add x"]
-    assert len(repairs.leaders) > 1
+    assert [each.kind for each in repairs.mended[:2]] == ["covariate", "transformation"]
+    assert trend in repairs.together.clears
+    assert trend not in repairs.mended[1].clears
 
 
-def test_a_repair_that_would_lose_a_row_is_listed_as_failed(regression):
-    row = row_of(regression[1], "add gappy")
+def test_a_repair_that_would_lose_a_row_is_listed_as_failed(tmp_path):
+    y, z, x = np.random.default_rng(5).normal(size=(3, 30))
+    table = {"id": range(30), "y": y + x, "z": [np.nan, *z[1:]], "x": [np.nan, *x[1:]]}
+    formulas = {"y": "y ~ 1", "z": "z ~ x"}
+    endpoints = {name: {"family": "gaussian", "formula": text} for name, text in formulas.items()}
+    spec = own_study(tmp_path, {"subjects": table}, endpoints=endpoints, repairs="always")
+    row = row_of(analysed(spec), "add x")
     assert row.failure
     assert not row.proposed
     assert np.isnan(row.gain)
