@@ -70,7 +70,7 @@ FILTERS = (
         data_uri,
     ),
     *(answers.beside_alternatives, answers.by_time_and_category, answers.leading_estimates),
-    *(answers.tipped_row, answers.is_frail, parameters.main_estimates),
+    *(answers.tipped_row, answers.is_frail, parameters.main_estimates, parameters.foremost),
     *(problems.problems, problems.is_upright, challenges, marked, fits_first_page),
     *(risks.risk_views, risks.farthest_apart, risks.doubted, risks.evenly),
 )

@@ -232,7 +232,7 @@ def test_with_no_estimand_it_gives_the_hazards_coefficients():
         fit, estimates=[changed(e, lower=0.01, upper=0.99, **ratio) for e in fit.estimates]
     )
     text = first_page(results(fit=fit))
-    assert "intervals: surgery.age hazard ratio 1.65 (1.01 to 2.69); surgery.value" in text
+    assert "intervals. surgery.age : hazard ratio 1.65 (1.01 to 2.69) surgery.value" in text
     assert "No checks were run" in text
     assert "That was not tested" in text
 

@@ -89,6 +89,13 @@ def main_estimates(estimates: Sequence[Estimate], data: DataRecord) -> list[Esti
     return [e for e in effects if e.part in events] or [e for e in effects if not e.of_spread]
 
 
+def foremost(estimates: Sequence[Estimate]) -> list[Estimate]:
+    """Each part's first term, which is often the treatment, then the associations, then the rest.
+    The order owes nothing to their p-values."""
+    first = {e.part: e for e in reversed(estimates)}
+    return sorted(estimates, key=lambda e: (e is not first[e.part], e.role != "association"))
+
+
 def _visits(estimates: Sequence[Estimate], endpoint: str) -> list[Visit]:
     known = {e.visits: e for e in estimates if e.visits and e.part == endpoint}
     times = sorted({time for visits in known for time in visits})
