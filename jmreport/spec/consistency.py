@@ -279,6 +279,8 @@ def _lacking(spec: Spec, criterion: CriterionSettings) -> str | None:
         return None if spec.check_ids() else "a check"
     if criterion.kind != "auc" and not spec.estimands:
         return "an entry under `estimands`"
+    if criterion.under == "repairs" and spec.repairs == "none":
+        return "`repairs: auto` or `always`"
     if criterion.under == "alternatives" and not spec.alternatives:
         return "an entry under `alternatives`"
     if criterion.under == "deletions" and all(
