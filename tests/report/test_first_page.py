@@ -218,7 +218,7 @@ def test_only_what_was_compared_is_said_to_leave_the_conclusion():
     assert "Whether a misfit would change it is not known." in text
     text = said(alternatives=(primary, near, broken), repairs=RepairsResult())
     assert "changes the conclusion" not in text
-    assert "the misfits without a repair would change it is not known. Not every alt" in text
+    assert "What the unmended misfits do is not known. Not every alt" in text
     ends = {"exact": True, "estimate": -0.07, "lower": -0.15, "upper": 0.01}
     crossing = Crossing(unit="S2", parameter=deleted().shifts[0].parameter, **ends)
     text = said(deletions=[deleted(crossings=[crossing])], tipping_points=[tipping("tips", 2)])
