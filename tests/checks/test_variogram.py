@@ -84,4 +84,4 @@ def test_each_target_finds_autoregressive_errors(correlation, verdict, tmp_path)
             assert found.curve.observed[0] < found.curve.lower[0]
     text = wording(results)
     assert "shows serial correlation that the model has left" in text
-    assert ("For the variogram" in text) == bool(correlation)
+    assert ("Understates how alike" in text) == bool(correlation)
