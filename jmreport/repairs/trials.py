@@ -13,10 +13,13 @@ from jmreport.data import Cohort, build_cohort
 from jmreport.data.storage.stored import StoredData
 from jmreport.errors import InputError
 from jmreport.failures import Failure, attempt
-from jmreport.inference.fit import is_scattered
+from jmreport.inference.fit import Fit, is_scattered
 from jmreport.inference.fitting import fit
 from jmreport.inference.held import model_of
 from jmreport.inference.study import Study
+from jmreport.inference.working import is_hard
+from jmreport.model.dataset import Dataset
+from jmreport.model.protocol import Model
 from jmreport.repairs.clearing import cleared, discrepancies_of
 from jmreport.repairs.edits import Edit
 from jmreport.repairs.screening import TO_SCREEN, rough_fit
@@ -42,7 +45,7 @@ class Trials:
     answers: tuple[EstimandResult, ...] = ()
     flags: dict[Flag, Statistic] = field(default_factory=dict)
     screening: bool = False
-    """Every fit is rough. Otherwise only those on scattered points are, to save minutes."""
+    """Every fit is rough. Otherwise only those are that would take minutes."""
 
     @property
     def primary(self) -> Fitted:
@@ -103,7 +106,7 @@ class Trials:
         data, near = cohort.dataset, self.study.fit
         if self.screening:
             found = rough_fit(model, data, near, TO_SCREEN)
-        elif is_scattered(model, model.start(data)[1]):
+        elif _would_take_minutes(model, data, near):
             found = rough_fit(model, data, near)
         else:
             found = fit(model, data)
@@ -121,6 +124,12 @@ class Trials:
             clears = attempt(lambda: tuple(cleared(flags, self.study, repaired)))
             found["clears"] = None if isinstance(clears, Failure) else clears
         return found
+
+
+def _would_take_minutes(model: Model, data: Dataset, primary: Fit) -> bool:
+    """A full fit would, on scattered points, or where an integral that was hard gets harder."""
+    is_harder = model.ladders != primary.model.ladders and is_hard(primary)
+    return is_harder or is_scattered(model, model.start(data)[1])
 
 
 def _has_same_rows(ours: Cohort, theirs: Cohort) -> bool:
