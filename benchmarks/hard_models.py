@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from benchmarks.peers import peer_figures
@@ -29,15 +31,28 @@ def endpoints(responses: dict[str, str], family: str, course: str = "year") -> d
     }
 
 
-def on_pbc(own: dict[str, Any], *targets: str) -> Plan:
-    """The value of each endpoint drives death. `targets` are those of its residual checks."""
+def bilirubin_spec() -> dict[str, Any]:
+    """The model alone."""
     spec = yaml.safe_load((STUDIES / "pbc/bilirubin.yaml").read_text())
-    spec = {key: spec[key] for key in ("jmreport", "study", "seeds", "data", "survival")}
+    return {
+        key: spec[key] for key in ("jmreport", "study", "seeds", "data", "endpoints", "survival")
+    }
+
+
+def on_pbc(own: dict[str, Any], *targets: str, forms: tuple[str, ...] = ("value",)) -> Plan:
+    """These forms of each endpoint drive death. `targets` are those of its residual checks."""
+    spec = bilirubin_spec()
     for table in ("subjects", "visits"):
         spec["data"][table]["file"] = str(STUDIES / f"pbc/data/{table}.csv")
-    spec["survival"]["events"]["death"]["association"] = {name: ["value"] for name in own}
+    spec["survival"]["events"]["death"]["association"] = {name: list(forms) for name in own}
     spec |= {"endpoints": own, "residuals": {target: {"target": target} for target in targets}}
+    return planned(spec)
+
+
+def planned(spec: dict[str, Any], **tables: pd.DataFrame) -> Plan:
     with TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            table.to_csv(Path(folder, f"{name}.csv"), index=False)
         Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
         return plan(Path(folder, "study.yaml"))
 
@@ -49,12 +64,40 @@ def mixed() -> Plan:
     return on_pbc(own | endpoints({"bilirubin": "log(bili)"}, "student_t"), "population")
 
 
+def sites() -> Plan:
+    """Ten copies of the trial, dealt out to 200 sites that act on the marker and on the hazard."""
+    tables = {
+        name: pd.concat([table.assign(id=table["id"] + 1000 * k) for k in range(10)])
+        for name in ("subjects", "visits")
+        for table in [pd.read_csv(STUDIES / f"pbc/data/{name}.csv")]
+    }
+    # Exact copies would look like rows that have no error of measurement.
+    visits = tables["visits"]
+    visits["bili"] *= np.exp(np.random.default_rng(1).normal(0, 0.05, len(visits)))
+    # Dealt in the order of their outcomes, so that every site has deaths.
+    subjects = tables["subjects"].sort_values(["status", "id"])
+    tables["subjects"] = subjects.assign(site=[f"s{k % 200}" for k in range(len(subjects))])
+    spec = bilirubin_spec()
+    for name in tables:
+        spec["data"][name]["file"] = f"{name}.csv"
+    spec["endpoints"]["bilirubin"]["formula"] += " + site"
+    spec["survival"]["events"]["death"]["formula"] += " + site"
+    return planned(spec | {"residuals": {"population": {"target": "population"}}}, **tables)
+
+
 MODELS = {
     "four_markers": lambda: on_pbc(
         endpoints(FOUR_MARKERS, "gaussian", "ns(year, 2)"), "population", "conditional"
     ),
     "three_signs": lambda: on_pbc(endpoints(SIGNS, "bernoulli"), "population"),
     "mixed": mixed,
+    "t_errors": lambda: on_pbc(endpoints(MARKERS, "student_t"), "population"),
+    "value_and_slope": lambda: on_pbc(
+        endpoints({"bilirubin": "log(bili)"}, "gaussian", "ns(year, 3)"),
+        "population",
+        forms=("value", "slope"),
+    ),
+    "sites": sites,
     "toenail": lambda: plan(STUDIES / "toenail/slopes.yaml"),
     "five_markers": lambda: plan(STUDIES / "pbc/five_markers.yaml"),
 }
