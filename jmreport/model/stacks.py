@@ -40,6 +40,20 @@ def outer(left: Floats, right: Floats) -> Floats:
     return left[..., :, None] * right[..., None, :]
 
 
+def total(each: Floats, weights: Floats | None) -> Floats:
+    """Summed over the units with their weights, if there are any, and still with that axis."""
+    if weights is None:
+        return each
+    return np.asarray(weights @ each.reshape(len(each), -1)).reshape(1, *each.shape[1:])
+
+
+def total_product(left: Floats, right: Floats, weights: Floats | None) -> Floats:
+    """The `total` of left' right, with no matrix for each unit if there are weights."""
+    if weights is None:
+        return transposed(left) @ right
+    return np.tensordot(left * weights[:, None, None], right, ((0, 1), (0, 1)))[None]
+
+
 def through(loadings: Floats, left: Floats, right: Floats) -> Floats:
     """Σ loadings[p, t] · left[t] right[t]' over t, as (units, p, left's columns, right's)."""
     both = outer(left, right)

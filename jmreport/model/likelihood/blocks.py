@@ -12,6 +12,7 @@ from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.terms.base import LikelihoodTerm
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.likelihood.terms.interval import Interval
+from jmreport.model.measurements.normal import NormalRows
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 
@@ -70,9 +71,14 @@ def hazard_blocks(
 
 
 def make_blocks(
-    structure: Structure, data: Dataset, quadrature: Quadrature, order: int = 0
+    structure: Structure,
+    data: Dataset,
+    quadrature: Quadrature,
+    order: int = 0,
+    summed: bool = False,
 ) -> Iterator[Block]:
-    """The data in blocks that are small enough for derivatives up to `order`."""
+    """The data in blocks that are small enough for derivatives up to `order`. If the information
+    is `summed` over units, the hazards and normal endpoints form no matrix for each."""
     grid, size = quadrature.grid, structure.n_parameters
     pieces = np.zeros(len(data), np.intp)
     for at_risk in _stretches(structure, data):
@@ -81,9 +87,11 @@ def make_blocks(
     costs = unit_costs(structure, grid, times, visits)
     for endpoint, counts in zip(structure.endpoints, visits, strict=True):
         width = len(endpoint.centre) + len(endpoint.random_map)
-        costs += 3 * width * (counts + times) + width**2
+        is_lean = summed and type(endpoint.source.measurement) is NormalRows
+        costs += width * (3 * (counts + times) + (np.minimum(width, counts) if is_lean else width))
     if order > 1:
-        costs += 2 * len(grid) * (times + 3 * structure.n_effects) + size * (size + len(grid) // 2)
+        costs += 2 * len(grid) * (times + 3 * structure.n_effects) + size * (len(grid) // 2)
+        costs += size * (np.minimum(size, 4 * times) if summed else size)
     if data.follow_up is not None and data.follow_up.in_interval.any():
         nodes = len(grid) * quadrature.time_points * (len(structure.causes) + 2)
         costs += nodes * (4 + 2 * (size + structure.n_effects) * (order > 1))

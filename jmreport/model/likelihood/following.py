@@ -87,7 +87,7 @@ class Following:
             for rows, term_rows in (runs := runs_of(at)):
                 scores[:, rows] += own.node_scores[:, term_rows]
             gradients[:, mine] += own.node_gradients
-            hessian[:, at[:, None], at] += own.mean_hessian
+            hessian[:, at[:, None], at] += own.hessian(None)
             if not width:
                 continue
             for rows, term_rows in runs:

@@ -14,7 +14,7 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.terms.base import Curvature, Derivatives
 from jmreport.model.parameters.covariance import Covariance
 from jmreport.model.quadrature.nodes import Posterior
-from jmreport.model.stacks import outer, transposed
+from jmreport.model.stacks import outer, total, total_product, transposed
 
 # Few enough to stay in the processor's cache.
 SCORES_AT_ONCE = 250_000
@@ -76,12 +76,12 @@ class Louis:
             scores = self.scores(terms, posterior)
         found = [term.curvature(posterior) for term in terms]
         for term, curvature in zip(terms, found, strict=True):
-            hessian, runs = _total(curvature.mean_hessian, weights), runs_of(term.parameters)
+            hessian, runs = curvature.hessian(weights), runs_of(term.parameters)
             for (rows, term_rows), (columns, term_columns) in product(runs, runs):
                 information[:, rows, columns] -= hessian[:, term_rows, term_columns]
             self._through_effects(information, term, curvature, weights)
         logged = self.covariance.diagonal_places
-        information[:, logged, logged] -= _total(scores[:, logged], weights)
+        information[:, logged, logged] -= total(scores[:, logged], weights)
         if not self.covariance.size:
             return information
         roots = np.sqrt(posterior.weights * (1 if weights is None else weights[:, None]))
@@ -140,24 +140,17 @@ class Louis:
         steps, width = self.steps[entries], found.crossed.shape[-1]
         start = covariance.places.start
         in_theta = slice(start + entries.start, start + entries.stop)
-        crossed = _total(found.crossed, weights)[:, :, rows, columns] * steps
+        crossed = total(found.crossed, weights)[:, :, rows, columns] * steps
         information[:, term.parameters, in_theta] -= crossed
         information[:, in_theta, term.parameters] -= transposed(crossed)
         in_b, in_u = found.effect_hessian
-        if weights is None or in_b.shape[1] > in_b.shape[2]:
-            whole = _total(transposed(in_b) @ in_u, weights)
+        if in_b.shape[1] > in_b.shape[2]:
+            whole = total(transposed(in_b) @ in_u, weights)
         else:
-            whole = np.tensordot(in_b * weights[:, None, None], in_u, ((0, 1), (0, 1)))
+            whole = total_product(in_b, in_u, weights)
         pairs = np.add.outer(rows * (stop - first), rows), np.add.outer(columns * width, columns)
         flat = whole.reshape(len(information), -1).take(pairs[0] * width**2 + pairs[1], axis=1)
         information[:, in_theta, in_theta] -= flat * np.outer(steps, steps)
-
-
-def _total(each: Floats, weights: Floats | None) -> Floats:
-    """Summed over the units with their weights, if there are any, and still with that axis."""
-    if weights is None:
-        return each
-    return np.asarray(weights @ each.reshape(len(each), -1)).reshape(1, *each.shape[1:])
 
 
 def runs_of(places: Ints) -> list[tuple[slice, slice]]:

@@ -68,8 +68,8 @@ class JointLikelihood:
         factor = covariance.factor(theta)
         louis = Louis(covariance, factor, size) if order else None
         is_summed = weights is not None and self._sums_without_units
-        blocks = self._small_blocks if order > 1 and not is_summed else self._blocks
-        for block, grid, side in blocks:
+        is_lean = order > 1 and not is_summed and weights is not None and self._has_lean_terms
+        for block, grid, side in self._blocks(2 if order > 1 and not is_summed else 1, is_lean):
             units, sign = block.units, 1 - 2 * side
             integrand = block.at(theta, factor)
             at_mode = integrand.place(modes[side, units], self.last_step)
@@ -96,15 +96,22 @@ class JointLikelihood:
         return not (self.structure.hazards or self.quadrature.grid.scattered) and all(each)
 
     @cached_property
-    def _blocks(self) -> list[tuple[Block, Grid, int]]:
-        return list(self._cut(1))
+    def _has_lean_terms(self) -> bool:
+        """Scattered rules and events in intervals form a matrix for each unit in any case."""
+        follow_up = self.data.follow_up
+        return not (self.quadrature.grid.scattered or (follow_up and follow_up.in_interval.any()))
+
+    def _blocks(self, order: int, summed: bool) -> list[tuple[Block, Grid, int]]:
+        """Those for the information are smaller, as it needs every score at every node."""
+        if (order, summed) not in self._kept:
+            self._kept[order, summed] = list(self._cut(order, summed))
+        return self._kept[order, summed]
 
     @cached_property
-    def _small_blocks(self) -> list[tuple[Block, Grid, int]]:
-        """Blocks for the information, which needs every parameter's score at every node."""
-        return list(self._cut(2))
+    def _kept(self) -> dict[tuple[int, bool], list[tuple[Block, Grid, int]]]:
+        return {}
 
-    def _cut(self, order: int) -> Iterator[tuple[Block, Grid, int]]:
+    def _cut(self, order: int, summed: bool) -> Iterator[tuple[Block, Grid, int]]:
         """The blocks, each with its grid and its side: 0 for the numerator and 1 for the
         denominator."""
         structure, data, follow_up = self.structure, self.data, self.data.follow_up
@@ -115,5 +122,5 @@ class JointLikelihood:
             for chosen, quadrature in self.quadrature.by_grid(data.subjects[members]):
                 units = members[chosen]
                 part = whole if len(units) == len(whole) else whole.take(units)
-                for block in make_blocks(structure, part, quadrature, order):
+                for block in make_blocks(structure, part, quadrature, order, summed):
                     yield replace(block, units=units[block.units]), quadrature.grid, side

@@ -22,7 +22,17 @@ from jmreport.model.measurements.base import GivenEarlier, HistoryTerms
 from jmreport.model.measurements.independent import IndependentRows, IndependentTerm
 from jmreport.model.parameters.scaled_endpoint import ScaledEndpoint
 from jmreport.model.quadrature.nodes import Nodes, Posterior
-from jmreport.model.stacks import each_times, flattened, outer, stack_times, transposed
+from jmreport.model.stacks import (
+    each_times,
+    flattened,
+    outer,
+    stack_times,
+    total,
+    total_product,
+    transposed,
+)
+
+WIDE = 4
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,31 @@ class NormalRows(IndependentRows):
         )
 
 
+class FixedSquares:
+    """Each unit's X'X. Where X has far more columns than a unit has rows, as with a factor of many
+    levels, it is left as those rows."""
+
+    def __init__(self, data: IndependentTerm) -> None:
+        visits, (rows, width) = data.visits, data.fixed.shape
+        self.fixed, self.unit, self.by_unit = data.fixed, visits.unit, visits.by_unit(data.fixed)
+        self.each = self._multiplied_out() if width * visits.units <= WIDE * rows else None
+
+    def times(self, beta: Floats) -> Floats:
+        if self.each is None:
+            return self.by_unit.sums(self.fixed @ beta).T
+        return stack_times(self.each, beta[:, None])[:, :, 0]
+
+    def total(self, weights: Floats | None) -> Floats:
+        if self.each is not None:
+            return total(self.each, weights)
+        if weights is None:
+            return self._multiplied_out()
+        return total_product(self.fixed[:, None], self.fixed[:, None], weights[self.unit])
+
+    def _multiplied_out(self) -> Floats:
+        return self.by_unit.sums(self.fixed).swapaxes(0, 1).copy()
+
+
 @dataclass(frozen=True)
 class NormalTerm:
     """Each unit's number of rows and cross products, which are all that its term needs."""
@@ -90,17 +125,18 @@ class NormalTerm:
     parameters: Ints
     counts: Floats
     products: Floats
-    """(units, columns, columns), of the columns (residual at `first_beta`, X, Z)."""
+    """Of the residual at `first_beta` and Z, with those and X: (units, 1 + Z, 1 + Z + X)."""
+    squares: FixedSquares
 
     @staticmethod
     def of(data: IndependentTerm) -> NormalTerm:
         # Squares of residuals keep digits that squares of a large response would lose.
         endpoint, visits = data.endpoint, data.visits
         residual = visits.y - data.offset - data.fixed @ endpoint.first_beta
-        columns = np.column_stack([residual, data.fixed, visits.random])
-        products = visits.by_unit(columns).sums(columns).swapaxes(0, 1).copy()
+        left = np.column_stack([residual, visits.random])
+        products = visits.by_unit(left).sums(np.hstack([left, data.fixed])).swapaxes(0, 1).copy()
         counts = np.bincount(visits.unit, minlength=visits.units).astype(float)
-        return NormalTerm(endpoint, data.parameters, counts, products)
+        return NormalTerm(endpoint, data.parameters, counts, products, FixedSquares(data))
 
     def at(self, theta: Floats) -> BoundNormal:
         return BoundNormal(self, theta)
@@ -126,7 +162,7 @@ class NormalSums(BoundTerm):
 class BoundNormal(NormalSums):
     """A normal endpoint at given parameters, with the derivatives of (13) in docs/algorithm.md.
 
-    `rr`, `xr`, `xx` and `xz` are cross products over σ², as `zr` and `zz` are. The *misfit* is |r −
+    `rr`, `xr` and `xz` are cross products over σ², as `zr` and `zz` are. The *misfit* is |r −
     Z b|²/σ².
     """
 
@@ -135,12 +171,13 @@ class BoundNormal(NormalSums):
         log_sigma = theta[endpoint.ancillary][0]
         self.parameters, self.counts = data.parameters, data.counts
         self.constant = -data.counts * (log_sigma + LOG_TWO_PI / 2)
-        mix = np.concatenate([[1.0], endpoint.first_beta - theta[endpoint.beta]])
-        products = data.products * np.exp(-2 * log_sigma)
-        x, z = slice(1, len(mix)), slice(len(mix), None)
-        with_residual = mix @ products[:, : len(mix)]
-        self.rr = with_residual[:, : len(mix)] @ mix
-        self.xr, self.xx, self.xz = with_residual[:, x], products[:, x, x], products[:, x, z]
+        self.squares, self.precision = data.squares, np.exp(-2 * log_sigma)
+        shift, products = endpoint.first_beta - theta[endpoint.beta], data.products * self.precision
+        z, x = slice(1, products.shape[1]), slice(products.shape[1], None)
+        # The residuals are those at `first_beta`, plus X times the shift.
+        with_residual = products[:, :, 0] + stack_times(products[:, :, x], shift[:, None])[:, :, 0]
+        self.xr = products[:, 0, x] + self.precision * data.squares.times(shift)
+        self.rr, self.xz = with_residual[:, 0] + self.xr @ shift, transposed(products[:, z, x])
         super().__init__(endpoint.effects, with_residual[:, z], products[:, z, z])
 
     def add_quadratic(self, form: Floats) -> None:
@@ -167,10 +204,15 @@ class BoundNormal(NormalSums):
             mine, zr = nodes.values[:, after_one(self.effects)], self.zr[:, :, None]
             gradients = zr - each_times(self.zz, mine)
             misfit = self.rr[:, None] - np.einsum("nik,nik->nk", gradients + zr, mine)
-            hessian = np.empty((*score.shape, score.shape[1]))
-            hessian[:, :-1, :-1] = -self.xx
-            hessian[:, -1] = hessian[:, :, -1] = -2 * score
-            hessian[:, -1, -1] -= 2 * self.counts
+
+            def hessian(weights: Floats | None) -> Floats:
+                edge = -2 * total(score, weights)
+                found = np.empty((*edge.shape, edge.shape[1]))
+                found[:, :-1, :-1] = -self.precision * self.squares.total(weights)
+                found[:, -1] = found[:, :, -1] = edge
+                found[:, -1, -1] -= 2 * total(self.counts, weights)
+                return found
+
             of_beta = -self.xz[:, :, :, None] * posterior.moments[:, None, :1]
             return Curvature(
                 scores(mine, misfit),

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.quadrature.nodes import Nodes, Posterior
+from jmreport.model.stacks import total
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,19 @@ class Curvature:
     """The score at each node: (units, the term's parameters, nodes of its sub-grid)."""
     node_gradients: Floats
     """g at each node: (units, the term's effects, nodes of its sub-grid)."""
-    mean_hessian: Floats
-    """The mean second derivative in θ: (units, the term's parameters, the same)."""
+    mean_hessian: Floats | Callable[[Floats | None], Floats]
+    """The mean second derivative in θ: (units, the term's parameters, the same). A term that can
+    have hundreds of parameters gives `hessian` itself."""
     crossed: Floats
     """The mean of (∂g/∂θ) u': (units, the term's parameters, its effects, u)."""
     effect_hessian: tuple[Floats, Floats]
     """The mean of ∂g/∂b ⊗ u u', as a sum of products: (units, summands, the term's effects²) and
     (units, summands, u²). Multiplied out for each unit, it would dwarf all else."""
+
+    def hessian(self, weights: Floats | None) -> Floats:
+        """`mean_hessian`, or with the units' weights its sum, as if of one unit."""
+        own = self.mean_hessian
+        return total(own, weights) if isinstance(own, np.ndarray) else own(weights)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,15 @@ from jmreport.model.parameters.scaled_cause import ScaledCause
 from jmreport.model.parameters.scaled_endpoint import indices
 from jmreport.model.quadrature.nodes import Nodes, Posterior
 from jmreport.model.quadrature.rules import time_nodes
-from jmreport.model.stacks import flattened, outer, stack_times, through, transposed
+from jmreport.model.stacks import (
+    flattened,
+    outer,
+    stack_times,
+    through,
+    total,
+    total_product,
+    transposed,
+)
 
 
 @dataclass(frozen=True)
@@ -240,11 +248,7 @@ class BoundHazard(Exposure):
         data, nodes, u_to_b = self.data, self.at_nodes, posterior.nodes.u_to_b
         slopes, loadings = self.slopes[nodes], self.loadings[:, :, 1:]
         residuals, each = self._mean_residuals(increments, posterior), increments.each
-        # −dH ∂r ∂r' with the slopes at b = 0, and dM ∂²r of the baseline.
-        hessian = transposed(slopes * residuals[nodes][:, :, :1]) @ slopes
-        for (i, j), second in self.baseline.second.items():
-            hessian[:, i, j] += np.einsum("nt,nt->n", second, residuals[:, :, 0])
-            hessian[:, j, i] = hessian[:, i, j]
+        by_alpha: dict[int, Floats] = {}
         # E[dH (1, u)(1, u)'] at each time node.
         squares = -posterior.nodes.second_moments(each * posterior.weights[:, None, :])
         crossed = through(transposed(slopes), loadings, residuals[nodes])
@@ -255,18 +259,29 @@ class BoundHazard(Exposure):
             along_b = np.einsum("nti,nti->nt", random, residuals[nodes])
             row = (along_b[:, None, :] @ slopes)[:, 0]
             row[:, betas] += np.einsum("nt,ntp->np", residuals[:, :, 0], fixed)
-            hessian[:, alpha] += row
-            hessian[:, :, alpha] += row
+            by_alpha[alpha] = row
             # Against that part of each α:
             partial = (random[:, :, None] @ squares)[:, :, 0]
             in_b = stack_times(partial, u_to_b.T)
             for other, (other_alpha, _, other_effects) in linked:
                 both = np.einsum("ntj,ntj->n", in_b[:, :, other_effects], other.random[nodes])
-                hessian[:, alpha, other_alpha] -= both
+                row[:, other_alpha] -= both / 2
             # Against ∂r/∂b, and ∂²r/∂α∂b = z:
             crossed[:, alpha] -= transposed(loadings) @ partial
             mine = slice(effects.start - 1, effects.stop - 1)
             crossed[:, alpha, mine] += transposed(rows.random) @ residuals
+
+        def hessian(weights: Floats | None) -> Floats:
+            # −dH ∂r ∂r' with the slopes at b = 0, and dM ∂²r of the baseline.
+            found = total_product(slopes * residuals[nodes][:, :, :1], slopes, weights)
+            for (i, j), second in self.baseline.second.items():
+                found[:, i, j] += total(np.einsum("nt,nt->n", second, residuals[:, :, 0]), weights)
+                found[:, j, i] = found[:, i, j]
+            for alpha, row in by_alpha.items():
+                found[:, alpha] += (half := total(row, weights))
+                found[:, :, alpha] += half
+            return found
+
         return Curvature(
             self._node_scores(each, posterior.nodes),
             self._totals(self.log_hazard[:, :, 1:], each),
