@@ -14,10 +14,10 @@ from jmreport.model.likelihood.marginal import JointLikelihood
 from jmreport.parallel import Mapper
 from jmreport.predictions.landmark import Landmark
 
-WEIGHT_NODES, TRIALS = 300, 64
+WEIGHT_NODES, TRIALS_A_TERM = 300, 8
 # The SD of the error in a log weight. No risk can be out by more than this many of the SDs that θ
-# gives it. The trials only estimate it, so this is half of what the posterior's integration has.
-TOLERANCE = 0.05
+# gives it, and far less once the error is uncorrelated with θ.
+TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,12 @@ class _Factor:
     def logs(self, theta: Floats) -> Floats:
         return self.sign * self.likelihood.evaluate(theta, 0, None, self.at_centre).log_likelihoods
 
-    def quadratic(self, steps: Floats) -> Floats:
-        """(patients, draws): `logs` to second order in these (draws, parameters) steps."""
+    def taylor_terms(self, steps: Floats) -> Floats:
+        """(2, patients, draws): those of `logs` of the first and the second order, in these (draws,
+        parameters) steps."""
         at = self.at_centre
         bends = np.array([np.vecdot(steps @ own, steps) for own in at.information])
-        return np.asarray(
-            self.sign * (at.log_likelihoods[:, None] + at.scores @ steps.T - bends / 2)
-        )
+        return self.sign * np.array([at.scores @ steps.T, -bends / 2])
 
 
 def _factors(
@@ -78,16 +77,28 @@ def log_weights(
     landmark: Landmark, thetas: Floats, conditioning: Conditioning, each: Mapper
 ) -> Floats:
     """(patients, draws). The posterior is that of the whole study, and over so short a range one
-    patient's log-likelihood is nearly quadratic. Whose is not has a pass at every draw."""
+    patient's log-likelihood is nearly quadratic. It is regressed, over some trial draws, on θ, its
+    own quadratic term and two cubic ones. Whose fits badly has a pass at every draw."""
     if conditioning == Conditioning():
         return np.zeros((len(landmark), len(thetas)))
     centre = thetas.mean(axis=0)
     # A chain repeats a draw whenever it rejects a proposal.
     distinct, draw = np.unique(thetas, axis=0, return_inverse=True)
-    factors, trials = _factors(landmark, conditioning, centre, 2), trial_draws(distinct, TRIALS)
-    found = np.sum([factor.quadratic(distinct - centre) for factor in factors], axis=0)
+    factors, steps = _factors(landmark, conditioning, centre, 2), distinct - centre
+    trials = trial_draws(distinct, TRIALS_A_TERM * (len(centre) + 4))
+    terms = np.sum([factor.taylor_terms(steps) for factor in factors], axis=0)
     exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0)
-    rough = np.flatnonzero(~(np.std(exact.T - found[:, trials], axis=1) <= TOLERANCE))
+    found, errors = np.empty(terms.shape[1:]), np.full(len(landmark), np.inf)
+    for k, (first, second) in enumerate(terms.swapaxes(0, 1)):
+        if not np.isfinite([exact[:, k].sum(), first.sum(), second.sum()]).all():
+            continue
+        columns = np.column_stack([np.ones(len(steps)), steps, second, first * second, first**3])
+        found[k] = columns @ np.linalg.lstsq(columns[trials], exact[:, k])[0]
+        freedom = len(trials) - 2 * columns.shape[1]
+        # With these degrees of freedom, it is about the error at a draw that is no trial.
+        misfit = np.sum((exact[:, k] - found[k, trials]) ** 2)
+        errors[k] = np.sqrt(misfit / freedom) if freedom > 0 else np.inf
+    rough = np.flatnonzero(~(errors <= TOLERANCE))
     if len(rough):
         task = partial(exact_log_weights, landmark.take(rough), conditioning, centre)
         found[rough] = np.transpose(each(task, list(distinct)))

@@ -1,4 +1,4 @@
-"""Log weights from a quadratic, against a pass at every draw."""
+"""Log weights from a regression, against a pass at every draw."""
 
 import numpy as np
 import pytest

@@ -83,10 +83,10 @@ def test_a_gaussian_endpoint_alone_is_multivariate_normal():
 def test_small_blocks_change_nothing(monkeypatch):
     model, data = small_study(["gaussian", "ordinal"], entry=True)
     likelihood, theta = fine_likelihood(model, data)
-    blocks = len(likelihood._small_blocks)
+    blocks = len(likelihood._blocks(2, False))
     monkeypatch.setattr("jmreport.model.likelihood.blocks.BLOCK_ELEMENTS", 40_000)
     split, _ = fine_likelihood(model, data)
-    assert len(split._small_blocks) > 5 * blocks
+    assert len(split._blocks(2, False)) > 5 * blocks
     whole, parts = likelihood.evaluate(theta, 2), split.evaluate(theta, 2)
     np.testing.assert_allclose(parts.scores, whole.scores, atol=1e-4)
     np.testing.assert_allclose(parts.information, whole.information, atol=1e-3)
