@@ -39,9 +39,9 @@ PLANTED = {
     "overdispersion": ("count", 0.068),
     "zero_inflation": ("count", 0.034),
     "dependence": ("two", 0.5),
-    "baseline": ("deaths", 0.7),
-    "association": ("deaths", 0.4),
-    "changing_effect": ("deaths", 0.55),
+    "baseline": ("deaths", 0.73),
+    "association": ("deaths", 0.58),
+    "changing_effect": ("deaths", 0.56),
 }
 PAIRS = [
     ("time_trend", "heavy_tails"),

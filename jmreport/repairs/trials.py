@@ -30,6 +30,8 @@ from jmreport.results.checks import Statistic
 from jmreport.spec import SpecFile
 from jmreport.spec.loading import with_changes
 
+SEVERAL_EFFECTS = 3
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -127,8 +129,14 @@ class Trials:
 
 
 def _would_take_minutes(model: Model, data: Dataset, primary: Fit) -> bool:
-    """A full fit would, on scattered points, or where an integral that was hard gets harder."""
-    is_harder = model.ladders != primary.model.ladders and is_hard(primary)
+    """A full fit would on scattered points, and where the edit changes an integral that was hard,
+    or that now has several effects and is not normal."""
+    old, new = (
+        [(len(endpoint.random_map), endpoint.is_normal) for endpoint in each.structure.endpoints]
+        for each in (primary.model, model)
+    )
+    is_skew = model.structure.n_effects >= SEVERAL_EFFECTS and not all(normal for _, normal in new)
+    is_harder = old != new and (is_skew or is_hard(primary))
     return is_harder or is_scattered(model, model.start(data)[1])
 
 
