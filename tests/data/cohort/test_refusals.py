@@ -153,7 +153,7 @@ FORMULAS = {
     "y ~ ns(t, 2, knots = 1)": "`df` or `knots`",
     "y ~ ns(t, knot = 1)": "Did you mean 'knots'?",
     "y ~ ns(t, Boundary.knots = 1)": "takes two numbers",
-    "y ~ bs(t, degree = 5):bs(age, degree = 5):bs(arm):bs(I(t + 1), degree = 4)": "more than 250 columns",
+    "y ~ bs(t, df = 7):bs(age, df = 7):bs(arm):bs(I(t + 1))": "more than 250 columns",
 }
 SEVENTEEN = "".join(
     f"  e{k}: {{family: gaussian, formula: y ~ 1, random: ~ t}}\n" for k in range(8)
