@@ -1,7 +1,7 @@
 """python -m benchmarks.against_jmbayes2: the posterior and predictions on one core."""
 
 from importlib import import_module
-from time import perf_counter
+from time import process_time
 
 from benchmarks.peers import peer_figures
 from benchmarks.timing import STUDIES, seconds
@@ -18,9 +18,9 @@ def our_figures() -> tuple[float, float]:
     """Effective draws a second (fit and warm-up included), and seconds for each prediction draw."""
     planned = plan(STUDIES / "pbc/bilirubin.yaml")
     import_module("arviz_stats.base")  # JMbayes2's clock starts after its loading too
-    started = perf_counter()
+    started = process_time()
     study = with_posterior(planned.fitted(), planned.posterior, Workers())[0]
-    rate = study.posterior.mixing[1].min() / (perf_counter() - started)
+    rate = study.posterior.mixing[1].min() / (process_time() - started)
     prediction = Prediction(
         planned.spec_file.spec.predictions[NAME],
         study.cohort.patients[NAME],

@@ -4,7 +4,6 @@ exponential correlation grows with a subject's visits. All times are the process
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -56,7 +55,7 @@ def beside_mmrm(folder: Path, visits: int) -> None:
     trial, repeats = mmrm_trial(visits), 3 if visits <= 10 else 1
     spec = written(folder, trial, {"formula": "y ~ base + C(t) * arm", "serial": "unstructured"})
     fit = jmreport.fit(spec)
-    own = seconds(lambda: jmreport.fit(spec).estimates, 3, process_time)
+    own = seconds(lambda: jmreport.fit(spec).estimates, 3)
     print(f"MMRM of {visits} visits, {len(trial):,} rows, {len(fit.estimates)} parameters")
     print(f"  jmreport {own:.2f} s")
     if not (peer := peer_figures("mmrm.R", folder, str(repeats))):
@@ -84,8 +83,8 @@ def series_times(folder: Path, visits: int) -> tuple[float, float]:
         residuals={"next": {"target": "sequential", "replicates": REPLICATES}},
     )
     planned = plan(spec)
-    fitting = seconds(lambda: planned.fitted().fit.standard_errors, 3, process_time)
-    return fitting, seconds(lambda: analyse(planned, Workers()), 1, process_time)
+    fitting = seconds(lambda: planned.fitted().fit.standard_errors, 3)
+    return fitting, seconds(lambda: analyse(planned, Workers()), 1)
 
 
 def main() -> None:

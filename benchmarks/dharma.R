@@ -35,5 +35,5 @@ for (package in names(fits)) {
     DHARMa::testDispersion(simulated, plot = FALSE)
   })))
   stopifnot(ncol(simulated$refittedResiduals) == refits, !anyNA(simulated$scaledResiduals))
-  cat(package, time[["elapsed"]], "\n")
+  cat(package, sum(time[1:2]), "\n")
 }

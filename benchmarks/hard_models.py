@@ -1,9 +1,10 @@
 """python -m benchmarks.hard_models [MODEL ...]: whole runs with 200 refitted replicates.
 
-They are on one core and without reports. The unit is one fit of the bilirubin model by R's JM.
+They are on one core and without repairs or reports. The unit is one fit of the bilirubin model by R's JM.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -109,7 +110,10 @@ def main() -> None:
     for name in sys.argv[1:] or MODELS:
         with one_core():
             started = process_time()
-            results = analyse(MODELS[name](), Workers()).results
+            planned = MODELS[name]()
+            spec = planned.spec_file.spec.model_copy(update={"repairs": "none"})
+            planned = replace(planned, spec_file=replace(planned.spec_file, spec=spec))
+            results = analyse(planned, Workers()).results
             spent = process_time() - started
         failed = max(sum(check.failed_replicates.values()) for check in results.checks)
         units = f", {spent / peer['fit']:.0f} units" if peer else ""

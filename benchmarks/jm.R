@@ -15,9 +15,9 @@ joint <- function(left_out = 0, ...) {
 }
 
 clock <- function(task, work) {
-  started <- proc.time()[["elapsed"]]
+  started <- sum(proc.time()[1:2])
   value <- work()
-  cat(task, proc.time()[["elapsed"]] - started, "\n")
+  cat(task, sum(proc.time()[1:2]) - started, "\n")
   value
 }
 

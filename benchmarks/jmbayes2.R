@@ -9,9 +9,9 @@ visits <- merge(read.csv(file.path(given[1], "visits.csv")), patients)
 visits <- visits[order(visits$id, visits$year), ]
 
 clock <- function(task, work) {
-  started <- proc.time()[["elapsed"]]
+  started <- sum(proc.time()[1:2])
   value <- work()
-  cat(task, proc.time()[["elapsed"]] - started, "\n")
+  cat(task, sum(proc.time()[1:2]) - started, "\n")
   invisible(value)
 }
 

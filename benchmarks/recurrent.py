@@ -6,7 +6,6 @@ age, who.PS), `visits.csv` (id, year, tumor.size) and `lesions.csv` (id, year).
 
 import sys
 from pathlib import Path
-from time import process_time
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def fit_seconds(spec: dict[str, Any], tables: dict[str, pd.DataFrame]) -> float:
     planned = planned_from(spec, tables)
     if failure := planned.fitted().fit.failure:
         raise RuntimeError(failure)
-    return seconds(planned.fitted, 3, process_time)
+    return seconds(planned.fitted, 3)
 
 
 def occurring(rate: int, timescale: str) -> float:

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 STUDIES = Path(__file__).parents[1] / "studies"
 
 
-def seconds(
-    work: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = perf_counter
-) -> float:
-    """The median time of `work()`, by default on the wall clock."""
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median processor time of `work()`, as the peers' scripts take theirs."""
     times = []
     for _ in range(repeats):
-        started = clock()
+        started = process_time()
         work()
-        times.append(clock() - started)
+        times.append(process_time() - started)
     return median(times)

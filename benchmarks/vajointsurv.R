@@ -20,4 +20,4 @@ fit <- function() {
   best <- joint_ms_opt(joint, joint_ms_start_val(joint), max_it = 10000L, cg_tol = 0.2, c2 = 0.1, gr_tol = 0.1)
   joint_ms_hess(joint, best$par)
 }
-for (round in 1:3) cat("fit", system.time(fit())[["elapsed"]], "\n")
+for (round in 1:3) cat("fit", sum(system.time(fit())[1:2]), "\n")

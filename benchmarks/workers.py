@@ -5,7 +5,7 @@ from time import perf_counter
 
 from distributed import LocalCluster
 
-from benchmarks.timing import STUDIES, seconds
+from benchmarks.timing import STUDIES
 from jmreport.checks.reference.battery import run_checks
 from jmreport.engine import plan
 from jmreport.engine.workers import workers_for
@@ -38,7 +38,9 @@ def main() -> None:
     ):
         print(f"  {one / timed('two Dask workers', workers)[0]:.2f} times as fast")
         wide = Workers(MANY, silent, workers.cluster)
-        sending = seconds(lambda: wide.map("", _nothing, range(EMPTY_TASKS))) / EMPTY_TASKS
+        started = perf_counter()
+        wide.map("", _nothing, range(EMPTY_TASKS))
+        sending = (perf_counter() - started) / EMPTY_TASKS
     each, alone = tasks / refits, one - tasks
     print(f"a task {each:.3f} s; sending one {1000 * sending:.1f} ms; not shared out {alone:.1f} s")
     projected = alone + refits * sending + each * -(-refits // MANY)
