@@ -51,7 +51,9 @@ def total_product(left: Floats, right: Floats, weights: Floats | None) -> Floats
     """The `total` of left' right, with no matrix for each unit if there are weights."""
     if weights is None:
         return transposed(left) @ right
-    return np.tensordot(left * weights[:, None, None], right, ((0, 1), (0, 1)))[None]
+    rows = prod(right.shape[:2])
+    weighted = (left * weights[:, None, None]).reshape(rows, left.shape[2])
+    return np.asarray(weighted.T @ right.reshape(rows, right.shape[2]))[None]
 
 
 def through(loadings: Floats, left: Floats, right: Floats) -> Floats:

@@ -177,7 +177,10 @@ class BoundNormal(NormalSums):
         # The residuals are those at `first_beta`, plus X times the shift.
         with_residual = products[:, :, 0] + stack_times(products[:, :, x], shift[:, None])[:, :, 0]
         self.xr = products[:, 0, x] + self.precision * data.squares.times(shift)
-        self.rr, self.xz = with_residual[:, 0] + self.xr @ shift, transposed(products[:, z, x])
+        self.rr, self.xz = (
+            with_residual[:, 0] + self.xr @ shift,
+            transposed(products[:, z, x]).copy(),
+        )
         super().__init__(endpoint.effects, with_residual[:, z], products[:, z, z])
 
     def add_quadratic(self, form: Floats) -> None:
