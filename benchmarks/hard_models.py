@@ -1,6 +1,6 @@
 """python -m benchmarks.hard_models [MODEL ...]: whole runs with 200 refitted replicates.
 
-They are on one core and without repairs or reports. The unit is one fit of the bilirubin model by R's JM.
+They are on one core and without repairs or reports. The unit is JM's fit of the bilirubin model.
 """
 
 import sys
