@@ -12,8 +12,8 @@ from jmreport.results.influence import FailedRefit
 from jmreport.spec import load_spec
 from tests.report import examples
 from tests.report.examples import changed, check, landmark, prediction, results, statistic
-from tests.report.test_answers import model, risk
-from tests.report.test_first_page import deleted, repair
+from tests.report.sections.test_answers import model, risk
+from tests.report.sections.test_first_page import deleted, repair
 from tests.studies import variant
 
 FLAG, CLEAN = statistic("zeros", "flagged"), statistic()

@@ -5,7 +5,7 @@ import pytest
 from jmreport.results.answer.alternatives import ModelResult
 from jmreport.results.answer.estimands import EstimandRow, ReplicatedEstimate, TippingRow
 from tests.report.examples import changed
-from tests.report.test_answers import model, risk, row, said, tipping
+from tests.report.sections.test_answers import model, risk, row, said, tipping
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from jmreport.results.fit import BoundaryRecord
 from jmreport.results.influence import Crossing
 from tests.report import examples, large
 from tests.report.examples import changed, check, first_page, results, statistic
-from tests.report.test_answers import model, risk, row, tipping
+from tests.report.sections.test_answers import model, risk, row, tipping
 from tests.studies import own_study
 
 PAIR, EVENT = ("pain", "swelling"), ("surgery",)
