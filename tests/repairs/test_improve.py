@@ -99,6 +99,43 @@ def test_an_edit_does_not_reach_through_an_alias(other, edited):
     assert found == {"a": kept, "b": kept, edited: kept | {"family": "gamma"}}
 
 
+def test_a_key_that_is_added_to_an_anchor_does_not_reach_those_who_merge_it():
+    text = "a: &shared\n  family: gaussian\nb:\n  <<: *shared\n  random: ~ 1\n"
+    found = read_document("", rewritten(text, {"a": {"serial": "exponential"}})).values
+    assert found["a"] == {"family": "gaussian", "serial": "exponential"}
+    assert found["b"] == {"family": "gaussian", "random": "~ 1"}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_levels_indents_and_line_ends_stay_as_they_were_typed(newline):
+    before = """\
+death:
+    status: [TRUE, +1]   # from R
+    formula: >-  # folded
+        ~ age
+    forms:
+        - value  # SAP
+
+# next
+y: {spread: }
+"""
+    after = """\
+death:
+    status: [TRUE, +1]   # from R
+    formula: ~ ns(age, 2)  # folded
+    forms:
+        - value  # SAP
+        - slope
+    baseline: spline
+
+# next
+y: {spread: '~ ns(t, 2)', limits: {lower: 0.5} }
+"""
+    death = {"formula": "~ ns(age, 2)", "forms": ["value", "slope"], "baseline": "spline"}
+    changes = {"death": death, "y": {"spread": "~ ns(t, 2)", "limits": {"lower": 0.5}}}
+    assert rewritten(before.replace("\n", newline), changes) == after.replace("\n", newline)
+
+
 @pytest.mark.long
 def test_the_toenail_intercept_model_leads_to_slopes(tmp_path):
     done = jmreport.improve(variant("toenail", tmp_path), tmp_path / "new.yaml", 1, 1)
