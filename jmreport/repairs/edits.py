@@ -145,8 +145,24 @@ class Repairable(Candidate):
         return list(dict.fromkeys(filter(None, named)))
 
     @cached_property
+    def changing_columns(self) -> set[str]:
+        """Those that change within a subject, in lower case."""
+        cohort = self.cohort
+        columns = [(name, each) for (name, _), each in cohort.axes.items()]
+        columns += [(name, each.covariate) for (name, _), each in cohort.groupings.items()]
+        for name, settings in self.spec.discrepancies.items():
+            by = cohort.statistics[name].grouping.by
+            columns += zip(settings.by, (each.covariate for each in by), strict=True)
+        columns += cohort.carried_forward.items()
+        return {name.casefold() for name, each in columns if each.varies}
+
+    @cached_property
     def known_covariates(self) -> list[Variable]:
-        """Those of any formula, check or estimand. The run keeps no other column."""
+        """Those of any formula, check or estimand. The run keeps no other column.
+
+        One that changes after baseline is left out: it may follow from the treatment, and would
+        then fit well and take the treatment's effect away.
+        """
         spec, found = self.spec, dict[tuple[str, ...], Variable]()
         checks = (*spec.residuals.values(), *spec.discrepancies.values(), spec.automatic_checks)
         groups = [column for check in checks for column in check.by] + self.treatments
@@ -156,8 +172,10 @@ class Repairable(Candidate):
         variables = [variable for part in self.parts for variable in part.covariates]
         variables += [parse_formula(f"~ {text}").variables[0] for text in texts]
         for variable in variables:
-            if not any(part.uses_time(variable) for part in self.endpoint_parts):
-                found.setdefault(tuple(map(str.casefold, variable.columns)), variable)
+            columns = tuple(map(str.casefold, variable.columns))
+            is_timed = any(part.uses_time(variable) for part in self.endpoint_parts)
+            if not is_timed and self.changing_columns.isdisjoint(columns):
+                found.setdefault(columns, variable)
         return list(found.values())
 
     def absent_covariates(self, part: Part) -> Iterator[Variable]:

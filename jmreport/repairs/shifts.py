@@ -44,6 +44,7 @@ def shifts(
         own = beside_primary(own, primary, repaired)
         weighted = [p for p in primary.fit.model.parameters if old.weights.get(p.name)]
         reason = own.failure or own.not_comparable or _now_varies(weighted, new)
+        reason = reason or _now_direct(weighted, primary, repaired)
         rows = {row.name(own.name): row for row in own.rows if not reason}
         for row in old.comparisons if old.rows and not old.held else ():
             yield Shift(
@@ -60,10 +61,34 @@ def _now_varies(parameters: list[Parameter], new: set[Parameter]) -> str | None:
     """Beside `drug:age`, the coefficient of `drug` is its effect at age zero, and so another
     quantity."""
     for old in parameters:
-        words = set() if old.role == "intercept" else set(re.findall(r"\w+", old.term))
+        words = set() if old.role == "intercept" else _words(old.term)
         for other in sorted(new, key=lambda each: each.name):
             if other.part == old.part and other.role in ("coefficient", "association"):
-                is_alike = old.role in ("intercept", other.role)
-                if is_alike and words <= set(re.findall(r"\w+", other.term)):
+                # `value(y):drug` crosses the hazard's own `drug` too.
+                by = other.association.by if other.association else ""
+                term = other.term if old.role in ("intercept", other.role) else by
+                if term and words <= _words(term):
                     return f"beside {other.name}, {old.name} is no longer the whole effect"
     return None
+
+
+def _now_direct(parameters: list[Parameter], primary: Fitted, repaired: Fitted) -> str | None:
+    """Once a hazard follows an endpoint on which `drug` acts, its own `drug` leaves out the effect
+    that goes through that endpoint."""
+    for old in parameters:
+        gained = _followed(repaired, old.part) - _followed(primary, old.part)
+        for other in repaired.fit.model.parameters if old.role == "coefficient" else ():
+            is_through = other.part in gained and other.role == "coefficient"
+            if is_through and _words(old.term) <= _words(other.term):
+                return f"{old.name} now leaves out the effect that goes through {other.part}"
+    return None
+
+
+def _followed(model: Fitted, hazard: str) -> set[str]:
+    """The endpoints whose means enter it."""
+    links = (p.association for p in model.fit.model.parameters if p.part == hazard)
+    return {each.endpoint for each in links if each and each.form in ("value", "slope", "area")}
+
+
+def _words(term: str) -> set[str]:
+    return set(re.findall(r"\w+", term))

@@ -53,6 +53,30 @@ def test_a_column_that_only_a_check_names_is_tried_and_codes_are_a_factor(tmp_pa
 
 
 @pytest.mark.parametrize(
+    "naming",
+    [
+        {"residuals": {"all": {"against": ["albumin"], "by": ["ascites"]}}},
+        {"discrepancies": {"level": {"statistic": "mean(bilirubin)", "by": ["ascites"]}}},
+        {
+            "endpoints": {
+                "bilirubin": {"family": "gaussian", "formula": "bili ~ 1", "random": "~ 1"}
+            }
+        },
+    ],
+)
+def test_a_column_that_changes_after_baseline_is_added_to_no_other_formula(naming, tmp_path):
+    death = {"status": "dead", "formula": "~ age" + " + albumin" * ("endpoints" in naming)}
+    survival = {"time": "years", "status": "status", "censored": ["alive", "transplant"]}
+    spec = variant(
+        "pbc-bilirubin", tmp_path, survival=survival | {"events": {"death": death}}, **naming
+    )
+    said = " ".join(edit.does for edit in offered(spec) if edit.target == "bilirubin")
+    assert "add age" in said
+    assert "albumin" not in said
+    assert "ascites" not in said
+
+
+@pytest.mark.parametrize(
     ("before", "after"),
     [
         ("y ~ t * arm + t2", "y ~ ns(t, 2) * arm + t2"),

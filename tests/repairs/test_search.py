@@ -7,7 +7,10 @@ import yaml
 from scipy import stats
 
 import jmreport
+from jmreport.alternatives.fitted import Fitted
+from jmreport.engine import plan
 from jmreport.repairs import search, trials
+from jmreport.repairs.shifts import answers_of, shifts
 from jmreport.results.answer.estimands import EstimandRow
 from jmreport.results.answer.repairs import Shift
 from tests.repairs.trials import planted
@@ -149,6 +152,51 @@ def test_a_coefficient_has_no_shift_once_it_changes_with_time(tmp_path):
     best = analysed(spec).results.repairs.leaders[0]
     assert best.kind == "changing_effect"
     assert (best.largest_shift.name, best.largest_shift.matters) == ("death.arm", None)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "formula", "has_shift"),
+    [
+        (["value"], ["value", "value:arm"], "y ~ t", False),
+        ([], ["value"], "y ~ t * arm", False),
+        ([], ["value"], "y ~ t", True),
+    ],
+)
+def test_a_hazard_ratio_has_no_shift_once_a_link_carries_part_of_it(
+    before, after, formula, has_shift, tmp_path
+):
+    def fitted(name, forms):
+        death = {"status": [1], "formula": "~ arm", "association": {"y": forms} if forms else {}}
+        survival = {"time": "years", "status": "died", "censored": [0], "events": {"death": death}}
+        y = {"y": {"family": "gaussian", "formula": formula, "random": "~ 1"}}
+        sections = {"endpoints": y, "survival": survival, "estimands": {}}
+        planned = plan(planted(tmp_path / name, "deaths", {}, **sections))
+        return Fitted(planned.spec_file.spec, planned.cohort, planned.fitted().fit)
+
+    old = fitted("old", before)
+    found = {s.name: s for s in shifts(old, answers_of(old, old), fitted("new", after))}
+    assert (found["death.arm"].in_se is not None) == has_shift
+
+
+def test_the_first_page_names_a_lone_repair_that_would_change_the_conclusion(tmp_path):
+    # A random slope alone takes the arms' difference from baseline, where there is none.
+    rng, t = np.random.default_rng(1), np.arange(5.0)
+    arm = np.arange(60) % 2
+    slope = arm + rng.normal(0, 0.6, 60)
+    y = rng.normal(size=(60, 1)) + np.outer(slope, t) + rng.normal(0, 0.3, (60, 5))
+    visits = {"id": np.repeat(range(60), 5), "t": np.tile(t, 60), "y": y.ravel()}
+    spec = own_study(
+        tmp_path,
+        {"visits": visits | {"arm": np.repeat(arm, 5)}},
+        endpoints={"y": {"family": "gaussian", "formula": "y ~ t + arm", "random": "~ 1"}},
+        estimands={"effect": {"kind": "mean", "treatment": "arm", "times": [4]}},
+        repairs="always",
+    )
+    html = " ".join(
+        jmreport.run(spec, tmp_path / "run", 1, "html").reports["html"].read_text().split()
+    )
+    assert "the conclusion changes under a repair" in html
+    assert "stays as it is. One of those repairs, on its own, moves" in html
 
 
 @pytest.mark.parametrize(
