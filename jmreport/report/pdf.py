@@ -122,8 +122,9 @@ def _without_hanging_spaces(html: str) -> str:
     """Where a run of text fits its line but for a last space, WeasyPrint sets its first word on a
     line alone. So no run ends in one: it moves into the next element, unless that cannot wrap."""
     html = re.sub(r"[ \n]+(?=</(?:p|li|dd|figcaption)>)", "", html)
-    # Inside code the space would be a wide one.
+    # Inside code the space would be a wide one, and inside a link it would be underlined.
     html = re.sub(r"(?<=[^>\s]) (?=<code>)", "<span> </span>", html)
+    html = re.sub(r"([^>\s]|</(?:a|b|code)>)[ \n]+(?=<a href)", r"\1<span> </span>", html)
     inline = r'<(?:a|b|i|span)(?! class="whole")(?: [^>]*)?>'
     return re.sub(rf"([ \n]+|&nbsp;)({inline})", r"\2\1", html)
 

@@ -58,6 +58,7 @@ FILTERS = (
     *(findings.across_orderings, findings.in_order_of_appearance, findings.ran),
     *(findings.flagged_first, flags_in_order, formats.brief, formats.shift, is_haze),
     formats.decay,
+    answers.assumed_unaffected,
     listing,
     subjects.rolls,
     *(shifts.view, shifts.largest_residual, shifts.largest_among, shifts.most_shifted),

@@ -1,5 +1,6 @@
 """Lines up the estimands' stored rows for display."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,7 @@ from jmreport.results.answer.estimands import (
     ReplicatedEstimate,
     TippingResult,
 )
+from jmreport.results.study import DataRecord
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,17 @@ def is_frail(found: Overturning) -> bool:
     if not (found.removed and found.right_model and found.one_step):
         return False
     return found.one_step < (found.right_model[0] or found.units)
+
+
+def assumed_unaffected(estimand: EstimandResult, data: DataRecord) -> list[str]:
+    """The endpoints that drive the hazards of a risk or an rmst, if the treatment is in none of
+    their formulas."""
+    if estimand.kind not in ("risk", "rmst") or not estimand.treatment or estimand.zero_by_design:
+        return []
+    hazards = [each for each in data.hazards if each in data.events or each.name == estimand.of]
+    driving = [e for e in data.endpoints if any(e.name in each.association for each in hazards)]
+    treatment = re.compile(rf"(?<![\w.]){re.escape(estimand.treatment)}(?![\w.])")
+    return [] if any(treatment.search(e.formula) for e in driving) else [e.label for e in driving]
 
 
 def tipped_row(estimand: EstimandResult, tipping: TippingResult) -> EstimandRow:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Literal
 
 from jmreport.report.views.findings import excursions
 from jmreport.results import Results
@@ -14,7 +15,8 @@ from jmreport.results.study import EndpointRecord
 
 # The kinds of statistic that see one fault. A kind that is not listed is an aspect of its own.
 ASPECTS = {
-    "distribution": ("qq", "histogram", "dispersion", "zeros"),
+    "distribution": ("qq", "histogram", "zeros"),
+    "spread": ("spread", "dispersion"),
     "course": ("trend", "mean"),
     "serial": ("serial_correlation", "variogram"),
     "dependence": ("pearson", "spearman", "upper_tail", "lower_tail", "distance"),
@@ -61,11 +63,17 @@ class Flagged:
         return self.check.holds(self.statistic)
 
     @property
-    def size(self) -> float:
+    def distance(self) -> float | None:
         """In SDs of the replicates. Release 0.2.0 stored that only for a curve."""
         s = self.statistic
-        if (stored := s.distance or (s.observed if s.curve else None)) is not None:
-            return stored
+        return s.distance or (s.observed if s.curve else None)
+
+    @property
+    def size(self) -> float:
+        """The distance or, failing that, a guess at it that is good only for ranking."""
+        if self.distance is not None:
+            return self.distance
+        s = self.statistic
         width = (s.upper or 0) - (s.lower or 0)
         return 4 * abs((s.observed or 0) - (s.expected or 0)) / width if width else 0.0
 
@@ -142,9 +150,13 @@ class Problem:
 
     @property
     def is_cleared(self) -> bool:
-        """Whether that repair leaves none of the flags that hold after adjustment."""
+        return self.repair is not None and self.mended_by(self.repair) == "wholly"
+
+    def mended_by(self, repair: Repair) -> Literal["wholly", "partly", "not"]:
+        """By how many the repair clears of the flags that hold after adjustment."""
         firm = [flag for flag in self.flags if flag.firm]
-        return self.repair is not None and _cleared(self.repair, firm) == len(firm)
+        cleared = _cleared(repair, firm)
+        return "wholly" if cleared == len(firm) else "partly" if cleared else "not"
 
     @property
     def rank(self) -> tuple[float, ...]:

@@ -62,6 +62,15 @@ def test_a_risk_is_in_percent_and_its_difference_in_points():
     assert "xtrapolated beyond" not in text
 
 
+@pytest.mark.parametrize(("terms", "times"), [("week + armed", 2), ("week + week:arm", 0)])
+def test_a_treatment_that_is_in_no_endpoint_behind_the_hazard_is_an_assumption(terms, times):
+    data = results().data
+    pain = changed(data.endpoints[0], formula=f"pain ~ {terms}")
+    event = changed(data.events[0], association={"pain": ("value",)})
+    found = changed(data, endpoints=(pain, *data.endpoints[1:]), events=(event,))
+    assert said(data=found).count("assumes that arm has no effect on pain.") == times
+
+
 def test_an_estimand_that_is_no_finding_says_so():
     failed = EstimandResult(name="lost", kind="rmst", failure="it is not finite")
     text = said(risk(0, zero_by_design=True), risk(name="late", extrapolated=True), failed)
@@ -107,10 +116,10 @@ def test_each_outcome_of_a_tipping_point():
         tipping("complete", leavers=0, rows=()),
         tipping("broken", failure="it overflowed", rows=()),
     )
-    text, leavers = said(tipping_points=points), "the 3 leavers with arm = active"
+    text, leavers = said(tipping_points=points), "the 3 subjects with arm = active who left early"
     assert f"reaches zero if {leavers} had a hazard 2.50 times the model’s" in text
     assert f"reaches zero if {leavers} had values lower by 1.50 than the model gives them" in text
-    assert f"holds. No factor from 0.01 to 100 on the hazard of {leavers} brings" in text
+    assert f"placebo) if {leavers} then had anything from 0.01 to 100 times the model’s" in text
     assert "complete. Nobody with arm = active left early" in text
     assert text.count("The tipping point broken has no value: it overflowed.") == 2
 

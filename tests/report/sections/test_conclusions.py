@@ -38,7 +38,8 @@ def test_a_tipping_point_names_its_own_comparison_among_three_arms():
     assert "The interval for arm = active stays on its side" in text
     assert (
         "by 5 weeks (arm = high against placebo), the interval of −7.0 to 9.0 percentage points "
-        "takes in zero. It would leave out zero if the 3 leavers with arm = high had a hazard 0.250"
+        "takes in zero. It would leave out zero if the 3 subjects with arm = high who left early "
+        "had a hazard 0.250"
     ) in text
     assert ", or a hazard 2.50 times" in text
 

@@ -176,7 +176,10 @@ def repair(cleared, after):
 
 def test_many_flags_are_one_problem_and_consequence_outranks_size_which_outranks_p():
     serial = [flag("serial_correlation", (name,), distance=9) for name in PAIR]
-    shape = [flag("dispersion", distance=4, p_adjusted=0.001), flag("zeros", distance=3)]
+    shape = [
+        flag("qq", sides="-...+", x=QUANTILES, distance=4, p_adjusted=0.001),
+        flag("zeros", distance=3),
+    ]
     mean, weak = flag("mean", distance=5), flag("kurtosis", distance=20, p_adjusted=0.4)
     checks = (
         check("residuals.all", *serial, flag("variogram", sides="-...."), *shape, mean, weak),
@@ -194,10 +197,28 @@ def test_many_flags_are_one_problem_and_consequence_outranks_size_which_outranks
     ranked, text = order(*leaders, estimands=[risk()])
     assert ranked == ["distribution", "course", "incidence", "serial", "effects"]
     assert "the checks found 4 problems" in text
-    assert "scatter of pain ( its check ). Mending it changes the conclusion." in text
+    assert "on both sides ( its check ). Mending it changes the conclusion." in text
     assert "Mending it moves the estimate by 0.75 SE" in text
     assert "of pain and swelling are ( its check ). Mending it in part moves" in text
     assert "Yes: the conclusion changes under a repair." in text
+
+
+def test_the_repairs_are_counted_in_the_first_pages_problems():
+    scatter = [flag("dispersion"), flag("spread", against="time", sides="..+..")]
+    flags = [*scatter, flag("zeros"), flag("mean")]
+
+    def said(cleared):
+        one = repair(cleared, -0.104)
+        every = repair(flags, 0).clears
+        tried = RepairsResult(flags=every, leaders=[one], mended=[one], together=one)
+        return first_page(results(check("residuals.all", *flags), repairs=tried))
+
+    assert "found 3 problems" in said(flags)
+    assert "one change to the model mends all 3 problems. It moves" in said(flags)
+    assert "misfit that remains" not in said(flags)
+    assert "mends 2 of the 3 problems, and 1 more in part." in said(flags[1:])
+    assert "mends 1 of the 3 problems in part, and none wholly." in said(flags[:1])
+    assert "misfit that remains is not known" in said(flags[1:])
 
 
 def deleted(shift=0.3, **fields):
