@@ -117,7 +117,10 @@ class Workers:
     ) -> Iterator[Outcome]:
         calls = (delayed(work)(shared, batch) for batch in batches)
         tied = {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
-        return iter(Parallel(self.jobs, return_as="generator", batch_size=1, **tied)(calls))
+        outcomes: Iterable[Outcome] = Parallel(
+            self.jobs, return_as="generator", batch_size=1, **tied
+        )(calls)
+        return iter(outcomes)
 
 
 def _end_with_parent(parent: int) -> None:

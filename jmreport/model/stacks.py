@@ -50,7 +50,7 @@ def total(each: Floats, weights: Floats | None) -> Floats:
 def total_product(left: Floats, right: Floats, weights: Floats | None) -> Floats:
     """The `total` of left' right, with no matrix for each unit if there are weights."""
     if weights is None:
-        return transposed(left) @ right
+        return np.asarray(transposed(left) @ right)
     rows = prod(right.shape[:2])
     weighted = (left * weights[:, None, None]).reshape(rows, left.shape[2])
     return np.asarray(weighted.T @ right.reshape(rows, right.shape[2]))[None]

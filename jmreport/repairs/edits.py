@@ -164,8 +164,9 @@ class Repairable(Candidate):
         then fit well and take the treatment's effect away.
         """
         spec, found = self.spec, dict[tuple[str, ...], Variable]()
-        checks = (*spec.residuals.values(), *spec.discrepancies.values(), spec.automatic_checks)
-        groups = [column for check in checks for column in check.by] + self.treatments
+        groups = [column for check in spec.residuals.values() for column in check.by]
+        groups += [column for check in spec.discrepancies.values() for column in check.by]
+        groups += [*spec.automatic_checks.by, *self.treatments]
         axes = [column for check in spec.residuals.values() for column in check.against]
         texts = [f"C({written(c)})" if self.n_values(c) > 2 else written(c) for c in groups]
         texts += [written(column) for column in axes if column not in (TIME, "fitted")]

@@ -66,9 +66,9 @@ def listing(series: Series, outline: Outline) -> Listing:
         shown = np.sort(drawn[np.argsort(-abs(first - np.median(first)), stable=True)[:OUTLYING]])
     cells = [_texts(column[shown]) for column in (series.places, *values)]
     if series.names:
-        cells[0] = [escape(series.names[k]) for k in shown]
+        cells[0] = [escape(series.names[k]) for k in shown.tolist()]
     if series.units:
-        cells.insert(0, [escape(series.units[k]) for k in shown])
+        cells.insert(0, [escape(series.units[k]) for k in shown.tolist()])
     # HTML needs no closing tags here, and they would double the size.
     rows = "".join(f"<tr><td>{'<td>'.join(row)}" for row in zip(*cells, strict=True))
     outline.counts["plotted"] += len(rows)

@@ -52,7 +52,10 @@ class EndpointSummary:
             own = arms == arm
             bins = np.searchsorted(cuts, rows.time[own])
             sizes = np.bincount(bins, minlength=len(cuts) + 1)
-            means = [ratio(binned_sums(bins, len(sizes), v[own])[0], 1.0 * sizes) for v in averaged]
+            means = [
+                ratio(binned_sums(bins, len(sizes), v[own].astype(float))[0], 1.0 * sizes)
+                for v in averaged
+            ]
             if not scale.is_categorical:
                 shares = 0.5 + scale.direction * (np.array(PERCENTILES) / 100 - 0.5)
                 means = [*_quantiles(y[own], bins, sizes, shares), *means]
@@ -138,4 +141,4 @@ def _quantiles(y: Floats, bins: Ints, sizes: Ints, shares: Floats) -> Floats:
     within = shares[:, None] * (sizes - 1)
     first, low = np.cumsum(sizes) - sizes, np.floor(within).astype(np.intp)
     below, above = ordered[first + low], ordered[first + np.ceil(within).astype(np.intp)]
-    return np.where(sizes > 0, below + (within - low) * (above - below), np.nan)
+    return np.asarray(np.where(sizes > 0, below + (within - low) * (above - below), np.nan))

@@ -68,7 +68,7 @@ def even_cuts(x: Floats) -> Floats:
         place = int(np.searchsorted(totals, done + (len(x) - done) / left))
         if place < len(between):
             places.append(place)
-            done = totals[place]
+            done = int(totals[place])
     return np.asarray(between[places])
 
 

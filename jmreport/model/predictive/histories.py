@@ -111,4 +111,4 @@ def _likely_survivors(survival: Integrand, zeros: Floats) -> Floats:
         start = local.gradient * wrightomega(np.log(x)) / x
     # A known event spoils that form.
     events = [term.at_events.any(axis=1) for term in survival.terms if isinstance(term, Exposure)]
-    return np.where(np.isfinite(start) & ~np.any(events, axis=0), start, 0.0).T
+    return np.asarray(np.where(np.isfinite(start) & ~np.any(events, axis=0), start, 0.0).T)

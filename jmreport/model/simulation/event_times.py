@@ -140,7 +140,8 @@ class Hazards:
             position[active] = np.where(inside, moved, (low[active] + high[active]) / 2)
             settled = inside & (np.abs(excess) < INVERSION_TOLERANCE)
             active = active[~settled & (high[active] - low[active] > 1e-7)]
-        return np.clip(span.entry + np.exp(position), np.nextafter(span.entry, np.inf), span.time)
+        time: Floats = span.entry + np.exp(position)
+        return time.clip(np.nextafter(span.entry, np.inf), span.time)
 
 
 def _guessed(shares: Floats, steepness: Floats, from_zero: Bools) -> Floats:
@@ -148,6 +149,5 @@ def _guessed(shares: Floats, steepness: Floats, from_zero: Bools) -> Floats:
     hazard over the mean one. From time 0 the hazard is taken as a power of time, else as a line."""
     first = 2 - np.minimum(steepness, 1.9)
     on_line = 2 * shares / (first + np.sqrt(np.abs(first**2 + 4 * (1 - first) * shares)))
-    return np.where(
-        from_zero | (steepness > 2), shares ** (1 / np.maximum(steepness, 0.1)), on_line
-    )
+    on_power = shares ** (1 / np.maximum(steepness, 0.1))
+    return np.asarray(np.where(from_zero | (steepness > 2), on_power, on_line))

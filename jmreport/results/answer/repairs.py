@@ -31,12 +31,6 @@ class Shift(Record):
     """Why there is no `after`."""
 
     @property
-    def change(self) -> float | None:
-        """In its own units. None where the repair changes those."""
-        before, after = self.before.estimate, self.after and self.after.estimate
-        return None if before is None or after is None or self.scale != "same" else after - before
-
-    @property
     def in_se(self) -> float | None:
         """In the prespecified model's SEs. On another scale, the change of estimate / SE."""
         before, after = self.before, self.after
@@ -50,7 +44,7 @@ class Shift(Record):
     @property
     def changes_conclusion(self) -> bool | None:
         """Whether the intervals lie differently about zero. None where that cannot be said."""
-        before, after = _side(self.before), self.after and _side(self.after)
+        before, after = _side(self.before), _side(self.after) if self.after else None
         if before is None or after is None:
             return None
         return before != (-after if self.scale == "decreasing" else after)

@@ -52,7 +52,7 @@ def trajectories(record: Trajectories, course: Course, names: Names, size: str) 
         panel.numbers.append(plotted.Series(times, (("Value", values), ("Line", numbered))))
     for (k, _), marker in zip(names, MARKERS[len(names)], strict=True):
         _observed(panel, floats(course.times), axis.places(course.series[k].observed), marker)
-    Axis.over(each.times for each in (*record.courses, *record.paths)).across(panel)
+    Axis.over([*(c.times for c in record.courses), *(p.times for p in record.paths)]).across(panel)
     axis.upright_on(panel, 4)
     return panel.picture()
 
