@@ -136,6 +136,8 @@ def _following(
 ) -> tuple[Stage | None, list[tuple[Repair, str]]]:
     """By the best repair that the whole spec allows, and that its full fit bears out."""
     trials, tried = ranked(stage.planned.spec_file, stage.planned.cohort, stage.study, workers)
+    # A rough fit here marks a repair after which every step would take minutes, so it goes last.
+    tried.sort(key=lambda each: each[1].screened)
     passed_over = []
     for edit, best in (each for each in tried if each[1].proposed):
         planned = _applied(stage.planned, edit, data)
