@@ -29,6 +29,8 @@ POINTS_A_PIXEL = 0.75
 OPTIONS = {"pdf_variant": "pdf/a-2u", "pdf_tags": True}
 # Print hides these, but WeasyPrint would take long to read them first.
 SCREEN_ONLY = re.compile(r'<(details|section|a) class="screen-only.*?</\1>', re.DOTALL)
+# WeasyPrint numbers every list from 1, whatever its `start`.
+LIST_START = re.compile(r'<ol [^>]*?start="(\d+)"')
 LIBRARIES = ("weasyprint", "pydyf", "tinycss2", "tinyhtml5", "cssselect2", "pyphen", "pikepdf")
 TRUE_TYPE = b"\0\1\0\0"
 
@@ -50,6 +52,7 @@ def typeset(html: str, made: datetime) -> Typeset:
         whole.update(_whole_fonts(document))
 
     html = SCREEN_ONLY.sub("", html)
+    html = LIST_START.sub(lambda m: f'{m[0]} style="counter-set: list-item {int(m[1]) - 1}"', html)
     try:
         with _clock_held_at(made), _collector_paused():
             document = HTML(

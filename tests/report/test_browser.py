@@ -92,6 +92,8 @@ def test_in_print_a_long_table_repeats_its_headings_and_nothing_of_the_screens_i
     assert len(holding) > 1
     assert all("Statistic Observed" in text for text in holding)
     assert not any("Skip" in text or "↕" in text for text in pages)
+    band = 'getComputedStyle(document.querySelector(".band")).printColorAdjust'
+    assert browser.value(band) == "exact", "or the white title would have no background"
 
 
 @pytest.mark.parametrize("scrolled", [0, 999])

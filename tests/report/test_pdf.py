@@ -172,6 +172,12 @@ def test_users_text_stays_text(pages):
     assert " < ".join(examples.CODE) in " ".join(pages("awkward"))
 
 
+def test_a_list_that_carries_on_keeps_its_numbers():
+    html = '<ol class="problems" start="7"><li>seventh</li><li>eighth</li></ol>'
+    reader = PdfReader(BytesIO(typeset(html, examples.PROVENANCE.started).content))
+    assert re.findall(r"\d+", reader.pages[0].extract_text()) == ["7", "8"]
+
+
 def test_a_line_is_not_cut_short_where_its_text_only_just_fits():
     lines = (
         f'<p style="width: {k / 2}pt">one two three four <i>five</i></p>' for k in range(130, 200)

@@ -35,6 +35,22 @@ class RiskView:
         return self.stored.accuracy is not None and self.stored.accuracy.method == "pooled"
 
     @property
+    def miscalibrated(self) -> str | None:
+        """How the risks err, if the interval of observed over expected, or else that of the
+        calibration slope, leaves out 1."""
+        if (found := self.stored.accuracy) is None or self.biased:
+            return None
+        for interval, below, above in (
+            (found.observed_over_expected, "too high", "too low"),
+            (found.calibration_slope, "too extreme", "too much alike"),
+        ):
+            if interval and interval.upper is not None and interval.upper < 1:
+                return below
+            if interval and interval.lower is not None and interval.lower > 1:
+                return above
+        return None
+
+    @property
     def rows(self) -> list[RiskRow]:
         at, e = self.at, self.stored
         columns = (at.doubts, e.risk, e.lower, e.upper, e.mcse, e.plug_in, e.mean_hazard)

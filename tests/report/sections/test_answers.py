@@ -71,6 +71,12 @@ def test_a_treatment_that_is_in_no_endpoint_behind_the_hazard_is_an_assumption(t
     assert said(data=found).count("assumes that arm has no effect on pain.") == times
 
 
+def test_the_arms_are_rounded_as_their_difference_is():
+    rows = row(0.888, 0.16, "placebo", "value"), row(0.312, 0.08, "active", "value")
+    counts = risk(is_chance=False, is_count=True, rows=(*rows, row(-0.576, 0.18)))
+    assert "is 0.31 with arm = active and 0.89 with arm = placebo" in said(counts)
+
+
 def test_an_estimand_that_is_no_finding_says_so():
     failed = EstimandResult(name="lost", kind="rmst", failure="it is not finite")
     text = said(risk(0, zero_by_design=True), risk(name="late", extrapolated=True), failed)

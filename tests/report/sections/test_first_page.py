@@ -157,6 +157,7 @@ def test_planted_misfits_are_read_the_right_way_round_on_the_scale_that_is_model
         {"subjects": {"id": range(400), "x": x} | columns},
         endpoints=endpoints,
         residuals={"all": {"reference": "fixed", "replicates": 199, "against": ["x"]}},
+        repairs="none",
     )
     text = first_page(jmreport.run(spec, tmp_path / "run", jobs=1, formats="none").results)
     for pattern in (
@@ -219,6 +220,13 @@ def test_the_repairs_are_counted_in_the_first_pages_problems():
     assert "mends 2 of the 3 problems, and 1 more in part." in said(flags[1:])
     assert "mends 1 of the 3 problems in part, and none wholly." in said(flags[:1])
     assert "misfit that remains is not known" in said(flags[1:])
+    assert said(flags[:1]).count("The repairs do not mend it.") == 2
+
+
+def test_a_subgroups_curve_names_its_subgroup():
+    found = flag("mean_count", EVENT, sides="+....")
+    found = changed(found, label=changed(found.label, group="arm=a"))
+    assert "count of surgery with arm=a at 1.0" in first_page(results(check("any.all", found)))
 
 
 def deleted(shift=0.3, **fields):
@@ -239,7 +247,7 @@ def test_only_what_was_compared_is_said_to_leave_the_conclusion():
     assert "Whether a misfit would change it is not known." in text
     text = said(alternatives=(primary, near, broken), repairs=RepairsResult())
     assert "changes the conclusion" not in text
-    assert "What the unmended misfits do is not known. Not every alt" in text
+    assert "The effect of the unmended misfits is not known. Not every alt" in text
     ends = {"exact": True, "estimate": -0.07, "lower": -0.15, "upper": 0.01}
     crossing = Crossing(unit="S2", parameter=deleted().shifts[0].parameter, **ends)
     text = said(deletions=[deleted(crossings=[crossing])], tipping_points=[tipping("tips", 2)])

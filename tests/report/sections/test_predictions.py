@@ -25,6 +25,27 @@ def test_risks_stand_with_their_contrasts_and_accuracy():
     assert "before any of those risks is used" not in text
 
 
+@pytest.mark.parametrize(
+    ("measure", "value", "fault"),
+    [
+        ("calibration_slope", 0.4, "too extreme"),
+        ("calibration_slope", 1.6, "too much alike"),
+        ("observed_over_expected", 0.4, "too high"),
+        ("observed_over_expected", 1.6, "too low"),
+        ("observed_over_expected", 1.2, None),
+    ],
+)
+def test_a_good_auc_does_not_hide_risks_that_are_miscalibrated(measure, value, fault):
+    risks = landmark().events[0]
+    interval = Interval(value=value, lower=value - 0.3, upper=value + 0.3)
+    risks = examples.changed(
+        risks, accuracy=examples.changed(risks.accuracy, **{measure: interval})
+    )
+    found = prediction(examples.changed(landmark(), events=(risks,)))
+    text = examples.first_page(results(posterior=posterior(), predictions=(found,)))
+    assert f"The risks are {fault}" in text if fault else "The risks are" not in text
+
+
 def test_each_doubt_marks_its_risk_and_withholds_accuracy():
     doubts = (*get_args(Doubt)[:4], None)
     text = described(landmark(False, doubts=doubts), forecasts=(examples.forecast(),))

@@ -25,8 +25,8 @@ def test_flags_are_counted_by_chance_and_after_adjustment():
     assert "Of 3 statistics judged, 2 were flagged, where chance gives 0.15; 1 remains" in text
     assert "found 1 problem. The model: Understates the scatter of pain (Figure 1)." in text
     assert "It is possible that the model: Overstates how alike" in text
-    assert "Flagged, also after adjustment: variance (too high)." in text
-    assert "Flagged only before adjustment: serial correlation (too low)." in text
+    assert "Flagged, also after adjustment: variance (higher in the data)." in text
+    assert "Flagged only before adjustment: serial correlation (lower in the data)." in text
 
 
 def test_a_failed_fit_reads_as_a_failure():
