@@ -13,7 +13,7 @@ from jmreport.repairs.clearing import firm_flags
 from jmreport.repairs.edits import Edit, Repairable
 from jmreport.repairs.menu import MENU
 from jmreport.repairs.screening import rough_fit
-from jmreport.repairs.shifts import answers_of
+from jmreport.repairs.shifts import answers_of, shifts
 from jmreport.repairs.trials import Trials
 from jmreport.results.answer.repairs import Repair, RepairsResult
 from jmreport.results.checks import CheckResult
@@ -24,6 +24,8 @@ LEADERS = 3
 # Beyond either, the menu is screened although the model is not hard.
 MANY_EDITS, MANY_MEASUREMENTS = 40, 50_000
 MOST_TOGETHER = 5
+# In standard errors: how far a rough fit of the model itself may be out.
+ROUGH_SHIFT = 0.1
 
 Tried = tuple[Edit, Repair]
 
@@ -48,13 +50,16 @@ def ranked(
     shifts and, unless the menu was screened, the flags that it clears."""
     edits, fit = list(menu_for(spec_file, cohort)), study.fit
     rough = rough_fit(fit.model, fit.data, fit)
-    value = fit.log_likelihood if rough.failure else rough.log_likelihood
+    error = 0.0 if rough.failure else rough.log_likelihood - fit.log_likelihood
     is_large = len(edits) > MANY_EDITS or fit.data.visit_counts.sum() > MANY_MEASUREMENTS
     is_dear = bool(is_large or is_hard(fit))
-    trials = Trials(spec_file, cohort.as_stored(), study, len(edits), value, screening=is_dear)
+    trials = Trials(spec_file, cohort.as_stored(), study, len(edits), error, screening=is_dear)
     if checks is not None:
-        answers = answers_of(trials.primary, trials.primary)
-        trials = replace(trials, answers=answers, flags=firm_flags(checks))
+        primary = trials.primary
+        answers = answers_of(primary, primary)
+        own = shifts(primary, answers, replace(primary, fit=rough))
+        unplaced = frozenset(s.name for s in own if s.in_se is None or abs(s.in_se) > ROUGH_SHIFT)
+        trials = replace(trials, answers=answers, flags=firm_flags(checks), unplaced=unplaced)
     return trials, _in_order(_tried(trials, edits, workers))
 
 
@@ -88,6 +93,7 @@ def repairs_of(
         leaders=(*shown, *(repair for repair in mended if repair not in shown)),
         mended=tuple(mended),
         together=together,
+        rough_error=abs(trials.rough_error),
     )
 
 
@@ -122,7 +128,7 @@ def _together(
             offered = {_identity(each): each for each in menu_for(*trials.built(applied))}
         if (again := offered.get(_identity(edit))) is not None:
             [(both, found)] = _tried(trials, [applied.then(again)], workers)
-            if _still_gains(whole, found, again, trials.n_tried):
+            if _still_gains(whole, found, again, trials):
                 applied, whole, offered = both, found, None
                 mended.append(alone)
     return mended, whole
@@ -150,9 +156,10 @@ def _consequence(tried: Tried) -> float:
     return abs(shift.in_se or 0) if shift and shift.matters else 0.0
 
 
-def _still_gains(before: Repair, after: Repair, edit: Edit, n_tried: int) -> bool:
-    if not after.proposed or (after.bic_change or 0) >= (before.bic_change or 0):
+def _still_gains(before: Repair, after: Repair, edit: Edit, trials: Trials) -> bool:
+    doubt = abs(trials.rough_error) * after.screened
+    if not after.proposed or (after.bic_change or 0) + 2 * doubt >= (before.bic_change or 0):
         return False
     added = (after.parameters or 0) - (before.parameters or 0) + edit.beyond
-    p = chi_square_p(2 * ((after.gain or 0) - (before.gain or 0)), max(added, 1), False)
-    return p * n_tried <= LEVEL
+    p = chi_square_p(2 * ((after.gain or 0) - (before.gain or 0) - doubt), max(added, 1), False)
+    return p * trials.n_tried <= LEVEL

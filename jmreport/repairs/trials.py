@@ -42,10 +42,12 @@ class Trials:
     study: Study
     n_tried: int
     """Over which each p is adjusted."""
-    rough_value: float
-    """The model's own log-likelihood by a rough fit, whose error that of a repair shares."""
+    rough_error: float
+    """What a rough fit adds to the model's own log-likelihood, and so to that of a like model."""
     answers: tuple[EstimandResult, ...] = ()
     flags: dict[Flag, Statistic] = field(default_factory=dict)
+    unplaced: frozenset[str] = frozenset()
+    """The estimates that a rough fit of the model itself gets wrong."""
     screening: bool = False
     """Every fit is rough. Otherwise only those are that would take minutes."""
 
@@ -75,18 +77,21 @@ class Trials:
 
     def _compared(self, edit: Edit, repaired: Fitted) -> dict[str, object]:
         primary, screened = self.primary, repaired.fit.last_change is None
-        before = self.rough_value if screened else primary.fit.log_likelihood
+        before = primary.fit.log_likelihood + self.rough_error * screened
         gain = repaired.fit.log_likelihood + repaired.log_jacobian + (edit.log_measure or 0)
         gain -= before + primary.log_jacobian
         if not isfinite(gain):
             return {"failure": "it has no finite log-likelihood"}
         added = repaired.n_free - primary.n_free
-        p = chi_square_p(2 * gain, max(added + edit.beyond, 1), False)
+        # Over another integral, the error of a rough fit need not cancel.
+        is_other = _integral(repaired.fit.model) != _integral(primary.fit.model)
+        doubt = abs(self.rough_error) * (screened and is_other)
+        p = chi_square_p(2 * (gain - doubt), max(added + edit.beyond, 1), False)
         bic = added * log(len(primary.fit.data)) - 2 * gain
         adjusted = min(p * self.n_tried, 1.0)
         found: dict[str, object] = {"gain": gain, "parameters": added, "bic_change": bic}
         found |= {"p_value": p, "p_adjusted": adjusted, "screened": screened}
-        found["proposed"] = adjusted <= LEVEL and bic < 0
+        found["proposed"] = adjusted <= LEVEL and bic + 2 * doubt < 0
         if found["proposed"] and (self.answers or self.flags):
             spec_file, cohort = self.built(edit)
             found |= self._consequences(Fitted(spec_file.spec, cohort, repaired.fit))
@@ -117,7 +122,12 @@ class Trials:
     def _consequences(self, repaired: Fitted) -> dict[str, object]:
         found: dict[str, object] = {}
         if self.answers:
-            found["shifts"] = tuple(shifts(self.primary, self.answers, repaired))
+            unplaced = self.unplaced if repaired.fit.last_change is None else ()
+            withheld = {"after": None, "not_comparable": "a rough fit cannot place it"}
+            found["shifts"] = tuple(
+                each.model_copy(update=withheld) if each.name in unplaced else each
+                for each in shifts(self.primary, self.answers, repaired)
+            )
         if self.flags and not self.screening:
             spec, own = self.spec_file.spec, repaired.spec.endpoints
             moved = (n for n, e in spec.endpoints.items() if e.response != own[n].response)
@@ -128,13 +138,15 @@ class Trials:
         return found
 
 
+def _integral(model: Model) -> list[tuple[int, bool]]:
+    """Each endpoint's number of random effects, and whether it is normal in them."""
+    return [(len(each.random_map), each.is_normal) for each in model.structure.endpoints]
+
+
 def _would_take_minutes(model: Model, data: Dataset, primary: Fit) -> bool:
     """A full fit would on scattered points, and where the edit changes an integral that was hard,
     or that now has several effects and is not normal."""
-    old, new = (
-        [(len(endpoint.random_map), endpoint.is_normal) for endpoint in each.structure.endpoints]
-        for each in (primary.model, model)
-    )
+    old, new = _integral(primary.model), _integral(model)
     is_skew = model.structure.n_effects >= SEVERAL_EFFECTS and not all(normal for _, normal in new)
     is_harder = old != new and (is_skew or is_hard(primary))
     return is_harder or is_scattered(model, model.start(data)[1])

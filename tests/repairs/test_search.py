@@ -14,7 +14,7 @@ from jmreport.repairs.shifts import answers_of, shifts
 from jmreport.results.answer.estimands import EstimandRow
 from jmreport.results.answer.repairs import Shift
 from tests.repairs.trials import planted
-from tests.studies import analysed, own_study
+from tests.studies import STUDIES, analysed, own_study, variant
 from validation.repairs import PLANTED
 
 N = 80
@@ -229,3 +229,14 @@ def test_the_number_of_workers_changes_nothing(tmp_path):
     one, two = (analysed(spec, jobs).results.repairs for jobs in (1, 2))
     assert one == two
     assert {each.kind for each in one.mended} == {"time_trend", "spread"}
+
+
+@pytest.mark.long
+def test_a_rough_fit_that_is_far_out_proposes_no_further_random_effect(tmp_path):
+    slopes = yaml.safe_load((STUDIES / "toenail/slopes.yaml").read_text())["endpoints"]
+    repairs = analysed(
+        variant("toenail", tmp_path, endpoints=slopes, repairs="always")
+    ).results.repairs
+    [curve] = [each for each in repairs.tried if each.kind == "random_slope"]
+    assert repairs.rough_error > curve.gain / 2 > 3
+    assert not curve.proposed

@@ -105,6 +105,8 @@ class RepairsResult(Record):
     """The leaders that still gain once those before them are applied."""
     together: Repair | None = None
     """All of `mended` at once."""
+    rough_error: Number = None
+    """By how much a rough fit misses the prespecified model's own log-likelihood."""
     failure: str | None = None
 
 
