@@ -198,9 +198,9 @@ def test_many_flags_are_one_problem_and_consequence_outranks_size_which_outranks
     ranked, text = order(*leaders, estimands=[risk()])
     assert ranked == ["distribution", "course", "incidence", "serial", "effects"]
     assert "the checks found 4 problems" in text
-    assert "on both sides ( its check ). Mending it changes the conclusion." in text
-    assert "Mending it moves the estimate by 0.75 SE" in text
-    assert "of pain and swelling are ( its check ). Mending it in part moves" in text
+    assert "on both sides ( its check ). One repair mends it, and changes the conclusion." in text
+    assert "One repair mends it, and moves the estimate by 0.75 SE" in text
+    assert "of pain and swelling are ( its check ). One repair mends it in part, and" in text
     assert "Yes: the conclusion changes under a repair." in text
 
 
@@ -221,6 +221,16 @@ def test_the_repairs_are_counted_in_the_first_pages_problems():
     assert "mends 1 of the 3 problems in part, and none wholly." in said(flags[:1])
     assert "misfit that remains is not known" in said(flags[1:])
     assert said(flags[:1]).count("The repairs do not mend it.") == 2
+
+
+def test_an_endpoint_with_no_check_of_its_residuals_and_a_run_with_no_deletion_say_so():
+    text = first_page(results(check("effects.distribution", flag("kurtosis"))))
+    assert "The residuals of pain" in text
+    assert "That was not tested: this run has no deletion." in text
+    every = [flag("zeros", (each.name,)) for each in results().data.endpoints]
+    text = first_page(results(check("residuals.all", *every), deletions=[deleted()]))
+    assert "The residuals of" not in text
+    assert "has no deletion" not in text
 
 
 def test_a_subgroups_curve_names_its_subgroup():
