@@ -17,7 +17,7 @@ _MERGE = "<<"
 class _InPlace(yaml.BaseLoader):
     """An alias is a scalar at its own place in the text."""
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event, node = self.peek_event(), super().compose_node(parent, index)  # type: ignore[no-untyped-call]
         if isinstance(event, yaml.AliasEvent):
             return yaml.ScalarNode("", "", event.start_mark, event.end_mark)  # type: ignore[arg-type]
@@ -40,7 +40,9 @@ def rewritten(text: str, changes: Values) -> str:
     """
     wanted = merged(_values(text), _values(yaml.safe_dump(changes, sort_keys=False)))
     while (found := _values(text)) != wanted:
-        text = _mended(text, yaml.compose(text, _InPlace), found, wanted, in_flow=False)
+        root = yaml.compose(text, _InPlace)
+        assert root is not None
+        text = _mended(text, root, found, wanted, in_flow=False)
     return text
 
 

@@ -38,16 +38,20 @@ class Summaries:
         endpoints = tuple(EndpointSummary.of(scale, arms, cohort.dataset) for scale in scales)
         return Summaries(arms, endpoints, tuple(EventSummary.all_of(cohort, arms)))
 
+    @property
+    def parts(self) -> tuple[EndpointSummary | EventSummary, ...]:
+        return *self.endpoints, *self.events
+
     def __call__(self, data: Dataset) -> Floats:
         """End to end."""
-        parts = (*self.endpoints, *self.events)
-        return np.concatenate([np.empty(0), *(b.ravel() for p in parts for b in p.values(data))])
+        blocks = (block.ravel() for part in self.parts for block in part.values(data))
+        return np.concatenate([np.empty(0), *blocks])
 
     def beside(self, data: Dataset, bands: Bands | None = None) -> list[list[Floats]]:
         """For each endpoint and then each event, what its `record` takes."""
         flat = np.array([bands.lower, bands.median, bands.upper] if bands else [], float)
         found, used = [], 0
-        for part in (*self.endpoints, *self.events):
+        for part in self.parts:
             found.append(blocks := list[Floats]())
             for block in part.values(data):
                 own = flat[:, used : used + block.size] if bands else flat
