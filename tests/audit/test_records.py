@@ -29,7 +29,8 @@ def test_every_generator_drawn_from_is_a_row_of_the_seeds(tmp_path, monkeypatch)
     drawn = {
         (str(s.entropy), " ".join(map(str, s.spawn_key)))
         for s, g in made
-        if g.state != plain(s).state
+        # A whole number seeds the constants of an integration rule, which belong to no study.
+        if not isinstance(s, int) and g.state != plain(s).state
     }
     assert drawn <= set(zip(seeds.entropy, seeds.spawn_key, strict=True))
     assert {"posterior chains", "random effects", "assignment to folds"} < set(seeds.purpose)

@@ -61,7 +61,8 @@ def test_a_rerun_counts_no_field_or_column_that_was_added_since(tmp_path):
 
 def test_it_diffs_against_a_fresh_run_of_its_spec(old, tmp_path):
     study = shutil.copytree(old / "data", tmp_path / "study")
-    spec = shutil.copy(old / "spec.yaml", study)
+    spec = study / "spec.yaml"
+    spec.write_text((old / "spec.yaml").read_text() + "repairs: none\n")
     new = jmreport.run(spec, tmp_path / "new", jobs=1, formats="none")
 
     found = jmreport.diff(old, new.folder)

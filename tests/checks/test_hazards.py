@@ -65,6 +65,7 @@ def test_crossing_hazards_are_blamed_on_the_arm_and_not_on_age(tmp_path):
     assert "Its log hazard ratio is higher early than late" in wording(analysis.results)
 
 
+@pytest.mark.long
 def test_a_wrong_baseline_is_blamed_on_no_term(tmp_path):
     rng = np.random.default_rng(0)
     age = rng.normal(size=400)
@@ -126,6 +127,7 @@ def joint(folder, level, hazard, association=None):
     return analysed(spec)
 
 
+@pytest.mark.long
 def test_an_association_that_was_left_out_is_named(tmp_path):
     level = np.random.default_rng(0).normal(size=200)
     analysis = joint(tmp_path, level, np.exp(-0.7 * level))
@@ -135,6 +137,7 @@ def test_an_association_that_was_left_out_is_named(tmp_path):
     assert "A higher value goes with a lower hazard" in text
 
 
+@pytest.mark.long
 def test_two_classes_of_subjects_are_blamed_on_the_random_effects(tmp_path):
     rng = np.random.default_rng(0)
     level = rng.choice([-1, 1], 200) + rng.normal(0, 0.3, 200)

@@ -92,6 +92,7 @@ def test_an_arm_that_is_wholly_censored_gets_no_interval(tmp_path):
     assert np.isnan(fit.standard_errors[fit.names.index("y.arm")])
 
 
+@pytest.mark.long
 def test_a_whole_run(tmp_path):
     data = tables("hazard")
     subjects, visits = data["subjects"].head(40), data["visits"].query("1 < id <= 40")

@@ -22,6 +22,7 @@ CHECKS = {
     },
     "deletions": {kind: {"kind": kind} for kind in ("conditional", "full", "risk_set")},
     "automatic_checks": FEW,
+    "repairs": "none",
 }
 
 
@@ -103,6 +104,7 @@ def test_tables_have_their_documented_columns(run, table, columns):
     assert stored.shape == run.tables[table].shape
 
 
+@pytest.mark.long
 def test_the_seed_records_are_exactly_the_generators_that_were_drawn_from(tmp_path, monkeypatch):
     made, plain = [], np.random.PCG64
 

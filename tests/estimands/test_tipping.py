@@ -214,6 +214,7 @@ def waiting_times(event, arm, subjects, rng):
 
 
 @pytest.mark.parametrize("kind", ["risk", "rmst"])
+@pytest.mark.long
 def test_a_factor_on_the_hazard_tips_where_imputed_event_times_do(tmp_path, kind):
     """For a risk it multiplies that event's hazard, and for event-free time both hazards. With a
     stiffer baseline the model would be more precise than the completed data's plain means."""

@@ -128,7 +128,12 @@ def test_a_recurrent_event_keeps_its_cox_model_beside_intervals(tmp_path):
     spec = study(tmp_path, {"progression": PROGRESSION}, relapse, endpoints=MARKER, deletions=COX)
     run = jmreport.run(spec, tmp_path / "run", jobs=1, formats="html")
     page = " ".join(run.reports["html"].read_text().split())
-    for words in ("Rate of relapse", "RR is the rate ratio", "all within intervals", "Left out:"):
+    for words in (
+        "Rate of relapse",
+        "RR is the rate ratio",
+        "only within an interval",
+        "Left out:",
+    ):
         assert words in page
     (deletion,) = run.results.deletions
     assert [each.name for each in deletion.left_out] == ["progression"]

@@ -168,12 +168,14 @@ def test_leaving_after_a_high_value_raises_neither_flag_nor_doubt(tmp_path):
     assert "whether the subject leaves depends on the last value of y" in wording(results)
 
 
+@pytest.mark.long
 def test_a_rule_beyond_the_process_puts_only_what_rests_on_it_in_doubt(tmp_path):
     results = with_leaving(tmp_path, lambda y, arm: y * (2 * arm - 1) > 1)
     assert [check.id for check in results.checks if check.in_doubt] == ["residuals.population"]
 
 
 @pytest.mark.parametrize("responds", [True, False])
+@pytest.mark.long
 def test_a_covariate_that_responds_to_the_values_puts_population_checks_in_doubt(
     tmp_path, responds
 ):
