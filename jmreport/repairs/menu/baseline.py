@@ -15,3 +15,9 @@ def edits(model: Repairable) -> Iterator[Edit]:
         for kind in ("spline", "piecewise"):
             if kind != cause.baseline:
                 yield replace(part.edit(f"use a {kind} baseline", baseline=kind), beyond=beyond)
+        # BIC charges the usual spline so much that it would pass over a plain bend.
+        if cause.baseline != "spline":
+            few = {"kind": "spline", "knots": 1}
+            yield replace(
+                part.edit("use a spline baseline with one knot", baseline=few), beyond=beyond
+            )
