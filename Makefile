@@ -36,6 +36,7 @@ benchmark: .venv/tools pango
 	$(BIN)/python -m benchmarks.hard_models
 	$(BIN)/python -m benchmarks.against_vajointsurv
 	$(BIN)/python -m benchmarks.recurrent
+	$(BIN)/python -m benchmarks.repairs
 	$(BIN)/python -m benchmarks.one_step_scaling
 	$(BIN)/python -m benchmarks.workers
 

@@ -27,6 +27,8 @@ class Edit:
     beyond: int = 0
     """Where the old model is no special case of the new one: how many more parameters than the
     new one has would take in both."""
+    on_boundary: bool = False
+    """The old model has one of the new parameters at the end of its range."""
     rescales: bool = False
     """The target's predictor has other units than before."""
     log_measure: float | None = None
@@ -191,7 +193,9 @@ class Repairable(Candidate):
                 yield variable
 
     def with_families(self, instead: dict[str, str]) -> Iterator[Edit]:
-        """For each endpoint whose family is a key."""
+        """For each endpoint whose family is a key, and a limit of the family that replaces it."""
         for part in self.endpoint_parts:
             if family := instead.get(self.spec.endpoints[part.name].family):
-                yield part.edit(f"use the family {family}", family=family)
+                yield replace(
+                    part.edit(f"use the family {family}", family=family), on_boundary=True
+                )

@@ -161,5 +161,7 @@ def _still_gains(before: Repair, after: Repair, edit: Edit, trials: Trials) -> b
     if not after.proposed or (after.bic_change or 0) + 2 * doubt >= (before.bic_change or 0):
         return False
     added = (after.parameters or 0) - (before.parameters or 0) + edit.beyond
-    p = chi_square_p(2 * ((after.gain or 0) - (before.gain or 0) - doubt), max(added, 1), False)
+    p = chi_square_p(
+        2 * ((after.gain or 0) - (before.gain or 0) - doubt), max(added, 1), edit.on_boundary
+    )
     return p * trials.n_tried <= LEVEL

@@ -86,7 +86,7 @@ class Trials:
         # Over another integral, the error of a rough fit need not cancel.
         is_other = _integral(repaired.fit.model) != _integral(primary.fit.model)
         doubt = abs(self.rough_error) * (screened and is_other)
-        p = chi_square_p(2 * (gain - doubt), max(added + edit.beyond, 1), False)
+        p = chi_square_p(2 * (gain - doubt), max(added + edit.beyond, 1), edit.on_boundary)
         bic = added * log(len(primary.fit.data)) - 2 * gain
         adjusted = min(p * self.n_tried, 1.0)
         found: dict[str, object] = {"gain": gain, "parameters": added, "bic_change": bic}

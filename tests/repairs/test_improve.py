@@ -42,12 +42,12 @@ def epilepsy(tmp_path_factory):
     return spec, out, improve(spec, "--out", out)
 
 
-def test_poisson_counts_become_negative_binomial_with_the_bic_of_that_model(epilepsy):
+def test_poisson_counts_reach_the_best_worked_model_and_its_bic(epilepsy):
     _, out, done = epilepsy
     assert done.exit_code == 0, done.output
-    assert load_spec(out).spec.endpoints["seizures"].family == "negative_binomial"
-    shipped = jmreport.fit(STUDIES / "epilepsy/study.yaml").log_likelihood
-    assert f"BIC {6 * log(59) - 2 * shipped:.1f}" in done.output
+    assert load_spec(out).spec.endpoints["seizures"].family == "zero_inflated_negative_binomial"
+    shipped = jmreport.fit(STUDIES / "epilepsy/zero-inflated.yaml").log_likelihood
+    assert f"BIC {7 * log(59) - 2 * shipped:.1f}" in done.output
 
 
 def test_the_new_spec_differs_only_where_it_must(epilepsy):

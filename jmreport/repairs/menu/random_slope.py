@@ -1,6 +1,7 @@
 """Subjects who differ in their level, their slope or their bend."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jmreport.repairs.edits import Edit, Repairable, plus
 from jmreport.repairs.menu.time_trend import degrees_of
@@ -10,6 +11,11 @@ MOST_DF = 2
 
 
 def edits(model: Repairable) -> Iterator[Edit]:
+    """Each adds one effect, whose variance is zero in the old model."""
+    return (replace(edit, on_boundary=True) for edit in _with_one_more(model))
+
+
+def _with_one_more(model: Repairable) -> Iterator[Edit]:
     for part in model.endpoint_parts:
         if part.time is None:
             continue
