@@ -12,7 +12,6 @@ from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.terms.base import LikelihoodTerm
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.likelihood.terms.interval import Interval
-from jmreport.model.measurements.normal import NormalRows
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 
@@ -87,7 +86,7 @@ def make_blocks(
     costs = unit_costs(structure, grid, times, visits)
     for endpoint, counts in zip(structure.endpoints, visits, strict=True):
         width = len(endpoint.centre) + len(endpoint.random_map)
-        is_lean = summed and type(endpoint.source.measurement) is NormalRows
+        is_lean = summed and endpoint.source.measurement.is_lean
         costs += width * (3 * (counts + times) + (np.minimum(width, counts) if is_lean else width))
     if order > 1:
         costs += 2 * len(grid) * (times + 3 * structure.n_effects) + size * (len(grid) // 2)

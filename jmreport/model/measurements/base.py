@@ -42,6 +42,8 @@ class MeasurementModel(ABC):
 
     is_normal: ClassVar[bool] = False
     """The log density is a quadratic in b, so these effects need few nodes."""
+    is_lean: ClassVar[bool] = False
+    """For a summed information, its term forms no matrix of the coefficients for each unit."""
     sums_hessian: ClassVar[bool] = False
     """Its term gives `Derivatives.summed_hessian`."""
 

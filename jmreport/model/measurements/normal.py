@@ -54,6 +54,7 @@ class NormalRows(IndependentRows):
     """Independent normal errors of one variance, whose cost does not grow with the visits."""
 
     is_normal = True
+    is_lean = True
 
     @staticmethod
     def serves(family: Family) -> bool:

@@ -30,6 +30,8 @@ STEP = 2e-4
 class UnequalRows(NormalRows):
     """Independent errors with a `spread` formula. A subclass may correlate them."""
 
+    is_lean = False
+
     @staticmethod
     def serves(family: Family) -> bool:
         return family.normal_errors and family.varies_by_row

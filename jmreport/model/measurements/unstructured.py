@@ -64,6 +64,7 @@ class Attendance:
 class UnstructuredRows(NormalRows):
     """The endpoint has no random effects, so its term is a constant in b."""
 
+    is_lean = False
     sums_hessian = True
 
     @staticmethod
