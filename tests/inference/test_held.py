@@ -217,6 +217,7 @@ def test_a_whole_run_keeps_and_marks_the_held_values(tmp_path, monkeypatch):
     spec = joint(
         tmp_path,
         fixed=fixed,
+        repairs="none",
         residuals={"own": {"reference": "refit", "replicates": 20}},
         posterior={"chains": 1, "draws": 100},
         predictions={
