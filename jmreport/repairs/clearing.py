@@ -5,7 +5,7 @@ gave. Residuals and centred statistics have much the same law under any model th
 costs one data set where new replicates would cost hundreds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,15 +17,10 @@ from jmreport.checks.reference.simulation import measure
 from jmreport.checks.sample import Sample
 from jmreport.inference.study import Study
 from jmreport.results.answer.repairs import Flag
-from jmreport.results.checks import CheckResult, Statistic
+from jmreport.results.checks import Statistic
 from jmreport.seeds import OBSERVED
 from jmreport.spec import Spec
 from jmreport.spec.syntax.expression import names_in, parse_statistic
-
-
-def firm_flags(checks: Sequence[CheckResult]) -> dict[Flag, Statistic]:
-    every = ((check, each) for check in checks for each in check.statistics)
-    return {Flag(check=c.id, label=s.label): s for c, s in every if c.holds(s)}
 
 
 def discrepancies_of(spec: Spec, endpoint: str) -> list[str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from jmreport.alternatives.candidate import Candidate
+from jmreport.alternatives.ratios import chi_square_p
 from jmreport.spec.answer.alternatives import Values, merged
 from jmreport.spec.syntax.expression import CURRENT_TIME, NAME
 from jmreport.spec.syntax.formula import Formula, Variable, parse_formula
@@ -34,6 +35,10 @@ class Edit:
     log_measure: float | None = None
     """Where the new log-likelihood is in another measure: what puts it in the old one's."""
     kind: str = ""
+
+    def p_value(self, gain: float, added: int) -> float:
+        """Of the likelihood-ratio test, for this gain from so many more parameters."""
+        return chi_square_p(2 * gain, max(added + self.beyond, 1), self.on_boundary)
 
     def then(self, other: Edit) -> Edit:
         measures = [each.log_measure for each in (self, other) if each.log_measure is not None]
@@ -77,16 +82,19 @@ class Part:
         return (self.time or "").strip("`").casefold() in map(str.casefold, variable.columns)
 
     @property
+    def main_effects(self) -> list[Variable]:
+        return [term[0] for term in self.formula.terms if len(term) == 1]
+
+    @property
     def covariates(self) -> list[Variable]:
         """Its main effects, other than those of time."""
-        alone = (term[0] for term in self.formula.terms if len(term) == 1)
-        return [variable for variable in alone if not self.uses_time(variable)]
+        return [variable for variable in self.main_effects if not self.uses_time(variable)]
 
     @property
     def trends(self) -> list[Variable]:
         """Its main effects that are functions of time alone."""
-        alone = (term[0] for term in self.formula.terms if len(term) == 1)
-        return [v for v in alone if self.uses_time(v) and len(v.columns) <= 1 - self.is_hazard]
+        timed = filter(self.uses_time, self.main_effects)
+        return [variable for variable in timed if len(variable.columns) <= 1 - self.is_hazard]
 
     def crosses(self, column: str, with_time: bool = False, other: str = "") -> bool:
         """Whether any term has this column, together with time or with the other if asked."""

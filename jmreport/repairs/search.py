@@ -4,18 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import inf
 
-from jmreport.alternatives.ratios import LEVEL, chi_square_p
+from jmreport.alternatives.ratios import LEVEL
 from jmreport.data import Cohort
 from jmreport.inference.study import Study
 from jmreport.inference.working import is_hard
 from jmreport.parallel import Workers
-from jmreport.repairs.clearing import firm_flags
 from jmreport.repairs.edits import Edit, Repairable
 from jmreport.repairs.menu import MENU
 from jmreport.repairs.screening import rough_fit
 from jmreport.repairs.shifts import answers_of, shifts
 from jmreport.repairs.trials import Trials
-from jmreport.results.answer.repairs import Repair, RepairsResult
+from jmreport.results.answer.repairs import Repair, RepairsResult, firm_flags
 from jmreport.results.checks import CheckResult
 from jmreport.spec import SpecFile
 from jmreport.spec.loading import with_changes
@@ -160,8 +159,6 @@ def _still_gains(before: Repair, after: Repair, edit: Edit, trials: Trials) -> b
     doubt = abs(trials.rough_error) * after.screened
     if not after.proposed or (after.bic_change or 0) + 2 * doubt >= (before.bic_change or 0):
         return False
-    added = (after.parameters or 0) - (before.parameters or 0) + edit.beyond
-    p = chi_square_p(
-        2 * ((after.gain or 0) - (before.gain or 0) - doubt), max(added, 1), edit.on_boundary
-    )
+    added = (after.parameters or 0) - (before.parameters or 0)
+    p = edit.p_value((after.gain or 0) - (before.gain or 0) - doubt, added)
     return p * trials.n_tried <= LEVEL

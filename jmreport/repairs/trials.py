@@ -8,7 +8,7 @@ import yaml
 
 from jmreport.alternatives.candidate import Candidate, why_not_comparable
 from jmreport.alternatives.fitted import Fitted
-from jmreport.alternatives.ratios import LEVEL, chi_square_p
+from jmreport.alternatives.ratios import LEVEL
 from jmreport.data import Cohort, build_cohort
 from jmreport.data.storage.stored import StoredData
 from jmreport.errors import InputError
@@ -86,7 +86,7 @@ class Trials:
         # Over another integral, the error of a rough fit need not cancel.
         is_other = _integral(repaired.fit.model) != _integral(primary.fit.model)
         doubt = abs(self.rough_error) * (screened and is_other)
-        p = chi_square_p(2 * (gain - doubt), max(added + edit.beyond, 1), edit.on_boundary)
+        p = edit.p_value(gain - doubt, added)
         bic = added * log(len(primary.fit.data)) - 2 * gain
         adjusted = min(p * self.n_tried, 1.0)
         found: dict[str, object] = {"gain": gain, "parameters": added, "bic_change": bic}

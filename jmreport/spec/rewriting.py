@@ -117,7 +117,7 @@ def _extended(text: str, node: yaml.CollectionNode, entry: str) -> str:
     return f"{text[:end]}{'\r\n' if '\r\n' in text else '\n'}{indent}{entry}{text[end:]}"
 
 
-def moved_paths(values: Values, origin: Path, home: Path, keep: Collection[str]) -> Values:
+def moved_paths(text: str, origin: Path, home: Path, keep: Collection[str]) -> Values:
     """The changes that let a spec in the folder `home` find the files that it named from `origin`.
 
     Those in `keep` are no files on disk.
@@ -144,4 +144,4 @@ def moved_paths(values: Values, origin: Path, home: Path, keep: Collection[str])
             ):
                 yield key, moved(value)
 
-    return {} if origin.resolve() == home.resolve() else dict(walk(values, ()))
+    return {} if origin.resolve() == home.resolve() else dict(walk(_values(text), ()))

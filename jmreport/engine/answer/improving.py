@@ -25,7 +25,6 @@ from jmreport.results.answer.repairs import Repair
 from jmreport.results.checks import Multiplicity
 from jmreport.spec import load_spec
 from jmreport.spec.answer.alternatives import Values
-from jmreport.spec.document import read_document
 from jmreport.spec.loading import spec_text
 from jmreport.spec.rewriting import moved_paths, rewritten
 from jmreport.spec.text_files import write_new
@@ -101,12 +100,9 @@ def _planned_at(out: Path, given: Plan, steps: int, data: Frames | None) -> Plan
     if spec_file.spec.estimates is not None:
         cause = "Imported estimates are no maximum, so no repair can be compared with them."
         raise InputError([spec_file.problem("estimates", cause, "Remove them.")])
-    values = read_document(str(out), spec_text(spec_file.content)).values
-    assert isinstance(values, dict)
-    paths = moved_paths(values, spec_file.path.parent, out.parent, data or ())
-    content = (
-        rewritten(spec_text(spec_file.content), paths).encode() if paths else spec_file.content
-    )
+    text = spec_text(spec_file.content)
+    paths = moved_paths(text, spec_file.path.parent, out.parent, data or ())
+    content = rewritten(text, paths).encode() if paths else spec_file.content
     out.parent.mkdir(parents=True, exist_ok=True)
     return plan(load_spec(out, content), data)
 

@@ -7,9 +7,8 @@ from jmreport.engine.stages import Findings, StageOutput
 from jmreport.failures import Failure, attempt
 from jmreport.inference.study import Study
 from jmreport.parallel import Workers
-from jmreport.repairs.clearing import firm_flags
 from jmreport.repairs.search import repairs_of
-from jmreport.results.answer.repairs import RepairsResult
+from jmreport.results.answer.repairs import RepairsResult, firm_flags
 from jmreport.results.checks import CheckResult
 
 

@@ -8,7 +8,7 @@ from jmreport.report.views.findings import ran
 from jmreport.report.views.shifts import view
 from jmreport.results import Results
 from jmreport.results.answer.estimands import EstimandResult
-from jmreport.results.answer.repairs import Flag
+from jmreport.results.answer.repairs import firm_flags
 from jmreport.results.influence import DeletionResult
 
 
@@ -39,7 +39,7 @@ def challenges(results: Results) -> dict[str, Challenge]:
 def _repairs(results: Results) -> Challenge:
     """With no flag after adjustment, there is nothing to repair and nothing has moved."""
     checks = [check for check in results.checks if check.kind != "dropout"]
-    flags = {Flag(check=c.id, label=s.label) for c in checks for s in c.statistics if c.holds(s)}
+    flags = set(firm_flags(checks))
     judged = any(check.count("flagged") or check.count("not flagged") for check in checks)
     searched = judged and len(ran(checks)) == len(checks) and not results.multiplicity.out_of_reach
     unchecked = None if searched and not results.fit.boundaries else "unchecked"

@@ -1,10 +1,12 @@
 """Edits of the spec that were tried on the data, and whether they would change the answer."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from jmreport.results.answer.estimands import EstimandRow, Scale
 from jmreport.results.base import Number, Record
-from jmreport.results.checks import Label
+from jmreport.results.checks import CheckResult, Label, Statistic
 
 # A bias of a third of a standard error takes about a point off a 95% interval's coverage.
 SHIFT_THAT_MATTERS = 1 / 3
@@ -15,6 +17,11 @@ class Flag(Record):
 
     check: str
     label: Label
+
+
+def firm_flags(checks: Sequence[CheckResult]) -> dict[Flag, Statistic]:
+    every = ((check, each) for check in checks for each in check.statistics)
+    return {Flag(check=c.id, label=s.label): s for c, s in every if c.holds(s)}
 
 
 class Shift(Record):
