@@ -15,7 +15,7 @@ from jmreport.predictions.paired import PairedDraws
 
 BY_EVENT = ("risk", "lower", "upper", "mcse", "plug_in", "mean_hazard", "least", "greatest")
 BY_PATIENT = ("pareto_k", "weights_ess", "effects_r_hat", "effects_ess", "grid_change")
-GRID_TRIALS = 20
+GRID_TRIALS, AT_ONCE = 20, 32
 MOST_NODES, MOST_REFINEMENTS = 3000, 4
 
 
@@ -50,8 +50,8 @@ def over_posterior(landmark: Landmark, thetas: Floats, drawn: PairedDraws) -> Me
     mean_thetas = np.array([model.internal(dict(zip(names, row, strict=True))) for row in means])
     mean_effects = np.vecdot(drawn.effects, weights).T
     plug_in = [
-        _risks_at(landmark.take(np.array([k])), theta, mean_effects[k : k + 1])
-        for k, theta in enumerate(mean_thetas)
+        _own_risks(landmark.take(some), mean_thetas[some], mean_effects[some])
+        for some in np.array_split(np.arange(len(landmark)), -(-len(landmark) // AT_ONCE))
     ]
     columns = _common(landmark, pooled, drawn, weights) | {
         "risk": risk,
@@ -100,24 +100,27 @@ def over_effects(landmark: Landmark, theta: Floats, rule: Rule) -> tuple[Floats,
 def _common(
     landmark: Landmark, thetas: Floats, drawn: PairedDraws, weights: Floats
 ) -> dict[str, Floats]:
-    finer, changes = landmark.window_of(2), []
-    for k in range(0, len(thetas), -(-len(thetas) // GRID_TRIALS)):
-        risks = landmark.incidence(
-            finer.increments(thetas[k], drawn.effects[:, :, k].T[:, :, None])
-        )
-        changes.append(np.abs(risks[:, -1, :, 0] - drawn.risks[:, :, k]))
+    some = slice(None, None, -(-len(thetas) // GRID_TRIALS))
+    finer = landmark.window_of(2).increments(thetas[some], drawn.effects[..., some].swapaxes(0, 1))
+    changes = np.abs(_risk_of(landmark, finer) - drawn.risks[..., some])
     lower, upper = interval(drawn.risks, weights)
     return {
         "lower": lower,
         "upper": upper,
         "least": drawn.risks.min(axis=2),
         "greatest": drawn.risks.max(axis=2),
-        "grid_change": np.max(changes, axis=(0, 1)),
+        "grid_change": changes.max(axis=(0, 2)),
     }
 
 
 def _risks_at(landmark: Landmark, theta: Floats, effects: Floats) -> Floats:
     return landmark.incidence(landmark.window.increments(theta, effects[:, :, None]))[:, -1, :, 0]
+
+
+def _own_risks(landmark: Landmark, thetas: Floats, effects: Floats) -> Floats:
+    """Each patient's at its own θ. All are computed at each θ, to spare a design for each."""
+    every = landmark.window.increments(thetas, np.repeat(effects[:, :, None], len(thetas), axis=2))
+    return _risk_of(landmark, np.diagonal(every, axis1=2, axis2=3))
 
 
 def _risk_of(landmark: Landmark, hazards: Floats) -> Floats:

@@ -27,8 +27,8 @@ def forecast(
     # A systematic resample gives the curve's shape; the full set of draws gives where it ends.
     places = (np.arange(CURVE_DRAWS) + 0.5) / CURVE_DRAWS
     chosen = np.searchsorted(np.cumsum(averaged.weights[k]), places)
-    steps = [window.increments(pooled[d], drawn.effects[None, :, k, d, None]) for d in chosen]
-    risks = landmark.incidence(np.concatenate(steps, axis=3)[:, :, 0])
+    steps = window.increments(pooled[chosen], drawn.effects[:, k][None, :, chosen])
+    risks = landmark.incidence(steps[:, :, 0])
     shapes = (risks.mean(axis=2), *interval(risks, np.ones(CURVE_DRAWS)))
     times, curves = window.edges, []
     for cause in structure.hazards:

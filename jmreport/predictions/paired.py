@@ -1,7 +1,7 @@
 """Paired draws (θ, b) for each patient, with the weights that keep their future out of θ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.likelihood.ladders import quadrature_of
+from jmreport.model.simulation.guided_effects import GuidedSampler
 from jmreport.model.simulation.random_effects import EffectSampler
 from jmreport.parallel import Workers
 from jmreport.predictions.landmark import Landmark
@@ -35,7 +36,7 @@ class PairedDraws:
 @dataclass(frozen=True)
 class _PairSampler:
     landmark: Landmark
-    sampler: EffectSampler
+    sampler: GuidedSampler
     thetas: Floats
     stream: Stream
 
@@ -43,19 +44,14 @@ class _PairSampler:
         landmark, sampler, outcomes = self.landmark, self.sampler, []
         for batch in batches:
             rng, first = self.stream.generator(batch), batch * DRAWS_A_GENERATOR
-            effects, steps = [], []
+            thetas = self.thetas[first : first + DRAWS_A_GENERATOR]
             # A chain repeats a draw whenever it rejects a proposal.
-            for _, alike in groupby(
-                self.thetas[first : first + DRAWS_A_GENERATOR], np.ndarray.tobytes
-            ):
-                theta, *repeats = alike
-                # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
-                drawn = replace(sampler, draws=1 + len(repeats)).draw(theta, rng)
-                effects.append(drawn)
-                steps.append(landmark.window.increments(theta, drawn.transpose(1, 2, 0)))
-            increments = np.concatenate(steps, axis=-1)
+            runs = (list(alike) for _, alike in groupby(thetas, np.ndarray.tobytes))
+            # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
+            effects = np.concatenate([sampler.draw(run[0], len(run), rng) for run in runs])
+            increments = landmark.window.increments(thetas, effects.transpose(1, 2, 0))
             risks, hazards = landmark.incidence(increments)[:, -1], increments.clip(max=1e30)
-            outcomes.append((np.concatenate(effects).T, risks, hazards.astype("f4")))
+            outcomes.append((effects.T, risks, hazards.astype("f4")))
         return outcomes
 
 
@@ -69,9 +65,9 @@ def paired_draws(
     nodes = quadrature_of(landmark.structure, landmark.fit.rule)
     # Where θ is held, all of a generator's draws are made at once.
     usual = 1 if np.ptp(thetas, axis=0).any() else DRAWS_A_GENERATOR
-    sampler = EffectSampler.of(landmark.structure, landmark.history, nodes, usual)
-    sampler = sampler.separately_for(
-        thetas, thetas[trial_draws(thetas, TRIALS)], stream.generator(0)
+    plain = EffectSampler.of(landmark.structure, landmark.history, nodes, usual)
+    sampler = GuidedSampler.of(
+        plain, thetas, thetas[trial_draws(thetas, TRIALS)], stream.generator(0)
     )
     task, label = _PairSampler(landmark, sampler, thetas, stream), f"at {landmark.start:g}"
     weights = log_weights(landmark, thetas, conditioning, partial(workers.map, f"Weights {label}"))

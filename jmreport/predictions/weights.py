@@ -14,7 +14,7 @@ from jmreport.model.likelihood.marginal import JointLikelihood
 from jmreport.parallel import Mapper
 from jmreport.predictions.landmark import Landmark
 
-WEIGHT_NODES, TRIALS_A_TERM = 300, 8
+WEIGHT_NODES, TRIALS_A_TERM, SAVING = 300, 8, 4
 # The SD of the error in a log weight. No risk can be out by more than this many of the SDs that θ
 # gives it, and far less once the error is uncorrelated with θ.
 TOLERANCE = 0.01
@@ -42,12 +42,35 @@ class _Factor:
     def logs(self, theta: Floats) -> Floats:
         return self.sign * self.likelihood.evaluate(theta, 0, None, self.at_centre).log_likelihoods
 
+    def information(self, theta: Floats) -> Floats:
+        return self.sign * self.likelihood.evaluate(theta, 2, None, self.at_centre).information
+
     def taylor_terms(self, steps: Floats) -> Floats:
         """(2, patients, draws): those of `logs` of the first and the second order, in these (draws,
         parameters) steps."""
         at = self.at_centre
-        bends = np.array([np.vecdot(steps @ own, steps) for own in at.information])
-        return self.sign * np.array([at.scores @ steps.T, -bends / 2])
+        return self.sign * np.array([at.scores @ steps.T, -_bends(at.information, steps) / 2])
+
+
+def _bends(matrices: Floats, steps: Floats) -> Floats:
+    """step' matrix step, as (matrices, steps)."""
+    return np.array([np.einsum("dp,dp->d", steps @ own, steps) for own in matrices])
+
+
+def _higher_terms(factors: list[_Factor], centre: Floats, steps: Floats) -> Floats:
+    """(2, patients, draws), each up to a constant factor: the Taylor term of the third order, and
+    the part of the fourth that repeats an axis. They come from the information one SD to each side
+    along each axis of the draws."""
+    axes = np.linalg.qr(steps / np.sqrt(len(steps))).R
+    middle = sum(factor.sign * factor.at_centre.information for factor in factors)
+    found = np.zeros((2, len(factors[0].likelihood), len(steps)))
+    for axis, z in zip(axes, (steps @ np.linalg.pinv(axes, 1e-8)).T, strict=True):
+        up, down = (
+            np.sum([factor.information(centre + side) for factor in factors], axis=0)
+            for side in (axis, -axis)
+        )
+        found += [z * _bends(up - down, steps), z**2 * _bends(up + down - 2 * middle, steps)]
+    return found
 
 
 def _factors(
@@ -78,7 +101,8 @@ def log_weights(
 ) -> Floats:
     """(patients, draws). The posterior is that of the whole study, and over so short a range one
     patient's log-likelihood is nearly quadratic. It is regressed, over some trial draws, on θ, its
-    own quadratic term and two cubic ones. Whose fits badly has a pass at every draw."""
+    own quadratic term and two cubic ones. Whose fits badly gets higher terms too, and failing
+    that a pass at every draw."""
     if conditioning == Conditioning():
         return np.zeros((len(landmark), len(thetas)))
     centre = thetas.mean(axis=0)
@@ -86,23 +110,38 @@ def log_weights(
     distinct, draw = np.unique(thetas, axis=0, return_inverse=True)
     factors, steps = _factors(landmark, conditioning, centre, 2), distinct - centre
     trials = trial_draws(distinct, TRIALS_A_TERM * (len(centre) + 4))
-    terms = np.sum([factor.taylor_terms(steps) for factor in factors], axis=0)
-    exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0)
-    found, errors = np.empty(terms.shape[1:]), np.full(len(landmark), np.inf)
-    for k, (first, second) in enumerate(terms.swapaxes(0, 1)):
-        if not np.isfinite([exact[:, k].sum(), first.sum(), second.sum()]).all():
-            continue
-        columns = np.column_stack([np.ones(len(steps)), steps, second, first * second, first**3])
-        found[k] = columns @ np.linalg.lstsq(columns[trials], exact[:, k])[0]
-        freedom = len(trials) - 2 * columns.shape[1]
-        # With these degrees of freedom, it is about the error at a draw that is no trial.
-        misfit = np.sum((exact[:, k] - found[k, trials]) ** 2)
-        errors[k] = np.sqrt(misfit / freedom) if freedom > 0 else np.inf
-    rough = np.flatnonzero(~(errors <= TOLERANCE))
+    first, second = np.sum([factor.taylor_terms(steps) for factor in factors], axis=0)
+    exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0).T
+    terms = np.array([second, first * second, first * first * first])
+    found, rough = _regressed(exact, trials, steps, terms)
+    # The higher terms cost about as much as another set of trials or two.
+    if len(rough) and len(distinct) > SAVING * len(trials):
+        factors = _factors(landmark.take(rough), conditioning, centre, 2)
+        (third, fourth), a, b = _higher_terms(factors, centre, steps), first[rough], second[rough]
+        more = [third, fourth, a * a, b * b, a * third, a * a * b, (a * a) ** 2]
+        found[rough], still = _regressed(
+            exact[rough], trials, steps, np.concatenate([terms[:, rough], more])
+        )
+        rough = rough[still]
     if len(rough):
         task = partial(exact_log_weights, landmark.take(rough), conditioning, centre)
         found[rough] = np.transpose(each(task, list(distinct)))
     return np.asarray(found[:, draw])
+
+
+def _regressed(exact: Floats, trials: Ints, steps: Floats, terms: Floats) -> tuple[Floats, Ints]:
+    """The log weights, from those at the trials, and whose are too rough. They are fitted on the
+    `steps` and on each patient's own `terms`, which are (terms, patients, draws)."""
+    found, errors = np.empty(terms.shape[1:]), np.full(len(exact), np.inf)
+    columns = np.vstack([np.ones(len(steps)), steps.T, terms[:, 0]])
+    # With these degrees of freedom, the misfit is about the error at a draw that is no trial.
+    freedom = len(trials) - 2 * len(columns)
+    for k in np.flatnonzero(np.isfinite(exact.sum(axis=1) + terms.sum(axis=(0, 2)))):
+        columns[-len(terms) :] = terms[:, k]
+        found[k] = np.linalg.lstsq(columns[:, trials].T, exact[k])[0] @ columns
+        misfit = np.sum((exact[k] - found[k, trials]) ** 2)
+        errors[k] = np.sqrt(misfit / freedom) if freedom > 0 else np.inf
+    return found, np.flatnonzero(~(errors <= TOLERANCE))
 
 
 def trial_draws(thetas: Floats, count: int) -> Ints:

@@ -8,6 +8,7 @@ from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.structure import Structure
+from jmreport.model.predictive.paired_hazard import PairedHazard
 
 
 def history_until(data: Dataset, landmark: float) -> Dataset:
@@ -26,7 +27,7 @@ class Window:
     of a recurrent event is the hazard of its next occurrence."""
 
     edges: Floats
-    hazards: tuple[Hazard, ...]
+    hazards: tuple[PairedHazard, ...]
 
     @staticmethod
     def of(
@@ -40,19 +41,18 @@ class Window:
         spans = replace(spans, recurrences=history.follow_up.take(units).recurrences)
         size, repeated = structure.n_effects, history.subjects[units]
         causes = (Hazard.of(c, size, repeated, spans, points, anchor) for c in structure.hazards)
-        return Window(edges, tuple(causes))
+        return Window(edges, tuple(map(PairedHazard, causes)))
 
     @property
     def cells(self) -> int:
         return len(self.edges) - 1
 
     def increments(self, theta: Floats, effects: Floats) -> Floats:
-        """Cumulative hazards (events, cells, subjects, k) at effects (subjects, effects, k)."""
+        """Cumulative hazards (events, cells, subjects, k) at effects (subjects, effects, k). θ is
+        one for all, or (k, parameters)."""
         n, _, k = effects.shape
-        values = np.repeat(
-            np.concatenate([np.ones((n, 1, k)), effects], axis=1), self.cells, axis=0
-        )
-        flat = np.array([hazard.at(theta).cumulative(values) for hazard in self.hazards])
+        thetas, at = np.atleast_2d(theta), np.repeat(effects, self.cells, axis=0)
+        flat = np.array([hazard.cumulative(thetas, at) for hazard in self.hazards])
         return flat.reshape(len(flat), n, self.cells, k).swapaxes(1, 2)
 
 
