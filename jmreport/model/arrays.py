@@ -60,3 +60,9 @@ def whitener(columns: Floats) -> Floats:
     """The upper triangular map that makes columns orthogonal, each with mean square 1."""
     triangle = np.linalg.qr(columns / np.sqrt(len(columns)), mode="r")
     return np.asarray(np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]))
+
+
+def quick_exp(x: Floats) -> Floats:
+    """In place, to about six digits, and held within e⁻⁸⁰ to e⁸⁰. NumPy vectorizes only the single
+    precision on most processors, and is slower still where a double underflows."""
+    return np.asarray(np.exp(np.clip(x, -80, 80, out=x), dtype=np.float32, out=x))

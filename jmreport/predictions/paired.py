@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 
 from jmreport.model.arrays import Floats
 from jmreport.model.likelihood.ladders import quadrature_of
-from jmreport.model.simulation.guided_effects import GuidedSampler
 from jmreport.model.simulation.random_effects import EffectSampler
 from jmreport.parallel import Workers
+from jmreport.predictions.guided_effects import GuidedSampler
 from jmreport.predictions.landmark import Landmark
 from jmreport.predictions.weights import Conditioning, log_weights, trial_draws
 from jmreport.seeds import Stream
@@ -45,10 +44,8 @@ class _PairSampler:
         for batch in batches:
             rng, first = self.stream.generator(batch), batch * DRAWS_A_GENERATOR
             thetas = self.thetas[first : first + DRAWS_A_GENERATOR]
-            # A chain repeats a draw whenever it rejects a proposal.
-            runs = (list(alike) for _, alike in groupby(thetas, np.ndarray.tobytes))
             # b is drawn afresh under this very θ: an old b, reweighted, still knows the future.
-            effects = np.concatenate([sampler.draw(run[0], len(run), rng) for run in runs])
+            effects = sampler.draw(thetas, rng)
             increments = landmark.window.increments(thetas, effects.transpose(1, 2, 0))
             risks, hazards = landmark.incidence(increments)[:, -1], increments.clip(max=1e30)
             outcomes.append((effects.T, risks, hazards.astype("f4")))

@@ -54,7 +54,7 @@ class EffectSampler:
         effects = np.empty((self.draws, self.units, size))
         for block in self.blocks:
             integrand, units = block.at(theta, factor), len(block.units)
-            points, log_densities = t_proposals((units,), size, steps, rng)
+            points, log_densities = t_proposals(units, size, steps, rng)
             placement = integrand.place(np.zeros((units, size)), LAST_STEP)
             nodes = integrand.nodes(placement, Grid(points, np.empty(steps)))
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
@@ -66,11 +66,11 @@ class EffectSampler:
 
 
 def t_proposals(
-    units: tuple[int, ...], size: int, steps: int, rng: np.random.Generator
+    count: int, size: int, steps: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """z' of (24) as (*units, effects, steps), and its log density up to a constant."""
-    freedom, points = 4 + size, rng.standard_normal((*units, size, steps))
-    points *= np.sqrt(freedom / rng.chisquare(freedom, (*units, 1, steps)))
+    """z' of (24) as (count, effects, steps), and its log density up to a constant."""
+    freedom, points = 4 + size, rng.standard_normal((count, size, steps))
+    points *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1, steps)))
     distances = np.einsum("...ik,...ik->...k", points, points)
     return points, np.asarray(-0.5 * (freedom + size) * np.log1p(distances / freedom))
 
