@@ -13,6 +13,7 @@ from jmreport.model.likelihood.evaluation import Evaluation, Likelihood
 from jmreport.model.likelihood.integrand import ROUGHLY
 from jmreport.model.likelihood.marginal import JointLikelihood
 from jmreport.model.protocol import Model
+from jmreport.model.quadrature.grid import Grid
 from jmreport.model.quadrature.rules import Rule
 
 STEP = 1e-5
@@ -55,11 +56,15 @@ class LogPosterior:
         return Evaluation(values, scores, information, parts[0].modes)
 
 
-def log_posterior(prior: Prior, parts: Parts, rule: Rule, guided: bool = False) -> Objective:
+def log_posterior(
+    prior: Prior, parts: Parts, rule: Rule, guided: bool = False, grid: Grid | None = None
+) -> Objective:
     """With its gradient in all of θ, held directions included. If it is `guided`, each pass is
-    given modes for the first part that are so near that one step from them will do."""
+    given modes for the first part that are so near that one step from them will do, and any `grid`
+    takes the place of the rule's there."""
     first, *others = (model.likelihood(data, rule) for model, data in parts)
     if guided and isinstance(first, JointLikelihood):
-        first = replace(first, last_step=ROUGHLY)
+        nodes = replace(first.quadrature, grid=grid or first.quadrature.grid)
+        first = replace(first, quadrature=nodes, last_step=ROUGHLY)
     penalised = LogPosterior((first, *others), prior)
     return Objective(penalised, np.ones(len(penalised)), np.eye(prior.size))

@@ -5,7 +5,6 @@ The histories of one subject overlap, so designs and hazards are computed once a
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import wrightomega
@@ -26,6 +25,7 @@ from jmreport.model.likelihood.terms.interval import IntervalExposure
 from jmreport.model.measurements.base import HistoryTerms
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.predictive.conditioning_set import ConditioningSet
+from jmreport.model.predictive.tabulated import HistoryTable
 from jmreport.model.quadrature.grid import Grid
 
 
@@ -36,13 +36,16 @@ class Histories:
         self.structure, self.theta, self.data, self.quadrature = structure, theta, data, nodes
         self.factor = structure.covariance.factor(theta)
 
-    @cached_property
-    def _terms(self) -> list[HistoryTerms]:
-        pairs = zip(self.structure.endpoints, self.data.measurements, strict=True)
-        return [
-            e.source.measurement.histories(e, self.theta, rows, self.data.subjects)
-            for e, rows in pairs
-        ]
+    def _terms(self, densities: Ints) -> Iterator[HistoryTerms]:
+        """For each endpoint, given how many densities its histories would take row by row."""
+        theta, subjects = self.theta, self.data.subjects
+        each = zip(
+            self.structure.endpoints, self.data.measurements, densities.tolist(), strict=True
+        )
+        for endpoint, rows, count in each:
+            sd = float(np.linalg.norm(self.factor[endpoint.effects]))
+            table = HistoryTable.of(endpoint, theta, rows, subjects, sd, count)
+            yield table or endpoint.source.measurement.histories(endpoint, theta, rows, subjects)
 
     def blocks(
         self, grids: Mapping[ConditioningSet, Grid]
@@ -51,6 +54,12 @@ class Histories:
         keys = {given: self.data.measurements[given.endpoint].keys for given in grids}
         visits = distinct_keys(list(keys.values()))
         runs = {given: given.runs(self.data) for given in grids}
+        stops = [endpoint.effects.stop + 1 for endpoint in self.structure.endpoints]
+        densities = [
+            runs[given][1].sum(axis=1) * list(map(grid.period, stops))
+            for given, grid in grids.items()
+        ]
+        by_endpoint = list(self._terms(np.sum(densities, axis=0)))
         for group, hazards in self._survival(visits.real.astype(np.intp), visits.imag):
             # By the endpoints that are known at the visit itself.
             found = {frozenset[int](): np.zeros((len(group), self.structure.n_effects))}
@@ -68,7 +77,7 @@ class Histories:
                 nearest = max(filter(current.issuperset, found), key=len)
                 found[current] = modes = found[nearest].copy()
                 for block in like_sized(unit_costs(self.structure, grid, times, counts)):
-                    each = zip(self._terms, starts[:, block], counts[:, block], strict=True)
+                    each = zip(by_endpoint, starts[:, block], counts[:, block], strict=True)
                     terms = [term(first, count) for term, first, count in each if count.any()]
                     mine = held[block]
                     terms += [hazard.take(mine) for hazard in hazards]

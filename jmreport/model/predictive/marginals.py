@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import hadamard
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, quick_exp
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.integrand import Integrand
 from jmreport.model.likelihood.ladders import Quadrature
@@ -137,7 +137,7 @@ def _corrections(integrand: Integrand, nodes: Nodes) -> Floats:
     log_mass = log_mass.reshape(-1, count, len(logs))
     peak = np.maximum(log_mass.max(axis=0), -1e100)
     log_mass -= peak
-    total = np.exp(log_mass, out=log_mass).sum(axis=0)
+    total = quick_exp(log_mass).sum(axis=0)
     log_ratio = (peak + np.log(np.maximum(total, 1))).T
     return np.asarray(np.arcsinh((log_ratio - log_ratio[:, count // 2, None]) / 2))
 
