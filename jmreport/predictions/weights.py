@@ -1,10 +1,11 @@
 """The importance weights of θ that keep each patient's future out of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
 from jmreport.model.arrays import Floats, Ints
 from jmreport.model.likelihood.evaluation import Evaluation
@@ -14,7 +15,7 @@ from jmreport.model.likelihood.marginal import JointLikelihood
 from jmreport.parallel import Mapper
 from jmreport.predictions.landmark import Landmark
 
-WEIGHT_NODES, TRIALS_A_TERM, SAVING = 300, 8, 4
+WEIGHT_NODES, TRIALS_A_TERM, SAVING = 300, 8, 5
 # The SD of the error in a log weight. No risk can be out by more than this many of the SDs that θ
 # gives it, and far less once the error is uncorrelated with θ.
 TOLERANCE = 0.01
@@ -92,8 +93,12 @@ def _factors(
 def exact_log_weights(
     landmark: Landmark, conditioning: Conditioning, centre: Floats, thetas: Sequence[Floats]
 ) -> list[Floats]:
-    factors = _factors(landmark, conditioning, centre, 0)
-    return [np.sum([factor.logs(theta) for factor in factors], axis=0) for theta in thetas]
+    return list(_logs(_factors(landmark, conditioning, centre, 0), thetas))
+
+
+def _logs(factors: list[_Factor], thetas: Iterable[Floats]) -> Floats:
+    """(draws, patients)"""
+    return np.array([np.sum([each.logs(theta) for each in factors], axis=0) for theta in thetas])
 
 
 def log_weights(
@@ -111,10 +116,10 @@ def log_weights(
     factors, steps = _factors(landmark, conditioning, centre, 2), distinct - centre
     trials = trial_draws(distinct, TRIALS_A_TERM * (len(centre) + 4))
     first, second = np.sum([factor.taylor_terms(steps) for factor in factors], axis=0)
-    exact = np.sum([[factor.logs(distinct[k]) for k in trials] for factor in factors], axis=0).T
+    exact = _logs(factors, distinct[trials]).T
     terms = np.array([second, first * second, first * first * first])
     found, rough = _regressed(exact, trials, steps, terms)
-    # The higher terms cost about as much as another set of trials or two.
+    # What follows costs about as much as a few more sets of trials.
     if len(rough) and len(distinct) > SAVING * len(trials):
         factors = _factors(landmark.take(rough), conditioning, centre, 2)
         (third, fourth), a, b = _higher_terms(factors, centre, steps), first[rough], second[rough]
@@ -122,6 +127,10 @@ def log_weights(
         found[rough], still = _regressed(
             exact[rough], trials, steps, np.concatenate([terms[:, rough], more])
         )
+        # Such a patient's weights are uneven, so the heaviest draws decide its risk.
+        shares = softmax(found[rough], axis=1)
+        heavy = np.argsort(-shares.max(axis=0), kind="stable")[: 2 * len(trials)]
+        found[np.ix_(rough, heavy)] = _logs(factors, distinct[heavy]).T
         rough = rough[still]
     if len(rough):
         task = partial(exact_log_weights, landmark.take(rough), conditioning, centre)
@@ -132,7 +141,7 @@ def log_weights(
 def _regressed(exact: Floats, trials: Ints, steps: Floats, terms: Floats) -> tuple[Floats, Ints]:
     """The log weights, from those at the trials, and whose are too rough. They are fitted on the
     `steps` and on each patient's own `terms`, which are (terms, patients, draws)."""
-    found, errors = np.empty(terms.shape[1:]), np.full(len(exact), np.inf)
+    found, errors = np.zeros(terms.shape[1:]), np.full(len(exact), np.inf)
     columns = np.vstack([np.ones(len(steps)), steps.T, terms[:, 0]])
     # With these degrees of freedom, the misfit is about the error at a draw that is no trial.
     freedom = len(trials) - 2 * len(columns)

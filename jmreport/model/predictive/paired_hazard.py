@@ -11,6 +11,8 @@ from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.parameters.scaled_endpoint import indices
 from jmreport.model.stacks import stack_times
 
+VALUES_AT_ONCE = 500_000
+
 
 @dataclass(frozen=True)
 class PairedHazard:
@@ -22,6 +24,9 @@ class PairedHazard:
     def cumulative(self, thetas: Floats, effects: Floats) -> Floats:
         """(units, draws), at b of (units, effects, draws). One θ may stand for all."""
         (random, effect), weights = self._random, self.data.time_weights
+        if (count := min(len(thetas), weights.size * len(thetas) // VALUES_AT_ONCE)) > 1:
+            parts = np.array_split(np.arange(len(thetas)), count)
+            return np.hstack([self.cumulative(thetas[k], effects[:, :, k]) for k in parts])
         nodes = np.s_[:, : weights.shape[1]]
         logs = random[nodes] @ (effects[:, effect] * self._multipliers(thetas))
         logs += self._levels(thetas)[nodes]

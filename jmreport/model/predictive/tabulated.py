@@ -16,8 +16,9 @@ from jmreport.model.quadrature.nodes import Nodes
 
 # In the effect's SDs. Beyond that the prior leaves no mass, and a straight line serves.
 REACH = 9
-# As a share of the width of a level's edge. A row's log density is then within about 0.0002.
-SPACING = 0.25
+# As a share of the width of a level's edge, which keeps the log-likelihood of so many rows within
+# about 0.003. The error grows with the rows, and with the fourth power of the spacing.
+SPACING, USUAL_ROWS = 0.25, 16
 # Running sums lose their digits under a log density that falls exponentially.
 MOST_POINTS, DEEPEST = 400, 1e5
 
@@ -50,7 +51,8 @@ class HistoryTable:
         base, random = endpoint.loadings(theta, subjects[rows.unit], rows.time).T[:, :, None]
         ancillary = theta[endpoint.ancillary]
         steepness = np.abs(random[:, 0]) / family.transition(rows.y, ancillary)[1]
-        step = SPACING / float(max(steepness.max(), 1e-9))
+        longer = max(np.bincount(rows.unit).max() / USUAL_ROWS, 1)
+        step = float(SPACING / longer**0.25 / max(steepness.max(), 1e-9))
         half = np.ceil(REACH * sd / step) + 3
         if not 2 * half < min(MOST_POINTS, densities / len(rows) / 2):
             return None
@@ -75,7 +77,7 @@ class HistoryTable:
         piece = np.clip(share.astype(np.intp), 0, count - 1)
         share -= piece
         piece += count * rows
-        return share, [each.take(piece) for each in self.coefficients]
+        return share, [each.take(piece, mode="clip") for each in self.coefficients]
 
 
 def _cubics(values: Floats) -> Floats:
