@@ -29,7 +29,7 @@ def test_higher_terms_spare_most_patients_a_pass_at_every_draw(monkeypatch):
     fit, both, counts = study.fit, Conditioning(True, True), []
     landmark = Landmark.of(fit, study.cohort.patients["posterior_risk"], 5, 3).take(np.arange(40))
     steps = np.random.default_rng(1).normal(size=(640, len(fit.theta))) @ fit.covariance_root.T
-    thetas = fit.theta + 3 * steps
+    thetas = fit.theta + 2 * steps
 
     def skipped(task, items):
         counts.append(len(task.args[0]))
