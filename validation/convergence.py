@@ -17,8 +17,8 @@ from joblib import cpu_count
 
 from jmreport.errors import InputError
 from jmreport.inference.fit import Fit, objective_of
-from jmreport.inference.fitting import unlinked_estimates
 from jmreport.inference.optimize import NotConverged, newton
+from jmreport.inference.starting import starting_point
 from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers
 from validation.files import planned_from
@@ -64,8 +64,7 @@ def climb(fit: Fit) -> str:
     is about 1, after each few steps. Both keep rising where there is no maximum.
     """
     model, data, links = fit.model, fit.data, fit.model.structure.causes[0].alpha
-    theta, rule = model.start(data)
-    theta = unlinked_estimates(model, data, theta, rule)
+    theta, rule = starting_point(model, data)
     objective = objective_of(model, data, Rule((FINE_RUNG,) * len(rule.rungs), theta))
     point, path = objective.start(theta, 2), []
     first = point.value

@@ -1,7 +1,7 @@
 """A fitted model: its estimates, their covariance, and the rule that they rest on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
@@ -13,10 +13,11 @@ from jmreport.inference.optimize import (
 from jmreport.inference.refinement import (
     IntegrationError,
 )
-from jmreport.model.arrays import Bools, Floats
+from jmreport.model.arrays import Bools, Floats, Ints
 from jmreport.model.dataset import Dataset
 from jmreport.model.joint import JointModel
 from jmreport.model.likelihood.ladders import SCATTERED
+from jmreport.model.likelihood.terms.base import Built
 from jmreport.model.parameters.jacobian import jacobian, reported_values
 from jmreport.model.protocol import Boundary, Model
 from jmreport.model.quadrature.rules import Rule
@@ -75,7 +76,7 @@ class Fit:
     def coarser_rules(self, nodes: int) -> Iterator[Rule]:
         """Each a step below the last, until one has at most this many nodes or none is left."""
         rule, least = self.rule, self.model.start(self.data)[1].rungs
-        while rule.rungs != least or any(rule.lifts):
+        while rule.rungs != least or rule.lifts is not None:
             rungs = tuple(max(r - 1, floor) for r, floor in zip(rule.rungs, least, strict=True))
             yield (rule := Rule(rungs, rule.anchor))
             if node_count(self.model, rule) <= nodes:
@@ -139,10 +140,12 @@ class Fit:
             return np.where(unknown[:, None], np.nan, slopes @ root)
 
 
-def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = None) -> Objective:
+def objective_of(
+    model: Model, data: Dataset, rule: Rule, free: Floats | None = None, built: Built | None = None
+) -> Objective:
     """The log-likelihood of all subjects. θ moves along the columns of `free`, which must move no
     held parameter, or else along all the model's free directions."""
-    likelihood = model.likelihood(data, rule)
+    likelihood = model.likelihood(data, rule, built)
     free = model.free if free is None else free
     if model.held.free_among(free).shape != free.shape:
         # The model would go on reporting the held values, so nothing later could show it.
@@ -150,11 +153,30 @@ def objective_of(model: Model, data: Dataset, rule: Rule, free: Floats | None = 
     return Objective(likelihood, np.ones(len(data)), free, model.structure.covariance)
 
 
+@dataclass(frozen=True)
+class Objectives:
+    """One data set's log-likelihood under any rule. The rules share what terms they can."""
+
+    model: Model
+    data: Dataset
+    built: Built = field(default_factory=dict)
+
+    def on(self, rule: Rule) -> Objective:
+        return objective_of(self.model, self.data, rule, built=self.built)
+
+
 def node_count(model: Model, rule: Rule) -> int:
-    """For the random effects. Where subjects have their own, this is the mean."""
-    if not rule.lifts:
-        return prod(model.describe(rule)[1])
-    return int(np.take(model.ladders[0], np.add(rule.rungs[0], rule.lifts), mode="clip").mean())
+    """For the random effects. Where subjects have their own scattered points, this is the mean."""
+    shared = rule if is_scattered(model, rule) else replace(rule, lifts=None)
+    return int(own_node_counts(model, shared).mean())
+
+
+def own_node_counts(model: Model, rule: Rule) -> Ints:
+    """Each subject's, or one for all."""
+    if rule.lifts is None:
+        return np.array([prod(model.describe(rule)[1])])
+    each = zip(model.ladders, rule.rungs, rule.lifts.T, strict=False)
+    return np.prod([np.take(ladder, rung + own, mode="clip") for ladder, rung, own in each], axis=0)
 
 
 def is_scattered(model: Model, rule: Rule) -> bool:

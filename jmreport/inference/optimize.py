@@ -51,6 +51,12 @@ class Optimum:
     last: Point
     """The last point evaluated, one small step before `theta`."""
     stalled: bool = False
+    distance: float = 0.0
+    """The length of that step, in standard errors."""
+
+    @property
+    def converged(self) -> bool:
+        return not self.stalled and self.distance < TOLERANCE
 
     @property
     def drift(self) -> Floats:
@@ -129,7 +135,9 @@ def newton(
         distance = slopes @ (slopes / sizes)
         if distance < tolerance**2 and curvatures[0] > 0:
             step = objective.directions @ _shortened(axes @ (slopes / sizes))
-            return Optimum(coordinates.moved(step, final=True), point)
+            return Optimum(
+                coordinates.moved(step, final=True), point, distance=float(distance**0.5)
+            )
         for _ in range(RETREATS):
             patience -= distance < NEAR**2
             if patience < 0:

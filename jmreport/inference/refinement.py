@@ -1,6 +1,8 @@
 """Measures integration error: what a finer rule, in each direction, does to a fit."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -40,8 +42,27 @@ class IntegrationError:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """What one more rung in one direction adds to a pass at θ. `information` may be empty."""
+
+    theta: Floats
+    log_likelihoods: Floats
+    scores: Floats
+    information: Floats
+
+    @staticmethod
+    def of(base: Point, finer: Point) -> Difference:
+        coarse, fine = base.evaluation, finer.evaluation
+        information = (
+            fine.information - coarse.information if fine.information.size else np.empty(0)
+        )
+        gains, scores = fine.log_likelihoods - coarse.log_likelihoods, fine.scores - coarse.scores
+        return Difference(base.theta, gains, scores, information)
+
+
+@dataclass(frozen=True)
 class Refinement:
-    """The changes that several finer rules make at one point, added up: (18) in docs/algorithm.md.
+    """The differences that several finer rules make, added up: (18) in docs/algorithm.md.
 
     `gain` and `gradient` are the changes in the log-likelihood and its gradient, `move` is the
     change in θ that follows, and `information` is the refined information.
@@ -53,24 +74,46 @@ class Refinement:
     information: Floats
     change: IntegrationError
 
-    @staticmethod
-    def of(base: Point, finer: list[Point], slopes: Floats, free: Floats) -> Refinement:
-        """`slopes` is the Jacobian of the reported parameters that are to hold still. The
-        points' gradients are along the columns of `free`, and they may lack their information."""
-        coarse = base.evaluation.information
-        gain = sum(point.value - base.value for point in finer)
-        gradient = sum((point.gradient - base.gradient for point in finer), 0 * base.gradient)
-        found = (point.evaluation.information for point in finer)
-        information = coarse + sum(each - coarse for each in found if each.size)
-        before, after = (free.T @ each @ free for each in (coarse, information))
-        move = free @ np.asarray(np.linalg.lstsq(before, gradient)[0], float)
-        errors = delta_method(slopes @ free, before)
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The information by which changes are judged.
+
+    `slopes` is the Jacobian of the reported parameters that are to hold still. Gradients are along
+    the columns of `free`.
+    """
+
+    information: Floats
+    slopes: Floats
+    free: Floats
+
+    def step(self, gradient: Floats) -> Floats:
+        return np.asarray(self._inverse @ gradient)
+
+    def refinement(self, differences: Collection[Difference]) -> Refinement:
+        gain = float(sum(each.log_likelihoods.sum() for each in differences))
+        scores = sum((each.scores.sum(axis=0) for each in differences), np.zeros(len(self.free)))
+        added = [each.information for each in differences if each.information.size]
+        information, move = sum(added, self.information), self.step(gradient := scores @ self.free)
+        errors = self._errors_under(information) if added else self._errors
         change = IntegrationError(
-            float(np.max(np.abs(slopes @ move) / errors, initial=0)),
-            float(np.max(np.abs(delta_method(slopes @ free, after) / errors - 1), initial=0)),
+            float(np.max(np.abs(self.slopes @ move) / self._errors, initial=0)),
+            float(np.max(np.abs(errors / self._errors - 1), initial=0)),
             abs(gain),
         )
         return Refinement(gain, gradient, move, information, change)
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        projected = self.free.T @ self.information @ self.free
+        return np.asarray(self.free @ np.linalg.pinv(projected, hermitian=True, rtol=None))
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return self._errors_under(self.information)
+
+    def _errors_under(self, information: Floats) -> Floats:
+        return delta_method(self.slopes @ self.free, self.free.T @ information @ self.free)
 
 
 def steady_directions(changes: dict[int, float]) -> dict[int, float]:

@@ -46,7 +46,7 @@ def is_hard(fit: Fit) -> bool:
     errors = np.linalg.norm(fit.covariance_root[structure.association_places], axis=1)
     return bool(
         node_count(fit.model, fit.rule) > MANY_NODES
-        or any(fit.rule.lifts)
+        or fit.rule.lifts is not None
         or structure.n_effects >= MANY_EFFECTS
         or (structure.n_effects >= SEVERAL_EFFECTS and least < NEARLY_SINGULAR)
         or (structure.recurrent and (errors > VAGUE).any())
@@ -154,7 +154,7 @@ def _coarsest_that_serves(fit: Fit) -> Rule:
     """Failing that, the finest that is affordable."""
     rule, *finer = reversed([fit.rule, *fit.coarser_rules(0)])
     for following in finer:
-        too_dear = node_count(fit.model, following) > MANY_NODES or any(following.lifts)
+        too_dear = node_count(fit.model, following) > MANY_NODES or following.lifts is not None
         if too_dear or _serves(fit, rule):
             break
         rule = following

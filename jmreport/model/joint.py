@@ -10,6 +10,7 @@ from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood import ladders as quadrature
 from jmreport.model.likelihood.ladders import quadrature_of
 from jmreport.model.likelihood.marginal import JointLikelihood, survival_to_entry
+from jmreport.model.likelihood.terms.base import Built
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.predictive.marginals import predictives
 from jmreport.model.protocol import Boundary, Model, Predictive, Scheme
@@ -44,8 +45,10 @@ class JointModel(Model):
     def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
         return quadrature.method_of(self.structure), *quadrature.node_counts(self.structure, rule)
 
-    def likelihood(self, data: Dataset, rule: Rule) -> JointLikelihood:
-        return JointLikelihood(self.structure, data, quadrature_of(self.structure, rule))
+    def likelihood(self, data: Dataset, rule: Rule, built: Built | None = None) -> JointLikelihood:
+        return JointLikelihood(
+            self.structure, data, quadrature_of(self.structure, rule), built=built
+        )
 
     def effects(
         self, theta: Floats, data: Dataset, rule: Rule, draws: int, rng: np.random.Generator

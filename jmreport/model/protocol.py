@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.likelihood.evaluation import Likelihood
+from jmreport.model.likelihood.terms.base import Built
 from jmreport.model.parameters.constraint import Constraint
 from jmreport.model.parameters.inverse import internal_parameters
 from jmreport.model.parameters.jacobian import running_off
@@ -124,8 +125,9 @@ class Model(ABC):
         """The method, its node counts, and the number of time nodes."""
 
     @abstractmethod
-    def likelihood(self, data: Dataset, rule: Rule) -> Likelihood:
-        """The likelihood of these data, with all prepared that does not depend on θ."""
+    def likelihood(self, data: Dataset, rule: Rule, built: Built | None = None) -> Likelihood:
+        """The likelihood of these data, with all prepared that does not depend on θ. `built` is
+        shared by likelihoods of the same data."""
 
     @abstractmethod
     def effects(

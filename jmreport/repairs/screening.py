@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 from jmreport.inference.fit import Fit, objective_of
-from jmreport.inference.fitting import unlinked_estimates
 from jmreport.inference.optimize import NotConverged, newton
+from jmreport.inference.starting import starting_point
 from jmreport.model.arrays import Floats
 from jmreport.model.dataset import Dataset
 from jmreport.model.parameters.inverse import Impossible
@@ -28,7 +28,7 @@ def rough_fit(model: Model, data: Dataset, near: Fit, tolerance: float = TO_REPO
     own, rule = model.start(data)
     theta = _carried_over(model, own, near)
     if theta is None:
-        theta = unlinked_estimates(model, data, own, rule) if model.structure.linked else own
+        theta = starting_point(model, data)[0]
     rule = Rule(rule.rungs, theta)
     objective = objective_of(model, data, rule)
     try:

@@ -13,8 +13,9 @@ from tests.studies import own_study
 def test_only_the_subjects_to_blame_are_lifted():
     errors, rule = np.array([0.01, 0.01, 3.0, 0.01]), Rule((0, 2), np.empty(0))
     found = lifted(rule, 4, np.arange(4), errors, excess=1.5)
-    assert (found.rungs, found.lifts) == ((0, 2), (0, 0, 1, 0))
-    assert lifted(Rule((0, 2), np.empty(0), (0, 0, 4, 0)), 4, np.arange(4), errors, 1.5) is None
+    assert (found.rungs, found.lifts.tolist()) == ((0, 2), [[0], [0], [1], [0]])
+    at_the_top = Rule((0, 2), np.empty(0), np.array([[0], [0], [4], [0]]))
+    assert lifted(at_the_top, 4, np.arange(4), errors, 1.5) is None
 
 
 def test_both_peaks_of_a_posterior_under_t_errors_are_integrated(tmp_path):

@@ -97,7 +97,7 @@ def stand_in_for(
         return None
     # Slopes are needed only once, so they can come from the fit's rule where that is finer.
     finest = Rule(tuple(map(max, rule.rungs, fit.rule.rungs, strict=True)), rule.anchor)
-    fine = log_posterior(prior, parts, rule if values is None or rule.lifts else finest)
+    fine = log_posterior(prior, parts, rule if values is None or rule.lifts is not None else finest)
     if (centre := fine.evaluate(normal.centre, 1, None)) is None:
         return None
 

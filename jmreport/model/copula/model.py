@@ -16,6 +16,7 @@ from jmreport.model.copula.likelihood import CopulaLikelihood
 from jmreport.model.copula.predictive import CopulaPredictive
 from jmreport.model.copula.table import DistinctUnits
 from jmreport.model.dataset import Dataset
+from jmreport.model.likelihood.terms.base import Built
 from jmreport.model.parameters.naming import Parameter
 from jmreport.model.predictive.conditioning_set import ConditioningSet
 from jmreport.model.protocol import Boundary, Model, Predictive, Scheme
@@ -72,7 +73,7 @@ class CopulaModel(Model):
     def describe(self, rule: Rule) -> tuple[str, tuple[int, ...], int]:
         return "copula", ladder.points(rule), 0
 
-    def likelihood(self, data: Dataset, rule: Rule) -> CopulaLikelihood:
+    def likelihood(self, data: Dataset, rule: Rule, built: Built | None = None) -> CopulaLikelihood:
         table = DistinctUnits.of(self.structure, data)
         return CopulaLikelihood(self.structure, self.correlation, table, rule)
 

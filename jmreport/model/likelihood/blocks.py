@@ -9,7 +9,7 @@ from jmreport.model.arrays import Floats, Ints
 from jmreport.model.dataset import Dataset, FollowUp
 from jmreport.model.likelihood.integrand import Integrand
 from jmreport.model.likelihood.ladders import Quadrature
-from jmreport.model.likelihood.terms.base import LikelihoodTerm
+from jmreport.model.likelihood.terms.base import Built, LikelihoodTerm
 from jmreport.model.likelihood.terms.hazard import Hazard
 from jmreport.model.likelihood.terms.interval import Interval
 from jmreport.model.parameters.structure import Structure
@@ -75,9 +75,11 @@ def make_blocks(
     quadrature: Quadrature,
     order: int = 0,
     summed: bool = False,
+    built: Built | None = None,
 ) -> Iterator[Block]:
     """The data in blocks that are small enough for derivatives up to `order`. If the information
-    is `summed` over units, the hazards and normal endpoints form no matrix for each."""
+    is `summed` over units, the hazards and normal endpoints form no matrix for each. Data that
+    make one block take their terms from `built`, and add to it."""
     grid, size = quadrature.grid, structure.n_parameters
     pieces = np.zeros(len(data), np.intp)
     for at_risk in _stretches(structure, data):
@@ -96,7 +98,12 @@ def make_blocks(
         costs += nodes * (4 + 2 * (size + structure.n_effects) * (order > 1))
     for units in like_sized(costs, pieces):
         part = data if len(units) == len(data) else data.take(units)
-        yield Block(units, part.subjects, tuple(_terms(structure, part, quadrature)))
+        own = built if built is not None and part is data else {}
+        if "measurements" not in own:
+            own["measurements"] = tuple(_measurement_terms(structure, part))
+        if (in_time := (quadrature.time_points, quadrature.anchor.tobytes())) not in own:
+            own[in_time] = tuple(_event_terms(structure, part, quadrature))
+        yield Block(units, part.subjects, own["measurements"] + own[in_time])
 
 
 def unit_costs(structure: Structure, grid: Grid, times: Ints | int, visits: Ints) -> Ints:
@@ -108,10 +115,15 @@ def unit_costs(structure: Structure, grid: Grid, times: Ints | int, visits: Ints
     return np.asarray(shared + hazards + 6 * np.array(nodes, np.intp) @ visits)
 
 
-def _terms(structure: Structure, data: Dataset, quadrature: Quadrature) -> Iterator[LikelihoodTerm]:
+def _measurement_terms(structure: Structure, data: Dataset) -> Iterator[LikelihoodTerm]:
     for endpoint, values in zip(structure.endpoints, data.measurements, strict=True):
         if len(values):
             yield endpoint.source.measurement.term(endpoint, values, data.subjects)
+
+
+def _event_terms(
+    structure: Structure, data: Dataset, quadrature: Quadrature
+) -> Iterator[LikelihoodTerm]:
     for at_risk in _stretches(structure, data):
         yield from terminal_terms(structure, data.subjects, at_risk, quadrature)
         yield from recurrent_terms(structure, data.subjects, at_risk, quadrature)

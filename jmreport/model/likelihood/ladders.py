@@ -4,7 +4,7 @@ A *ladder* lists the node counts that one direction of integration can take, and
 in it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,7 +37,7 @@ class Quadrature:
     anchor: Floats
     """The θ whose baseline parameters set the power in (17) in docs/algorithm.md."""
     lifted: tuple[tuple[Ints, Grid], ...] = ()
-    """The subjects whose likelihoods take finer grids, with those grids."""
+    """The subjects whose likelihoods take other grids, with those grids."""
 
     def by_grid(self, subjects: Ints) -> Iterator[tuple[Bools, Quadrature]]:
         """Those of these subjects who share a grid, with their quadrature."""
@@ -84,31 +84,37 @@ def node_counts(structure: Structure, rule: Rule) -> tuple[tuple[int, ...], int]
 
 def quadrature_of(structure: Structure, rule: Rule) -> Quadrature:
     counts, time_points = node_counts(structure, rule)
-    if (method := method_of(structure)) not in SCATTERED:
-        return Quadrature(hermite_grid(counts, _cliffs(structure)), time_points, rule.anchor)
-
-    ladder, lifts = SCATTERED[method], np.array(rule.lifts, np.intp)
-
-    def grid(rung: int) -> Grid:
-        count = ladder[min(rung, len(ladder) - 1)]
-        if method == "spherical":
-            found = spherical_grid(structure.n_effects, count)
-        elif _heavy_effects(structure):
-            found = replace(sobol_grid(structure.n_effects, count), several_peaks=True)
-        else:
-            found = sobol_grid(structure.n_effects, count)
-        # A subject on the last rung is measured against the same points with their axes exchanged.
-        twin = replace(found, points=found.points[::-1], is_twin=True)
-        return found if rung < len(ladder) else twin
-
+    rungs = rule.rungs[: len(counts)]
+    grid = _grid(structure, rungs)
     if rule.shortcut:
-        few = axes_grid(structure.n_effects) if rule.shortcut == "axes" else grid(rule.rungs[0])
+        few = axes_grid(structure.n_effects) if rule.shortcut == "axes" else grid
         return Quadrature(replace(few, at_mode=True), time_points, rule.anchor)
+    if (lifts := rule.lifts) is None:
+        return Quadrature(grid, time_points, rule.anchor)
     lifted = tuple(
-        (np.flatnonzero(lifts == lift), grid(rule.rungs[0] + lift))
-        for lift in sorted(set(rule.lifts) - {0})
+        (np.flatnonzero((lifts == lift).all(axis=1)), _grid(structure, lift + rungs))
+        for lift in np.unique(lifts, axis=0)
+        if lift.any()
     )
-    return Quadrature(grid(rule.rungs[0]), time_points, rule.anchor, lifted)
+    return Quadrature(grid, time_points, rule.anchor, lifted)
+
+
+def _grid(structure: Structure, rungs: Sequence[int]) -> Grid:
+    """For the random effects, at these rungs of their directions."""
+    if (method := method_of(structure)) not in SCATTERED:
+        counts = (ladder[rung] for rung, ladder in zip(rungs, ladders(structure), strict=False))
+        return hermite_grid(tuple(counts), _cliffs(structure))
+    ladder = SCATTERED[method]
+    count = ladder[min(rungs[0], len(ladder) - 1)]
+    if method == "spherical":
+        found = spherical_grid(structure.n_effects, count)
+    elif _heavy_effects(structure):
+        found = replace(sobol_grid(structure.n_effects, count), several_peaks=True)
+    else:
+        found = sobol_grid(structure.n_effects, count)
+    # A subject on the last rung is measured against the same points with their axes exchanged.
+    twin = replace(found, points=found.points[::-1], is_twin=True)
+    return found if rungs[0] < len(ladder) else twin
 
 
 def _heavy_effects(structure: Structure) -> int:

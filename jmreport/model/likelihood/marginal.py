@@ -15,7 +15,7 @@ from jmreport.model.likelihood.integrand import NEAR_MODE
 from jmreport.model.likelihood.ladders import Quadrature
 from jmreport.model.likelihood.louis import Louis
 from jmreport.model.likelihood.pilots import adapt
-from jmreport.model.likelihood.terms.base import Derivatives
+from jmreport.model.likelihood.terms.base import Built, Derivatives
 from jmreport.model.parameters.structure import Structure
 from jmreport.model.quadrature.grid import Grid
 from jmreport.model.quadrature.nodes import Posterior
@@ -48,6 +48,7 @@ class JointLikelihood:
     data: Dataset
     quadrature: Quadrature
     last_step: float = NEAR_MODE
+    built: Built | None = None
 
     def __len__(self) -> int:
         return len(self.data)
@@ -122,5 +123,6 @@ class JointLikelihood:
             for chosen, quadrature in self.quadrature.by_grid(data.subjects[members]):
                 units = members[chosen]
                 part = whole if len(units) == len(whole) else whole.take(units)
-                for block in make_blocks(structure, part, quadrature, order, summed):
+                built = self.built if part is data else None
+                for block in make_blocks(structure, part, quadrature, order, summed, built):
                     yield replace(block, units=units[block.units]), quadrature.grid, side

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.polynomial import legendre
 
-from jmreport.model.arrays import Floats
+from jmreport.model.arrays import Floats, Ints
 
 HERMITE_POINTS = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
 # For the effects of a censored endpoint, where a subject's posterior can end in a cliff.
@@ -28,8 +28,9 @@ class Rule:
     rungs: tuple[int, ...]
     anchor: Floats
     """The parameters that shape the time nodes, which stay put during a fit."""
-    lifts: tuple[int, ...] = ()
-    """Under scattered points: by how many rungs each subject's own rule is finer."""
+    lifts: Ints | None = None
+    """(subjects, the effects' directions): how many rungs higher each subject's own rule is. No
+    lift is negative under scattered points, and none is positive under a product rule."""
     shortcut: Literal["axes", "mode"] | None = None
     """For working estimates under scattered points: the rule's nodes, or just two on each axis, go
     straight to the posterior's mode."""
@@ -40,7 +41,7 @@ class Rule:
 
     def refined(self, directions: list[int]) -> Rule:
         rungs = tuple(rung + (k in directions) for k, rung in enumerate(self.rungs))
-        return replace(self, rungs=rungs)
+        return replace(self, rungs=rungs) if directions else self
 
 
 @cache

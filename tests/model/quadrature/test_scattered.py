@@ -101,6 +101,6 @@ def test_a_lifted_subject_gets_the_finer_rule_in_any_data_set():
         return model.likelihood(data, rule).evaluate(theta, 1).scores
 
     coarse, fine = (scores(Rule((rung, 0), theta), data)[some] for rung in (0, 1))
-    found = scores(Rule((0, 0), theta, lifts=(1, 0, 0, 1)), data.take(some))
+    found = scores(Rule((0, 0), theta, lifts=np.array([[1], [0], [0], [1]])), data.take(some))
     np.testing.assert_allclose(found, [coarse[0], fine[1], *coarse[2:]], atol=5e-4)
     assert np.abs(fine[1] - coarse[1]).max() > 1e-3

@@ -1,6 +1,6 @@
 """What each factor of the likelihood gives: its log density in b, and derivatives in θ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -111,6 +111,10 @@ class LikelihoodTerm(Protocol):
     """One factor of a block's likelihood, holding all that does not depend on θ."""
 
     def at(self, theta: Floats) -> BoundTerm: ...
+
+
+type Built = dict[Hashable, tuple[LikelihoodTerm, ...]]
+"""Terms of one data set, kept for other rules that need the same ones."""
 
 
 def after_one(effects: slice) -> slice:
