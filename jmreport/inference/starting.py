@@ -92,9 +92,9 @@ def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -
 
 
 def for_warm_up(model: Model, rule: Rule) -> Rule:
-    """Far from the maximum, scattered points need no pilots and no search for peaks."""
+    """Far from the maximum, two nodes on each axis can stand for scattered points."""
     is_first = is_scattered(model, rule) and not (rule.rungs[0] or rule.lifts)
-    return replace(rule, shortcut="mode") if is_first else rule
+    return replace(rule, shortcut="axes") if is_first else rule
 
 
 def _warmed_up(objective: Objective, theta: Floats) -> Floats:
