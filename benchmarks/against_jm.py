@@ -1,9 +1,13 @@
 """python -m benchmarks.against_jm: the bilirubin model and the whole PBC study, beside R's JM."""
 
+import json
+from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.hard_models import Draft, bilirubin_spec
 from benchmarks.peers import peer_figures
 from benchmarks.processes import usage_of
 from benchmarks.timing import STUDIES, seconds
@@ -16,6 +20,14 @@ from jmreport.parallel import Workers, one_core
 from jmreport.spec.deletions import DeletionSettings
 
 REPLICATES = 100
+
+
+def fit_in_a_command() -> float:
+    """The seconds that `jmreport run` records for its fit, which is the first of its process."""
+    with TemporaryDirectory() as folder:
+        spec = Draft(bilirubin_spec()).write(folder, automatic_checks={"reference": "none"})
+        usage_of("-m", "jmreport", "run", spec, "--out", Path(folder, "run"), "--jobs", 1)
+        return json.loads(Path(folder, "run/manifest.json").read_text())["timings"]["fit"]
 
 
 def our_times() -> dict[str, tuple[float, str, int]]:
@@ -33,6 +45,7 @@ def our_times() -> dict[str, tuple[float, str, int]]:
     deleting = seconds(lambda: run_deletion(study, "all", full, Workers()), 3)
     return {
         "fit with standard errors": (fitting, "fit", 1),
+        "fit from the command line": (median(fit_in_a_command() for _ in range(3)), "fit", 1),
         "refit without one subject": (each_refit(without_one), "refit", 1),
         "refit of a simulated study": (each_refit(replicates), "refit", 1),
         "all 312 full deletions": (deleting, "refit", 312),
@@ -49,14 +62,13 @@ def main() -> None:
             theirs = count * peer[their_task]
             line += f"   JM {theirs:7.2f} s   {theirs / own:5.0f} times as fast"
         print(line)
-    with TemporaryDirectory() as folder:
-        whole = usage_of(
-            "-m", "jmreport", "run", STUDIES / "pbc/study.yaml", "--out", folder, "--jobs", 2
-        )
-    print(f"studies/pbc/study.yaml on two cores {whole.seconds:.0f} s, {whole.megabytes:.0f} MB")
-    if peer:
-        print(f"  as long as {whole.seconds / peer['fit']:.1f} of JM's fits")
-    else:
+    for label, sections in ("without repairs", {"repairs": "none"}), ("whole", {}):
+        with TemporaryDirectory() as folder:
+            spec = Draft.shipped("pbc/study.yaml").write(folder, **sections)
+            used = usage_of("-m", "jmreport", "run", spec, "--out", f"{folder}/run", "--jobs", 2)
+        units = f", as long as {used.seconds / peer['fit']:.1f} of JM's fits" if peer else ""
+        print(f"PBC on two cores, {label}: {used.seconds:.0f} s, {used.megabytes:.0f} MB{units}")
+    if not peer:
         print("R's JM is not installed, so there is no peer to compare with.")
 
 

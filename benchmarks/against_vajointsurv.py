@@ -7,7 +7,7 @@ from jmreport.parallel import one_core
 
 
 def main() -> None:
-    planned = on_pbc(endpoints(MARKERS, "gaussian"))
+    planned = on_pbc(endpoints(MARKERS, "gaussian")).planned()
     with one_core():
         ours = seconds(lambda: planned.fitted().fit.standard_errors, 7)
     peer = peer_figures("vajointsurv.R", STUDIES / "pbc/data")

@@ -1,6 +1,6 @@
 """python -m benchmarks.features [STUDY ...]: every feature's seconds, and peak memory.
 
-A study is a spec's path, or the name of a simulated one. Each command runs from the command line
+A study is a spec's path, or the name of a simulated one or of a hard model. Each command runs from the command line
 and from Python, in a process of its own.
 """
 
@@ -11,6 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.hard_models import MODELS
 from benchmarks.processes import usage_of
 from benchmarks.simulated import Shape, write_study
 from benchmarks.timing import STUDIES
@@ -35,6 +36,7 @@ TENFOLD = [
     ("40_replicates", "400_replicates"),
 ]
 SHIPPED = [*map(str, sorted(STUDIES.glob("*/study.yaml"))), str(STUDIES / "pbc/bilirubin.yaml")]
+WIDE = ["three_signs", "t_errors", "value_and_slope", "sites"]
 # A calibration costs as much as 100 replicates.
 MOST_TO_CALIBRATE = 1000
 CALL = """
@@ -45,15 +47,19 @@ print(time.perf_counter() - started)
 """
 
 
-def sections(shape: Shape) -> dict[str, Any]:
-    few = {"replicates": shape.replicates}
+def sections(endpoints: list[str], replicates: int) -> dict[str, Any]:
+    few = {"replicates": replicates}
     kinds = ["conditional", "full", "risk_set"]
-    pairs = {"associations": {"pair": few | {"endpoints": ["y0", "y1"]}}}
-    return (pairs if shape.endpoints > 1 else {}) | {
+    risk = {"kind": "risk", "event": "death", "treatment": "drug", "reference": 0, "times": [5]}
+    pairs = {"associations": {"pair": few | {"endpoints": endpoints[:2]}}}
+    return (pairs if endpoints[1:] else {}) | {
+        "estimands": {"deaths": risk},
+        "tipping_points": {"censored": {"estimand": "deaths", "level": 1}},
+        "alternatives": {"unlinked": {"survival": {"events": {"death": {"association": None}}}}},
         "automatic_checks": few,
         "residuals": {"population": few, "conditional": few | {"target": "conditional"}},
         "sequential": {"past": few},
-        "discrepancies": {"top": few | {"statistic": "quantile(y0, 0.95)"}},
+        "discrepancies": {"top": few | {"statistic": f"quantile({endpoints[0]}, 0.95)"}},
         "deletions": {kind: {"kind": kind, "refit": 1} for kind in kinds},
         "posterior": {"chains": 1, "draws": 50},
         "predictions": {"risk": {"landmarks": 5, "window": 3, "parameters": "estimates"}},
@@ -104,7 +110,9 @@ def time_help() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.features")
-    parser.add_argument("studies", nargs="*", default=[*SHIPPED, *SIMULATED], metavar="STUDY")
+    parser.add_argument(
+        "studies", nargs="*", default=[*SHIPPED, *SIMULATED, *WIDE], metavar="STUDY"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     options, figures = parser.parse_args(), {}
     time_help()
@@ -113,8 +121,14 @@ def main() -> None:
         with TemporaryDirectory() as name:
             folder, spec, calibrates = Path(name), study, True
             if shape := SIMULATED.get(study):
-                spec = write_study(folder, shape, **sections(shape))
+                names = [f"y{k}" for k in range(shape.endpoints)]
+                spec = write_study(folder, shape, **sections(names, shape.replicates))
                 calibrates = shape.subjects <= MOST_TO_CALIBRATE and shape.replicates >= 40
+            elif study in MODELS:
+                draft, calibrates = MODELS[study](), False
+                spec = draft.write(
+                    folder, **sections(list(draft.spec["endpoints"]), Shape.replicates)
+                )
             figures[study] = time_study(spec, folder, options.jobs, calibrates)
     for small, large in TENFOLD:
         if small in figures and large in figures:

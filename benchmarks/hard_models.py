@@ -4,7 +4,7 @@ They are on one core and without repairs or reports. The unit is JM's fit of the
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -32,40 +32,56 @@ def endpoints(responses: dict[str, str], family: str, course: str = "year") -> d
     }
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A spec, and those of its tables that are not yet files."""
+
+    spec: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @staticmethod
+    def shipped(name: str) -> Draft:
+        spec = yaml.safe_load((path := STUDIES / name).read_text())
+        for table in {"subjects", "visits"} & spec["data"].keys():
+            spec["data"][table]["file"] = str(path.parent / spec["data"][table]["file"])
+        return Draft(spec)
+
+    def write(self, folder: Path | str, **sections: object) -> Path:
+        for name, table in self.tables.items():
+            table.to_csv(Path(folder, f"{name}.csv"), index=False)
+        path = Path(folder, "study.yaml")
+        path.write_text(yaml.safe_dump(self.spec | sections, sort_keys=False))
+        return path
+
+    def planned(self, **sections: object) -> Plan:
+        with TemporaryDirectory() as folder:
+            return plan(self.write(folder, **sections))
+
+
 def bilirubin_spec() -> dict[str, Any]:
     """The model alone."""
-    spec = yaml.safe_load((STUDIES / "pbc/bilirubin.yaml").read_text())
+    spec = Draft.shipped("pbc/bilirubin.yaml").spec
     return {
         key: spec[key] for key in ("jmreport", "study", "seeds", "data", "endpoints", "survival")
     }
 
 
-def on_pbc(own: dict[str, Any], *targets: str, forms: tuple[str, ...] = ("value",)) -> Plan:
+def on_pbc(own: dict[str, Any], *targets: str, forms: tuple[str, ...] = ("value",)) -> Draft:
     """These forms of each endpoint drive death. `targets` are those of its residual checks."""
     spec = bilirubin_spec()
-    for table in ("subjects", "visits"):
-        spec["data"][table]["file"] = str(STUDIES / f"pbc/data/{table}.csv")
     spec["survival"]["events"]["death"]["association"] = {name: list(forms) for name in own}
-    spec |= {"endpoints": own, "residuals": {target: {"target": target} for target in targets}}
-    return planned(spec)
+    residuals = {target: {"target": target} for target in targets}
+    return Draft(spec | {"endpoints": own, "residuals": residuals})
 
 
-def planned(spec: dict[str, Any], **tables: pd.DataFrame) -> Plan:
-    with TemporaryDirectory() as folder:
-        for name, table in tables.items():
-            table.to_csv(Path(folder, f"{name}.csv"), index=False)
-        Path(folder, "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
-        return plan(Path(folder, "study.yaml"))
-
-
-def mixed() -> Plan:
+def mixed() -> Draft:
     own = endpoints({"hepatomegaly": "hepato"}, "bernoulli")
     own |= endpoints({"edema": "edema"}, "ordinal")
     own["edema"]["levels"] = ["none", "mild", "severe"]
     return on_pbc(own | endpoints({"bilirubin": "log(bili)"}, "student_t"), "population")
 
 
-def sites() -> Plan:
+def sites() -> Draft:
     """Ten copies of the trial, dealt out to 200 sites that act on the marker and on the hazard."""
     tables = {
         name: pd.concat([table.assign(id=table["id"] + 1000 * k) for k in range(10)])
@@ -83,7 +99,7 @@ def sites() -> Plan:
         spec["data"][name]["file"] = f"{name}.csv"
     spec["endpoints"]["bilirubin"]["formula"] += " + site"
     spec["survival"]["events"]["death"]["formula"] += " + site"
-    return planned(spec | {"residuals": {"population": {"target": "population"}}}, **tables)
+    return Draft(spec | {"residuals": {"population": {"target": "population"}}}, tables)
 
 
 MODELS = {
@@ -99,8 +115,8 @@ MODELS = {
         forms=("value", "slope"),
     ),
     "sites": sites,
-    "toenail": lambda: plan(STUDIES / "toenail/slopes.yaml"),
-    "five_markers": lambda: plan(STUDIES / "pbc/five_markers.yaml"),
+    "toenail": lambda: Draft.shipped("toenail/slopes.yaml"),
+    "five_markers": lambda: Draft.shipped("pbc/five_markers.yaml"),
 }
 
 
@@ -110,10 +126,7 @@ def main() -> None:
     for name in sys.argv[1:] or MODELS:
         with one_core():
             started = process_time()
-            planned = MODELS[name]()
-            spec = planned.spec_file.spec.model_copy(update={"repairs": "none"})
-            planned = replace(planned, spec_file=replace(planned.spec_file, spec=spec))
-            results = analyse(planned, Workers()).results
+            results = analyse(MODELS[name]().planned(repairs="none"), Workers()).results
             spent = process_time() - started
         failed = max(sum(check.failed_replicates.values()) for check in results.checks)
         units = f", {spent / peer['fit']:.0f} units" if peer else ""

@@ -44,9 +44,10 @@ def write_study(folder: Path, shape: Shape, **sections: object) -> Path:
         endpoints[f"y{k}"] = {"family": "gaussian", "formula": formula, "random": "~ 1"}
     endpoints["y0"]["random"] = "~ year"
     subjects = {"id": np.arange(n), "years": years, "died": 1 * (death < years)} | x
+    subjects["drug"] = np.arange(n) % 2
     pd.DataFrame(subjects).to_csv(folder / "subjects.csv", index=False)
     pd.DataFrame(visits).to_csv(folder / "visits.csv", index=False)
-    event = {"status": 1, "formula": f"~ {' + '.join(x)}"}
+    event = {"status": 1, "formula": f"~ drug + {' + '.join(x)}"}
     event["association"] = {"y0": "value"} if shape.linked else {}
     spec = {
         "jmreport": 1,

@@ -90,7 +90,8 @@ def _refining(model: Model, data: Dataset, theta: Floats, rule: Rule) -> Fit:
             trial = replace(trial, rough=left)
         finer = trial.refined(trial.rough)
         assert candidate.last_change is not None
-        if is_costly(model, finer) and candidate.last_change.acceptable and optimum.converged:
+        is_measured = optimum.converged and len(trial.differences) == len(rule.rungs)
+        if is_costly(model, finer) and candidate.last_change.acceptable and is_measured:
             # Standard errors may still move a little; the results say by how much.
             return candidate
         if finer is None:

@@ -16,7 +16,6 @@ from jmreport.inference.fit import (
 from jmreport.inference.lifts import in_few_groups, lifted, sparing, squared_errors
 from jmreport.inference.optimize import DRIFT, Optimum, Point
 from jmreport.inference.refinement import (
-    ESTIMATE_TOLERANCE,
     SE_TOLERANCE,
     Difference,
     Yardstick,
@@ -105,9 +104,9 @@ def _difference(
 
 
 def tried(objectives: Objectives, rule: Rule, optimum: Optimum, last: Trial | None) -> Trial:
-    """The directions that were rough last time go first: while one of them still is, the others
-    need no trial. Time always has one, since an association can gain without end from a hazard that
-    hides between its nodes.
+    """The directions that were rough last time go first: once one of them rejects the rule, the
+    others need no trial. Time always has one, since an association can gain without end from a
+    hazard that hides between its nodes.
     """
     model, data, base = objectives.model, objectives.data, optimum.last
     boundaries = all_boundaries(model, objectives.on(rule), optimum)
@@ -117,18 +116,23 @@ def tried(objectives: Objectives, rule: Rule, optimum: Optimum, last: Trial | No
     yardstick = Yardstick(base.evaluation.information, slopes, model.free)
     were_rough, were_steady = (last.rough, last.steady) if last else ([], {})
     standing = last.still_standing(rule, base) if last else {}
+    may_be_last = not can_be_measured(model, rule.finer) or is_costly(model, rule.finer)
     differences: dict[int, Difference] = {}
     excess: dict[int, float] = {}
     in_errors: dict[int, float] = {}
+    is_rejected = False
     for k in sorted(range(len(rule.rungs)), key=lambda k: k not in were_rough):
-        spared = k not in were_rough and any(excess.get(j, 0) >= 1 for j in were_rough)
-        if spared and not (model.structure.linked and k == len(rule.rungs) - 1):
+        is_time = model.structure.linked and k == len(rule.rungs) - 1
+        if is_rejected and not (k in were_rough or k in standing or is_time):
             continue
         order = 1 if k in were_steady else 2
         differences[k] = standing.get(k) or _difference(objectives, rule, base, k, order)
         change = yardstick.refinement([differences[k]]).change
         excess[k] = change.excess(len(data))
         in_errors[k] = change.standard_errors if differences[k].information.size else were_steady[k]
+        is_rejected |= (
+            k in were_rough and excess[k] >= 1 and not (may_be_last and change.acceptable)
+        )
     total = yardstick.refinement(differences.values())
     bounded = [k for k, each in differences.items() if not each.information.size]
     bound = total.change.standard_errors + sum(in_errors[k] for k in bounded)
@@ -156,28 +160,23 @@ def tried(objectives: Objectives, rule: Rule, optimum: Optimum, last: Trial | No
 def climbed(objectives: Objectives, rule: Rule, base: Point, trial: Trial) -> tuple[Rule, Point]:
     """Refines a product rule by scores alone, which cost a third of the information, for as long as
     they show it to be rough. `base` is a point on `rule`, and so is the point that comes back."""
-    model, yardstick, size = objectives.model, trial.yardstick, len(objectives.data)
-    by_scores = {k: replace(trial.differences[k], information=np.empty(0)) for k in trial.rough}
-    limit = np.inf if is_scattered(model, rule) else GROSS
-    rough = [
-        k for k, d in by_scores.items() if yardstick.refinement([d]).change.excess(size) > limit
-    ]
-    while rough:
-        step = yardstick.step(base.gradient)
-        if np.abs(step).max() > DRIFT:
-            break
+    model, yardstick = objectives.model, trial.yardstick
+    if is_scattered(model, rule):
+        return rule, base
+
+    def by_scores(difference: Difference) -> float:
+        alone = replace(difference, information=np.empty(0))
+        return yardstick.refinement([alone]).change.excess(len(objectives.data))
+
+    rough = [k for k in trial.rough if by_scores(trial.differences[k]) > GROSS]
+    while rough and np.abs(step := yardstick.step(base.gradient)).max() < DRIFT:
         differences = {k: _difference(objectives, rule, base, k, 1) for k in rough}
-        excess = {k: yardstick.refinement([d]).change.excess(size) for k, d in differences.items()}
-        total, rough = (
-            yardstick.refinement(differences.values()),
-            [k for k in rough if excess[k] >= 1],
-        )
-        now = replace(
-            trial, fit=replace(trial.fit, rule=rule), differences=differences, excess=excess
-        )
-        finer = now.refined(rough) if rough else None
-        is_enough = is_costly(model, finer) and total.change.estimates < ESTIMATE_TOLERANCE
-        if finer is None or is_enough:
+        excess = {k: by_scores(difference) for k, difference in differences.items()}
+        if not (rough := [k for k in rough if excess[k] >= 1]):
+            break
+        fit, total = replace(trial.fit, rule=rule), yardstick.refinement(differences.values())
+        finer = replace(trial, fit=fit, differences=differences, excess=excess).refined(rough)
+        if finer is None or (is_costly(model, finer) and total.change.acceptable):
             break
         moved = objectives.on(finer).evaluate(base.theta + step + total.move, 1, base.evaluation)
         if moved is None:

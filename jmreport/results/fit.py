@@ -68,6 +68,7 @@ class Integration(Record):
     method: str
     """gauss_hermite, spherical, sobol, copula, or none where there are no random effects."""
     nodes: tuple[int, ...]
+    """Where subjects have their own: the most under a product rule, and otherwise the fewest."""
     time_nodes: int
     estimate_change: Number
     """The largest move of an estimate, in SE, under the last refinement of the rule."""

@@ -1,13 +1,20 @@
 """Rules that are refined by subject, and posteriors with two peaks."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
 from jmreport.engine import plan
-from jmreport.inference.lifts import lifted
+from jmreport.inference import fitting, lifts, trials
+from jmreport.inference.fit import objective_of
+from jmreport.inference.lifts import in_few_groups, lifted, sparing
+from jmreport.inference.optimize import newton
+from jmreport.inference.refit import refitted
 from jmreport.model.quadrature.rules import Rule
-from tests.studies import own_study
+from tests.studies import own_study, variant
 
 
 def test_only_the_subjects_to_blame_are_lifted():
@@ -16,6 +23,43 @@ def test_only_the_subjects_to_blame_are_lifted():
     assert (found.rungs, found.lifts.tolist()) == ((0, 2), [[0], [0], [1], [0]])
     at_the_top = Rule((0, 2), np.empty(0), np.array([[0], [0], [4], [0]]))
     assert lifted(at_the_top, 4, np.arange(4), errors, 1.5) is None
+
+
+def test_subjects_with_little_of_the_error_keep_their_nodes():
+    # Sizes 1, 1, 8 and 30 make twice the tolerance, so a fifth of the tolerance is a size of 4.
+    errors, subjects = np.array([64.0, 1.0, 900.0, 1.0]), np.arange(4)
+    once = sparing(Rule((3, 3, 0), np.empty(0)), 2, 1, subjects, errors, excess=2)
+    assert (once.lifts + once.rungs[:2]).tolist() == [[3, 4], [3, 3], [3, 4], [3, 3]]
+    twice = sparing(once, 2, 1, subjects, np.array([1.0, 900.0, 1.0, 64.0]), excess=2)
+    assert (twice.rungs, twice.lifts.any()) == ((3, 4, 0), False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_grouping_takes_nodes_from_nobody(seed):
+    own = -np.random.default_rng(seed).integers(0, 3, (200, 3))
+    nodes = (20_000 * 1.4 ** own.sum(axis=1)).astype(int)
+    found = in_few_groups(Rule((3, 3, 3), np.empty(0), own), nodes).lifts
+    assert (own <= found).all()
+    assert len(np.unique(found, axis=0)) < len(np.unique(own, axis=0))
+
+
+def test_a_fit_refined_by_subject_is_that_of_a_fine_rule_for_all(tmp_path, monkeypatch):
+    for module, name in (
+        (trials, "WORTH_SPARING"),
+        (lifts, "NODES_A_BLOCK"),
+        (fitting, "FEW_NODES"),
+    ):
+        monkeypatch.setattr(module, name, 0)
+    marker = {"family": "student_t", "formula": "log(bili) ~ year", "random": "~ year"}
+    found = plan(variant("pbc/bilirubin", tmp_path, endpoints={"bilirubin": marker})).fitted().fit
+    model, data = found.model, found.data
+    assert found.rule.lifts.min() < 0
+    objective = objective_of(model, data, Rule((7, 7, 1), found.rule.anchor))
+    best = newton(objective, objective.start(found.theta, 2))
+    exact = replace(found, theta=best.theta, information=best.last.evaluation.information)
+    assert np.abs((found.estimates - exact.estimates) / exact.standard_errors).max() < 0.02
+    np.testing.assert_allclose(found.standard_errors, exact.standard_errors, rtol=0.01)
+    assert refitted(found, data.take(np.arange(300))).rule.lifts is None
 
 
 def test_both_peaks_of_a_posterior_under_t_errors_are_integrated(tmp_path):
