@@ -1,7 +1,7 @@
 """python -m benchmarks.features [STUDY ...]: every feature's seconds, and peak memory.
 
-A study is a spec's path, or the name of a simulated one or of a hard model. Each command runs from the command line
-and from Python, in a process of its own.
+A study is a spec's path, or the name of a simulated one or of a hard model on PBC. Each command
+runs from the command line and from Python, in a process of its own.
 """
 
 import argparse

@@ -51,7 +51,7 @@ def test_a_fit_refined_by_subject_is_that_of_a_fine_rule_for_all(tmp_path, monke
     ):
         monkeypatch.setattr(module, name, 0)
     marker = {"family": "student_t", "formula": "log(bili) ~ year", "random": "~ year"}
-    found = plan(variant("pbc/bilirubin", tmp_path, endpoints={"bilirubin": marker})).fitted().fit
+    found = plan(variant("pbc-bilirubin", tmp_path, endpoints={"bilirubin": marker})).fitted().fit
     model, data = found.model, found.data
     assert found.rule.lifts.min() < 0
     objective = objective_of(model, data, Rule((7, 7, 1), found.rule.anchor))
