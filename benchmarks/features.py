@@ -91,13 +91,23 @@ def time_study(spec: Path | str, folder: Path, jobs: int, calibrates: bool) -> d
             flush=True,
         )
         if name == "run":
-            stages = [
-                json.loads((f / "manifest.json").read_text())["timings"] for f in (shell, python)
-            ]
+            stages = _stages(shell), _stages(python)
             for stage, seconds in stages[1].items():
                 print(f"    {stage:40}{stages[0][stage]:8.2f} s{seconds:20.2f} s")
             figures |= stages[1] | {"peak memory": inside.megabytes}
     return figures
+
+
+def time_run(spec: Path | str, folder: Path, jobs: int) -> dict[str, float]:
+    """Only `run`, from the command line."""
+    used = usage_of("-m", "jmreport", "run", spec, "--out", folder / "shell", "--jobs", jobs)
+    figures = {"run": used.seconds} | _stages(folder / "shell") | {"peak memory": used.megabytes}
+    print("\n".join(f"  {name:42}{value:8.2f}" for name, value in figures.items()), flush=True)
+    return figures
+
+
+def _stages(run: Path) -> dict[str, float]:
+    return json.loads((run / "manifest.json").read_text())["timings"]
 
 
 def time_help() -> None:
@@ -114,6 +124,7 @@ def main() -> None:
         "studies", nargs="*", default=[*SHIPPED, *SIMULATED, *WIDE], metavar="STUDY"
     )
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--run-only", action="store_true", help="from the command line")
     options, figures = parser.parse_args(), {}
     time_help()
     for study in options.studies:
@@ -129,7 +140,10 @@ def main() -> None:
                 spec = draft.write(
                     folder, **sections(list(draft.spec["endpoints"]), Shape.replicates)
                 )
-            figures[study] = time_study(spec, folder, options.jobs, calibrates)
+            if options.run_only:
+                figures[study] = time_run(spec, folder, options.jobs)
+            else:
+                figures[study] = time_study(spec, folder, options.jobs, calibrates)
     for small, large in TENFOLD:
         if small in figures and large in figures:
             print(f"{large} over {small}")

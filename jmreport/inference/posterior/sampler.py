@@ -54,7 +54,10 @@ class Sampler:
         )
         scatter = INTEGRATION_TRIALS, normal.size
         trials = normal.centre + fixed_generator().standard_normal(scatter) @ normal.factor.T
-        quick = stand_in_for(fit, rough, self.prior, parts, normal, trials)
+        # A stand-in takes several passes for each parameter, which fewer draws do not repay.
+        quick = None
+        if self.chains * PILOT > normal.size:
+            quick = stand_in_for(fit, rough, self.prior, parts, normal, trials)
         task = _Chains(self, parts, quick[0] if quick else rough, mode.evaluation, normal, stream)
         pilots = workers.map("Posterior (warm-up)", task.pilots, range(self.chains))
         thetas = np.concatenate([pilot.thetas[DISCARDED:] for pilot in pilots])
@@ -62,7 +65,9 @@ class Sampler:
         rule, change, values = sufficient_rule(self.prior, parts, rough, thetas, mode.evaluation)
         mirrors = tuple(_mirrors(fit, posterior, mode, normal))
         normal = normal.refitted(thetas, gradients)
-        quick = stand_in_for(fit, rule, self.prior, parts, normal, trials_among(thetas), values)
+        quick = None
+        if self.chains * (TUNING + self.draws) > normal.size:
+            quick = stand_in_for(fit, rule, self.prior, parts, normal, trials_among(thetas), values)
         integration, change = quick or (rule, change)
         task = replace(task, integration=integration, normal=normal, mirrors=mirrors)
 

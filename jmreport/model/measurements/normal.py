@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -126,7 +127,9 @@ class NormalTerm:
     parameters: Ints
     counts: Floats
     products: Floats
-    """Of the residual at `first_beta` and Z, with those and X: (units, 1 + Z, 1 + Z + X)."""
+    """Of the residual at `first_beta` and Z, with themselves: (units, 1 + Z, 1 + Z)."""
+    with_fixed: Floats
+    """Of the same with X: (units, 1 + Z, X)."""
     squares: FixedSquares
 
     @staticmethod
@@ -135,9 +138,10 @@ class NormalTerm:
         endpoint, visits = data.endpoint, data.visits
         residual = visits.y - data.offset - data.fixed @ endpoint.first_beta
         left = np.column_stack([residual, visits.random])
-        products = visits.by_unit(left).sums(np.hstack([left, data.fixed])).swapaxes(0, 1).copy()
+        by_unit = visits.by_unit(left)
+        own, fixed = (by_unit.sums(right).swapaxes(0, 1).copy() for right in (left, data.fixed))
         counts = np.bincount(visits.unit, minlength=visits.units).astype(float)
-        return NormalTerm(endpoint, data.parameters, counts, products, FixedSquares(data))
+        return NormalTerm(endpoint, data.parameters, counts, own, fixed, FixedSquares(data))
 
     def at(self, theta: Floats) -> BoundNormal:
         return BoundNormal(self, theta)
@@ -173,16 +177,19 @@ class BoundNormal(NormalSums):
         self.parameters, self.counts = data.parameters, data.counts
         self.constant = -data.counts * (log_sigma + LOG_TWO_PI / 2)
         self.squares, self.precision = data.squares, np.exp(-2 * log_sigma)
-        shift, products = endpoint.first_beta - theta[endpoint.beta], data.products * self.precision
-        z, x = slice(1, products.shape[1]), slice(products.shape[1], None)
+        shift, self.with_fixed = endpoint.first_beta - theta[endpoint.beta], data.with_fixed
         # The residuals are those at `first_beta`, plus X times the shift.
-        with_residual = products[:, :, 0] + stack_times(products[:, :, x], shift[:, None])[:, :, 0]
-        self.xr = products[:, 0, x] + self.precision * data.squares.times(shift)
-        self.rr, self.xz = (
-            with_residual[:, 0] + self.xr @ shift,
-            transposed(products[:, z, x]).copy(),
+        moved = data.products[:, 0] + stack_times(data.with_fixed, shift[:, None])[:, :, 0]
+        self.xr = self.precision * (data.with_fixed[:, 0] + data.squares.times(shift))
+        self.rr = self.precision * moved[:, 0] + self.xr @ shift
+        zr, zz = self.precision * moved[:, 1:], self.precision * data.products[:, 1:, 1:]
+        super().__init__(endpoint.effects, zr, zz)
+
+    @cached_property
+    def xz(self) -> Floats:
+        return np.asarray(
+            np.multiply(transposed(self.with_fixed[:, 1:]), self.precision, order="C")
         )
-        super().__init__(endpoint.effects, with_residual[:, z], products[:, z, z])
 
     def add_quadratic(self, form: Floats) -> None:
         super().add_quadratic(form)
