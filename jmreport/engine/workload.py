@@ -71,7 +71,7 @@ def _checks(planned: Plan) -> Iterator[str]:
                 and visits >= MANY_VISITS
             ):
                 yield (
-                    f"{name}: the work grows with the square of a subject's visits, "
+                    f"{name}: the work can grow with the square of a subject's visits, "
                     f"and one has {visits:,} of {endpoint.name}."
                 )
 

@@ -176,7 +176,8 @@ def own_node_counts(model: Model, rule: Rule) -> Ints:
     if rule.lifts is None:
         return np.array([prod(model.describe(rule)[1])])
     each = zip(model.ladders, rule.rungs, rule.lifts.T, strict=False)
-    return np.prod([np.take(ladder, rung + own, mode="clip") for ladder, rung, own in each], axis=0)
+    counts = [np.take(ladder, rung + own, mode="clip") for ladder, rung, own in each]
+    return np.asarray(np.prod(counts, axis=0))
 
 
 def is_scattered(model: Model, rule: Rule) -> bool:

@@ -106,7 +106,7 @@ class Yardstick:
     @cached_property
     def _inverse(self) -> Floats:
         projected = self.free.T @ self.information @ self.free
-        return np.asarray(self.free @ np.linalg.pinv(projected, hermitian=True, rtol=None))
+        return np.asarray(self.free @ np.linalg.pinv(projected, 1e-14, hermitian=True))
 
     @cached_property
     def _errors(self) -> Floats:

@@ -93,7 +93,7 @@ def _of_effects(fit: Fit) -> int:
 
 
 def is_costly(model: Model, rule: Rule | None) -> bool:
-    return rule is None or own_node_counts(model, rule).mean() > MANY_NODES
+    return rule is None or float(own_node_counts(model, rule).mean()) > MANY_NODES
 
 
 def _difference(

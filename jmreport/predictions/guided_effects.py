@@ -65,7 +65,7 @@ class _Guide:
         usual = placed(centre, np.zeros((len(block.units), structure.n_effects)))
         some = np.unique(thetas[:: 1 + len(thetas) // (2 * len(centre))], axis=0)
         moves = np.array([(placed(theta, usual[1:, 0].T) - usual).ravel() for theta in some])
-        return _Guide(block, centre, usual, np.linalg.pinv(some - centre, rtol=None) @ moves)
+        return _Guide(block, centre, usual, np.linalg.pinv(some - centre, 1e-12) @ moves)
 
     def at(self, thetas: Floats, factors: Floats, rng: np.random.Generator) -> Floats:
         """`z_to_u` under each θ, with random signs for each unit's axes."""
