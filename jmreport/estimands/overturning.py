@@ -7,26 +7,30 @@ count is an upper bound: a smaller set may exist.
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from jmreport.estimands.intervals import estimated_rows
 from jmreport.estimands.running import Estimated
-from jmreport.inference.fit import Fit
+from jmreport.inference.fit import Fit, node_count
 from jmreport.inference.fitting import fit_from
 from jmreport.inference.optimize import NotConverged
 from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats, Ints
+from jmreport.model.dataset import Dataset
 from jmreport.model.protocol import Scheme
+from jmreport.model.quadrature.rules import Rule
 from jmreport.parallel import Workers
 from jmreport.results.answer.estimands import EstimandRow, Overturning
 from jmreport.seeds import Stream
 
 SIMULATIONS = range(1, 40)
 LARGEST_SHARE = 0.5
-# In SE. A refit on the first fit's rule may be out by this much at the interval's end.
+# In SE. A quick refit may be out by this much at the interval's end.
 TOO_CLOSE = 0.03
+SEARCH_NODES = 1500
 
 
 def simulation_stream(study: Study) -> Stream:
@@ -42,40 +46,79 @@ class _State:
     """How far the interval's end has still to move. At zero or less it has crossed."""
     gains: Floats
     """By unit: how far one step says that its removal would move that end."""
+    inner_theta: Floats | None
+    """The estimates, unless they are on a boundary, which is no place for a fit to start."""
+
+
+def _affordable_rule(fit: Fit) -> Rule:
+    if node_count(fit.model, fit.rule) <= SEARCH_NODES:
+        return fit.rule
+    return fit.with_own_time([fit.rule, *fit.coarser_rules(SEARCH_NODES)][-1])
 
 
 @dataclass
 class _Search:
+    """Quick refits guide it. Only where it could matter is the integration error measured afresh,
+    which takes most of a fit's time."""
+
     study: Study
     primary: Estimated
     units: Ints
     failures: list[str] = field(default_factory=list)
     fitted: dict[frozenset[int], _State | None] = field(default_factory=dict)
+    guessed: dict[frozenset[int], _State | None] = field(default_factory=dict)
     quick: bool = True
+    offset: float = 0.0
+    """What a full fit added to a quick one's gap, where they were last compared."""
 
     def first(self) -> _State:
-        return self._state(self.study.fit, self.primary.jets, np.ones(len(self.units)))
+        state = self._state(self.study.fit, self.primary.jets, np.ones(len(self.units)))
+        if self._guide.rule is not self.study.fit.rule:
+            self._compare(np.empty(0, np.intp), state)
+        return state
 
     def without(self, removed: Ints) -> _State | None:
-        """None where the refit gives no interval. Only where it could matter is the integration
-        error measured afresh, which takes most of a fit's time."""
-        if self.quick:
-            fit, kept = self.study.fit, np.isin(self.units, removed, invert=True).astype(float)
-            with suppress(NotConverged):
-                refit = refitted(fit, fit.data.take(np.flatnonzero(kept))).as_fit()
-                state = self._state(refit, self.primary.estimand.jets(refit.theta, kept), kept)
-                if abs(state.gap) > TOO_CLOSE * (state.row.se or 0) and not refit.boundaries:
-                    return state
+        """None where the refit gives no interval."""
+        is_new = frozenset(removed.tolist()) not in self.fitted
+        if self.quick and is_new and (state := self._guess(removed)):
+            state = replace(state, gap=state.gap + self.offset)
+            if abs(state.gap) > TOO_CLOSE * (state.row.se or 0):
+                return state
         return self.in_full(removed)
 
     def in_full(self, removed: Ints) -> _State | None:
         if (key := frozenset(removed.tolist())) not in self.fitted:
             self.fitted[key] = self._fitted(removed)
+            self._compare(removed, self.fitted[key])
         return self.fitted[key]
 
+    @cached_property
+    def _guide(self) -> Fit:
+        return replace(self.study.fit, rule=_affordable_rule(self.study.fit))
+
+    def _compare(self, removed: Ints, full: _State | None) -> None:
+        if self.quick and full and (guess := self._guess(removed)):
+            self.offset = full.gap - guess.gap
+
+    def _guess(self, removed: Ints) -> _State | None:
+        if (key := frozenset(removed.tolist())) not in self.guessed:
+            self.guessed[key], (kept, data) = None, self._left(removed)
+            with suppress(NotConverged):
+                refit = refitted(self._guide, data).as_fit()
+                state = self._state(refit, self.primary.estimand.jets(refit.theta, kept), kept)
+                if np.isfinite(state.gap) and not refit.is_irregular:
+                    self.guessed[key] = state
+        return self.guessed[key]
+
+    def _left(self, removed: Ints) -> tuple[Floats, Dataset]:
+        kept = np.isin(self.units, removed, invert=True)
+        return kept.astype(float), self.study.fit.data.take(np.flatnonzero(kept))
+
     def _fitted(self, removed: Ints) -> _State | None:
-        fit, kept = self.study.fit, np.isin(self.units, removed, invert=True).astype(float)
-        refit = fit_from(fit.model, fit.data.take(np.flatnonzero(kept)), fit.theta, fit.rule)
+        fit, (kept, data) = self.study.fit, self._left(removed)
+        guess = self.guessed.get(frozenset(removed.tolist()))
+        start = guess.inner_theta if guess and guess.inner_theta is not None else fit.theta
+        refit = fit_from(fit.model, data, start, fit.rule)
         if refit.failure is not None:
             self.failures.append(refit.failure)
             return None
@@ -108,7 +151,12 @@ class _Search:
         end = row.lower if (self._leading.estimate or 0) >= 0 else row.upper
         gap = np.nan if end is None else -self._direction * end
         slopes = jets[self.primary.result.lead, 1 : 1 + len(fit.theta)]
-        return _State(row, gap, self.gains(fit.influences @ slopes, jets, kept))
+        return _State(
+            row,
+            gap,
+            self.gains(fit.influences @ slopes, jets, kept),
+            None if fit.boundaries else fit.theta,
+        )
 
 
 def one_step_count(gains: Floats, gap: float, most: int) -> int | None:
@@ -125,10 +173,7 @@ def overturning(
     units, labels = study.cohort.units(unit)
     search, most = _Search(study, primary, units), max(int(LARGEST_SHARE * len(labels)), 1)
     first, everyone = search.first(), np.ones(len(units))
-    order, state = _smallest_set(search, first, most)
-    # What is reported is a full fit. Should that not have crossed, full fits search again.
-    if state and not ((state := search.in_full(order)) and state.gap <= 0):
-        order, state = _smallest_set(replace(search, quick=False), first, most)
+    order, state = _confirmed_set(search, first, most)
     counts = [
         one_step_count(search.gains(each, primary.jets, everyone), first.gap, most) or np.inf
         for each in simulated
@@ -144,6 +189,20 @@ def overturning(
         one_step=one_step_count(first.gains, first.gap, most),
         right_model=tuple(int(count) if count <= most else None for count in usual),
     )
+
+
+def _confirmed_set(search: _Search, first: _State, most: int) -> tuple[Ints, _State | None]:
+    """As `_smallest_set`, with the state of a full fit. If that shows the quick refits to have been
+    out, they search again with its offset, and failing that full fits do."""
+    for is_second in (False, True):
+        order, state = _smallest_set(search, first, most)
+        if state is None:
+            return order, None
+        full = search.in_full(order)
+        agrees = full and abs(full.gap - state.gap) <= TOO_CLOSE * (full.row.se or 0)
+        if full and full.gap <= 0 and (agrees or is_second):
+            return order, full
+    return _smallest_set(replace(search, quick=False), first, most)
 
 
 def _smallest_set(search: _Search, first: _State, most: int) -> tuple[Ints, _State | None]:
@@ -185,10 +244,11 @@ class _Simulation:
 
     def __call__(self, indices: Sequence[int]) -> list[Floats]:
         study, fit, found = self.study, self.study.fit, []
+        rule = _affordable_rule(fit)
         for index in indices:
             rng = simulation_stream(study).generator(index)
             data = study.simulated(fit.theta, Scheme.SIMULATED, rng)
-            scores = fit.model.likelihood(data, fit.rule).evaluate(fit.theta, 1).scores
+            scores = fit.model.likelihood(data, rule).evaluate(fit.theta, 1).scores
             found.append((scores - scores.mean(axis=0)) @ self.per_score)
         return found
 

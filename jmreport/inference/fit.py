@@ -82,6 +82,11 @@ class Fit:
             if node_count(self.model, rule) <= nodes:
                 return
 
+    def with_own_time(self, rule: Rule) -> Rule:
+        """That rule for the random effects, with the fit's own time nodes."""
+        effects = len(rule.rungs) - bool(self.model.structure.hazards)
+        return Rule(rule.rungs[:effects] + self.rule.rungs[effects:], self.rule.anchor)
+
     @cached_property
     def estimates(self) -> Floats:
         return reported_values(self.model.reported, self.theta)

@@ -140,9 +140,8 @@ def stand_in_for(
 def _far_coarser(fit: Fit) -> list[tuple[Rule, Grid | None]]:
     """From the fewest nodes. The time nodes stay, since a baseline's tails need them."""
     model, rule, found = fit.model, fit.rule, dict[int, tuple[Rule, Grid | None]]()
-    effects = len(rule.rungs) - bool(model.structure.hazards)
     for own in (rule, *fit.coarser_rules(0)) if isinstance(model, JointModel) else ():
-        coarser = Rule(own.rungs[:effects] + rule.rungs[effects:], rule.anchor)
+        coarser = fit.with_own_time(own)
         if own is not rule:
             found.setdefault(node_count(model, coarser), (coarser, None))
         if grid := _thinned(model, coarser):
