@@ -13,9 +13,10 @@ import numpy as np
 
 from jmreport.estimands.intervals import estimated_rows
 from jmreport.estimands.running import Estimated
-from jmreport.inference.fit import Fit, node_count
+from jmreport.inference.fit import WALD_95, Fit, node_count, objective_of
 from jmreport.inference.fitting import fit_from
 from jmreport.inference.optimize import NotConverged
+from jmreport.inference.refinement import Difference, Yardstick
 from jmreport.inference.refit import refitted
 from jmreport.inference.study import Study
 from jmreport.model.arrays import Floats, Ints
@@ -30,7 +31,8 @@ SIMULATIONS = range(1, 40)
 LARGEST_SHARE = 0.5
 # In SE. A quick refit may be out by this much at the interval's end.
 TOO_CLOSE = 0.03
-SEARCH_NODES = 1500
+# Beyond so many nodes, the search may take a rule that moves the interval's ends by so many SE.
+SEARCH_NODES, NEARLY = 1500, 0.3
 
 
 def simulation_stream(study: Study) -> Stream:
@@ -50,10 +52,26 @@ class _State:
     """The estimates, unless they are on a boundary, which is no place for a fit to start."""
 
 
-def _affordable_rule(fit: Fit) -> Rule:
-    if node_count(fit.model, fit.rule) <= SEARCH_NODES:
+def _leading_slopes(primary: Estimated, jets: Floats, size: int) -> Floats:
+    return np.asarray(jets[primary.result.lead, 1 : 1 + size])
+
+
+def _affordable_rule(fit: Fit, primary: Estimated) -> Rule:
+    """In place of a dear rule, the coarsest that barely moves the leading row's interval."""
+    if fit.information is None or node_count(fit.model, fit.rule) <= SEARCH_NODES:
         return fit.rule
-    return fit.with_own_time([fit.rule, *fit.coarser_rules(SEARCH_NODES)][-1])
+    slopes = _leading_slopes(primary, primary.jets, len(fit.theta))
+    yardstick = Yardstick(fit.information, slopes[None], fit.free)
+    for rule in map(fit.with_own_time, reversed(list(fit.coarser_rules(SEARCH_NODES)))):
+        if point := objective_of(fit.model, fit.data, rule).evaluate(fit.theta, 2, None):
+            found = point.evaluation
+            added = Difference(
+                fit.theta, np.empty(0), found.scores, found.information - fit.information
+            )
+            change = yardstick.refinement([added]).change
+            if change.estimates + WALD_95 * change.standard_errors < NEARLY:
+                return rule
+    return fit.rule
 
 
 @dataclass
@@ -73,7 +91,7 @@ class _Search:
 
     def first(self) -> _State:
         state = self._state(self.study.fit, self.primary.jets, np.ones(len(self.units)))
-        if self._guide.rule is not self.study.fit.rule:
+        if self.is_coarse:
             self._compare(np.empty(0, np.intp), state)
         return state
 
@@ -92,9 +110,13 @@ class _Search:
             self._compare(removed, self.fitted[key])
         return self.fitted[key]
 
+    @property
+    def is_coarse(self) -> bool:
+        return self._guide.rule is not self.study.fit.rule
+
     @cached_property
     def _guide(self) -> Fit:
-        return replace(self.study.fit, rule=_affordable_rule(self.study.fit))
+        return replace(self.study.fit, rule=_affordable_rule(self.study.fit, self.primary))
 
     def _compare(self, removed: Ints, full: _State | None) -> None:
         if self.quick and full and (guess := self._guess(removed)):
@@ -150,7 +172,7 @@ class _Search:
         row = estimated_rows(self.primary.estimand, fit, jets)[self.primary.result.lead]
         end = row.lower if (self._leading.estimate or 0) >= 0 else row.upper
         gap = np.nan if end is None else -self._direction * end
-        slopes = jets[self.primary.result.lead, 1 : 1 + len(fit.theta)]
+        slopes = _leading_slopes(self.primary, jets, len(fit.theta))
         return _State(
             row,
             gap,
@@ -196,11 +218,11 @@ def _confirmed_set(search: _Search, first: _State, most: int) -> tuple[Ints, _St
     out, they search again with its offset, and failing that full fits do."""
     for is_second in (False, True):
         order, state = _smallest_set(search, first, most)
-        if state is None:
-            return order, None
-        full = search.in_full(order)
-        agrees = full and abs(full.gap - state.gap) <= TOO_CLOSE * (full.row.se or 0)
-        if full and full.gap <= 0 and (agrees or is_second):
+        full = search.in_full(order) if state or search.is_coarse else None
+        if full is None or full.gap > 0:
+            if state is None:
+                return order, None
+        elif state and (is_second or abs(full.gap - state.gap) <= TOO_CLOSE * (full.row.se or 0)):
             return order, full
     return _smallest_set(replace(search, quick=False), first, most)
 
@@ -240,15 +262,15 @@ def _smallest_set(search: _Search, first: _State, most: int) -> tuple[Ints, _Sta
 @dataclass(frozen=True)
 class _Simulation:
     study: Study
+    rule: Rule
     per_score: Floats
 
     def __call__(self, indices: Sequence[int]) -> list[Floats]:
         study, fit, found = self.study, self.study.fit, []
-        rule = _affordable_rule(fit)
         for index in indices:
             rng = simulation_stream(study).generator(index)
             data = study.simulated(fit.theta, Scheme.SIMULATED, rng)
-            scores = fit.model.likelihood(data, rule).evaluate(fit.theta, 1).scores
+            scores = fit.model.likelihood(data, self.rule).evaluate(fit.theta, 1).scores
             found.append((scores - scores.mean(axis=0)) @ self.per_score)
         return found
 
@@ -256,6 +278,6 @@ class _Simulation:
 def simulated_influences(study: Study, primary: Estimated, workers: Workers) -> list[Floats]:
     """On the leading row, at the parameters that made each study, which spares its refit."""
     root = study.fit.covariance_root
-    slopes = primary.jets[primary.result.lead, 1 : 1 + len(root)]
-    task = _Simulation(study, root @ (slopes @ root))
+    slopes = _leading_slopes(primary, primary.jets, len(root))
+    task = _Simulation(study, _affordable_rule(study.fit, primary), root @ (slopes @ root))
     return workers.map("Overturning a right model", task, SIMULATIONS)

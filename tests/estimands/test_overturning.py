@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from jmreport.estimands import overturning
 from tests.estimands.trials import BY_ARM, JOINT, row_of, trial
 from tests.studies import analysed, own_study
 
@@ -85,6 +86,24 @@ def test_an_overturning_set_does_overturn_and_needs_its_last_unit(tmp_path, whol
         )
         assert (after.p_value < 0.05) != (before.p_value < 0.05) == (short.p_value < 0.05)
         assert found.after.upper == pytest.approx(after.upper, abs=0.02 * after.se)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_search_on_a_coarser_rule_finds_the_same_count(tmp_path, monkeypatch, seed):
+    rng, who = np.random.default_rng(seed), np.repeat(range(120), 5)
+    y = 1 * (2 * (who % 2) + rng.normal(-2, 3, 120)[who] + rng.logistic(size=600) > 0)
+    visits = {"id": who, "t": np.tile(range(5), 120), "y": y}
+    visits["arm"] = np.where(who % 2, "active", "placebo")
+    sections = MEANS | {"automatic_checks": {"reference": "none"}}
+    sections["endpoints"] = {"y": {"family": "bernoulli", "formula": "y ~ arm", "random": "~ 1"}}
+    sections["estimands"] = {"e": BY_ARM | {"kind": "mean", "times": 2}}
+    spec = own_study(tmp_path, {"visits": visits}, **sections)
+    usual = analysed(spec).results
+    monkeypatch.setattr(overturning, "SEARCH_NODES", 0)
+    (found,) = analysed(spec).results.overturning
+    assert usual.fit.integration.nodes[0] >= 14
+    assert len(found.removed) == len(usual.overturning[0].removed) > 1
+    assert found.after.lower <= 0 <= found.after.upper
 
 
 def two_arms(effect, outliers=0):
