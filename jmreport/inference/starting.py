@@ -93,7 +93,7 @@ def _linked_by_degrees(model: Model, data: Dataset, theta: Floats, rule: Rule) -
 
 def for_warm_up(model: Model, rule: Rule) -> Rule:
     """Far from the maximum, two nodes on each axis can stand for scattered points."""
-    is_first = is_scattered(model, rule) and not (rule.rungs[0] or rule.lifts)
+    is_first = is_scattered(model, rule) and not rule.rungs[0] and rule.lifts is None
     return replace(rule, shortcut="axes") if is_first else rule
 
 

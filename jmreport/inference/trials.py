@@ -82,6 +82,7 @@ class Trial:
             for k, difference in self.differences.items()
             if np.abs(difference.theta - base.theta).max() < DRIFT
             and k not in self.rough
+            and (difference.information.size or k in self.steady)
             and (self.excess[k] < SLIGHT or rule is self.fit.rule)
         }
 
