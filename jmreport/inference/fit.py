@@ -62,13 +62,7 @@ class Fit:
     @property
     def subject_rule(self) -> Rule:
         """For one subject's numbers, whose errors do not average out: finer, if that is cheap."""
-        return replace(self, rule=self.unspared_rule).rule_within(FEW_NODES, 1)
-
-    @property
-    def unspared_rule(self) -> Rule:
-        """A product rule spares subjects for their own values at the estimates. Other data, and
-        other parameters, need its full count for all."""
-        return self.rule if is_scattered(self.model, self.rule) else replace(self.rule, lifts=None)
+        return self.rule_within(FEW_NODES, 1)
 
     def rule_within(self, nodes: int, steps: int) -> Rule:
         """The fit's rule, refined up to `steps` times while it has at most this many nodes."""

@@ -24,7 +24,6 @@ from jmreport.model.simulation.random_effects import (
     EffectSampler,
     kept_states,
     steps_for,
-    t_proposals,
 )
 from jmreport.model.stacks import products, transposed
 
@@ -140,7 +139,8 @@ class GuidedSampler:
             logs = guided._proposals(guide, theta[None], TRIAL_STEPS, rng)[-1][0]
             least = min(least, float(np.exp(logs - logs.max(axis=0)).mean(axis=0).min()))
         if (needed := int(np.log(FORGOTTEN) / np.log1p(-least)) + 1) <= LONGER * plain.discarded:
-            return replace(guided, discarded=needed)
+            # A few trials can miss a far peak.
+            return replace(guided, discarded=max(needed, plain.discarded * plain.is_wide))
         return replace(guided, guides=tuple(replace(guide, slopes=None) for guide in guides))
 
     def draw(self, thetas: Floats, rng: np.random.Generator) -> Floats:
@@ -179,7 +179,7 @@ class GuidedSampler:
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Under each θ: (1, z'), the map from that to (1, u), L, and log W as (steps, units)."""
         factors = self.plain.structure.covariance.factor(thetas)
-        points, log_densities = t_proposals(len(thetas), factors.shape[1], steps, rng)
+        points, log_densities = self.plain.proposals(len(thetas), steps, rng)
         z, u_to_b = np.insert(points, 0, 1, axis=1), np.pad(factors, ((0, 0), (1, 0), (1, 0)))
         z_to_u, u_to_b[:, 0, 0] = guide.at(thetas, factors, rng), 1
         with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted

@@ -62,6 +62,23 @@ def test_a_fit_refined_by_subject_is_that_of_a_fine_rule_for_all(tmp_path, monke
     assert refitted(found, data.take(np.arange(300))).rule.lifts is None
 
 
+def test_draws_under_t_errors_reach_a_far_shoulder(tmp_path):
+    values = np.array([1.0, 2.2, 2.4])
+    table = {"id": np.repeat(range(4), 3), "t": np.tile(range(3), 4)}
+    table["y"] = np.append(values, np.linspace(-1, 1, 9))
+    endpoint = {"family": "student_t", "formula": "y ~ 1", "random": "~ 1"}
+    planned = plan(own_study(tmp_path, {"visits": table}, endpoints={"y": endpoint}))
+    model, data = planned.model(), planned.cohort.dataset
+    given = {"y.Intercept": 0.0, "y.sigma": 0.15, "y.df": 1.5, "sd(y.Intercept)": 0.9}
+    theta, copies = model.internal(given), data.take(np.zeros(20_000, np.intp))
+    effects = model.effects(theta, copies, model.start(data)[1], 1, np.random.default_rng(0))
+    drawn = effects.ravel() * model.structure.endpoints[0].random_map[0, 0]
+
+    b = np.linspace(-4, 5, 9001)
+    mass = stats.norm.pdf(b, 0, 0.9) * stats.t.pdf(values, 1.5, b[:, None], 0.15).prod(axis=1)
+    assert np.mean(drawn < 1.5) == pytest.approx(mass[b < 1.5].sum() / mass.sum(), abs=0.015)
+
+
 def test_both_peaks_of_a_posterior_under_t_errors_are_integrated(tmp_path):
     # Each subject's values lie on two levels. The level nearer to zero has fewer of them.
     times, high = np.linspace(-1, 1, 9), np.array([1, 0, 1, 0, 1, 0, 1, 0, 1])

@@ -15,6 +15,9 @@ from jmreport.model.quadrature.grid import Grid
 THINNING = 4
 # In posterior SDs. A proposal a little off centre only costs a few acceptances.
 LAST_STEP = 0.5
+# Under heavy tails, a posterior has shoulders and other peaks many SDs from its mode. The proposals
+# then have these degrees of freedom, and the chains discard so many times the states.
+WIDE_FREEDOM, WIDE_LONGER = 2, 3
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,22 @@ class EffectSampler:
     blocks: tuple[Block, ...]
     """Empty where the data say nothing of the effects."""
     discarded: int
+    is_wide: bool
 
     @staticmethod
     def of(
         structure: Structure, data: Dataset, quadrature: Quadrature, draws: int
     ) -> EffectSampler:
-        size = structure.n_effects
-        steps = steps_for(discarded := 16 + 2 * size, draws)
+        size, each = structure.n_effects, zip(structure.endpoints, data.measurements, strict=True)
+        is_wide = any(endpoint.family.heavy_tails and len(rows) for endpoint, rows in each)
+        steps = steps_for(discarded := (16 + 2 * size) * (WIDE_LONGER if is_wide else 1), draws)
         proposals = Grid(np.zeros((1, size, steps)), np.empty(steps))
         measured = any(len(values) for values in data.measurements)
         informed = size and (measured or (structure.events_inform and data.follow_up is not None))
         blocks = (
             make_blocks(structure, data, replace(quadrature, grid=proposals)) if informed else ()
         )
-        return EffectSampler(structure, len(data), draws, tuple(blocks), discarded)
+        return EffectSampler(structure, len(data), draws, tuple(blocks), discarded, is_wide)
 
     def draw(self, theta: Floats, rng: np.random.Generator) -> Floats:
         """(draws, units, effects)"""
@@ -54,7 +59,7 @@ class EffectSampler:
         effects = np.empty((self.draws, self.units, size))
         for block in self.blocks:
             integrand, units = block.at(theta, factor), len(block.units)
-            points, log_densities = t_proposals(units, size, steps, rng)
+            points, log_densities = self.proposals(units, steps, rng)
             placement = integrand.place(np.zeros((units, size)), LAST_STEP)
             nodes = integrand.nodes(placement, Grid(points, np.empty(steps)))
             with np.errstate(all="ignore"):  # a far proposal may overflow, and is never accepted
@@ -64,15 +69,14 @@ class EffectSampler:
             effects[:, block.units] = (nodes.z_to_b[:, 1:] @ chosen).transpose(2, 0, 1)
         return effects
 
-
-def t_proposals(
-    count: int, size: int, steps: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """z' of (24) as (count, effects, steps), and its log density up to a constant."""
-    freedom, points = 4 + size, rng.standard_normal((count, size, steps))
-    points *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1, steps)))
-    distances = np.einsum("...ik,...ik->...k", points, points)
-    return points, np.asarray(-0.5 * (freedom + size) * np.log1p(distances / freedom))
+    def proposals(self, count: int, steps: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """z' of (24) as (count, effects, steps), and its log density up to a constant."""
+        size = self.structure.n_effects
+        freedom = WIDE_FREEDOM if self.is_wide else 4 + size
+        points = rng.standard_normal((count, size, steps))
+        points *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1, steps)))
+        distances = np.einsum("...ik,...ik->...k", points, points)
+        return points, np.asarray(-0.5 * (freedom + size) * np.log1p(distances / freedom))
 
 
 def steps_for(discarded: int, draws: int) -> int:
