@@ -41,7 +41,8 @@ class PredictorDensity:
     """The density of each row's linear predictor: (22) in docs/algorithm.md.
 
     The predictor is centre + spread · z, and z has a density proportional to φ(z) exp(2
-    sinh(c(z))), where c is the cubic spline through `correction`.
+    sinh(c(z))), where c is the cubic spline through `correction`. Beside an extreme hazard's cliff
+    that spline can overflow, which raises FloatingPointError.
     """
 
     centre: Floats
@@ -56,6 +57,7 @@ class PredictorDensity:
     def take(self, rows: Ints | slice) -> PredictorDensity:
         return PredictorDensity(self.centre[rows], self.spread[rows], self.correction[rows])
 
+    @np.errstate(over="raise")
     def at(self, z: Floats) -> Floats:
         """The density at z of shape (rows, points), before division by `total`."""
         log, reach = -0.5 * z * z, self.reach
@@ -88,6 +90,7 @@ class PredictorDensity:
         found[0] += self.centre
         return np.asarray(found)
 
+    @np.errstate(over="raise")
     def _moments(self, count: int) -> Floats:
         """(count, rows): the integrals of `at` times 1, z, z², ..."""
         z, basis = _trapezoid(self.reach)
