@@ -1,6 +1,5 @@
 """python -m benchmarks.against_jm: the bilirubin model and the whole PBC study, beside R's JM."""
 
-import json
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -10,7 +9,7 @@ import numpy as np
 from benchmarks.hard_models import Draft, bilirubin_spec
 from benchmarks.peers import peer_figures
 from benchmarks.processes import usage_of
-from benchmarks.timing import STUDIES, seconds
+from benchmarks.timing import STUDIES, seconds, stage_seconds
 from jmreport.engine import plan
 from jmreport.inference.refit import refitted
 from jmreport.influence.deletions import run_deletion
@@ -27,7 +26,7 @@ def fit_in_a_command() -> float:
     with TemporaryDirectory() as folder:
         spec = Draft(bilirubin_spec()).write(folder, automatic_checks={"reference": "none"})
         usage_of("-m", "jmreport", "run", spec, "--out", Path(folder, "run"), "--jobs", 1)
-        return json.loads(Path(folder, "run/manifest.json").read_text())["timings"]["fit"]
+        return stage_seconds(Path(folder, "run"))["fit"]
 
 
 def our_times() -> dict[str, tuple[float, str, int]]:
@@ -62,12 +61,15 @@ def main() -> None:
             theirs = count * peer[their_task]
             line += f"   JM {theirs:7.2f} s   {theirs / own:5.0f} times as fast"
         print(line)
-    for label, sections in ("without repairs", {"repairs": "none"}), ("whole", {}):
-        with TemporaryDirectory() as folder:
-            spec = Draft.shipped("pbc/study.yaml").write(folder, **sections)
-            used = usage_of("-m", "jmreport", "run", spec, "--out", f"{folder}/run", "--jobs", 2)
-        units = f", as long as {used.seconds / peer['fit']:.1f} of JM's fits" if peer else ""
-        print(f"PBC on two cores, {label}: {used.seconds:.0f} s, {used.megabytes:.0f} MB{units}")
+    with TemporaryDirectory() as folder:
+        used = usage_of(
+            "-m", "jmreport", "run", STUDIES / "pbc/study.yaml", "--out", folder, "--jobs", 2
+        )
+        stages = stage_seconds(Path(folder))
+    print(f"studies/pbc/study.yaml on two cores, in {used.megabytes:.0f} MB")
+    for label, spent in ("all", used.seconds), ("less repairs", used.seconds - stages["repairs"]):
+        print(f"  {label}: {spent:.0f} s" + (f", {spent / peer['fit']:.0f} units" if peer else ""))
+    print("  " + ", ".join(f"{stage} {spent:.0f} s" for stage, spent in stages.items()))
     if not peer:
         print("R's JM is not installed, so there is no peer to compare with.")
 

@@ -5,7 +5,6 @@ runs from the command line and from Python, in a process of its own.
 """
 
 import argparse
-import json
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,7 +13,7 @@ from typing import Any
 from benchmarks.hard_models import MODELS
 from benchmarks.processes import usage_of
 from benchmarks.simulated import Shape, write_study
-from benchmarks.timing import STUDIES
+from benchmarks.timing import STUDIES, stage_seconds
 
 SIMULATED = {
     "1000": Shape(1000),
@@ -91,7 +90,7 @@ def time_study(spec: Path | str, folder: Path, jobs: int, calibrates: bool) -> d
             flush=True,
         )
         if name == "run":
-            stages = _stages(shell), _stages(python)
+            stages = stage_seconds(shell), stage_seconds(python)
             for stage, seconds in stages[1].items():
                 print(f"    {stage:40}{stages[0][stage]:8.2f} s{seconds:20.2f} s")
             figures |= stages[1] | {"peak memory": inside.megabytes}
@@ -101,13 +100,11 @@ def time_study(spec: Path | str, folder: Path, jobs: int, calibrates: bool) -> d
 def time_run(spec: Path | str, folder: Path, jobs: int) -> dict[str, float]:
     """Only `run`, from the command line."""
     used = usage_of("-m", "jmreport", "run", spec, "--out", folder / "shell", "--jobs", jobs)
-    figures = {"run": used.seconds} | _stages(folder / "shell") | {"peak memory": used.megabytes}
+    figures = (
+        {"run": used.seconds} | stage_seconds(folder / "shell") | {"peak memory": used.megabytes}
+    )
     print("\n".join(f"  {name:42}{value:8.2f}" for name, value in figures.items()), flush=True)
     return figures
-
-
-def _stages(run: Path) -> dict[str, float]:
-    return json.loads((run / "manifest.json").read_text())["timings"]
 
 
 def time_help() -> None:

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -16,3 +17,8 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(process_time() - started)
     return median(times)
+
+
+def stage_seconds(run: Path) -> dict[str, float]:
+    """As a run folder records them."""
+    return json.loads((run / "manifest.json").read_text())["timings"]
