@@ -170,10 +170,14 @@ class Objectives:
         return objective_of(self.model, self.data, rule, built=self.built)
 
 
+def unspared(model: Model, rule: Rule) -> Rule:
+    """A product rule with its full count for every subject. Scattered points keep their lifts."""
+    return rule if is_scattered(model, rule) else replace(rule, lifts=None)
+
+
 def node_count(model: Model, rule: Rule) -> int:
     """For the random effects. Where subjects have their own scattered points, this is the mean."""
-    shared = rule if is_scattered(model, rule) else replace(rule, lifts=None)
-    return int(own_node_counts(model, shared).mean())
+    return int(own_node_counts(model, unspared(model, rule)).mean())
 
 
 def own_node_counts(model: Model, rule: Rule) -> Ints:

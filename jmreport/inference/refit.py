@@ -1,12 +1,12 @@
 """Refits, which start from the full fit and meet the same convergence test."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from jmreport.inference.boundaries import boundaries_at
-from jmreport.inference.fit import FEW_NODES, Fit, is_scattered, node_count, objective_of
+from jmreport.inference.fit import FEW_NODES, Fit, node_count, objective_of, unspared
 from jmreport.inference.fitting import RUN_OFF, run_off
 from jmreport.inference.optimize import NotConverged, newton, quasi_newton
 from jmreport.model.arrays import Floats
@@ -75,7 +75,7 @@ def _rules(fit: Fit) -> Iterator[Rule]:
     """The fit's own, and those after it that a single replicate can afford."""
     most = max(FEW_NODES, MOST_GROWTH * node_count(fit.model, fit.rule))
     # A product rule spares subjects for their own values, and these data have others.
-    yield (rule := fit.rule if is_scattered(fit.model, fit.rule) else replace(fit.rule, lifts=None))
+    yield (rule := unspared(fit.model, fit.rule))
     for _ in range(FINER_RULES if rule.rungs else 0):
         rule = rule.finer
         if not fit.model.within_reach(rule) or node_count(fit.model, rule) > most:

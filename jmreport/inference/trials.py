@@ -59,18 +59,19 @@ class Trial:
         fit, rule = self.fit, self.fit.rule
         model, subjects, effects = fit.model, fit.data.subjects, _of_effects(fit)
         is_dear = node_count(model, rule.refined(directions)) > WORTH_SPARING
+        is_product = not is_scattered(model, rule)
         for k in directions:
-            if k >= effects or not (is_dear or is_scattered(model, rule)):
+            if k >= effects or (is_product and not is_dear):
                 rule = rule.refined([k])
                 continue
             errors = squared_errors(self.differences[k], fit.covariance_root)
-            if not is_scattered(model, rule):
+            if is_product:
                 rule = sparing(rule, effects, k, subjects, errors, self.excess[k])
             elif found := lifted(rule, len(model.ladders[0]) - 1, subjects, errors, self.excess[k]):
                 rule = found
             else:
                 return None
-        if directions and rule.lifts is not None and not is_scattered(model, rule):
+        if directions and rule.lifts is not None and is_product:
             rule = in_few_groups(rule, own_node_counts(model, rule))
         return rule if can_be_measured(model, rule) else None
 
@@ -140,7 +141,7 @@ def tried(objectives: Objectives, rule: Rule, optimum: Optimum, last: Trial | No
     if total.change.excess(len(data)) < 1 <= bound / SE_TOLERANCE:
         # The earlier changes are only bounds, and new ones cost less than a finer rule would.
         differences |= {k: _difference(objectives, rule, base, k, 2) for k in bounded}
-        total, bounded = yardstick.refinement(differences.values()), []
+        total = yardstick.refinement(differences.values())
         bound = total.change.standard_errors
     step = 0 * total.move if boundaries else optimum.theta - base.theta + total.move
     value = base.value + total.gain + 0.5 * (base.gradient + total.gradient) @ (step @ model.free)
